@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.20)
+project(paddock VERSION 0.1.0 LANGUAGES C)
+
+option(PADDOCK_TESTS "Build the unit tests (needs CUnit)" OFF)
+option(PADDOCK_WERROR "Treat compiler warnings as errors" OFF)
+option(PADDOCK_SANITIZE "Build with ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+include(CheckCCompilerFlag)
+include(CheckPIESupported)
+include(GNUInstallDirs)
+check_pie_supported()
+find_package(PkgConfig REQUIRED)
+
+# Not CMAKE_INSTALL_LIBEXECDIR, whose value differs between distributions: users name this path.
+set(PADDOCK_LIBEXEC_DIR ${CMAKE_INSTALL_PREFIX}/libexec/paddock)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(
+    _GNU_SOURCE
+    PADDOCK_VERSION="${PROJECT_VERSION}"
+    PADDOCK_BIN_DIR="${CMAKE_INSTALL_FULL_BINDIR}"
+    PADDOCK_LIBEXEC_DIR="${PADDOCK_LIBEXEC_DIR}")
+add_compile_options(
+    -Wall -Wextra -Wformat=2 -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+    -Wwrite-strings -Wno-unused-parameter -Wno-missing-field-initializers
+    $<$<BOOL:${PADDOCK_WERROR}>:-Werror>)
+
+add_compile_options(
+    -fstack-protector-strong -fstack-clash-protection
+    "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=3>")
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+check_c_compiler_flag(-fcf-protection HAVE_CF_PROTECTION)
+if(HAVE_CF_PROTECTION)
+    add_compile_options(-fcf-protection)
+endif()
+
+# ASan cannot be linked statically or loaded late, so the shell and the PAM module, and what they
+# link, set the target property NO_SANITIZE.
+if(PADDOCK_SANITIZE)
+    set(sanitized "$<NOT:$<BOOL:$<TARGET_PROPERTY:NO_SANITIZE>>>")
+    add_compile_options("$<${sanitized}:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
+    add_link_options("$<${sanitized}:-fsanitize=address,undefined>")
+endif()
+
+add_subdirectory(managed)
+add_subdirectory(agent)
+add_subdirectory(shell)
+add_subdirectory(pam_module)
+add_subdirectory(packaging)
+
+if(PADDOCK_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

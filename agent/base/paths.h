@@ -1,0 +1,18 @@
+/* The fixed names that Paddock's programs share. */
+#pragma once
+
+#define PADDOCK_GROUP "paddock"
+#define PADDOCK_EGRESS_USER "paddock-egress"
+
+#define PADDOCK_SHELL PADDOCK_BIN_DIR "/paddock-sh"
+#define PADDOCK_SHELL_AS_BASH PADDOCK_LIBEXEC_DIR "/bash"
+
+#define PADDOCK_POLICY_DIR "/etc/paddock"
+#define PADDOCK_RUN_DIR "/run/paddock"
+#define PADDOCK_SOCKET PADDOCK_RUN_DIR "/socket"
+#define PADDOCK_STATE_DIR PADDOCK_RUN_DIR "/state"
+#define PADDOCK_DATA_DIR "/var/lib/paddock"
+#define PADDOCK_LOG_DIR "/var/log/paddock"
+
+/* The exit status of Paddock's own refusal. */
+#define PADDOCK_EXIT_REFUSED 125

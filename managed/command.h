@@ -1,0 +1,26 @@
+/* Command patterns, and the shapes of shell text that they apply to. Pure. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Whether the whole text matches. "*" stands for any run of characters, and a final " *" or ":*"
+ * for any arguments or none: "git *" matches "git" and "git log" but not "gitk".
+ */
+bool command_matches(const char *pattern, const char *text);
+
+/*
+ * Whether the text or any command in it matches, as in "cd x && FOO=1 git push". This is a guard
+ * rail: it expands nothing and looks into no script.
+ */
+bool command_matches_part(const char *pattern, const char *text);
+
+/*
+ * Turns one simple command into an argv that ends with NULL, in one block that the caller frees.
+ * Gives -EINVAL if a shell would do more than remove quotes: an operator, substitution,
+ * redirection, assignment, glob, "~", comment or reserved word.
+ */
+int command_split(const char *text, char ***argv);
+
+/* Whether an excludedCommands pattern lets this argv run outside. `unshare` never does. */
+bool command_is_excluded(const char *pattern, char *const *argv);

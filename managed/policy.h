@@ -1,0 +1,31 @@
+/*
+ * The managed policy: policy.conf and the drop-ins in policy.d, read and validated.
+ *
+ * Here and in the rest of this library, *error is set on failure to one line that the caller frees,
+ * "FILE:LINE: what; fix". It is NULL only if memory ran out.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+struct policy;
+
+/* Reads DIRECTORY/policy.conf and DIRECTORY/policy.d. Gives -ENOENT if policy.conf is missing. */
+int policy_load(const char *directory, struct policy **policy, char **error);
+
+void policy_free(struct policy *policy);
+void policy_freep(struct policy **policy);
+
+/*
+ * False if a file or folder may have changed since it was loaded; costs one stat call for each.
+ * Timestamps cannot vouch for a file that was written just before it was read, so that also gives
+ * false: load again and compare digests to learn whether anything really changed.
+ */
+bool policy_is_current(const struct policy *policy);
+
+/* SHA-256 over the files' names and contents, in hex. Owned by the policy. */
+const char *policy_digest(const struct policy *policy);
+
+/* An array of texts, one for each rule that does nothing or too much. Owned by the policy. */
+const json_t *policy_warnings(const struct policy *policy);

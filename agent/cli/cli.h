@@ -1,0 +1,37 @@
+/* The `paddock` command. main.c parses the command line from a table and calls one handler. */
+#pragma once
+
+#include "agent/base/cleanup.h"
+
+#include <jansson.h>
+
+enum {
+    CLI_EXIT_OK = 0,
+    CLI_EXIT_FINDING = 1, /* also: the work could not be done */
+    CLI_EXIT_USAGE = 2,
+};
+
+/* A parsed command line. The strings belong to argv; an option that was not given is NULL. */
+struct cli_call {
+    const char *command;
+    const char *account;
+    const char *cwd;
+    const char *as;
+    bool json;
+    bool remove;
+    bool last;
+    bool unsandboxed;
+    int n_operands;  /* within the bounds of the command's row */
+    char **operands; /* ends with NULL */
+};
+
+/* Prints "paddock: MESSAGE" on stderr and returns CLI_EXIT_FINDING. */
+int cli_fail(const char *format, ...) PRINTF_LIKE(1);
+
+/* The same with a pointer to the command's help; returns CLI_EXIT_USAGE. */
+int cli_misuse(const struct cli_call *call, const char *format, ...) PRINTF_LIKE(2);
+
+/* Prints a report on stdout and drops the reference, which may be NULL. Returns an exit status. */
+int cli_print_json(json_t *report);
+
+/* The handlers. Each returns the exit status. */

@@ -1,0 +1,160 @@
+#include "agent/cli/cli.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stddef.h>
+
+enum {
+    OPTION_ACCOUNT = 1 << 0,
+    OPTION_AS = 1 << 1,
+    OPTION_CWD = 1 << 2,
+    OPTION_JSON = 1 << 3,
+    OPTION_LAST = 1 << 4,
+    OPTION_REMOVE = 1 << 5,
+    OPTION_UNSANDBOXED = 1 << 6,
+};
+
+static const struct option_row {
+    unsigned bit;
+    const char *name;
+    const char *value; /* its name in the help; NULL for a switch */
+    size_t field;      /* in struct cli_call: a string, or a bool for a switch */
+    const char *help;
+} options[] = {
+    {OPTION_ACCOUNT, "account", "ACCOUNT", offsetof(struct cli_call, account),
+     "Answer for this account, not for the caller"},
+    {OPTION_AS, "as", "NAME", offsetof(struct cli_call, as),
+     "Treat FILE as if it were installed under this name"},
+    {OPTION_CWD, "cwd", "DIR", offsetof(struct cli_call, cwd),
+     "Answer for a command that starts in this directory"},
+    {OPTION_JSON, "json", NULL, offsetof(struct cli_call, json), "Report as JSON"},
+    {OPTION_LAST, "last", NULL, offsetof(struct cli_call, last), "List recent network denials"},
+    {OPTION_REMOVE, "remove", NULL, offsetof(struct cli_call, remove), "Take Paddock out of PAM"},
+    {OPTION_UNSANDBOXED, "unsandboxed", NULL, offsetof(struct cli_call, unsandboxed),
+     "Ask to run outside the sandbox"},
+};
+
+/* As max_operands: the operands are a command line, so options end at the first of them. */
+#define COMMAND_LINE INT_MAX
+
+static const struct command_row {
+    const char *name;
+    int (*run)(const struct cli_call *call);
+    unsigned options;
+    int min_operands;
+    int max_operands;
+    const char *operands;
+    const char *help;
+} commands[] = {
+    /* {"name", cli_name, OPTION_JSON, 1, 1, "ACCOUNT", "What it does"}, */
+    {NULL},
+};
+
+static int print_help(void)
+{
+    puts("Usage: paddock COMMAND [OPTION]... [OPERAND]...\n\n"
+         "Keeps every command of an AI agent's account in a sandbox.\n\nCommands:");
+    for (const struct command_row *command = commands; command->name; command++)
+        printf("  %-10s %s\n", command->name, command->help);
+    puts("\nOptions:\n"
+         "  --help     Show this text; after a command, that command's options\n"
+         "  --version  Show the version\n\n"
+         "Exit status: 0 for success, 1 for a finding or a failure, 2 for a wrong call.");
+    return CLI_EXIT_OK;
+}
+
+static int print_command_help(const struct command_row *command)
+{
+    printf("Usage: paddock %s [OPTION]...%s%s\n\n%s.\n\nOptions:\n", command->name,
+           *command->operands ? " " : "", command->operands, command->help);
+    for (const struct option_row *option = options; option < options + COUNT(options); option++) {
+        char form[32];
+
+        if (!(command->options & option->bit))
+            continue;
+        snprintf(form, sizeof(form), "%s %s", option->name, option->value ? option->value : "");
+        printf("  --%-16s %s\n", form, option->help);
+    }
+    printf("  --%-16s %s\n", "help", "Show this text");
+    return CLI_EXIT_OK;
+}
+
+static void store_option(const struct option_row *option, const char *value, struct cli_call *call)
+{
+    void *field = (char *)call + option->field;
+
+    if (option->value)
+        *(const char **)field = value;
+    else
+        *(bool *)field = true;
+}
+
+/* What getopt_long() returns for options[0]: past every character. */
+#define FIRST_OPTION 256
+
+static void list_options(const struct command_row *command, struct option *list)
+{
+    for (int i = 0; i < (int)COUNT(options); i++)
+        if (command->options & options[i].bit)
+            *list++ =
+                (struct option){options[i].name, options[i].value ? required_argument : no_argument,
+                                NULL, FIRST_OPTION + i};
+    *list = (struct option){"help", no_argument, NULL, 'h'};
+}
+
+/* argv[0] is the command's name. */
+static int run_command(const struct command_row *command, int argc, char **argv)
+{
+    const char *letters = command->max_operands == COMMAND_LINE ? "+:h" : ":h";
+    struct option list[COUNT(options) + 2] = {0};
+    struct cli_call call = {.command = command->name};
+    int found;
+
+    list_options(command, list);
+    while ((found = getopt_long(argc, argv, letters, list, NULL)) != -1) {
+        if (found == 'h')
+            return print_command_help(command);
+        if (found == ':')
+            return cli_misuse(&call, "%s needs a value", argv[optind - 1]);
+        if (found == '?' && optopt > 0 && optopt < FIRST_OPTION)
+            return cli_misuse(&call, "unknown option \"-%c\"", optopt);
+        if (found == '?')
+            return cli_misuse(&call, "unknown option \"%s\"", argv[optind - 1]);
+        store_option(&options[found - FIRST_OPTION], optarg, &call);
+    }
+
+    call.operands = argv + optind;
+    call.n_operands = argc - optind;
+    if (call.n_operands < command->min_operands)
+        return cli_misuse(&call, "%s needs %s", command->name, command->operands);
+    if (call.n_operands > command->max_operands)
+        return cli_misuse(&call, "unexpected \"%s\"", call.operands[command->max_operands]);
+    return command->run(&call);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const struct cli_call none = {0};
+
+    if (argc < 2)
+        return cli_misuse(&none, "no command given");
+    if (streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help"))
+        return print_help();
+    if (streq(argv[1], "--version")) {
+        puts("paddock " PADDOCK_VERSION);
+        return CLI_EXIT_OK;
+    }
+    for (const struct command_row *command = commands; command->name; command++)
+        if (streq(argv[1], command->name))
+            return run_command(command, argc - 1, argv + 1);
+    return cli_misuse(&none, "unknown command \"%s\"", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+    int status = dispatch(argc, argv);
+
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail("cannot write to standard output: %s", strerror(errno));
+    return status;
+}

@@ -1,8 +1,11 @@
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
+add_subdirectory(base)
 add_subdirectory(wire)
 add_subdirectory(audit)
 add_subdirectory(sandbox)
+add_subdirectory(views)
 add_subdirectory(egress)
 add_subdirectory(daemon)
+add_subdirectory(enrollment)
 add_subdirectory(cli)

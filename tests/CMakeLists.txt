@@ -12,5 +12,6 @@ endfunction()
 
 add_subdirectory(unit/managed)
 add_subdirectory(unit/core)
+add_subdirectory(unit/views)
 add_subdirectory(unit/egress)
 add_subdirectory(unit/cli)

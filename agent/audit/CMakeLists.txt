@@ -1,0 +1,2 @@
+add_library(audit STATIC audit.c events.c)
+target_link_libraries(audit PUBLIC base PRIVATE PkgConfig::SYSTEMD PkgConfig::JANSSON)

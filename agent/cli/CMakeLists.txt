@@ -1,10 +1,7 @@
-pkg_check_modules(CLI_JANSSON REQUIRED IMPORTED_TARGET jansson)
-
-add_executable(paddock
-    main.c
-    output.c
-)
-target_link_libraries(paddock PRIVATE
-    PkgConfig::CLI_JANSSON
-)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(paddock ${sources})
+foreach(library enrollment views managed audit wire egress_control)
+    target_link_libraries(paddock PRIVATE $<TARGET_NAME_IF_EXISTS:${library}>)
+endforeach()
+target_link_libraries(paddock PRIVATE PkgConfig::JANSSON)
 install(TARGETS paddock)

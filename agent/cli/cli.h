@@ -35,3 +35,12 @@ int cli_misuse(const struct cli_call *call, const char *format, ...) PRINTF_LIKE
 int cli_print_json(json_t *report);
 
 /* The handlers. Each returns the exit status. */
+int cli_setup(const struct cli_call *call) __attribute__((weak));
+int cli_enroll(const struct cli_call *call) __attribute__((weak));
+int cli_release(const struct cli_call *call) __attribute__((weak));
+int cli_check(const struct cli_call *call) __attribute__((weak));
+int cli_show(const struct cli_call *call) __attribute__((weak));
+int cli_why(const struct cli_call *call) __attribute__((weak));
+int cli_status(const struct cli_call *call) __attribute__((weak));
+int cli_stop(const struct cli_call *call) __attribute__((weak));
+int cli_exec(const struct cli_call *call) __attribute__((weak));

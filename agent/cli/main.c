@@ -46,7 +46,22 @@ static const struct command_row {
     const char *operands;
     const char *help;
 } commands[] = {
-    /* {"name", cli_name, OPTION_JSON, 1, 1, "ACCOUNT", "What it does"}, */
+    {"setup", cli_setup, OPTION_REMOVE | OPTION_JSON, 0, 0, "",
+     "Make the group and the service user, wire PAM and verify it"},
+    {"enroll", cli_enroll, OPTION_JSON, 1, 1, "ACCOUNT",
+     "Designate an existing account and make its workspace"},
+    {"release", cli_release, OPTION_JSON, 1, 1, "ACCOUNT",
+     "Make a designated account an ordinary one, keeping its files"},
+    {"check", cli_check, OPTION_AS | OPTION_JSON, 0, 1, "[FILE]",
+     "Validate the installed policy, or a file as if it were installed"},
+    {"show", cli_show, OPTION_ACCOUNT | OPTION_CWD | OPTION_JSON, 0, 0, "",
+     "Show the effective settings and where each came from"},
+    {"why", cli_why, OPTION_ACCOUNT | OPTION_CWD | OPTION_LAST | OPTION_JSON, 0, 2,
+     "read PATH | write PATH | connect HOST:PORT", "Give the verdict and the rule behind it"},
+    {"status", cli_status, OPTION_JSON, 0, 0, "", "List live sandboxes and their processes"},
+    {"stop", cli_stop, OPTION_JSON, 1, 1, "ACCOUNT", "End an account's sandbox and all in it"},
+    {"exec", cli_exec, OPTION_UNSANDBOXED, 1, COMMAND_LINE, "-- COMMAND...",
+     "Run a program through the daemon, as a designated account"},
     {NULL},
 };
 

@@ -1,0 +1,46 @@
+/*
+ * Audit records. Any of Paddock's root processes may write one: they share the sequence counter.
+ * A record goes to journald, or to the fallback file while journald is away.
+ */
+#pragma once
+
+#include "agent/base/cleanup.h"
+
+enum audit_event {
+    AUDIT_SETTINGS,
+    AUDIT_SETTING_IGNORED,
+    AUDIT_SESSION_OPEN,
+    AUDIT_SESSION_CLOSE,
+    AUDIT_COMMAND,
+    AUDIT_EXIT,
+    AUDIT_EXEC,
+    AUDIT_REFUSED,
+    AUDIT_EGRESS,
+    AUDIT_DAEMON_START,
+    AUDIT_DAEMON_STOP,
+    AUDIT_HEARTBEAT,
+    AUDIT_POLICY_LOADED,
+    AUDIT_POLICY_INVALID,
+    AUDIT_ENROLL,
+    AUDIT_RELEASE,
+    AUDIT_CREDENTIAL,
+    AUDIT_APPROVAL,
+    AUDIT_STRAY,
+    AUDIT_EVENT_COUNT,
+};
+
+/* The name lacks its PADDOCK_ prefix. A field with a NULL value is left out. */
+struct audit_field {
+    const char *name;
+    const char *value;
+};
+
+#define AUDIT_FIELDS(...) ((const struct audit_field[]){__VA_ARGS__, {NULL, NULL}})
+
+/*
+ * Writes one record; `fields` may be NULL. The format gives its MESSAGE. Values may hold any bytes:
+ * control characters and invalid UTF-8 are written as escapes. Gives a negative errno if no sink
+ * took the record.
+ */
+int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
+    PRINTF_LIKE(3);

@@ -1,0 +1,22 @@
+/*
+ * What the file rules mean, for `why` and `show`. Changes nothing. The caller is the account, or
+ * root with the account's supplementary groups, and is outside the sandbox.
+ */
+#pragma once
+
+#include "managed/settings.h"
+
+enum explain_access {
+    EXPLAIN_READ,
+    EXPLAIN_WRITE,
+};
+
+/*
+ * An object for an absolute path: allowed (a bool), reason (a sentence), and where a setting
+ * decides, key, rule, source and line. NULL if memory ran out.
+ */
+json_t *explain_path(const struct settings_account *account, struct settings *settings,
+                     enum explain_access access, const char *path);
+
+/* The rules that have no effect on this host: an array of {key, value, source, line, reason}. */
+json_t *explain_skipped(const struct settings_account *account, struct settings *settings);

@@ -1,0 +1,62 @@
+/*
+ * An account's views. A view is a copy of the frame's mount namespace with the file rules of one
+ * set of settings applied. Runs as root.
+ *
+ * The caller is single-threaded, lives in the host's namespaces with the account's supplementary
+ * groups, and does not ignore SIGCHLD. Calls may block on the account's files, and may fork.
+ * *error is one line that the caller frees.
+ */
+#pragma once
+
+#include "managed/settings.h"
+
+struct views;
+
+struct views_options {
+    struct settings_account account;
+    /*
+     * The frame's mount namespace: the host's tree, read-only, under its own /dev, /proc, /run,
+     * /tmp, /var/tmp and /dev/shm. It receives no later mount of the host's.
+     */
+    int frame;
+    int state; /* a root-only folder that lasts as long as the frame */
+};
+
+/* What stays valid until the next call that takes the views. */
+struct view {
+    int namespace; /* owned by the views */
+    ino_t id;      /* the namespace's inode number, as /proc/PID/ns/mnt gives it */
+};
+
+/* A mount namespace in which one of the account's processes lives. */
+struct view_use {
+    ino_t id;
+    pid_t pid;
+    bool old_rules; /* set by views_maintain(): the boundary has changed since it was built */
+};
+
+/* Copies the options and descriptors, and takes up what an earlier daemon left in the state. */
+int views_new(const struct views_options *options, struct views **views, char **error);
+
+/* Changes nothing on disk: running commands keep their views and reservations. */
+void views_free(struct views *views);
+
+/* The view for a command that starts now, built or repaired if need be. */
+int views_get(struct views *views, struct settings *settings, struct view *view, char **error);
+
+/*
+ * Keeps the rules holding in the views that are in use. To be called more than once a second while
+ * the account has processes. `boundary` is the account's settings outside any project, or NULL
+ * while they are invalid. An id that is not a view's, such as a nested sandbox's, is left alone.
+ */
+int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
+                   size_t n_uses, char **error);
+
+/* The account has no process: removes reservations. */
+void views_rest(struct views *views);
+
+/* The same for a frame that is gone, after a crash or a stop. */
+void views_sweep(const struct settings_account *account);
+
+/* The first workspace that exists, or NULL. The caller frees it. */
+char *views_first_workspace(const struct settings_account *account, struct settings *settings);

@@ -43,7 +43,8 @@ static void record_done(struct record *record)
 
 static void add(struct record *record, const char *prefix, const char *name, const char *value)
 {
-    CLEANUP(freep) char *escaped = text_escape(value);
+    CLEANUP(freep)
+    char *escaped = streq(name, "MESSAGE") ? text_escape(value) : text_escape_lines(value);
     char *field = NULL;
 
     if (escaped && record->count < FIELDS_MAX)

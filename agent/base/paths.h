@@ -10,6 +10,7 @@
 #define PADDOCK_POLICY_DIR "/etc/paddock"
 #define PADDOCK_RUN_DIR "/run/paddock"
 #define PADDOCK_SOCKET PADDOCK_RUN_DIR "/socket"
+#define PADDOCK_RELAY_SOCKET PADDOCK_RUN_DIR "/relay"
 #define PADDOCK_STATE_DIR PADDOCK_RUN_DIR "/state"
 #define PADDOCK_DATA_DIR "/var/lib/paddock"
 #define PADDOCK_LOG_DIR "/var/log/paddock"

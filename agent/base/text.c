@@ -23,25 +23,36 @@ static size_t printable_length(const unsigned char *p)
     return length;
 }
 
-char *text_escape(const char *text)
+static char *escape(const char *text, bool keep_layout)
 {
-    char *escaped = malloc(strlen(text) * 4 + 1), *out = escaped;
+    char *escaped = malloc(strlen(text) * 6 + 1), *out = escaped;
 
     if (!escaped)
         return NULL;
     for (const unsigned char *p = (const unsigned char *)text; *p;) {
-        size_t length = printable_length(p);
+        bool layout = *p == '\n' || *p == '\t';
+        size_t length = layout ? keep_layout : printable_length(p);
 
         if (length > 0)
             out = mempcpy(out, p, length);
-        else if (*p == '\n' || *p == '\t')
+        else if (layout)
             out = stpcpy(out, *p == '\n' ? "\\n" : "\\t");
         else
-            out += sprintf(out, "\\x%02x", *p);
+            out += sprintf(out, *p < 0x80 ? "\\u%04x" : "\\x%02x", *p);
         p += length > 0 ? length : 1;
     }
     *out = '\0';
     return escaped;
+}
+
+char *text_escape(const char *text)
+{
+    return escape(text, false);
+}
+
+char *text_escape_lines(const char *text)
+{
+    return escape(text, true);
 }
 
 int text_fail(char **error, int result, const char *format, ...)

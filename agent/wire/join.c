@@ -1,0 +1,101 @@
+#include "agent/wire/join.h"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/landlock.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+/* Newer than the kernel headers of the supported distributions. */
+#define ACCESS_REFER (1ULL << 13)
+#define ACCESS_RESOLVE_UNIX (1ULL << 16)
+
+int join_namespaces(const struct wire_message *answer)
+{
+    if (answer->n_fds != JOIN_FDS)
+        return -EBADMSG;
+    if (setns(answer->fds[JOIN_VIEW], CLONE_NEWNS) < 0 ||
+        setns(answer->fds[JOIN_FRAME], CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC) < 0)
+        return -errno;
+    return 0;
+}
+
+int join_open(const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+
+    return fd < 0 ? -errno : fd;
+}
+
+/* Every ruleset denies moves between folders unless it handles and grants REFER. */
+static int create_ruleset(void)
+{
+    struct landlock_ruleset_attr handled = {ACCESS_RESOLVE_UNIX | ACCESS_REFER};
+    int fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+
+    if (fd < 0 && (errno == ENOSYS || errno == EINVAL || errno == EPERM))
+        return -EOPNOTSUPP;
+    return fd < 0 ? -errno : fd;
+}
+
+bool join_has_landlock(void)
+{
+    CLEANUP(closep) int ruleset = create_ruleset();
+
+    return ruleset >= 0;
+}
+
+/* A path that cannot be opened gets no rule, which only narrows. */
+static int grant(int ruleset, const char *path, uint64_t access)
+{
+    CLEANUP(closep) int fd = join_open(path);
+    struct landlock_path_beneath_attr rule = {access, fd};
+
+    if (fd >= 0 &&
+        syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+        return -errno;
+    return 0;
+}
+
+static int restrict_sockets(const struct wire_message *answer)
+{
+    CLEANUP(closep) int ruleset = create_ruleset();
+    int result = ruleset < 0 ? ruleset : grant(ruleset, "/", ACCESS_REFER);
+
+    WIRE_EACH (path, answer, WIRE_SOCKET_PATH)
+        if (result == 0)
+            result = grant(ruleset, path, ACCESS_RESOLVE_UNIX);
+    if (result == 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        return -errno;
+    return result;
+}
+
+/* SPEC_ALLOW: before Linux 5.16 a filter would also switch on costly speculation barriers. */
+static int load_filter(int fd)
+{
+    struct sock_filter code[BPF_MAXINSNS];
+    ssize_t size = pread(fd, code, sizeof(code), 0);
+    struct sock_fprog program = {size / sizeof(code[0]), code};
+
+    if (size < 0 ||
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) < 0)
+        return -errno;
+    return 0;
+}
+
+int join_restrict(const struct wire_message *answer)
+{
+    int result = 0;
+
+    if (answer->n_fds != JOIN_FDS)
+        return -EBADMSG;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return -errno;
+    if (wire_get(answer, WIRE_SOCKET_PATH))
+        result = restrict_sockets(answer);
+    return result < 0 ? result : load_filter(answer->fds[JOIN_FILTER]);
+}

@@ -1,0 +1,27 @@
+/*
+ * Carries out a WIRE_JOIN answer: moves the calling process into a view and restricts it for good.
+ * Runs as root, in the PAM module's host and in the daemon. Nothing here can be undone.
+ */
+#pragma once
+
+#include "agent/wire/message.h"
+
+/* The answer's descriptors. */
+enum join_fd {
+    JOIN_FRAME,  /* a pidfd of the frame's first process */
+    JOIN_VIEW,   /* a mount namespace */
+    JOIN_FILTER, /* a file that holds the seccomp program */
+    JOIN_FDS,
+};
+
+/* Only children enter the PID namespace. The working directory becomes "/". */
+int join_namespaces(const struct wire_message *answer);
+
+/* Sets no_new_privs, the Landlock rules if the answer has socket paths, and the seccomp filter. */
+int join_restrict(const struct wire_message *answer);
+
+/* An O_PATH descriptor of a path with no symbolic link in it, or a negative errno. */
+int join_open(const char *path);
+
+/* Whether this kernel's Landlock can restrict connections to sockets by path. */
+bool join_has_landlock(void);

@@ -1,0 +1,69 @@
+/*
+ * What the shell, the PAM module and the paddock command say to the daemon, on a stream socket.
+ *
+ * A message is a header, then fields: each is a tag byte and a text that ends with NUL. Readers
+ * skip tags that they do not know, so a later release may add fields. Numbers never change meaning.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define WIRE_VERSION 1
+#define WIRE_FDS_MAX 64
+
+struct wire_header {
+    uint16_t version;
+    uint16_t type;
+    uint32_t account; /* the uid that root asks about; for other callers the kernel's word counts */
+    uint32_t length;  /* of the fields */
+};
+
+enum wire_type {
+    /* The first message of a connection. */
+    WIRE_COMMAND = 1, /* ARGUMENT..., VARIABLE..., TERMINAL: what the shell was given */
+    WIRE_EXEC = 2,    /* the same for an argv, and UNSANDBOXED */
+    WIRE_ADMIT = 3,   /* SERVICE, RHOST, RUSER, FROM_HOME: could a session open? */
+    WIRE_SESSION = 4, /* the same; the session lasts as long as the connection */
+    WIRE_SHOW = 5,    /* DIRECTORY */
+    WIRE_WHY = 6,     /* DIRECTORY, ARGUMENT... */
+    WIRE_STATUS = 7,
+    WIRE_STOP = 8,
+
+    /* Answers. */
+    WIRE_REFUSED = 32,     /* TEXT */
+    WIRE_DONE = 33,        /* TEXT: a report, as JSON */
+    WIRE_RUN_HERE = 34,    /* PROGRAM, ARGUMENT..., DIRECTORY, UNSET..., VARIABLE... */
+    WIRE_RUN_FOR_YOU = 35, /* answered with WIRE_START */
+    WIRE_JOIN = 36,        /* enum join_fd; DIRECTORY, UNSET..., VARIABLE..., SOCKET_PATH... */
+    WIRE_NOTICE = 37,      /* TEXT, for stderr; may come before any answer */
+
+    /* While a command runs. */
+    WIRE_START = 64,   /* descriptors, with a NUMBER each; a TERMINAL for each number to get one */
+    WIRE_PTY = 65,     /* a terminal's master side; sent back bare once its modes are set */
+    WIRE_SIGNAL = 66,  /* NUMBER */
+    WIRE_STOPPED = 67, /* NUMBER: the signal */
+    WIRE_EXITED = 68,  /* NUMBER: the wait status */
+};
+
+enum wire_tag {
+    WIRE_ARGUMENT = 'A',
+    WIRE_CANNOT_JOIN = 'C', /* the service is not known to fork once per session */
+    WIRE_DIRECTORY = 'D',
+    WIRE_VARIABLE = 'E', /* NAME=VALUE */
+    WIRE_FROM_HOME = 'F',
+    WIRE_RHOST = 'H',
+    WIRE_SOCKET_PATH = 'L',
+    WIRE_NUMBER = 'N',
+    WIRE_UNSANDBOXED = 'O',
+    WIRE_PROGRAM = 'P',
+    WIRE_RUSER = 'R',
+    WIRE_SERVICE = 'S',
+    WIRE_TEXT = 'T',
+    WIRE_UNSET = 'U',
+    WIRE_TERMINAL = 'Y',
+};
+
+/* The first argument by which `paddock exec` hands an argv to the shell. Bash has no such option.
+ */
+#define WIRE_EXEC_OPTION "--paddock-exec"
+#define WIRE_UNSANDBOXED_OPTION "--paddock-exec-unsandboxed"

@@ -16,7 +16,8 @@ struct views_options {
     struct settings_account account;
     /*
      * The frame's mount namespace: the host's tree, read-only, under its own /dev, /proc, /run,
-     * /tmp, /var/tmp and /dev/shm. It receives no later mount of the host's.
+     * /tmp, /var/tmp and /dev/shm. It receives no later mount of the host's. Its
+     * /run/sandbox/resolv.conf and /run/sandbox/hosts are for views to put over those in /etc.
      */
     int frame;
     int state; /* a root-only folder that lasts as long as the frame */
@@ -26,12 +27,17 @@ struct views_options {
 struct view {
     int namespace; /* owned by the views */
     ino_t id;      /* the namespace's inode number, as /proc/PID/ns/mnt gives it */
+    /*
+     * Where sockets may be reached, besides the frame's own folders: writable roots and allowed
+     * sockets, with no symbolic link in them. Ends with NULL. NULL itself means anywhere.
+     */
+    const char *const *socket_paths;
 };
 
 /* A mount namespace in which one of the account's processes lives. */
 struct view_use {
     ino_t id;
-    pid_t pid;
+    int namespace;  /* stays the caller's */
     bool old_rules; /* set by views_maintain(): the boundary has changed since it was built */
 };
 
@@ -41,7 +47,11 @@ int views_new(const struct views_options *options, struct views **views, char **
 /* Changes nothing on disk: running commands keep their views and reservations. */
 void views_free(struct views *views);
 
-/* The view for a command that starts now, built or repaired if need be. */
+/*
+ * The view for a command that starts now, built or repaired if need be. A process in a view is
+ * under the right restrictions as well: settings that differ in allowNestedUserNamespaces,
+ * blockUnixSockets or the socket paths never share one.
+ */
 int views_get(struct views *views, struct settings *settings, struct view *view, char **error);
 
 /*

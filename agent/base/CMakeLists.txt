@@ -1,2 +1,8 @@
 add_library(base STATIC text.c)
 set_target_properties(base PROPERTIES NO_SANITIZE ON)
+
+add_library(account STATIC account.c)
+target_link_libraries(account PUBLIC base PkgConfig::JANSSON)
+
+add_library(process STATIC process.c)
+set_target_properties(process PROPERTIES NO_SANITIZE ON)

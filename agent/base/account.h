@@ -1,0 +1,28 @@
+/* An account as the name service describes it. */
+#pragma once
+
+#include "managed/settings.h"
+
+#include <pwd.h>
+
+/* Owns everything that its fields point to. */
+struct account {
+    struct passwd entry;
+    struct settings_account identity;
+    gid_t *gids;
+    int n_gids;
+    char **groups;
+    char strings[8192];
+};
+
+/* By name, or by uid if the name is NULL. *error is one line that the caller frees. */
+int account_find(const char *name, uid_t uid, struct account **account, char **error);
+
+void account_free(struct account *account);
+void account_freep(struct account **account);
+
+/* Whether the same policy and the same paths apply to both. */
+bool account_equal(const struct account *a, const struct account *b);
+
+/* Gives the calling process, which is root, the account's supplementary groups. */
+int account_take_groups(const struct account *account);

@@ -1,0 +1,28 @@
+/* Reading about processes, and starting them clean. */
+#pragma once
+
+#include "agent/base/cleanup.h"
+
+#include <sys/wait.h>
+
+/* Reads at most size - 1 bytes of a file in /proc and ends them with NUL. Gives the length. */
+ssize_t process_read(int directory, const char *name, char *buffer, size_t size);
+
+/* The number after "\nLABEL:" in the text of a status file, or `fallback`. */
+unsigned long long process_field(const char *status, const char *label, int base,
+                                 unsigned long long fallback);
+
+/* The parent's id, or 0. */
+pid_t process_parent(pid_t pid);
+
+/* Closes every descriptor from `first` on, but for those listed. */
+void process_close_others(int first, const int *keep, size_t count);
+
+/* Unblocks all signals. Those in the mask, where bit 0 is signal 1, are ignored and no others. */
+void process_reset_signals(unsigned long long ignored);
+
+/* A wait status as a shell reports it. */
+static inline int process_exit_code(int status)
+{
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

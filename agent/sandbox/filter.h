@@ -1,0 +1,11 @@
+/* The seccomp filter of every process in a sandbox. */
+#pragma once
+
+enum filter_flags {
+    FILTER_ALLOW_NESTING = 1 << 0, /* user namespaces, and the calls that make use of one */
+    FILTER_BLOCK_UNIX = 1 << 1,
+    FILTER_VARIANTS = 1 << 2,
+};
+
+/* A sealed file that holds the compiled program, which the caller closes, or a negative errno. */
+int filter_compile(unsigned flags);

@@ -1,0 +1,246 @@
+/* Runs bwrap, giving it only paths that root controls and only options that version 0.4 has. */
+#include "agent/base/paths.h"
+#include "agent/base/process.h"
+#include "agent/base/text.h"
+#include "agent/sandbox/frame_state.h"
+#include "agent/sandbox/init.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#define BUILD_PATIENCE_MS 20000
+
+struct mount_row {
+    const char *option;
+    const char *path;
+    bool writable;
+    bool optional; /* left out if the host lacks it */
+};
+
+static const struct mount_row mounts[] = {
+    {"--dev", "/dev", true},
+    {NULL, "/dev/pts", true},
+    {"--tmpfs", "/dev/shm", true},
+    {"--mqueue", "/dev/mqueue", true},
+    {"--tmpfs", "/tmp", true},
+    {"--tmpfs", "/var/tmp", true},
+    {"--tmpfs", "/run", true},
+    /* The folder, not the socket, which a restarted daemon makes anew. */
+    {"--ro-bind", PADDOCK_RUN_DIR},
+    {"--ro-bind", "/run/systemd/userdb", false, true},
+    {"--ro-bind", "/dev/log", false, true},
+    /* For a PAM caller, which is still root. The files' modes keep the account out. */
+    {"--bind", "/run/utmp", true, true},
+    {"--bind", "/var/log/wtmp", true, true},
+    {"--bind", "/var/log/lastlog", true, true},
+};
+
+struct command_line {
+    const char *argv[4 * COUNT(mounts) + 24];
+    size_t count;
+    char runtime_dir[32];
+};
+
+static void add(struct command_line *line, const char *argument)
+{
+    line->argv[line->count++] = argument;
+}
+
+static void plan(struct command_line *line, const struct frame_options *options, bool host_proc)
+{
+    static const char *const fixed[] = {
+        "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1", "--ro-bind", "/", "/"};
+    struct mount_row rows[COUNT(mounts) + 2] = {{host_proc ? "--bind" : "--proc", "/proc", true}};
+    size_t count = 1;
+
+    for (size_t i = 0; i < COUNT(mounts); i++)
+        if (!mounts[i].optional || access(mounts[i].path, F_OK) == 0)
+            rows[count++] = mounts[i];
+    snprintf(line->runtime_dir, sizeof(line->runtime_dir), FRAME_RUNTIME_DIR_FORMAT, options->uid);
+    rows[count++] = (struct mount_row){"--tmpfs", line->runtime_dir, true};
+
+    add(line, options->bwrap);
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        add(line, fixed[i]);
+    for (const struct mount_row *row = rows; row < rows + count; row++) {
+        if (!row->option)
+            continue;
+        add(line, row->option);
+        add(line, row->path);
+        if (strstr(row->option, "bind"))
+            add(line, row->path);
+    }
+    add(line, INIT_PROGRAM);
+    for (const struct mount_row *row = rows; row < rows + count; row++)
+        if (row->writable)
+            add(line, row->path);
+}
+
+static _Noreturn void exec_bwrap(const struct command_line *line, int lock, int output)
+{
+    int null = open("/dev/null", O_RDWR);
+
+    if (null >= 0 && dup2(null, 0) == 0 && dup2(null, 1) == 1 && dup2(output, 2) == 2 &&
+        dup2(lock, INIT_LOCK_FD) == INIT_LOCK_FD && fcntl(INIT_LOCK_FD, F_SETFD, 0) == 0 &&
+        setsid() > 0 && chdir("/") == 0) {
+        process_close_others(INIT_LOCK_FD + 1, NULL, 0);
+        process_reset_signals(0);
+        execve(line->argv[0], (char **)line->argv, (char *[]){NULL});
+    }
+    dprintf(output, "cannot run %s: %s", line->argv[0], strerror(errno));
+    _exit(EXIT_FAILURE);
+}
+
+/* Whether the ready byte came. If not, `said` has what bwrap had to say. */
+static bool await_ready(int output, char *said, size_t size)
+{
+    struct pollfd input = {.fd = output, .events = POLLIN};
+    size_t length = 0;
+    ssize_t got;
+
+    while (length < size - 1 && TEMP_FAILURE_RETRY(poll(&input, 1, BUILD_PATIENCE_MS)) > 0 &&
+           (got = read(output, said + length, size - 1 - length)) > 0) {
+        length += got;
+        if (said[length - 1] == '\0')
+            return true;
+    }
+    while (length > 0 && said[length - 1] == '\n')
+        length--;
+    said[length] = '\0';
+    return false;
+}
+
+static int run_bwrap(const struct frame_options *options, bool host_proc, int lock, char **error)
+{
+    CLEANUP(closep) int output = -1;
+    struct command_line line = {0};
+    char said[512];
+    int ends[2];
+    bool ready;
+    pid_t pid;
+
+    plan(&line, options, host_proc);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return text_fail(error, -errno, "cannot start bwrap: %m");
+    output = ends[0];
+    pid = fork();
+    if (pid == 0)
+        exec_bwrap(&line, lock, ends[1]);
+    closep(&ends[1]);
+    if (pid < 0)
+        return text_fail(error, -errno, "cannot start bwrap: %m");
+
+    /* Once the frame stands, bwrap itself would only wait for its end. */
+    ready = await_ready(output, said, sizeof(said));
+    kill(ready ? pid : -pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    if (ready)
+        return 0;
+    return text_fail(error, strstr(said, "mount proc") ? -EPERM : -EIO,
+                     "bwrap could not build the sandbox: %s", *said ? said : "it gave no reason");
+}
+
+static int write_file(int folder, const struct frame_file *file)
+{
+    CLEANUP(closep) int fd = openat(folder, file->name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+
+    return fd < 0 || fchmod(fd, 0644) < 0 || dprintf(fd, "%s", file->content) < 0 ? -errno : 0;
+}
+
+/* By name, which is safe while nothing of the account's has entered. */
+static int furnish(const struct frame *frame, const struct frame_options *options)
+{
+    static const char *const shared[] = {"tmp", "var/tmp", "dev/shm"};
+    const char *files = &FRAME_FILES_DIR[1];
+    CLEANUP(closep) int folder = -1;
+    char runtime[32];
+    int result = 0;
+
+    for (size_t i = 0; i < COUNT(shared); i++)
+        if (fchmodat(frame->root, shared[i], 01777, 0) < 0)
+            return -errno;
+    snprintf(runtime, sizeof(runtime), FRAME_RUNTIME_DIR_FORMAT, options->uid);
+    if (fchmodat(frame->root, runtime + 1, 0700, 0) < 0 ||
+        fchownat(frame->root, runtime + 1, options->uid, options->gid, 0) < 0 ||
+        mkdirat(frame->root, files, 0755) < 0 || fchmodat(frame->root, files, 0755, 0) < 0 ||
+        (folder = openat(frame->root, files, O_PATH | O_CLOEXEC)) < 0)
+        return -errno;
+    for (const struct frame_file *file = options->files; result == 0 && file->name; file++)
+        result = write_file(folder, file);
+    return result;
+}
+
+static bool only_root_writes(const struct stat *file)
+{
+    return file->st_uid == 0 && (!(file->st_mode & 022) || (file->st_mode & S_ISVTX));
+}
+
+int frame_check_bwrap(const char *path, char **error)
+{
+    struct stat file;
+
+    if (stat(path, &file) < 0)
+        return text_fail(error, -errno,
+                         "cannot use bwrap at %s: %m; install bubblewrap or set sandbox.bwrapPath",
+                         path);
+    if (!S_ISREG(file.st_mode) || !(file.st_mode & S_IXUSR) || (file.st_mode & S_ISVTX) ||
+        !only_root_writes(&file))
+        return text_fail(error, -EACCES,
+                         "cannot use bwrap at %s: it must be a program that only root can change",
+                         path);
+    return 0;
+}
+
+static int check_folders(const char *bwrap, char **error)
+{
+    CLEANUP(freep) char *path = strdup(bwrap);
+    struct stat folder;
+
+    if (!path)
+        return text_fail(error, -ENOMEM, "out of memory");
+    for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
+        *slash = '\0';
+        if (stat(path, &folder) < 0 || !only_root_writes(&folder))
+            return text_fail(error, -EACCES,
+                             "cannot use bwrap at %s: only root may be able to change %s", bwrap,
+                             path);
+    }
+    return 0;
+}
+
+int frame_build(int state, const struct frame_options *options, struct frame **frame, char **error)
+{
+    CLEANUP(frame_freep) struct frame *built = NULL;
+    CLEANUP(closep) int lock = -1;
+    char mark = FRAME_OWN_PROC;
+    int result = check_folders(options->bwrap, error);
+
+    if (result < 0)
+        return result;
+    unlinkat(state, FRAME_LOCK_FILE, 0);
+    lock = openat(state, FRAME_LOCK_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (lock < 0)
+        return text_fail(error, -errno, "cannot write to " PADDOCK_STATE_DIR ": %m");
+    result = run_bwrap(options, false, lock, error);
+    if (result == -EPERM && options->allow_host_proc) {
+        free(take_ptr(error));
+        mark = FRAME_HOST_PROC;
+        result = run_bwrap(options, true, lock, error);
+    }
+    if (result < 0)
+        return result;
+
+    result = frame_open(lock, options->uid, &built);
+    if (result == 0 && (result = furnish(built, options)) == 0 && pwrite(lock, &mark, 1, 0) != 1)
+        result = -errno;
+    if (result < 0 || !built) {
+        if (built)
+            frame_kill(built);
+        return text_fail(error, result, "cannot finish the sandbox: %s", strerror(-result));
+    }
+    built->host_proc = mark == FRAME_HOST_PROC;
+    *frame = take_ptr(&built);
+    return 0;
+}

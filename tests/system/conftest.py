@@ -1,0 +1,50 @@
+"""Fixtures that give a test a throwaway host. See docs/testing.md."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from throwaway import Host  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "packages(*names): Debian packages to add to the host")
+
+
+def packages_for(node):
+    return [name for marker in node.iter_markers("packages") for name in marker.args]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Shows the host's side of a failure."""
+    report = (yield).get_result()
+    if report.when != "call" or not report.failed:
+        return
+    for host in {value for value in item.funcargs.values() if isinstance(value, Host)}:
+        lines = [f"{e.get('SYSLOG_IDENTIFIER')}: {e.get('MESSAGE')}"[:300] for e in host.journal()]
+        report.sections.append(("journal", "\n".join(lines[-30:])))
+        report.sections.append(("output of services", host.output()[-3000:]))
+
+
+@pytest.fixture
+def bare_host(request):
+    """A host of the test's own: the build is installed and journald runs, nothing more."""
+    with Host(packages_for(request.node)) as host:
+        yield host
+
+
+@pytest.fixture
+def host(bare_host):
+    """The same with PAM wired, paddockd and sshd running, and the accounts agent and person."""
+    return bare_host.provision()
+
+
+@pytest.fixture(scope="module")
+def module_host(request):
+    """One provisioned host for all tests of a file, as the last test left it."""
+    with Host(packages_for(request.node)) as host:
+        yield host.provision()

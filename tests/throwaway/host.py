@@ -1,0 +1,202 @@
+"""A throwaway host with Paddock installed, its services, its accounts and its journal."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from . import doors
+from .layers import layer_with
+from .namespaces import CHECKOUT, SOURCE, Namespaces, Process, Result, wait_for
+
+Record = dict[str, str]
+
+BUILD = Path(os.environ.get("PADDOCK_BUILD", CHECKOUT / "build/default")).resolve()
+
+# For each service: its command line, and what its entry in /proc/net holds once it listens.
+SERVICES = {
+    "journald": ("/lib/systemd/systemd-journald", "unix", "/run/systemd/journal/io.systemd.journal"),
+    "paddockd": ("/usr/sbin/paddockd", "unix", "/run/paddock/socket"),
+    "sshd": ("/usr/sbin/sshd -D", "tcp", ":0016 00000000:0000 0A"),
+    "sshd-internal-sftp": (
+        "/usr/sbin/sshd -D -p 2222 -f /etc/ssh/sshd_config.sftp", "tcp", ":08AE 00000000:0000 0A"),
+    "sshd-no-pam": ("/usr/sbin/sshd -D -p 2223 -o UsePAM=no", "tcp", ":08AF 00000000:0000 0A"),
+    "cron": ("/usr/sbin/cron -f", "dev", ""),
+    "atd": ("/usr/sbin/atd -f", "dev", ""),
+}  # fmt: skip
+
+
+def _text(value: Any) -> Any:
+    """journalctl gives a field with control characters as a list of bytes."""
+    is_bytes = isinstance(value, list) and all(isinstance(item, int) for item in value)
+    return bytes(value).decode(errors="backslashreplace") if is_bytes else value
+
+
+def _contents(file: IO[bytes]) -> str:
+    return os.pread(file.fileno(), 1 << 26, 0).decode(errors="backslashreplace")
+
+
+class Server:
+    """See Host.serve()."""
+
+    def __init__(self, host: Host, body: str, address: str, port: int) -> None:
+        self._log = host.scratch_file()
+        argv = ["python3", "-IS", f"{SOURCE}/tests/throwaway/server.py", address, str(port), body]
+        self.process = host.spawn(argv, stdout=self._log)
+        wait_for(lambda: _contents(self._log) or self.process.poll(), "the test server")
+        if self.process.poll():
+            raise RuntimeError(self.process.stderr.read())
+        self.port = int(_contents(self._log).split()[0])
+
+    def requests(self) -> list[str]:
+        """The request head that each connection so far has sent."""
+        return [json.loads(line) for line in _contents(self._log).splitlines()[1:]]
+
+
+class Host(Namespaces):
+    """Starts with the build installed and journald running. provision() does the rest."""
+
+    def __init__(self, packages: Iterable[str] = (), build: Path | None = BUILD) -> None:
+        super().__init__(layer_with(packages), build)
+        self.services: dict[str, Process] = {}
+        self._files: list[IO[bytes]] = []
+        self._output = self.scratch_file()
+        self._mark: str | None = None
+        try:
+            self.run([f"{SOURCE}/tests/throwaway/configure"]).ok()
+            self.start("journald")
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Host:
+        return self
+
+    def close(self) -> None:
+        super().close()
+        for process in self.services.values():
+            process.wait()
+        for file in self._files:
+            file.close()
+
+    def scratch_file(self) -> IO[bytes]:
+        """A nameless file to append a process's output to."""
+        self._files.append(tempfile.TemporaryFile("a+b"))
+        return self._files[-1]
+
+    # Services
+
+    def start(self, service: str, prefix: Sequence[str] = ()) -> Process:
+        """Start one of SERVICES unless it runs. `prefix` is a wrapper such as prlimit."""
+        if service in self.services and self.services[service].poll() is None:
+            return self.services[service]
+        command, table, listening = SERVICES[service]
+        process = self.services[service] = self.popen(
+            [*prefix, *command.split()],
+            stdin=subprocess.DEVNULL, stdout=self._output, stderr=self._output,
+        )  # fmt: skip
+        sockets = Path(f"/proc/{self.pid}/net/{table}")
+
+        def is_ready() -> bool:
+            if process.poll() is not None:
+                raise RuntimeError(f"{service} ended with {process.returncode}:\n{self.output()}")
+            lines = sockets.read_text().splitlines()
+            return any(listening in x and (table != "unix" or " 00010000 " in x) for x in lines)
+
+        wait_for(is_ready, f"{service} to listen")
+        return process
+
+    def stop(self, service: str, how: int = signal.SIGTERM) -> None:
+        if process := self.services.pop(service, None):
+            process.send_signal(how)
+            process.wait(20)
+
+    def output(self) -> str:
+        """What the services have written to stdout and stderr."""
+        return _contents(self._output)
+
+    def serve(self, body: str = "hello\n", address: str = "127.0.0.1", port: int = 0) -> Server:
+        """An HTTP server on the host, at an IP address or a Unix socket's path."""
+        if not address.startswith(("/", "127.")) and address != "::1":
+            self.run(["ip", "address", "replace", address, "dev", "lo"]).ok()
+        return Server(self, body, address, port)
+
+    # Accounts and policy
+
+    def provision(self) -> Host:
+        """Wire PAM, add the enrolled "agent" and the ordinary "person", start paddockd and sshd."""
+        self.run(["paddock", "setup"]).ok()
+        self.add_account("person", enroll=False)
+        self.add_account("agent")
+        self.start("paddockd")
+        self.start("sshd")
+        return self
+
+    def add_account(self, name: str, *, enroll: bool = True) -> None:
+        """Root can log in to it with `ssh NAME@localhost`."""
+        self.run(["useradd", "--create-home", "--shell=/bin/bash", "--password=*", name]).ok()
+        if enroll:
+            self.run(["paddock", "enroll", name]).ok()
+
+    def policy(self, text: str, drop_in: str | None = None) -> None:
+        """Replace policy.conf, or write policy.d/DROP_IN beside it."""
+        name = f"policy.d/{drop_in}" if drop_in else "policy.conf"
+        self.write(f"/etc/paddock/{name}", text)
+
+    # Ways in
+
+    def through(self, door: str, command: str, account: str = "agent", **options: Any) -> Result:
+        """Run a shell command through one of DOORS, from the account's home unless `cwd` is given.
+        cron and at take no options."""
+        return doors.run(self, door, command, account, **options)
+
+    def door(self, door: str, command: str, account: str = "agent") -> list[str]:
+        """The argv that through() would run, for spawn() or a Terminal."""
+        return doors.argv(self, door, command, account)
+
+    def ssh(self, command: str, account: str = "agent", **options: Any) -> Result:
+        return self.through("ssh", command, account, **options)
+
+    def shell(self, command: str, account: str = "agent", **options: Any) -> Result:
+        """paddock-sh -c COMMAND, started outside with no PAM: the quickest way in."""
+        return self.through("shell", command, account, **options)
+
+    # The journal
+
+    def _journalctl(self, *arguments: str) -> list[Record]:
+        running = "journald" in self.services and self.services["journald"].poll() is None
+        sync = "journalctl --sync && " if running else ""
+        text = self.run(f"{sync}journalctl -q --all -o json {shlex.join(arguments)}").ok()
+        entries = (json.loads(line) for line in text.split("\n") if line)
+        return [{name: _text(value) for name, value in entry.items()} for entry in entries]
+
+    def cursor(self) -> str:
+        return self._journalctl("--lines=1")[0]["__CURSOR"]
+
+    def mark(self) -> None:
+        """From now on, journal() and records() leave out all that came before."""
+        self._mark = self.cursor()
+
+    def journal(self, *matches: str, after: str | None = None) -> list[Record]:
+        """Entries since the mark, or after a cursor, that fit journalctl's FIELD=VALUE matches."""
+        # With matches, --after-cursor would skip the first entry that fits.
+        start = after or self._mark
+        entries = self._journalctl(*matches, *([f"--cursor={start}"] if start else []))
+        return [entry for entry in entries if entry["__CURSOR"] != start]
+
+    def records(self, event: str | None = None, **fields: str) -> list[Record]:
+        """Audit records since the mark: records("exit", account="agent", status="0")."""
+        wanted = {"event": event, **fields}
+        matches = (f"PADDOCK_{name.upper()}={v}" for name, v in wanted.items() if v is not None)
+        return self.journal("SYSLOG_IDENTIFIER=paddock", *matches)
+
+    def record(self, event: str, **fields: str) -> Record:
+        """Wait for such a record, and return the latest."""
+        return wait_for(lambda: self.records(event, **fields), f"a {event} record {fields}")[-1]

@@ -1,0 +1,28 @@
+/*
+ * `exec` records. The sandbox's seccomp filter holds each execve until the account's recorder has
+ * written it down. The recorder is a root process outside the sandbox that lasts as long as the
+ * frame, so a restart of the daemon neither stops commands nor leaves them unrecorded.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+/* What the records of one join say. Nothing is kept past the call. */
+struct recorder_join {
+    uid_t uid;
+    gid_t gid;
+    const char *account;
+    const char *session;       /* or NULL */
+    const char *policy;        /* the settings' digest */
+    const char *const *denied; /* names of variables whose values stay off record; ends with NULL */
+    const char *const *secrets; /* values that stay off record; NULL, or ends with NULL */
+    int frame;                  /* a pidfd of the frame's first process */
+    void (*detach)(void);       /* NULL, or called in a new recorder to leave the daemon's cgroup */
+};
+
+/*
+ * Gives the socket on which the joining process sends its seccomp listener, as a message with one
+ * descriptor; the caller closes it. Starts the recorder if there is none, as an orphan.
+ * The caller is single-threaded root, with the account's supplementary groups.
+ */
+int recorder_connect(const struct recorder_join *join);

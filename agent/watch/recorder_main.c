@@ -1,0 +1,208 @@
+/* paddock-record: one account's recorder; see recorder.h. The keeper starts it, as root. */
+#include "agent/audit/audit.h"
+#include "agent/base/paths.h"
+#include "agent/watch/argv.h"
+#include "agent/watch/held.h"
+#include "agent/watch/recorder_protocol.h"
+#include "agent/wire/designation.h"
+#include "agent/wire/environment.h"
+
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <systemd/sd-event.h>
+
+/* Linux 6.6: wake the recorder on the caller's CPU, which the caller is about to give up. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIF_SYNC_WAKE_UP 1UL
+
+#define SPARE_DESCRIPTORS 32
+#define MESSAGE_ARGV_MAX 400
+
+struct recorder {
+    const char *account;
+    uid_t uid;
+    gid_t gid;
+    size_t room; /* for more joins */
+};
+
+/* One seccomp filter, shared by a joined process and all that it starts. */
+struct join {
+    struct recorder *recorder;
+    sd_event_source *source; /* owns the connection, and then the listener */
+    struct wire_message context, handover;
+    bool has_context;
+    struct argv_secrets secrets;
+};
+
+static void join_free(struct join *join)
+{
+    join->recorder->room++;
+    sd_event_source_disable_unref(join->source);
+    wire_clear(&join->context);
+    wire_clear(&join->handover);
+    argv_secrets_clear(&join->secrets);
+    free(join);
+}
+
+/* Takes the descriptor, and lets go of the one that was watched before. */
+static int join_watch(struct join *join, sd_event *event, int fd, sd_event_io_handler_t handler)
+{
+    int result;
+
+    join->source = sd_event_source_disable_unref(join->source);
+    result = sd_event_add_io(event, &join->source, fd, EPOLLIN, handler, join);
+    if (result < 0)
+        close(fd);
+    return result < 0 ? result : sd_event_source_set_io_fd_own(join->source, true);
+}
+
+static int learn_secret(const char *entry, void *data)
+{
+    struct join *join = data;
+
+    WIRE_EACH (name, &join->context, RECORDER_DENIED) {
+        const char *value = environment_value(entry, name);
+
+        if (value)
+            return argv_secrets_add(&join->secrets, value);
+    }
+    return 0;
+}
+
+static int write_record(const struct join *join, const struct held_call *call)
+{
+    CLEANUP(freep) char *line = argv_format(call->arguments, &join->secrets);
+    CLEANUP(freep) char *program = argv_redact(call->program, &join->secrets);
+    CLEANUP(freep)
+    char *cwd = call->directory ? argv_redact(call->directory, &join->secrets) : NULL;
+    char pid[16], parent[16], omitted[24];
+
+    if (!line || !program)
+        return -ENOMEM;
+    snprintf(pid, sizeof(pid), "%d", call->process);
+    snprintf(parent, sizeof(parent), "%d", call->parent);
+    snprintf(omitted, sizeof(omitted), "%zu", call->n_omitted);
+    return audit_record(AUDIT_EXEC,
+                        AUDIT_FIELDS({"ACCOUNT", join->recorder->account},
+                                     {"SESSION", wire_get(&join->context, RECORDER_SESSION)},
+                                     {"POLICY", wire_get(&join->context, RECORDER_POLICY)},
+                                     {"EXE", program}, {"ARGV", line}, {"CWD", cwd}, {"PID", pid},
+                                     {"PPID", parent},
+                                     {"ARGV_OMITTED", call->n_omitted ? omitted : NULL}),
+                        "%s: started %s: %.*s%s", join->recorder->account, program,
+                        MESSAGE_ARGV_MAX, line, strlen(line) > MESSAGE_ARGV_MAX ? "..." : "");
+}
+
+/* Gives the error with which the call is to fail, or 0 once it is on record. */
+static int record(struct join *join, int listener, const struct seccomp_notif *notice)
+{
+    CLEANUP(held_clear) struct held_call call = {0};
+    int result = held_read(notice, join->recorder->uid, join->recorder->gid, &call);
+
+    /* A service can hand denied variables to the shell, which is where they are removed. */
+    if (result == 0 && designation_is_paddock_shell(call.program))
+        result = held_each_variable(&call, learn_secret, join);
+    if (result < 0)
+        return result;
+    /* If the caller has died, its process id may be another's by now. */
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->id) < 0)
+        return -ESRCH;
+    return write_record(join, &call) < 0 ? -EIO : 0;
+}
+
+static int on_call(sd_event_source *source, int listener, uint32_t events, void *data)
+{
+    struct seccomp_notif notice = {0};
+    struct seccomp_notif_resp answer = {0};
+
+    if (!(events & EPOLLIN)) {
+        join_free(data);
+        return 0;
+    }
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+        return 0;
+    answer.id = notice.id;
+    answer.error = record(data, listener, &notice);
+    answer.flags = answer.error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    return 0;
+}
+
+static int receive(struct join *join, int fd)
+{
+    int result = join->has_context ? 0 : wire_receive(fd, &join->context, WIRE_LENGTH_MAX);
+
+    if (result < 0)
+        return result;
+    join->has_context = true;
+    if ((result = wire_receive(fd, &join->handover, 0)) < 0)
+        return result;
+    WIRE_EACH (secret, &join->context, RECORDER_SECRET)
+        if ((result = argv_secrets_add(&join->secrets, secret)) < 0)
+            return result;
+    return join->handover.n_fds == 1 ? 0 : -EBADMSG;
+}
+
+/* Closing a listener makes every execve under its filter fail, so no error lets one through. */
+static int on_message(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    struct join *join = data;
+    int result = receive(join, fd);
+
+    if (result == 0) {
+        int listener = join->handover.fds[--join->handover.n_fds];
+
+        ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+        result = join_watch(join, sd_event_source_get_event(source), listener, on_call);
+    }
+    if (result < 0 && result != -EAGAIN)
+        join_free(join);
+    return 0;
+}
+
+static int on_connection(sd_event_source *source, int listening, uint32_t events, void *data)
+{
+    CLEANUP(closep) int fd = accept4(listening, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct recorder *recorder = data;
+    struct join *join = fd >= 0 && recorder->room > 0 ? calloc(1, sizeof(*join)) : NULL;
+
+    if (!join)
+        return 0;
+    join->recorder = recorder;
+    recorder->room--;
+    if (join_watch(join, sd_event_source_get_event(source), take_fd(&fd), on_message) < 0)
+        join_free(join);
+    return 0;
+}
+
+static int on_frame_end(sd_event_source *source, int frame, uint32_t events, void *data)
+{
+    struct sockaddr_un address = {0};
+    socklen_t size = sizeof(address);
+
+    if (getsockname(RECORDER_SOCKET_FD, (struct sockaddr *)&address, &size) == 0)
+        unlink(address.sun_path);
+    return sd_event_exit(sd_event_source_get_event(source), 0);
+}
+
+int main(int argc, char **argv)
+{
+    struct recorder recorder;
+    struct rlimit files;
+    sd_event *event;
+
+    if (argc != 4 || getrlimit(RLIMIT_NOFILE, &files) < 0) {
+        fputs("paddock: " RECORDER_NAME " is started by paddockd, and not by hand\n", stderr);
+        return EXIT_FAILURE;
+    }
+    files.rlim_cur = files.rlim_max;
+    recorder = (struct recorder){argv[1], strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10),
+                                 files.rlim_max - SPARE_DESCRIPTORS};
+    if (setrlimit(RLIMIT_NOFILE, &files) < 0 || sd_event_default(&event) < 0 ||
+        sd_event_add_io(event, NULL, RECORDER_SOCKET_FD, EPOLLIN, on_connection, &recorder) < 0 ||
+        sd_event_add_io(event, NULL, RECORDER_FRAME_FD, EPOLLIN, on_frame_end, NULL) < 0)
+        return EXIT_FAILURE;
+    _exit(sd_event_loop(event) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}

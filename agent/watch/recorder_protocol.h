@@ -1,0 +1,23 @@
+/*
+ * Between the keeper and the recorder. A connection carries two messages: a WIRE_JOIN with the
+ * fields below from the keeper, then any message with the seccomp listener from the joining
+ * process.
+ */
+#pragma once
+
+#include "agent/wire/protocol.h"
+
+#define RECORDER_PROGRAM PADDOCK_LIBEXEC_DIR "/" RECORDER_NAME
+#define RECORDER_NAME "paddock-record"
+
+/* The descriptors that the program starts with. Its arguments are the account's name, uid and gid.
+ */
+enum {
+    RECORDER_SOCKET_FD = 3,
+    RECORDER_FRAME_FD = 4,
+};
+
+#define RECORDER_SESSION WIRE_NUMBER
+#define RECORDER_POLICY WIRE_TEXT
+#define RECORDER_DENIED WIRE_UNSET
+#define RECORDER_SECRET WIRE_VARIABLE

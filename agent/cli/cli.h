@@ -17,10 +17,18 @@ struct cli_call {
     const char *account;
     const char *cwd;
     const char *as;
+    const char *directory;
+    const char *event;
+    const char *since;
+    const char *until;
     bool json;
     bool remove;
     bool last;
     bool unsandboxed;
+    bool follow;
+    bool summary;
+    bool unconfined;
+    bool verify;
     int n_operands;  /* within the bounds of the command's row */
     char **operands; /* ends with NULL */
 };
@@ -43,4 +51,5 @@ int cli_show(const struct cli_call *call) __attribute__((weak));
 int cli_why(const struct cli_call *call) __attribute__((weak));
 int cli_status(const struct cli_call *call) __attribute__((weak));
 int cli_stop(const struct cli_call *call) __attribute__((weak));
+int cli_audit(const struct cli_call *call);
 int cli_exec(const struct cli_call *call) __attribute__((weak));

@@ -12,6 +12,14 @@ enum {
     OPTION_LAST = 1 << 4,
     OPTION_REMOVE = 1 << 5,
     OPTION_UNSANDBOXED = 1 << 6,
+    OPTION_DIRECTORY = 1 << 7,
+    OPTION_EVENT = 1 << 8,
+    OPTION_FOLLOW = 1 << 9,
+    OPTION_SINCE = 1 << 10,
+    OPTION_UNTIL = 1 << 11,
+    OPTION_SUMMARY = 1 << 12,
+    OPTION_UNCONFINED = 1 << 13,
+    OPTION_VERIFY = 1 << 14,
 };
 
 static const struct option_row {
@@ -32,6 +40,19 @@ static const struct option_row {
     {OPTION_REMOVE, "remove", NULL, offsetof(struct cli_call, remove), "Take Paddock out of PAM"},
     {OPTION_UNSANDBOXED, "unsandboxed", NULL, offsetof(struct cli_call, unsandboxed),
      "Ask to run outside the sandbox"},
+    {OPTION_DIRECTORY, "directory", "DIR", offsetof(struct cli_call, directory),
+     "Read the collected journals in this directory"},
+    {OPTION_EVENT, "event", "EVENT", offsetof(struct cli_call, event),
+     "Only this event, or these, with commas between"},
+    {OPTION_FOLLOW, "follow", NULL, offsetof(struct cli_call, follow), "Keep showing new records"},
+    {OPTION_SINCE, "since", "TIME", offsetof(struct cli_call, since),
+     "Start at this time: a date, \"yesterday\", \"2h ago\""},
+    {OPTION_UNTIL, "until", "TIME", offsetof(struct cli_call, until), "End before this time"},
+    {OPTION_SUMMARY, "summary", NULL, offsetof(struct cli_call, summary),
+     "Sum up per host and account, with policy drift"},
+    {OPTION_UNCONFINED, "unconfined", NULL, offsetof(struct cli_call, unconfined),
+     "List exclusions, strays, weakened settings and unwatched periods"},
+    {OPTION_VERIFY, "verify", NULL, offsetof(struct cli_call, verify), "Find missing records"},
 };
 
 /* As max_operands: the operands are a command line, so options end at the first of them. */
@@ -60,6 +81,10 @@ static const struct command_row {
      "read PATH | write PATH | connect HOST:PORT", "Give the verdict and the rule behind it"},
     {"status", cli_status, OPTION_JSON, 0, 0, "", "List live sandboxes and their processes"},
     {"stop", cli_stop, OPTION_JSON, 1, 1, "ACCOUNT", "End an account's sandbox and all in it"},
+    {"audit", cli_audit,
+     OPTION_ACCOUNT | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW | OPTION_SINCE |
+         OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY,
+     0, 0, "", "Read the audit records"},
     {"exec", cli_exec, OPTION_UNSANDBOXED, 1, COMMAND_LINE, "-- COMMAND...",
      "Run a program through the daemon, as a designated account"},
     {NULL},

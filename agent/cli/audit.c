@@ -1,0 +1,261 @@
+/* paddock audit: lists records, or reduces them to one of three reports. */
+#include "agent/audit/events.h"
+#include "agent/base/paths.h"
+#include "agent/cli/audit_table.h"
+#include "agent/cli/cli.h"
+#include "agent/trail/gaps.h"
+#include "agent/trail/moment.h"
+#include "agent/trail/summary.h"
+#include "agent/trail/trail.h"
+#include "agent/trail/unconfined.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <systemd/sd-id128.h>
+
+#define FOLLOW_POLL_MS 1000 /* for the fallback file; the journal wakes us itself */
+#define IN_FLIGHT_PATIENCE (2 * MOMENT_SECOND) /* for journald to store what it has been sent */
+
+struct reading {
+    const struct cli_call *call;
+    struct trail_query query;
+    struct trail *trail;
+    json_t *state;
+    size_t n_shown;
+};
+
+typedef int consume_fn(struct reading *reading, json_t *record);
+
+static int drain(struct reading *reading, consume_fn *consume)
+{
+    for (;;) {
+        json_auto_t *record = NULL;
+        int result = trail_next(reading->trail, &record);
+
+        if (result <= 0 || (result = consume(reading, record)) < 0)
+            return result;
+    }
+}
+
+static int drain_and_follow(struct reading *reading, consume_fn *consume)
+{
+    int result = drain(reading, consume);
+
+    while (result >= 0 && reading->call->follow && moment_now() < reading->query.until) {
+        result = fflush(stdout) != 0 ? -errno : trail_wait(reading->trail, FOLLOW_POLL_MS);
+        if (result >= 0)
+            result = drain(reading, consume);
+    }
+    return result;
+}
+
+static int show(struct reading *reading, json_t *record)
+{
+    if (reading->call->json) {
+        CLEANUP(freep) char *line = json_dumps(record, JSON_COMPACT);
+
+        if (!line)
+            return -ENOMEM;
+        puts(line);
+    } else {
+        audit_table_record(record, reading->n_shown == 0);
+    }
+    reading->n_shown++;
+    return ferror(stdout) ? -EIO : 0;
+}
+
+static bool is_for_account(const struct reading *reading, const json_t *record)
+{
+    const char *account = trail_text(record, "PADDOCK_ACCOUNT");
+
+    return !reading->call->account || !*account || streq(account, reading->call->account);
+}
+
+/* Takes the report. The runners give an exit status or a negative errno. */
+static int present(const struct reading *reading, json_t *report, void (*table)(const json_t *),
+                   bool finding)
+{
+    if (!report)
+        return -ENOMEM;
+    if (!reading->call->json)
+        table(report);
+    else if (cli_print_json(json_incref(report)) != CLI_EXIT_OK)
+        finding = true;
+    json_decref(report);
+    return finding ? CLI_EXIT_FINDING : CLI_EXIT_OK;
+}
+
+static int run_list(struct reading *reading)
+{
+    return drain_and_follow(reading, show);
+}
+
+static int show_all(struct reading *reading, const json_t *records)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < json_array_size(records); i++)
+        result = show(reading, json_array_get(records, i));
+    return result;
+}
+
+static int consume_unconfined(struct reading *reading, json_t *record)
+{
+    json_auto_t *found = json_array();
+    int result =
+        is_for_account(reading, record) ? unconfined_add(reading->state, record, found) : 0;
+
+    return result < 0 ? result : show_all(reading, found);
+}
+
+static int run_unconfined(struct reading *reading)
+{
+    json_auto_t *found = json_array();
+    uint64_t now = moment_now(), end = reading->query.until < now ? reading->query.until : now;
+    int result = drain_and_follow(reading, consume_unconfined);
+
+    if (result < 0 || (result = unconfined_finish(reading->state, end, found)) < 0 ||
+        (result = show_all(reading, found)) < 0)
+        return result;
+    return reading->n_shown > 0 ? CLI_EXIT_FINDING : CLI_EXIT_OK;
+}
+
+static int consume_summary(struct reading *reading, json_t *record)
+{
+    const char *event = trail_text(record, "PADDOCK_EVENT");
+
+    return is_for_account(reading, record) || starts_with(event, "policy-")
+               ? summary_add(reading->state, record)
+               : 0;
+}
+
+static int run_summary(struct reading *reading)
+{
+    int result = drain(reading, consume_summary);
+    json_t *report = result < 0 ? NULL : summary_report(reading->state);
+
+    return result < 0 ? result
+                      : present(reading, report, audit_table_summary,
+                                json_array_size(json_object_get(report, "drift")) > 0);
+}
+
+static int consume_gaps(struct reading *reading, json_t *record)
+{
+    return gaps_add(reading->state, record);
+}
+
+/* No later record shows that the newest ones were dropped, but this host's counter does. */
+static int expect_own_records(struct reading *reading)
+{
+    CLEANUP(closep) int fd = open(PADDOCK_STATE_DIR "/sequence", O_RDONLY | O_CLOEXEC);
+    char host[HOST_NAME_MAX + 1], boot[SD_ID128_STRING_MAX];
+    uint64_t last, deadline = moment_now() + IN_FLIGHT_PATIENCE;
+    sd_id128_t id;
+    int result;
+
+    if (fd < 0 || read(fd, &last, sizeof(last)) != sizeof(last) ||
+        gethostname(host, sizeof(host)) < 0 || sd_id128_get_boot(&id) < 0)
+        return 0;
+    sd_id128_to_string(id, boot);
+    while ((result = gaps_expect(reading->state, host, boot, last)) == 0 && moment_now() < deadline)
+        if ((result = trail_wait(reading->trail, 100)) < 0 ||
+            (result = drain(reading, consume_gaps)) < 0)
+            break;
+    return result;
+}
+
+static int run_verify(struct reading *reading)
+{
+    const struct cli_call *call = reading->call;
+    int result = drain(reading, consume_gaps);
+    json_int_t unreadable;
+    json_t *report;
+
+    /* If --since has left no record, nothing tells the lost ones from the earlier ones. */
+    if (result >= 0 && !call->directory && !call->until &&
+        (!call->since || json_object_size(reading->state) > 0))
+        result = expect_own_records(reading);
+    if (result < 0)
+        return result;
+    report = gaps_report(reading->state);
+    unreadable = (json_int_t)trail_unreadable(reading->trail);
+    json_object_set_new(report, "unreadable", json_integer(unreadable));
+    return present(reading, report, audit_table_gaps,
+                   unreadable > 0 || json_integer_value(json_object_get(report, "missing")) > 0 ||
+                       json_object_size(reading->state) == 0);
+}
+
+static int parse_events(const struct cli_call *call, uint32_t *events)
+{
+    for (const char *name = call->event; name;) {
+        size_t length = strcspn(name, ",");
+        int i = 0;
+
+        while (i < AUDIT_EVENT_COUNT &&
+               (strlen(audit_events[i].name) != length || !starts_with(name, audit_events[i].name)))
+            i++;
+        if (i == AUDIT_EVENT_COUNT)
+            return cli_misuse(call, "unknown event \"%.*s\" (paddock(1) lists them)", (int)length,
+                              name);
+        *events |= 1U << i;
+        name = name[length] ? name + length + 1 : NULL;
+    }
+    return CLI_EXIT_OK;
+}
+
+static int parse_time(const struct cli_call *call, const char *text, uint64_t *moment)
+{
+    if (text && moment_parse(text, moment_now(), moment) < 0)
+        return cli_misuse(call, "\"%s\" is not a time such as " MOMENT_EXAMPLES, text);
+    return CLI_EXIT_OK;
+}
+
+static int make_query(const struct cli_call *call, struct trail_query *query)
+{
+    int n_reports = call->verify + call->summary + call->unconfined;
+
+    *query = (struct trail_query){.directory = call->directory,
+                                  .account = n_reports ? NULL : call->account,
+                                  .events = call->unconfined ? UNCONFINED_EVENTS : 0,
+                                  .until = UINT64_MAX};
+    if (n_reports > 1)
+        return cli_misuse(call, "give only one of --verify, --summary and --unconfined");
+    if (n_reports && call->event)
+        return cli_misuse(call, "--event is for lists of records, not for reports");
+    if (call->follow && (call->verify || call->summary))
+        return cli_misuse(call, "--follow does not go with --verify or --summary");
+    if (call->verify && call->account)
+        return cli_misuse(call, "accounts share one sequence, so --verify takes no --account");
+    if (parse_events(call, &query->events) || parse_time(call, call->since, &query->since) ||
+        parse_time(call, call->until, &query->until))
+        return CLI_EXIT_USAGE;
+    if (query->since > query->until)
+        return cli_misuse(call, "--since is later than --until");
+    if (call->follow && !call->since)
+        query->since = moment_now() - 60 * MOMENT_SECOND;
+    return CLI_EXIT_OK;
+}
+
+int cli_audit(const struct cli_call *call)
+{
+    CLEANUP(trail_freep) struct trail *trail = NULL;
+    CLEANUP(freep) char *error = NULL;
+    json_auto_t *state = json_object();
+    struct reading reading = {.call = call, .state = state};
+    int result = make_query(call, &reading.query);
+
+    if (result != CLI_EXIT_OK)
+        return result;
+    if (trail_open(&reading.query, &trail, &error) < 0)
+        return cli_fail("%s", error ? error : strerror(ENOMEM));
+    reading.trail = trail;
+    result = call->verify       ? run_verify(&reading)
+             : call->summary    ? run_summary(&reading)
+             : call->unconfined ? run_unconfined(&reading)
+                                : run_list(&reading);
+    if (result < 0 && !ferror(stdout))
+        return cli_fail("cannot read the records: %s", strerror(-result));
+    if (!call->verify && trail_unreadable(trail) > 0)
+        cli_fail("some lines of the fallback files are damaged; see \"paddock audit --verify\"");
+    return result < 0 ? CLI_EXIT_FINDING : result;
+}

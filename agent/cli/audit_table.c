@@ -1,0 +1,114 @@
+#include "agent/cli/audit_table.h"
+
+#include "agent/base/text.h"
+#include "agent/trail/moment.h"
+#include "agent/trail/summary.h"
+#include "agent/trail/trail.h"
+
+#include <ctype.h>
+
+#define DIGEST_SHOWN 12
+
+/* A width of 0 ends the line. */
+static void cell(const char *text, int width)
+{
+    CLEANUP(freep) char *safe = text_escape(*text ? text : "-");
+
+    printf("%-*s%c", width, safe ? safe : "?", width ? ' ' : '\n');
+}
+
+static void digest_cell(const char *digest)
+{
+    char start[DIGEST_SHOWN + 1];
+
+    snprintf(start, sizeof(start), "%s", digest);
+    cell(start, DIGEST_SHOWN);
+}
+
+static long long integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+void audit_table_record(const json_t *record, bool with_heading)
+{
+    const char *weakened = trail_text(record, "PADDOCK_WEAKENED");
+    const char *message = trail_text(record, "MESSAGE");
+    CLEANUP(freep) char *longer = NULL;
+    char time[MOMENT_TEXT_SIZE];
+
+    if (with_heading)
+        printf("%-24s %-12s %-15s %s\n", "TIME", "HOST", "EVENT", "MESSAGE");
+    if (*weakened && !strstr(message, weakened))
+        longer = text_format("%s (weakened: %s)", message, weakened);
+    cell(moment_format(trail_time(record), time), 24);
+    cell(trail_text(record, "_HOSTNAME"), 12);
+    cell(trail_text(record, "PADDOCK_EVENT"), 15);
+    cell(longer ? longer : message, 0);
+}
+
+void audit_table_gaps(const json_t *report)
+{
+    const json_t *boots = json_object_get(report, "boots"), *boot, *gap;
+    size_t i, j;
+
+    if (json_array_size(boots) == 0) {
+        puts("There are no records to verify.");
+        return;
+    }
+    json_array_foreach (boots, i, boot) {
+        cell(trail_text(boot, "host"), 12);
+        cell(trail_text(boot, "boot"), 32);
+        printf("%lld records, from %lld to %lld\n", integer(boot, "records"),
+               integer(boot, "first"), integer(boot, "last"));
+        json_array_foreach (json_object_get(boot, "gaps"), j, gap)
+            printf("  gap: %lld to %lld\n", integer(gap, "first"), integer(gap, "last"));
+    }
+    if (integer(report, "unreadable") > 0)
+        printf("Damaged lines in the fallback files: %lld.\n", integer(report, "unreadable"));
+    if (integer(report, "missing") > 0)
+        printf("Missing records: %lld. Look for \"Suppressed\" in the journal; if it is there, "
+               "raise journald's rate limit.\n",
+               integer(report, "missing"));
+    else
+        puts("No record is missing.");
+}
+
+static void summary_heading(void)
+{
+    printf("%-20s %-12s %-12s %-12s ", "HOST", "POLICY", "ACCOUNT", "SETTINGS");
+    for (const struct summary_count *count = summary_counts; count->name; count++) {
+        for (const char *letter = count->name; *letter; letter++)
+            putchar(toupper(*letter));
+        putchar(' ');
+    }
+    puts("DRIFT");
+}
+
+/* `account` is NULL for a host on which no account did anything. */
+static void summary_row(const json_t *host, const json_t *account)
+{
+    cell(trail_text(host, "host"), 20);
+    digest_cell(trail_text(host, "policy"));
+    cell(trail_text(account, "account"), 12);
+    digest_cell(trail_text(account, "settings"));
+    for (const struct summary_count *count = summary_counts; count->name; count++)
+        printf("%*lld ", (int)strlen(count->name), integer(account, count->name));
+    puts(json_is_true(json_object_get(host, "drift")) ? "policy differs" : "-");
+}
+
+void audit_table_summary(const json_t *report)
+{
+    const json_t *host, *account;
+    size_t i, j;
+
+    summary_heading();
+    json_array_foreach (json_object_get(report, "hosts"), i, host) {
+        const json_t *accounts = json_object_get(host, "accounts");
+
+        if (json_array_size(accounts) == 0)
+            summary_row(host, NULL);
+        json_array_foreach (accounts, j, account)
+            summary_row(host, account);
+    }
+}

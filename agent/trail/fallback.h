@@ -1,0 +1,19 @@
+/* The fallback files of one folder, *.jsonl and their rotated copies, merged in time order. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+struct fallback;
+
+/* A folder that does not exist has no records. The name must outlive the result. */
+int fallback_open(const char *directory, struct fallback **fallback);
+void fallback_free(struct fallback *fallback);
+
+/* Takes up new files, and what was added to the others. */
+int fallback_refresh(struct fallback *fallback);
+
+/* Sets *record, which the caller drops, if the earliest one left is from before `limit`. */
+int fallback_next(struct fallback *fallback, uint64_t limit, json_t **record);
+
+uint64_t fallback_unreadable(const struct fallback *fallback);

@@ -1,0 +1,22 @@
+/*
+ * Finds the sequence numbers that are missing, for each host and boot. Records may come in any
+ * order. Memory grows with the number of gaps, not of records.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* `state` starts as an empty object, and is the caller's. */
+int gaps_add(json_t *state, const json_t *record);
+
+/* Says that a boot has written records up to `last`. Gives 1 if that one has been seen. */
+int gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last);
+
+/*
+ * A new object: `missing`, a count, and `boots`, an array of {host, boot, records, first, last,
+ * gaps: [{first, last}]}. What precedes the first record of a host's earliest boot is no gap,
+ * because the journal drops its oldest files.
+ */
+json_t *gaps_report(json_t *state);

@@ -1,0 +1,255 @@
+#include "agent/trail/trail.h"
+
+#include "agent/audit/events.h"
+#include "agent/base/paths.h"
+#include "agent/base/text.h"
+#include "agent/trail/fallback.h"
+
+#include <systemd/sd-journal.h>
+
+struct trail {
+    struct trail_query query;
+    sd_journal *journal;
+    bool positioned; /* the journal has given an entry */
+    json_t *ahead;   /* the journal's next record */
+    struct fallback *fallback;
+};
+
+static const char *const writers[] = {"paddockd", "paddock", "paddock-record"};
+static const char *const kept_fields[] = {
+    "PADDOCK_", "MESSAGE", "PRIORITY=", "_HOSTNAME=",  "_BOOT_ID=",         "_MACHINE_ID=",
+    "_UID=",    "_PID=",   "_EXE=",     "_TRANSPORT=", "SYSLOG_IDENTIFIER="};
+
+const char *trail_text(const json_t *record, const char *field)
+{
+    const char *text = json_string_value(json_object_get(record, field));
+
+    return text ? text : "";
+}
+
+uint64_t trail_number(const json_t *record, const char *field)
+{
+    return strtoull(trail_text(record, field), NULL, 10);
+}
+
+json_t *trail_group(json_t *parent, const char *key)
+{
+    if (!json_object_get(parent, key))
+        json_object_set_new(parent, key, json_object());
+    return json_object_get(parent, key);
+}
+
+/*
+ * The kernel vouches for _UID. journald looks _EXE up afterwards, so a writer that has exited has
+ * none, and one that was upgraded is "(deleted)". The PAM module refuses from within any program.
+ */
+bool trail_is_trusted(const json_t *record)
+{
+    const char *name = strrchr(trail_text(record, "_EXE"), '/');
+
+    if (!streq(trail_text(record, "_UID"), "0") ||
+        !streq(trail_text(record, "_TRANSPORT"), "journal"))
+        return false;
+    if (!json_object_get(record, "PADDOCK_SEQ"))
+        return streq(trail_text(record, "PADDOCK_EVENT"), "refused");
+    for (size_t i = 0; name && i < COUNT(writers); i++) {
+        const char *rest = starts_with(name + 1, writers[i]) ? name + 1 + strlen(writers[i]) : "?";
+
+        if (streq(rest, "") || streq(rest, " (deleted)"))
+            return true;
+    }
+    return !name;
+}
+
+static bool is_wanted(const struct trail_query *query, const json_t *record)
+{
+    const char *event = trail_text(record, "PADDOCK_EVENT");
+    uint64_t time = trail_time(record);
+
+    if (time < query->since || time >= query->until ||
+        (query->account && !streq(query->account, trail_text(record, "PADDOCK_ACCOUNT"))))
+        return false;
+    for (int i = 0; i < AUDIT_EVENT_COUNT; i++)
+        if (query->events & 1U << i && streq(event, audit_events[i].name))
+            return true;
+    return query->events == 0;
+}
+
+static int add_field(json_t *record, const char *field, size_t size)
+{
+    CLEANUP(freep) char *name = NULL, *escaped = NULL;
+    char *value;
+    json_t *text;
+    size_t i = 0;
+
+    while (i < COUNT(kept_fields) && (size < strlen(kept_fields[i]) ||
+                                      memcmp(field, kept_fields[i], strlen(kept_fields[i])) != 0))
+        i++;
+    if (i == COUNT(kept_fields))
+        return 0;
+    if (!(value = name = strndup(field, size)))
+        return -ENOMEM;
+    strsep(&value, "=");
+    if (!value)
+        return 0;
+    if (!(text = json_string(value)) && (escaped = text_escape_lines(value)))
+        text = json_string(escaped);
+    return json_object_set_new(record, name, text) < 0 ? -EBADMSG : 0;
+}
+
+static int read_entry(sd_journal *journal, json_t **record)
+{
+    json_auto_t *entry = NULL;
+    const void *field;
+    uint64_t time;
+    size_t size;
+    int result = sd_journal_get_realtime_usec(journal, &time);
+
+    if (result < 0)
+        return result;
+    entry =
+        json_pack("{so}", "__REALTIME_TIMESTAMP", json_sprintf("%llu", (unsigned long long)time));
+    if (!entry)
+        return -ENOMEM;
+    while ((result = sd_journal_enumerate_data(journal, &field, &size)) > 0)
+        if ((result = add_field(entry, field, size)) < 0)
+            return result;
+    if (result == 0)
+        *record = json_incref(entry);
+    return result;
+}
+
+/*
+ * Reads past `until`, since the clocks of merged hosts disagree, but without loading those entries.
+ * A damaged entry is passed over, and so shows as a gap.
+ */
+static int advance_journal(struct trail *trail)
+{
+    while (!trail->ahead) {
+        json_auto_t *record = NULL;
+        uint64_t time;
+        int result = sd_journal_next(trail->journal);
+
+        if (result <= 0)
+            return result;
+        trail->positioned = true;
+        if (sd_journal_get_realtime_usec(trail->journal, &time) >= 0 && time >= trail->query.until)
+            continue;
+        result = read_entry(trail->journal, &record);
+        if (result < 0 && result != -EBADMSG)
+            return result;
+        if (record && trail_is_trusted(record))
+            trail->ahead = json_incref(record);
+    }
+    return 0;
+}
+
+int trail_next(struct trail *trail, json_t **record)
+{
+    for (;;) {
+        json_auto_t *next = NULL;
+        int result = advance_journal(trail);
+
+        if (result >= 0)
+            result = fallback_next(trail->fallback,
+                                   trail->ahead ? trail_time(trail->ahead) : UINT64_MAX, &next);
+        if (result < 0)
+            return result;
+        if (!next && !(next = take_ptr(&trail->ahead)))
+            return 0;
+        if (is_wanted(&trail->query, next)) {
+            *record = json_incref(next);
+            return 1;
+        }
+    }
+}
+
+static int rewind_journal(struct trail *trail)
+{
+    return trail->query.since ? sd_journal_seek_realtime_usec(trail->journal, trail->query.since)
+                              : sd_journal_seek_head(trail->journal);
+}
+
+int trail_wait(struct trail *trail, unsigned milliseconds)
+{
+    int result = sd_journal_wait(trail->journal, milliseconds * 1000ULL);
+
+    if (result >= 0 && !trail->positioned)
+        result = rewind_journal(trail);
+    return result < 0 ? result : fallback_refresh(trail->fallback);
+}
+
+uint64_t trail_unreadable(const struct trail *trail)
+{
+    return fallback_unreadable(trail->fallback);
+}
+
+static int match(sd_journal *journal, const char *field, const char *value)
+{
+    CLEANUP(freep) char *text = text_format("%s=%s", field, value);
+
+    return text ? sd_journal_add_match(journal, text, 0) : -ENOMEM;
+}
+
+/* Lets the journal's index skip most of what is_wanted() would. */
+static int select_entries(struct trail *trail)
+{
+    const struct trail_query *query = &trail->query;
+    int result = match(trail->journal, "SYSLOG_IDENTIFIER", "paddock");
+
+    if (result >= 0 && query->account)
+        result = match(trail->journal, "PADDOCK_ACCOUNT", query->account);
+    for (int i = 0; result >= 0 && i < AUDIT_EVENT_COUNT; i++)
+        if (query->events & 1U << i)
+            result = match(trail->journal, "PADDOCK_EVENT", audit_events[i].name);
+    if (result >= 0)
+        result = sd_journal_set_data_threshold(trail->journal, 0);
+    return result < 0 ? result : rewind_journal(trail);
+}
+
+static int open_journal(struct trail *trail, char **error)
+{
+    const char *directory = trail->query.directory;
+    int result = directory
+                     ? sd_journal_open_directory(&trail->journal, directory, 0)
+                     : sd_journal_open(&trail->journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
+
+    /* sd-journal passes over the files that it may not open, which would look like innocence. */
+    if (result >= 0 && !directory && geteuid() != 0 && sd_journal_next(trail->journal) <= 0)
+        return text_fail(error, -EACCES,
+                         "cannot read the system journal; run this as root, outside a sandbox");
+    if (result >= 0)
+        result = select_entries(trail);
+    if (result < 0)
+        return text_fail(error, result, "cannot read the journal in %s: %s",
+                         directory ? directory : "/var/log/journal", strerror(-result));
+    return 0;
+}
+
+int trail_open(const struct trail_query *query, struct trail **trail, char **error)
+{
+    CLEANUP(trail_freep) struct trail *opened = calloc(1, sizeof(*opened));
+    const char *folder = query->directory ? query->directory : PADDOCK_LOG_DIR;
+    int result;
+
+    if (!opened)
+        return text_fail(error, -ENOMEM, "out of memory");
+    opened->query = *query;
+    if ((result = open_journal(opened, error)) < 0)
+        return result;
+    if ((result = fallback_open(folder, &opened->fallback)) < 0)
+        return text_fail(error, result, "cannot read the fallback files in %s: %s", folder,
+                         strerror(-result));
+    *trail = take_ptr(&opened);
+    return 0;
+}
+
+void trail_freep(struct trail **trail)
+{
+    if (!*trail)
+        return;
+    sd_journal_close((*trail)->journal);
+    json_decref((*trail)->ahead);
+    fallback_free((*trail)->fallback);
+    free(take_ptr(trail));
+}

@@ -1,0 +1,6 @@
+# Manual pages, completion, the journal catalogue, log rotation, the unit template and examples.
+install(FILES man/paddock.1 man/paddock-sh.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES man/paddockd.8 man/pam_paddock.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+install(FILES completion/paddock DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES catalog/paddock.catalog DESTINATION lib/systemd/catalog)
+install(FILES logrotate/paddock DESTINATION /etc/logrotate.d)

@@ -1,0 +1,85 @@
+/* The folders that a new account needs. They are made with its own credentials, never root's. */
+#include "agent/enrollment/internal.h"
+
+#include <sys/stat.h>
+
+/* The one path that a pattern stands for, or NULL if it has a wildcard. */
+static char *literal_path(const char *pattern)
+{
+    CLEANUP(freep) char *path = calloc(1, strlen(pattern) + 1);
+
+    for (size_t length = 0; path && *pattern; pattern++) {
+        if (strchr("*?[", *pattern))
+            return NULL;
+        if (*pattern == '\\' && pattern[1])
+            pattern++;
+        path[length++] = *pattern;
+    }
+    return take_ptr(&path);
+}
+
+/* Like mkdir -p. 1 if anything was made. */
+static int make_folder(char *path, mode_t mode)
+{
+    char *slash = strrchr(path, '/');
+    int result;
+
+    if (mkdir(path, mode) == 0)
+        return 1;
+    if (errno != ENOENT || !slash || slash == path)
+        return errno == EEXIST ? 0 : -errno;
+    *slash = '\0';
+    result = make_folder(path, mode);
+    *slash = '/';
+    if (result < 0)
+        return result;
+    return mkdir(path, mode) == 0 ? 1 : -errno;
+}
+
+/* "~/.claude.json" is taken for a file; "~/.cache" and "~/conf.d/" are folders. */
+static bool is_home_folder(const struct settings_entry *entry)
+{
+    const char *name = strrchr(entry->written, '/');
+
+    return entry->scope == SCOPE_MANAGED && entry->origin == KEY_ALLOW_WRITE &&
+           starts_with(entry->written, "~/") && (!name[1] || !strchr(name + 2, '.'));
+}
+
+static void make_listed(const struct account *account, const struct settings *settings,
+                        enum key key, struct enrollment_outcome *outcome)
+{
+    struct settings_list list = settings_list(settings, key);
+
+    for (size_t i = 0; i < list.count; i++) {
+        CLEANUP(freep) char *path = literal_path(list.entries[i].value);
+        int result;
+
+        if (!path || (key == KEY_ALLOW_WRITE && !is_home_folder(&list.entries[i])))
+            continue;
+        result = make_folder(path, key == KEY_WORKSPACES ? 0755 : 0700);
+        outcome->changed |= result > 0;
+        if (result < 0)
+            enrollment_warn(outcome,
+                            text_format("%s cannot make %s: %s; make it and chown it to %s",
+                                        account->entry.pw_name, path, strerror(-result),
+                                        account->entry.pw_name));
+    }
+}
+
+/* The real and saved IDs stay root's, so the account can neither signal nor trace the caller. */
+int enrollment_make_folders(const struct account *account, const struct settings *settings,
+                            struct enrollment_outcome *outcome, char **error)
+{
+    gid_t own = getegid();
+    int result = 0;
+
+    if (setegid(account->entry.pw_gid) < 0 || seteuid(account->entry.pw_uid) < 0) {
+        result = text_fail(error, -errno, "cannot act as the account: %s", strerror(errno));
+    } else {
+        make_listed(account, settings, KEY_WORKSPACES, outcome);
+        make_listed(account, settings, KEY_ALLOW_WRITE, outcome);
+    }
+    if (seteuid(0) < 0 || setegid(own) < 0)
+        abort();
+    return result;
+}

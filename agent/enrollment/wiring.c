@@ -1,0 +1,433 @@
+#include "agent/enrollment/wiring.h"
+
+#include "agent/base/text.h"
+#include "agent/enrollment/stack.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#define MODULE "pam_paddock.so"
+#define RUN_SETUP "run \"paddock setup\""
+
+const struct wiring_place wiring_system = {"/etc/pam.d", "/usr/lib/pam.d",
+                                           PADDOCK_PAM_DIR "/" MODULE};
+
+struct rule {
+    const char *name;
+    enum stack_type type;
+    bool on_top; /* the line goes first in the file, not last */
+    bool leads;  /* and nothing may run before it */
+};
+
+/*
+ * Debian's shared files, which also cover services that are installed later, and the two that its
+ * tools never touch. authselect's shared files are generated, so there each service gets the line.
+ */
+static const struct rule shared_files[] = {
+    {"common-account", STACK_ACCOUNT, .on_top = true},
+    {"common-session", STACK_SESSION},
+    {"common-session-noninteractive", STACK_SESSION},
+    {"runuser", STACK_SESSION},
+    {"runuser-l", STACK_SESSION},
+};
+
+/*
+ * sshd forwards ports even if the session fails to open, so it needs the account hook. sudo carries
+ * on after some errors, and an earlier module's error would mask the refusal. "other" stands in for
+ * any service without a file. A file comes before those that include it.
+ */
+static const struct rule ways_in[] = {
+    {"sshd", STACK_ACCOUNT, .on_top = true},
+    {"sshd", STACK_SESSION},
+    {"login", STACK_SESSION},
+    {"remote", STACK_SESSION},
+    {"su", STACK_SESSION},
+    {"su-l", STACK_SESSION},
+    {"runuser", STACK_SESSION},
+    {"runuser-l", STACK_SESSION},
+    {"sudo", STACK_SESSION, .on_top = true, .leads = true},
+    {"sudo-i", STACK_SESSION, .on_top = true, .leads = true},
+    {"cron", STACK_SESSION},
+    {"crond", STACK_SESSION},
+    {"atd", STACK_SESSION},
+    {"other", STACK_SESSION},
+};
+
+struct work {
+    const struct wiring_place *place;
+    struct stack_set set;
+    json_t *services; /* the names in both folders, as keys */
+    json_t *report;
+    int folder;
+    bool out_of_memory;
+};
+
+/* Frees the problem and the fix. */
+static void add_finding(struct work *work, const char *list, const char *service, char *problem,
+                        char *fix)
+{
+    CLEANUP(freep) char *name = text_escape(service);
+    CLEANUP(freep) char *what = problem ? text_escape(problem) : NULL;
+    CLEANUP(freep) char *how = fix ? text_escape(fix) : NULL;
+    json_t *finding = json_pack("{ss ss ss}", "service", name, "problem", what, "fix", how);
+
+    if (json_array_append_new(json_object_get(work->report, list), finding) < 0)
+        work->out_of_memory = true;
+    free(problem);
+    free(fix);
+}
+
+/* Reading stacks */
+
+static bool is_ours(const struct stack_line *line)
+{
+    return line->kind != STACK_INCLUDE && starts_with(line->target, MODULE);
+}
+
+static bool is_guard(const struct stack_line *line)
+{
+    return line->kind == STACK_MODULE && streq(line->target, MODULE) && line->control.requisite;
+}
+
+static bool has_guard(const struct stack_file *file, enum stack_type type)
+{
+    for (size_t i = 0; i < file->n_lines; i++)
+        if (file->lines[i].type == type && is_guard(&file->lines[i]))
+            return true;
+    return false;
+}
+
+/* A line that jumps over the one at `index`; with `or_ends`, also one that ends the stack early. */
+static const struct stack_line *find_skip(const struct stack *stack, size_t index, bool or_ends)
+{
+    for (size_t i = 0; i < index; i++) {
+        const struct stack_control *control = &stack->lines[i]->control;
+
+        if (i + control->jump >= index || (or_ends && control->may_end))
+            return stack->lines[i];
+    }
+    return NULL;
+}
+
+/* 0 if no session or login can succeed without the module's consent. */
+static int check_stack(const struct stack *stack, const struct rule *rule, char **problem)
+{
+    const struct stack_line *obstacle = NULL;
+
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct stack_line *line = stack->lines[i];
+        bool denies = streq(line->target, "pam_deny.so") && line->control.required;
+        const struct stack_line *skip = find_skip(stack, i, true);
+
+        if (rule->leads && i > 0)
+            skip = stack->lines[0];
+        if (!skip && (is_guard(line) || (denies && !rule->leads)))
+            return 0;
+        if (is_guard(line) && !obstacle)
+            obstacle = skip;
+    }
+    if (!obstacle)
+        return text_fail(problem, -ENOKEY, "its %s stack has no requisite " MODULE,
+                         stack_type_names[rule->type]);
+    return text_fail(problem, -ENOKEY, "%s:%u %s " MODULE, obstacle->file->path, obstacle->number,
+                     rule->leads ? "runs before" : "can skip");
+}
+
+/* A service that is not installed is in order. One with no line of the type uses "other". */
+static int check_service(struct work *work, const struct rule *rule, char **problem)
+{
+    struct stack_file *file = NULL;
+    struct stack stack;
+    int result = stack_open(&work->set, rule->name, &file);
+
+    if (result == -ENOENT)
+        return 0;
+    if (result < 0)
+        return text_fail(problem, result, "its file cannot be read: %s", strerror(-result));
+    if ((result = stack_expand(&work->set, file, rule->type, &stack, problem)) < 0)
+        return result;
+    if (stack.count == 0 && stack_open(&work->set, "other", &file) == 0 &&
+        (result = stack_expand(&work->set, file, rule->type, &stack, problem)) < 0)
+        return result;
+    return stack.count > 0 ? check_stack(&stack, rule, problem) : 0;
+}
+
+static bool is_in_order(struct work *work, const struct rule *rule)
+{
+    CLEANUP(freep) char *problem = NULL;
+
+    return check_service(work, rule, &problem) == 0;
+}
+
+static bool expands(struct work *work, const char *name, enum stack_type type, struct stack *stack)
+{
+    CLEANUP(freep) char *error = NULL;
+    struct stack_file *file = NULL;
+
+    return stack_open(&work->set, name, &file) == 0 &&
+           stack_expand(&work->set, file, type, stack, &error) == 0 && stack->count > 0;
+}
+
+/* A jump counts lines, so adding or removing one under it would change it for every account. */
+static const struct stack_line *
+find_jump_over_ours(struct work *work, const struct stack_file *file, enum stack_type type)
+{
+    const struct stack_line *jump = NULL;
+    struct stack stack;
+    const char *name;
+    json_t *unused;
+
+    json_object_foreach (work->services, name, unused) {
+        if (!expands(work, name, type, &stack))
+            continue;
+        for (size_t i = 0; i < stack.count; i++)
+            if (stack.lines[i]->file == file && is_ours(stack.lines[i]) &&
+                (jump = find_skip(&stack, i, false)))
+                return jump;
+    }
+    return NULL;
+}
+
+static bool is_included(struct work *work, const char *name)
+{
+    for (const struct stack_file *file = work->set.files; file; file = file->next)
+        for (size_t i = 0; i < file->n_lines; i++)
+            if (streq(file->lines[i].target, name))
+                return true;
+    return false;
+}
+
+/* One that opens sessions, but is neither a known way in nor a part of another's stack. */
+static bool is_other_service(struct work *work, const char *name)
+{
+    struct stack stack;
+
+    for (size_t i = 0; i < COUNT(ways_in); i++)
+        if (streq(name, ways_in[i].name))
+            return false;
+    return fnmatch("*-auth", name, 0) != 0 && !is_included(work, name) &&
+           expands(work, name, STACK_SESSION, &stack);
+}
+
+/* Changing stacks, in memory */
+
+static void edit(struct work *work, struct stack_file *file, size_t start, size_t end,
+                 const char *replacement)
+{
+    if (!replacement || stack_edit(file, start, end, replacement) < 0)
+        work->out_of_memory = true;
+}
+
+/* Above or below pam-auth-update's block, where that tool leaves it. `must_cure` or it is undone.
+ */
+static void add_line(struct work *work, const struct rule *rule, bool must_cure)
+{
+    CLEANUP(freep) char *line = NULL;
+    struct stack_file *file = NULL;
+    struct stack stack;
+    size_t at;
+
+    /* Alone in a stack, the module would turn everybody else away. */
+    if (!expands(work, rule->name, rule->type, &stack) ||
+        stack_open(&work->set, rule->name, &file) < 0 || !file->editable)
+        return;
+    at = rule->on_top ? 0 : strlen(file->text);
+    if (rule->on_top && starts_with(file->text, "#%PAM"))
+        at = strcspn(file->text, "\n") + 1;
+    line =
+        text_format("%s%s\trequisite\t" MODULE "\t# added by paddock setup\n",
+                    at > 0 && file->text[at - 1] != '\n' ? "\n" : "", stack_type_names[rule->type]);
+    edit(work, file, at, at, line);
+    if (!work->out_of_memory &&
+        (find_jump_over_ours(work, file, rule->type) || (must_cure && !is_in_order(work, rule))))
+        edit(work, file, at, at + strlen(line), "");
+}
+
+static void add_lines(struct work *work)
+{
+    struct stack_file *file = NULL;
+    const char *name;
+    json_t *unused;
+
+    for (const struct rule *rule = shared_files; rule < shared_files + COUNT(shared_files); rule++)
+        if (stack_open(&work->set, rule->name, &file) == 0 && !has_guard(file, rule->type))
+            add_line(work, rule, false);
+    for (const struct rule *rule = ways_in; rule < ways_in + COUNT(ways_in); rule++)
+        if (!is_in_order(work, rule))
+            add_line(work, rule, true);
+    json_object_foreach (work->services, name, unused) {
+        const struct rule rule = {name, STACK_SESSION};
+
+        if (is_other_service(work, name) && !is_in_order(work, &rule))
+            add_line(work, &rule, true);
+    }
+}
+
+static void remove_lines(struct work *work, struct stack_file *file)
+{
+    for (size_t i = file->n_lines; i-- > 0 && !work->out_of_memory;) {
+        const struct stack_line *line = &file->lines[i], *jump = NULL;
+
+        if (!is_ours(line))
+            continue;
+        if (!file->editable)
+            add_finding(work, "problems", basename(file->path),
+                        text_format("%s:%u names " MODULE ", and is another tool's file",
+                                    file->path, line->number),
+                        strdup("remove the line with that tool"));
+        else if ((jump = find_jump_over_ours(work, file, line->type)))
+            add_finding(work, "problems", basename(file->path),
+                        text_format("%s:%u jumps over " MODULE, jump->file->path, jump->number),
+                        text_format("remove %s:%u and correct the jump", file->path, line->number));
+        else
+            edit(work, file, line->start, line->end, "");
+    }
+}
+
+/* Reports */
+
+static char *line_to_add(struct work *work, const struct rule *rule)
+{
+    const char *type = stack_type_names[rule->type];
+
+    if (rule->on_top)
+        return text_format("make \"%s requisite " MODULE "\" the first %s line of %s/%s", type,
+                           type, work->place->folder, rule->name);
+    return text_format("add \"session requisite " MODULE "\" to %s/%s or a file that it includes, "
+                       "after pam_loginuid, pam_keyinit and pam_systemd, where no jump or "
+                       "\"sufficient\" line skips it",
+                       work->place->folder, rule->name);
+}
+
+/* Any file that setup could mend is mended by now, if `by_hand`. */
+static void report_on(struct work *work, const struct rule *rule, const char *list, bool by_hand)
+{
+    char *problem = NULL;
+
+    if (check_service(work, rule, &problem) < 0)
+        add_finding(work, list, rule->name, problem,
+                    by_hand ? line_to_add(work, rule) : strdup(RUN_SETUP));
+}
+
+static void report_on_all(struct work *work, bool by_hand)
+{
+    const char *name;
+    json_t *unused;
+
+    if (access(work->place->module, R_OK) < 0)
+        add_finding(work, "problems", "all",
+                    text_format("%s: %s", work->place->module, strerror(errno)),
+                    strdup("install Paddock again"));
+    for (size_t i = 0; i < COUNT(ways_in); i++)
+        report_on(work, &ways_in[i], "problems", by_hand);
+    json_object_foreach (work->services, name, unused)
+        if (is_other_service(work, name))
+            report_on(work, &(struct rule){name, STACK_SESSION}, "warnings", true);
+}
+
+bool wiring_is_sound(const json_t *report)
+{
+    return report && json_array_size(json_object_get(report, "problems")) == 0;
+}
+
+/* Each file is valid with or without the others' changes, so a crash between two does no harm. */
+static void save_files(struct work *work)
+{
+    for (const struct stack_file *file = work->set.files; file; file = file->next) {
+        int result;
+
+        if (work->out_of_memory || !wiring_is_sound(work->report))
+            break;
+        if (streq(file->text, file->saved))
+            continue;
+        if ((result = stack_save(file)) < 0)
+            add_finding(work, "problems", basename(file->path),
+                        text_format("cannot write %s: %s", file->path, strerror(-result)),
+                        strdup("mend that and try again"));
+        else
+            json_array_append_new(json_object_get(work->report, "files"), json_string(file->path));
+    }
+    fsync(work->folder);
+}
+
+static int is_service_name(const struct dirent *entry)
+{
+    static const char *const leftovers[] = {".*",        "*~",    "*.dpkg-*", "*.rpm*",
+                                            "*.pam-old", "*.bak", "*.orig"};
+
+    for (size_t i = 0; i < COUNT(leftovers); i++)
+        if (fnmatch(leftovers[i], entry->d_name, 0) == 0)
+            return 0;
+    return 1;
+}
+
+static void read_folder(struct work *work, const char *folder)
+{
+    CLEANUP(freep) struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_service_name, alphasort);
+    struct stack_file *file = NULL;
+
+    for (int i = 0; i < count; i++) {
+        if (stack_open(&work->set, entries[i]->d_name, &file) == 0)
+            json_object_set_new(work->services, entries[i]->d_name, json_null());
+        free(entries[i]);
+    }
+}
+
+static void begin(struct work *work, const struct wiring_place *place)
+{
+    *work = (struct work){
+        .place = place,
+        .set = {place->folder, place->vendor_folder},
+        .services = json_object(),
+        .report = json_pack("{s[] s[] s[]}", "problems", "warnings", "files"),
+        .folder = open(place->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+    };
+    if (work->folder < 0)
+        add_finding(work, "problems", "all", text_format("%s: %s", place->folder, strerror(errno)),
+                    strdup("Paddock needs Linux-PAM with one file for each service"));
+    work->out_of_memory |= !work->services;
+    read_folder(work, place->folder);
+    read_folder(work, place->vendor_folder);
+}
+
+static json_t *finish(struct work *work)
+{
+    json_auto_t *report = work->report;
+
+    stack_set_done(&work->set);
+    json_decref(work->services);
+    closep(&work->folder);
+    return work->out_of_memory ? NULL : json_incref(report);
+}
+
+json_t *wiring_verify(const struct wiring_place *place)
+{
+    struct work work;
+
+    begin(&work, place);
+    report_on_all(&work, false);
+    return finish(&work);
+}
+
+json_t *wiring_add(const struct wiring_place *place)
+{
+    struct work work;
+
+    begin(&work, place);
+    add_lines(&work);
+    report_on_all(&work, true);
+    save_files(&work);
+    return finish(&work);
+}
+
+json_t *wiring_remove(const struct wiring_place *place)
+{
+    struct work work;
+
+    begin(&work, place);
+    for (struct stack_file *file = work.set.files; file; file = file->next)
+        remove_lines(&work, file);
+    save_files(&work);
+    return finish(&work);
+}

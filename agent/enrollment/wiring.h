@@ -1,0 +1,30 @@
+/*
+ * Putting pam_paddock.so into PAM's stacks, taking it out, and checking that no way in skips it.
+ *
+ * Each call gives a report that the caller owns, or NULL if memory ran out:
+ *   problems  [{service, problem, fix}]: ways in that would not be confined; empty if all is well
+ *   warnings  the same for other services, which Paddock would refuse but cannot reach
+ *   files     the paths that were rewritten
+ * A call that changes files changes none while there is a problem.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+struct wiring_place {
+    const char *folder;        /* /etc/pam.d */
+    const char *vendor_folder; /* /usr/lib/pam.d, which is only read */
+    const char *module;        /* the module's file */
+};
+
+extern const struct wiring_place wiring_system;
+
+/* Only reads, and needs no privilege. */
+json_t *wiring_verify(const struct wiring_place *place);
+
+json_t *wiring_add(const struct wiring_place *place);
+json_t *wiring_remove(const struct wiring_place *place);
+
+/* Whether there is a report, and it has no problem. */
+bool wiring_is_sound(const json_t *report);

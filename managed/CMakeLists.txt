@@ -2,3 +2,26 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.13)
 
 # On its own, for the egress worker, which reads no policy.
 add_library(managed_domain STATIC domain.c)
+
+pkg_check_modules(LIBCONFIG REQUIRED IMPORTED_TARGET libconfig)
+pkg_check_modules(LIBMD REQUIRED IMPORTED_TARGET libmd)
+
+add_library(managed STATIC
+    advice.c cache.c changes.c command.c digest.c file.c keys.c locate.c merge.c names.c node.c pattern.c
+    permission.c policy.c read_conf.c read_json.c report.c rules.c settings.c unenforced.c
+    untrusted.c validate.c value.c)
+target_link_libraries(managed
+    PUBLIC managed_domain base PkgConfig::JANSSON
+    PRIVATE PkgConfig::LIBCONFIG PkgConfig::LIBMD)
+
+# An administrator's policy is never replaced.
+install(FILES policy.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock)
+install(DIRECTORY DESTINATION /etc/paddock/policy.d)
+install(CODE "set(shipped_policy \"${CMAKE_CURRENT_SOURCE_DIR}/policy.conf\")")
+install(CODE [[
+    set(installed_policy "$ENV{DESTDIR}/etc/paddock/policy.conf")
+    if(NOT EXISTS "${installed_policy}" AND NOT IS_SYMLINK "${installed_policy}")
+        file(INSTALL "${shipped_policy}" DESTINATION /etc/paddock FILE_PERMISSIONS
+            OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+    endif()
+]])

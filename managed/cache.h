@@ -43,3 +43,7 @@ int settings_cache_get(struct settings_cache *cache, const char *cwd, bool scrub
  * from a bad user file. Owned by the cache, until the next look-up.
  */
 const struct policy *settings_cache_policy(const struct settings_cache *cache);
+
+/* What the managed policy alone gives an account, profiles included. Reads no file. */
+int settings_from_policy(const struct policy *policy, const struct settings_account *account,
+                         struct settings **settings, char **error);

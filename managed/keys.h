@@ -143,4 +143,10 @@ const char *key_name(enum key key);
 /* KEY_COUNT when there is no such key. */
 enum key key_find(const char *name);
 
+/* Whether the entries from every file add up, as in a list or a map. */
+bool key_is_list(enum key key);
+
+/* Whether KEY_UNLOCK_USER or KEY_UNLOCK_PROJECT may name the key. */
+bool key_can_unlock(enum key key, enum key unlock);
+
 const char *scope_name(enum scope scope);

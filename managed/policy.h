@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 struct policy;
+struct rules;
 
 /* Reads DIRECTORY/policy.conf and DIRECTORY/policy.d. Gives -ENOENT if policy.conf is missing. */
 int policy_load(const char *directory, struct policy **policy, char **error);
@@ -29,3 +30,25 @@ const char *policy_digest(const struct policy *policy);
 
 /* An array of texts, one for each rule that does nothing or too much. Owned by the policy. */
 const json_t *policy_warnings(const struct policy *policy);
+
+/* A file to read in place of an installed one, or beside them. Its owner and mode do not matter. */
+struct policy_candidate {
+    const char *path;
+    const char *name; /* "policy.conf", "policy.d/NAME", or the path of an included file */
+};
+
+/*
+ * Like policy_load(), but an invalid policy is a result too. With a candidate, only that file can
+ * be at fault: the faults of installed files are warnings.
+ */
+int policy_inspect(const char *directory, const struct policy_candidate *candidate,
+                   struct policy **policy);
+
+/* An array of texts, "FILE:LINE: what; fix", that is empty for a valid policy. Owned by it. */
+const json_t *policy_faults(const struct policy *policy);
+
+/* 0 for a valid policy; otherwise what policy_load() gives. */
+int policy_verdict(const struct policy *policy, char **error);
+
+/* The rules of every file, in order. Owned by the policy. */
+const struct rules *policy_rules(const struct policy *policy);

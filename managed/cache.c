@@ -1,0 +1,247 @@
+#include "managed/cache.h"
+
+#include "agent/base/text.h"
+#include "managed/locate.h"
+#include "managed/merge.h"
+#include "managed/untrusted.h"
+
+#define PROJECTS_MAX 17 /* 16, and "no project" */
+
+struct slot {
+    struct locate_file found;
+    struct untrusted_file file;
+};
+
+struct project {
+    char *root; /* empty for none */
+    struct slot local, shared;
+    struct settings *settings[2]; /* without and with the scrub variable */
+    uint64_t used;
+};
+
+struct settings_cache {
+    struct settings_cache_options options;
+    json_t *texts; /* what the options point to */
+    const char **groups;
+    struct policy *policy; /* valid or not */
+    struct slot user, flag;
+    struct project *projects[PROJECTS_MAX];
+    uint64_t clock;
+};
+
+static bool own_text(struct settings_cache *cache, const char **text)
+{
+    json_t *copy = json_string_nocheck(*text);
+
+    if (*text && json_array_append_new(cache->texts, copy) < 0)
+        return false;
+    *text = json_string_value(copy);
+    return true;
+}
+
+int settings_cache_new(const struct settings_cache_options *options, struct settings_cache **cache)
+{
+    CLEANUP(settings_cache_freep) struct settings_cache *made = calloc(1, sizeof(*made));
+    size_t n_groups = 0;
+
+    if (!made)
+        return -ENOMEM;
+    while (options->account.groups && options->account.groups[n_groups])
+        n_groups++;
+    made->options = *options;
+    made->texts = json_array();
+    made->options.account.groups = made->groups = calloc(n_groups + 1, sizeof(char *));
+
+    struct settings_cache_options *own = &made->options;
+    bool copied = made->groups && own_text(made, &own->policy_directory) &&
+                  own_text(made, &own->account.name) && own_text(made, &own->account.home) &&
+                  own_text(made, &own->flag_file) && own_text(made, &own->own_workspace);
+    for (size_t i = 0; copied && i < n_groups; i++) {
+        made->groups[i] = options->account.groups[i];
+        copied = own_text(made, &made->groups[i]);
+    }
+    if (!copied)
+        return -ENOMEM;
+    *cache = take_ptr(&made);
+    return 0;
+}
+
+static void forget_settings(struct project *project)
+{
+    for (size_t i = 0; project && i < COUNT(project->settings); i++)
+        settings_unref(take_ptr(&project->settings[i]));
+}
+
+static void forget_all_settings(struct settings_cache *cache)
+{
+    for (size_t i = 0; i < PROJECTS_MAX; i++)
+        forget_settings(cache->projects[i]);
+}
+
+static void free_project(struct project *project)
+{
+    if (!project)
+        return;
+    forget_settings(project);
+    untrusted_clear(&project->local.file);
+    untrusted_clear(&project->shared.file);
+    free(project->root);
+    free(project);
+}
+
+void settings_cache_free(struct settings_cache *cache)
+{
+    if (!cache)
+        return;
+    for (size_t i = 0; i < PROJECTS_MAX; i++)
+        free_project(cache->projects[i]);
+    untrusted_clear(&cache->user.file);
+    untrusted_clear(&cache->flag.file);
+    policy_free(cache->policy);
+    json_decref(cache->texts);
+    free(cache->groups);
+    free(cache);
+}
+
+void settings_cache_freep(struct settings_cache **cache)
+{
+    settings_cache_free(*cache);
+}
+
+static int refresh_policy(struct settings_cache *cache, char **error)
+{
+    /* An invalid one is read each time: its cause may lie in a folder that is not watched. */
+    if (!settings_cache_policy(cache) || !policy_is_current(cache->policy)) {
+        CLEANUP(policy_freep) struct policy *old = take_ptr(&cache->policy);
+        int r = policy_inspect(cache->options.policy_directory, NULL, &cache->policy);
+
+        if (r < 0 || !old || !streq(policy_digest(old), policy_digest(cache->policy)))
+            forget_all_settings(cache);
+        if (r < 0)
+            return text_fail(error, r, "%s: %s", cache->options.policy_directory, strerror(-r));
+    }
+
+    int r = policy_verdict(cache->policy, error);
+    if (r != -ENOENT || !cache->options.own_workspace)
+        return r;
+    free(take_ptr(error));
+    return 0;
+}
+
+/* Gives 1 if what the file says has changed. */
+static int refresh_slot(const struct settings_cache *cache, struct slot *slot, const char *folder,
+                        const char *name, const struct locate_file *found, char **error)
+{
+    struct untrusted_file file = {0};
+    bool changed = found->fixed != slot->found.fixed;
+
+    if (found->present == slot->found.present && !slot->file.fault &&
+        (!found->present || file_stamp_holds(&slot->found.stamp, &found->stamp))) {
+        slot->found = *found;
+        return changed;
+    }
+
+    int r =
+        found->present ? untrusted_read(&cache->options.account, folder, name, &file, error) : 0;
+    if (r < 0)
+        return r;
+    changed |= !streq(file.digest, slot->file.digest);
+    untrusted_clear(&slot->file);
+    *slot = (struct slot){*found, file};
+    return changed;
+}
+
+/* Makes room for a new project by dropping the one that was used longest ago. */
+static struct project *find_project(struct settings_cache *cache, const char *root)
+{
+    struct project **oldest = &cache->projects[0];
+
+    for (struct project **p = cache->projects; p < cache->projects + PROJECTS_MAX; p++) {
+        if (*p && streq((*p)->root, root))
+            return *p;
+        if (*oldest && (!*p || (*p)->used < (*oldest)->used))
+            oldest = p;
+    }
+    free_project(*oldest);
+    *oldest = calloc(1, sizeof(**oldest));
+    if (*oldest && !((*oldest)->root = strdup(root)))
+        free_project(take_ptr(oldest));
+    return *oldest;
+}
+
+static int refresh_files(struct settings_cache *cache, struct project *project,
+                         const struct locate_result *found, struct merge_input *input, char **error)
+{
+    const struct {
+        enum scope scope;
+        struct slot *slot;
+        const char *folder, *name;
+    } files[] = {
+        {SCOPE_FLAG, &cache->flag, ".", cache->options.flag_file},
+        {SCOPE_USER, &cache->user, cache->options.account.home, LOCATE_SETTINGS},
+        {SCOPE_PROJECT, &project->shared, project->root, LOCATE_SETTINGS},
+        {SCOPE_LOCAL, &project->local, project->root, LOCATE_LOCAL_SETTINGS},
+    };
+
+    for (size_t i = 0; i < COUNT(files); i++) {
+        struct slot *slot = files[i].slot;
+        int r = refresh_slot(cache, slot, files[i].folder, files[i].name,
+                             &found->files[files[i].scope], error);
+
+        if (r < 0)
+            return r;
+        if (r > 0 && (slot == &cache->flag || slot == &cache->user))
+            forget_all_settings(cache);
+        else if (r > 0)
+            forget_settings(project);
+        if (slot->file.fault)
+            return text_fail(error, -EINVAL, "%s", slot->file.fault);
+        input->layers[files[i].scope] = (struct merge_layer){
+            slot->found.present ? &slot->file.rules : NULL, slot->file.linked, slot->found.fixed};
+    }
+    return 0;
+}
+
+int settings_cache_get(struct settings_cache *cache, const char *cwd, bool scrub,
+                       struct settings **settings, char **error)
+{
+    const struct settings_cache_options *options = &cache->options;
+    struct merge_input input = {&options->account, .own_workspace = options->own_workspace,
+                                .scrub = scrub};
+    struct locate_result found;
+
+    int r = refresh_policy(cache, error);
+    if (r < 0)
+        return r;
+    r = locate_settings(&options->account, cwd, !options->own_workspace, options->flag_file,
+                        &found);
+
+    struct project *project = r < 0 ? NULL : find_project(cache, found.root);
+    if (!project)
+        return text_fail(error, r < 0 ? r : -ENOMEM, "cannot look for the settings of %s: %s",
+                         options->account.name, strerror(r < 0 ? -r : ENOMEM));
+    project->used = ++cache->clock;
+    input.project_root = *project->root ? project->root : NULL;
+    input.layers[SCOPE_MANAGED].rules = policy_rules(cache->policy);
+    r = refresh_files(cache, project, &found, &input, error);
+    if (r >= 0 && !project->settings[scrub])
+        r = settings_new(&input, &project->settings[scrub], error);
+    if (r < 0)
+        return r;
+    *settings = settings_ref(project->settings[scrub]);
+    return 0;
+}
+
+const struct policy *settings_cache_policy(const struct settings_cache *cache)
+{
+    return cache->policy && json_array_size(policy_faults(cache->policy)) == 0 ? cache->policy
+                                                                               : NULL;
+}
+
+int settings_from_policy(const struct policy *policy, const struct settings_account *account,
+                         struct settings **settings, char **error)
+{
+    const struct merge_input input = {account, {[SCOPE_MANAGED] = {policy_rules(policy)}}};
+
+    return settings_new(&input, settings, error);
+}

@@ -1,0 +1,246 @@
+#include "managed/command.h"
+
+#include "agent/base/cleanup.h"
+
+#define BLANKS " \t"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+static const char *const reserved_words[] = {
+    "!",    "{",  "}",   "[[",       "]]", "case", "coproc", "do",   "done", "elif",  "else",
+    "esac", "fi", "for", "function", "if", "in",   "select", "then", "time", "until", "while",
+};
+
+/* Programs and builtins that run their arguments as a command. */
+static const char *const wrappers[] = {
+    "builtin", "command", "env", "exec", "nice", "nohup", "stdbuf", "sudo", "timeout", "xargs",
+};
+
+static bool is_among(const char *word, size_t length, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strlen(words[i]) == length && memcmp(words[i], word, length) == 0)
+            return true;
+    return false;
+}
+
+static bool is_assignment(const char *word)
+{
+    size_t length = strspn(word, NAME_CHARACTERS);
+
+    return length > 0 && (word[length] == '=' || starts_with(word + length, "+="));
+}
+
+/* With `open`, the text may go on after a space. Only the last star is ever retried. */
+static bool match(const char *pattern, const char *end, const char *text, bool open)
+{
+    const char *retry_pattern = NULL, *retry_text = NULL;
+
+    for (;;) {
+        if (pattern == end && (!*text || (open && *text == ' ')))
+            return true;
+        if (pattern < end && *pattern == '*') {
+            retry_pattern = ++pattern;
+            retry_text = text;
+        } else if (pattern < end && *pattern == *text) {
+            pattern++;
+            text++;
+        } else if (retry_pattern && *retry_text) {
+            pattern = retry_pattern;
+            text = ++retry_text;
+        } else {
+            return false;
+        }
+    }
+}
+
+bool command_matches(const char *pattern, const char *text)
+{
+    const char *end = pattern + strlen(pattern);
+    bool open = end - pattern > 2 && (streq(end - 2, " *") || streq(end - 2, ":*"));
+
+    return match(pattern, open ? end - 2 : end, text, open);
+}
+
+/* Tries a command as it stands, without its folder, and without each word that only leads in. */
+static bool matches_command(const char *pattern, const char *command)
+{
+    bool wrapped = false;
+
+    for (int skipped = 0; *command && skipped < 32; skipped++) {
+        size_t length = strcspn(command, " ");
+        const char *slash = memrchr(command, '/', length);
+        const char *name = slash ? slash + 1 : command;
+
+        if (command_matches(pattern, command) || (slash && command_matches(pattern, name)))
+            return true;
+        if (is_among(name, strcspn(name, " "), wrappers, COUNT(wrappers)))
+            wrapped = true;
+        else if (!is_assignment(command) && !(wrapped && strchr("-0123456789", *command)) &&
+                 !is_among(command, length, reserved_words, COUNT(reserved_words)))
+            return false;
+        command += length + (command[length] == ' ');
+    }
+    return false;
+}
+
+struct scan {
+    const char *in;
+    char quote;     /* the open one, or 0 */
+    char outer[32]; /* the quote that each open substitution interrupted */
+    size_t depth;
+    bool in_backticks;
+};
+
+/* Whether the character ends a command. Follows substitutions in and out of double quotes. */
+static bool take_separator(struct scan *scan, char c)
+{
+    bool opens = (c == '$' && *scan->in == '(') || (c == '`' && !scan->in_backticks) ||
+                 (c == '(' && !scan->quote);
+    bool closes = !opens && (c == '`' || (c == ')' && !scan->quote));
+
+    scan->in += opens && c == '$';
+    scan->in_backticks ^= c == '`';
+    if (opens && scan->depth < sizeof(scan->outer))
+        scan->outer[scan->depth++] = scan->quote;
+    if (opens || closes)
+        scan->quote = '\0';
+    if (closes && scan->depth > 0)
+        scan->quote = scan->outer[--scan->depth];
+    return opens || closes || (!scan->quote && strchr(";&|\n", c));
+}
+
+/* Copies the next command, without its quotes and with single spaces between its words. */
+static void next_command(struct scan *scan, char *command)
+{
+    char *out = command;
+
+    while (*scan->in) {
+        char c = *scan->in++;
+
+        if (scan->quote ? c == scan->quote : c == '\'' || c == '"') {
+            scan->quote = (char)(scan->quote ? '\0' : c);
+        } else if (scan->quote == '\'') {
+            *out++ = c;
+        } else if (c == '\\' && *scan->in) {
+            if (*scan->in++ != '\n')
+                *out++ = scan->in[-1];
+        } else if (take_separator(scan, c)) {
+            break;
+        } else if (!scan->quote && c == '#' && (out == command || out[-1] == ' ')) {
+            scan->in += strcspn(scan->in, "\n");
+        } else if (!strchr(BLANKS, c)) {
+            *out++ = c;
+        } else if (out > command && out[-1] != ' ') {
+            *out++ = ' ';
+        }
+    }
+    out[out > command && out[-1] == ' ' ? -1 : 0] = '\0';
+}
+
+bool command_matches_part(const char *pattern, const char *text)
+{
+    CLEANUP(freep) char *command = malloc(strlen(text) + 1);
+    struct scan scan = {.in = text};
+
+    /* The callers deny or ask on a match, so that is the safe answer without memory. */
+    if (!command || command_matches(pattern, text))
+        return true;
+    while (*scan.in) {
+        next_command(&scan, command);
+        if (matches_command(pattern, command))
+            return true;
+    }
+    return false;
+}
+
+/* Copies from after an opening quote. Gives what follows the closing one, or NULL. */
+static const char *copy_quoted(const char *in, char quote, char **out)
+{
+    for (; *in != quote; in++) {
+        if (!*in || (quote == '"' && (strchr("$`", *in) || starts_with(in, "\\\n"))))
+            return NULL;
+        if (quote == '"' && in[0] == '\\' && in[1] && strchr("$`\"\\", in[1]))
+            in++;
+        *(*out)++ = *in;
+    }
+    return in + 1;
+}
+
+/* Gives what follows the word, or NULL if the shell would do more than remove its quotes. */
+static const char *copy_word(const char *in, char **out)
+{
+    const char *start = in;
+
+    while (in && *in && !strchr(BLANKS, *in)) {
+        char c = *in++;
+
+        if (strchr("|&;()<>$`*?[{\n", c) || (c == '#' && in - 1 == start) ||
+            (c == '~' && (in - 1 == start || strchr("=:", in[-2]))) ||
+            (c == '\\' && (!*in || *in == '\n')))
+            return NULL;
+        if (c == '\'' || c == '"')
+            in = copy_quoted(in, c, out);
+        else
+            *(*out)++ = (char)(c == '\\' ? *in++ : c);
+    }
+    *(*out)++ = '\0';
+    return in;
+}
+
+int command_split(const char *text, char ***argv)
+{
+    size_t length = strlen(text), slots = length / 2 + 2, count = 0;
+
+    text += strspn(text, BLANKS);
+    if (!*text || is_assignment(text) ||
+        is_among(text, strcspn(text, BLANKS), reserved_words, COUNT(reserved_words)))
+        return -EINVAL;
+
+    CLEANUP(freep) char **words = malloc(slots * sizeof(char *) + length + 1);
+    if (!words)
+        return -ENOMEM;
+    for (char *out = (char *)(words + slots); *text; text += strspn(text, BLANKS)) {
+        words[count++] = out;
+        text = copy_word(text, &out);
+        if (!text)
+            return -EINVAL;
+    }
+    words[count] = NULL;
+    *argv = take_ptr(&words);
+    return 0;
+}
+
+/* Joins with spaces. A space within a word becomes a byte that only a star can match. */
+static char *join_words(char *const *argv)
+{
+    size_t size = 1;
+
+    for (char *const *word = argv; *word; word++)
+        size += strlen(*word) + 1;
+
+    char *text = malloc(size), *out = text;
+    if (!text)
+        return NULL;
+    for (char *const *word = argv; *word; word++) {
+        if (word > argv)
+            *out++ = ' ';
+        for (const char *p = *word; *p; p++)
+            *out++ = (char)(*p == ' ' ? '\x1f' : *p);
+    }
+    *out = '\0';
+    return text;
+}
+
+bool command_is_excluded(const char *pattern, char *const *argv)
+{
+    if (!argv[0] || streq(basename(argv[0]), "unshare"))
+        return false;
+
+    /* A star must not turn "make*" into "makes/../../any/program". */
+    if (strchr(argv[0], '/') && !streq(pattern, "*") &&
+        (!memchr(pattern, '/', strcspn(pattern, " ")) || strstr(argv[0], "../")))
+        return false;
+
+    CLEANUP(freep) char *text = join_words(argv);
+    return text && command_matches(pattern, text);
+}

@@ -1,0 +1,277 @@
+#include "managed/keys.h"
+
+#include "agent/base/cleanup.h"
+
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define LIST .list = true
+#define REQUIRED .required = true
+
+static const struct key_form tls_fields[] = {
+    {"caCertPath", TYPE_FILE},
+    {"caKeyPath", TYPE_FILE},
+    {"excludeDomains", TYPE_DOMAIN, LIST},
+    {"extraCaCertPaths", TYPE_FILE, LIST},
+    {NULL},
+};
+
+static const struct key_form credential_file_fields[] = {
+    {"path", TYPE_PATH, REQUIRED},      {"mode", TYPE_CHOICE, REQUIRED, CHOICES("deny", "mask")},
+    {"injectHosts", TYPE_DOMAIN, LIST}, {"extract", TYPE_TEXT},
+    {"valueFile", TYPE_FILE},           {NULL},
+};
+
+static const struct key_form credential_variable_fields[] = {
+    {"name", TYPE_VARIABLE, REQUIRED},  {"mode", TYPE_CHOICE, REQUIRED, CHOICES("deny", "mask")},
+    {"injectHosts", TYPE_DOMAIN, LIST}, {"extract", TYPE_TEXT},
+    {"valueFile", TYPE_FILE},           {NULL},
+};
+
+static const struct key_form reason_fields[] = {
+    {"domain", TYPE_DOMAIN, REQUIRED},
+    {"reason", TYPE_TEXT, REQUIRED},
+    {NULL},
+};
+
+static const struct key_form violation_fields[] = {
+    {"command", TYPE_COMMAND, REQUIRED},
+    {"hosts", TYPE_TEXT, LIST, REQUIRED},
+    {NULL},
+};
+
+// clang-format off
+const struct key_info key_table[KEY_COUNT] = {
+    [KEY_WORKSPACES] = {
+        {"workspaces", TYPE_PATH, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, false, "[\"~/work\"]",
+        "Writable roots. A command that starts in the home directory starts in the first."},
+    [KEY_SHELL] = {
+        {"shell", TYPE_FILE}, ACCESS_MANAGED, WIDENS_NEVER, false, "\"/bin/bash\"",
+        "The real shell, which paddock-sh runs inside the sandbox."},
+    [KEY_PRIVATE_HOME] = {
+        {"privateHome", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE, false, "false",
+        "Writes to the home directory go to a lasting private copy that nothing outside reads."},
+    [KEY_ENV_SCRUB] = {
+        {"envScrub", TYPE_BOOL}, ACCESS_NARROW, WIDENS_IF_FALSE, false, "false",
+        "Removes well-known credential variables, and turns off excludedCommands, "
+        "allowUnsandboxedCommands, allowNestedUserNamespaces and filesystem.disabled. "
+        "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB=1 in a command's environment sets it too."},
+    [KEY_ON_POLICY_CHANGE] = {
+        {"onPolicyChange", TYPE_CHOICE, CHOICES("drain", "kill")}, ACCESS_MANAGED, WIDENS_NEVER,
+        false, "\"drain\"",
+        "Whether processes under older file rules run on, or are ended."},
+    [KEY_DRAIN_TIMEOUT] = {
+        {"drainTimeout", TYPE_SECONDS}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "How long processes under older file rules may run on."},
+    [KEY_STRAYS] = {
+        {"strays", TYPE_CHOICE, CHOICES("report", "kill")}, ACCESS_MANAGED, WIDENS_NEVER, false,
+        "\"report\"",
+        "What happens to a process of the account that is found outside its sandbox."},
+    [KEY_TMP_SIZE] = {
+        {"tmpSize", TYPE_SIZE}, ACCESS_MANAGED, WIDENS_NEVER, false, "\"2G\"",
+        "The size of the account's /tmp, which is held in memory."},
+    [KEY_AUDIT_EXEC] = {
+        {"auditExec", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true, "true",
+        "Writes an exec record for every program started inside."},
+    [KEY_CONTACT] = {
+        {"contact", TYPE_TEXT}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "Whom to ask. Shown with refusals."},
+    [KEY_APPROVAL_TIMEOUT] = {
+        {"approvalTimeout", TYPE_SECONDS}, ACCESS_MANAGED, WIDENS_NEVER, false, "60",
+        "How long a request waits for approval before it is refused."},
+    [KEY_UNLOCK_USER] = {
+        {"unlock.user", TYPE_KEY, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, false, NULL,
+        "Keys that the user's file and --settings may widen. \"*\" is every key that allows it."},
+    [KEY_UNLOCK_PROJECT] = {
+        {"unlock.project", TYPE_KEY, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, false, NULL,
+        "Keys that project and local files may widen, provided that the account can neither write "
+        "nor replace the file. \"*\" is every key that allows it."},
+    [KEY_ENABLED] = {
+        {"sandbox.enabled", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true, "true",
+        "If false, commands run unconfined, on record."},
+    [KEY_FAIL_IF_UNAVAILABLE] = {
+        {"sandbox.failIfUnavailable", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true, "true",
+        "If false, a command runs unconfined, with a warning, when the sandbox cannot be built. "
+        "A bad policy or an absent daemon still refuses."},
+    [KEY_BWRAP_PATH] = {
+        {"sandbox.bwrapPath", TYPE_FILE}, ACCESS_MANAGED, WIDENS_NEVER, false, "\"/usr/bin/bwrap\"",
+        "The bubblewrap program."},
+    [KEY_AUTO_ALLOW_BASH_IF_SANDBOXED] = {
+        {"sandbox.autoAllowBashIfSandboxed", TYPE_BOOL}, ACCESS_NARROW, WIDENS_IF_TRUE, false,
+        "true",
+        "If false, each command waits for approval."},
+    [KEY_ALLOW_UNSANDBOXED_COMMANDS] = {
+        {"sandbox.allowUnsandboxedCommands", TYPE_BOOL}, ACCESS_USER, WIDENS_IF_TRUE, true, "false",
+        "Lets \"paddock exec --unsandboxed\" ask for approval."},
+    [KEY_EXCLUDED_COMMANDS] = {
+        {"sandbox.excludedCommands", TYPE_COMMAND, LIST}, ACCESS_USER, WIDENS_IF_SET, true, NULL,
+        "Commands that run outside the sandbox. \"docker\" is exact, and \"docker *\" takes "
+        "arguments. Text with an operator, substitution, redirection or assignment stays inside, "
+        "and so does unshare."},
+    [KEY_ALLOW_NESTED_USER_NAMESPACES] = {
+        {"sandbox.allowNestedUserNamespaces", TYPE_BOOL}, ACCESS_USER, WIDENS_IF_TRUE, true,
+        "false",
+        "Lets commands make user namespaces and mounts, as browsers and nested sandboxes do. This "
+        "lowers the file boundary. False from any scope wins."},
+    [KEY_ENABLE_WEAKER_NESTED_SANDBOX] = {
+        {"sandbox.enableWeakerNestedSandbox", TYPE_BOOL}, ACCESS_PROJECT, WIDENS_IF_TRUE, true,
+        "false",
+        "Reuses the container's /proc where a new one cannot be mounted."},
+    [KEY_IGNORE_VIOLATIONS] = {
+        {"sandbox.ignoreViolations", TYPE_VIOLATIONS, .fields = violation_fields}, ACCESS_PROJECT,
+        WIDENS_IF_SET, false, NULL,
+        "For each command pattern, hosts to leave out of the note that follows a failed command. "
+        "Audit records are written all the same."},
+    [KEY_DEVICES] = {
+        {"sandbox.devices", TYPE_DEVICE, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, true, NULL,
+        "Device nodes to pass in, such as /dev/nvidia*."},
+    [KEY_SEARCH_DEPTH] = {
+        {"sandbox.protectedPaths.searchDepth", TYPE_NUMBER}, ACCESS_MANAGED, WIDENS_NEVER, false,
+        "0",
+        "How many folders below a workspace to look for repositories to protect."},
+    [KEY_RESERVE_MISSING] = {
+        {"sandbox.protectedPaths.reserveMissing", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true,
+        "true",
+        "Holds a missing protected name with an empty directory, so that it cannot be created."},
+    [KEY_ALLOW_GIT_CONFIG] = {
+        {"sandbox.protectedPaths.allowGitConfig", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE, true,
+        "false",
+        "Leaves .git/config writable."},
+    [KEY_ALLOW_WRITE] = {
+        {"sandbox.filesystem.allowWrite", TYPE_PATH, LIST}, ACCESS_PROJECT, WIDENS_IF_SET, false,
+        NULL,
+        "Writable paths besides the workspaces. Never opens a protected or denied path."},
+    [KEY_ALLOW_READ] = {
+        {"sandbox.filesystem.allowRead", TYPE_PATH, LIST}, ACCESS_PROJECT, WIDENS_IF_SET, false,
+        NULL,
+        "Readable paths within hidden ones. Only a managed rule opens a managed deny."},
+    [KEY_DENY_WRITE] = {
+        {"sandbox.filesystem.denyWrite", TYPE_PATH, LIST}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
+        "Paths that stay read-only. A deny beats every allow."},
+    [KEY_DENY_READ] = {
+        {"sandbox.filesystem.denyRead", TYPE_PATH, LIST}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
+        "Paths to hide. Between this and allowRead, the longest path wins."},
+    [KEY_ALLOW_MANAGED_READ_PATHS_ONLY] = {
+        {"sandbox.filesystem.allowManagedReadPathsOnly", TYPE_BOOL}, ACCESS_MANAGED,
+        WIDENS_IF_FALSE, false, "false",
+        "Only managed allowRead entries count, whatever is unlocked."},
+    [KEY_FILESYSTEM_DISABLED] = {
+        {"sandbox.filesystem.disabled", TYPE_BOOL}, ACCESS_USER, WIDENS_IF_TRUE, true, "false",
+        "Drops the file rules and keeps the network's. Locked once the managed policy has any "
+        "file rule."},
+    [KEY_ALLOWED_DOMAINS] = {
+        {"sandbox.network.allowedDomains", TYPE_DOMAIN, LIST}, ACCESS_PROJECT, WIDENS_IF_SET, false,
+        NULL,
+        "Hosts that commands may reach. With none, there is no network."},
+    [KEY_DENIED_DOMAINS] = {
+        {"sandbox.network.deniedDomains", TYPE_DOMAIN, LIST}, ACCESS_NARROW, WIDENS_NEVER, false,
+        NULL,
+        "Hosts to refuse. A deny beats every allow."},
+    [KEY_DENIED_RESOLVED_ADDRESSES] = {
+        {"sandbox.network.deniedResolvedAddresses", TYPE_ADDRESS, LIST}, ACCESS_NARROW,
+        WIDENS_NEVER, false, NULL,
+        "Addresses and ranges that an allowed name must not resolve to."},
+    [KEY_DENIED_DOMAIN_REASONS] = {
+        {"sandbox.network.deniedDomainReasons", TYPE_REASONS, .fields = reason_fields},
+        ACCESS_NARROW, WIDENS_NEVER, false, NULL,
+        "For an entry of deniedDomains, a text to show with the refusal."},
+    [KEY_ALLOW_MANAGED_DOMAINS_ONLY] = {
+        {"sandbox.network.allowManagedDomainsOnly", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE,
+        false, "false",
+        "Only managed allowedDomains entries count, whatever is unlocked. Implies "
+        "strictAllowlist."},
+    [KEY_STRICT_ALLOWLIST] = {
+        {"sandbox.network.strictAllowlist", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true,
+        "true",
+        "If false, a connection to an unlisted host waits for approval."},
+    [KEY_ALLOW_UNIX_SOCKETS] = {
+        {"sandbox.network.allowUnixSockets", TYPE_PATH, LIST}, ACCESS_USER, WIDENS_IF_SET, true,
+        NULL,
+        "Sockets of the host that commands may connect to."},
+    [KEY_ALLOW_ALL_UNIX_SOCKETS] = {
+        {"sandbox.network.allowAllUnixSockets", TYPE_BOOL}, ACCESS_USER, WIDENS_IF_TRUE, true,
+        "false",
+        "Lets commands connect to any socket of the host that has a path."},
+    [KEY_BLOCK_UNIX_SOCKETS] = {
+        {"sandbox.network.blockUnixSockets", TYPE_BOOL}, ACCESS_NARROW, WIDENS_IF_FALSE, false,
+        "false",
+        "Commands cannot make AF_UNIX sockets at all."},
+    [KEY_HOST_PORTS] = {
+        {"sandbox.network.hostPorts", TYPE_PORT, LIST}, ACCESS_USER, WIDENS_IF_SET, true, NULL,
+        "Ports of the host's loopback that appear on the sandbox's."},
+    [KEY_PARENT_PROXY] = {
+        {"sandbox.network.parentProxy", TYPE_PROXY}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "The proxy that allowed connections go through. The domain lists still apply."},
+    [KEY_HTTP_PROXY_PORT] = {
+        {"sandbox.network.httpProxyPort", TYPE_PORT}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "An HTTP proxy on the host's loopback, as the next hop. The domain lists still apply."},
+    [KEY_SOCKS_PROXY_PORT] = {
+        {"sandbox.network.socksProxyPort", TYPE_PORT}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "A SOCKS5 proxy on the host's loopback, as the next hop. The domain lists still apply."},
+    [KEY_TLS_TERMINATE] = {
+        {"sandbox.network.tlsTerminate", TYPE_RECORD, .fields = tls_fields}, ACCESS_USER,
+        WIDENS_IF_SET, false, NULL,
+        "How TLS is terminated for hosts that get a masked credential."},
+    [KEY_CREDENTIAL_FILES] = {
+        {"sandbox.credentials.files", TYPE_RECORD, LIST, .fields = credential_file_fields},
+        ACCESS_USER, WIDENS_IF_MASK, false, NULL,
+        "Credential files. Mode \"deny\" hides one, and counts from any scope. Mode \"mask\" shows "
+        "a stand-in and needs injectHosts; valueFile counts only in the managed policy."},
+    [KEY_CREDENTIAL_ENV_VARS] = {
+        {"sandbox.credentials.envVars", TYPE_RECORD, LIST, .fields = credential_variable_fields},
+        ACCESS_USER, WIDENS_IF_MASK, false, NULL,
+        "Credential variables. Mode \"deny\" removes one, and counts from any scope. Mode \"mask\" "
+        "shows a stand-in and needs injectHosts; valueFile counts only in the managed policy."},
+    [KEY_ALLOW_PLAINTEXT_INJECT] = {
+        {"sandbox.credentials.allowPlaintextInject", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE,
+        true, "false",
+        "Lets a masked credential be sent over plain HTTP."},
+    [KEY_PERMISSIONS_ALLOW] = {
+        {"permissions.allow", TYPE_PERMISSION, LIST}, ACCESS_FEEDS, WIDENS_IF_SET, false, NULL,
+        "WebFetch(domain:D) feeds allowedDomains, Read(P) allowRead, and Edit(P) allowWrite."},
+    [KEY_PERMISSIONS_DENY] = {
+        {"permissions.deny", TYPE_PERMISSION, LIST}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
+        "WebFetch(domain:D) feeds deniedDomains, Read(P) denyRead, and Edit(P) denyWrite. "
+        "Bash(PATTERN) refuses matching text given to paddock-sh, as a guard rail only."},
+    [KEY_PERMISSIONS_ASK] = {
+        {"permissions.ask", TYPE_PERMISSION, LIST}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
+        "Bash(PATTERN) makes matching text given to paddock-sh wait for approval, as a guard rail "
+        "only."},
+    [KEY_ADDITIONAL_DIRECTORIES] = {
+        {"permissions.additionalDirectories", TYPE_PATH, LIST}, ACCESS_FEEDS, WIDENS_IF_SET, false,
+        NULL,
+        "Feeds allowWrite."},
+};
+// clang-format on
+
+const char *key_name(enum key key)
+{
+    return key_table[key].form.name;
+}
+
+enum key key_find(const char *name)
+{
+    enum key key = 0;
+
+    while (key < KEY_COUNT && !streq(key_name(key), name))
+        key++;
+    return key;
+}
+
+bool key_is_list(enum key key)
+{
+    const struct key_form *form = &key_table[key].form;
+
+    return form->list || form->type == TYPE_REASONS || form->type == TYPE_VIOLATIONS;
+}
+
+bool key_can_unlock(enum key key, enum key unlock)
+{
+    return key_table[key].access == ACCESS_PROJECT ||
+           (key_table[key].access == ACCESS_USER && unlock == KEY_UNLOCK_USER);
+}
+
+const char *scope_name(enum scope scope)
+{
+    static const char *const names[] = {"managed", "flag", "local", "project", "user", "default"};
+
+    return names[scope];
+}

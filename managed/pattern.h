@@ -1,0 +1,26 @@
+/* Path patterns, from the forms that settings files use to the one that views take. Pure. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* NULL for a valid pattern; otherwise a static text that says what is wrong and what to write. */
+const char *pattern_problem(const char *written);
+
+/* Whether it starts at neither "/" nor the home directory. */
+bool pattern_is_relative(const char *written);
+
+/* A pattern that matches only this path. The caller frees it. */
+char *pattern_quote(const char *path);
+
+/*
+ * Appends to an array the absolute, normalised patterns that a valid one stands for: one for each
+ * choice in braces. `home` and `root` are patterns themselves.
+ */
+int pattern_resolve(const char *written, const char *home, const char *root, json_t *patterns);
+
+/* Whether a resolved pattern matches the absolute path itself. */
+bool pattern_matches(const char *pattern, const char *path);
+
+/* Whether it matches a folder above the path. */
+bool pattern_matches_above(const char *pattern, const char *path);

@@ -1,0 +1,68 @@
+#include "managed/permission.h"
+
+#include "agent/base/text.h"
+
+/* Here only "//" is absolute, and a name with no folder matches at any depth, as in .gitignore. */
+static char *path_form(const char *path)
+{
+    const char *slash = strchr(path, '/');
+
+    if (starts_with(path, "//"))
+        return strdup(path + 1);
+    if (path[0] == '/')
+        return text_format(".%s", path);
+    if ((slash && slash[1]) || path[0] == '~' || !path[strspn(path, "./")] || streq(path, "**"))
+        return strdup(path);
+    return text_format("**/%s", path);
+}
+
+static const struct tool {
+    const char *start;
+    char *(*form)(const char *argument);
+    enum key allow, deny, ask;
+} tools[] = {
+    {"WebFetch(domain:", strdup, KEY_ALLOWED_DOMAINS, KEY_DENIED_DOMAINS, KEY_COUNT},
+    {"Read(", path_form, KEY_ALLOW_READ, KEY_DENY_READ, KEY_COUNT},
+    {"Edit(", path_form, KEY_ALLOW_WRITE, KEY_DENY_WRITE, KEY_COUNT},
+    {"Write(", path_form, KEY_COUNT, KEY_DENY_WRITE, KEY_COUNT},
+    {"Bash(", strdup, KEY_COUNT, KEY_PERMISSIONS_DENY, KEY_PERMISSIONS_ASK},
+};
+
+static int feed(const struct tool *tool, const char *rest, char **value)
+{
+    size_t length = strlen(rest += strspn(rest, " "));
+
+    while (length > 0 && rest[length - 1] == ' ')
+        length--;
+    if (length < 2 || rest[--length] != ')')
+        return -EINVAL;
+    while (rest[length - 1] == ' ')
+        length--;
+
+    CLEANUP(freep) char *argument = strndup(rest, length);
+    *value = argument ? tool->form(argument) : NULL;
+    return *value ? 0 : -ENOMEM;
+}
+
+int permission_feed(enum key list, const char *rule, enum key *key, char **value)
+{
+    rule += strspn(rule, " ");
+    if (streq(rule, "Bash"))
+        rule = "Bash(*)";
+    for (const struct tool *tool = tools; tool < tools + COUNT(tools); tool++) {
+        enum key fed = list == KEY_PERMISSIONS_ALLOW  ? tool->allow
+                       : list == KEY_PERMISSIONS_DENY ? tool->deny
+                                                      : tool->ask;
+
+        if (fed == KEY_COUNT || !starts_with(rule, tool->start))
+            continue;
+
+        int r = feed(tool, rule + strlen(tool->start), value);
+        if (r >= 0)
+            *key = fed;
+        return r;
+    }
+    *key = KEY_COUNT;
+    *value = NULL;
+    return 0;
+}

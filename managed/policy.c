@@ -1,0 +1,330 @@
+#include "managed/policy.h"
+
+#include "agent/base/paths.h"
+#include "agent/base/text.h"
+#include "managed/advice.h"
+#include "managed/digest.h"
+#include "managed/rules.h"
+
+#include <fcntl.h>
+
+struct watched {
+    struct watched *next;
+    struct file_stamp stamp;
+    char path[];
+};
+
+struct policy {
+    struct rules rules;
+    struct watched *watched;
+    json_t *faults, *warnings;
+    bool missing; /* policy.conf is, and nothing else is wrong */
+    char digest[DIGEST_SIZE];
+};
+
+struct loader {
+    struct policy *policy;
+    const char *directory;
+    uid_t owner;
+    const struct policy_candidate *candidate;
+    const char *target; /* the path that the candidate would have */
+    bool candidate_read;
+    json_t *contents; /* names and digests, in the order read */
+    bool failed;      /* memory ran out */
+};
+
+static void watch(struct loader *loader, const char *path)
+{
+    struct watched *watched = malloc(sizeof(*watched) + strlen(path) + 1);
+
+    loader->failed |= !watched;
+    if (!watched)
+        return;
+    *watched = (struct watched){loader->policy->watched, file_stamp(path)};
+    memcpy(watched->path, path, strlen(path) + 1);
+    loader->policy->watched = watched;
+}
+
+static void append(struct loader *loader, json_t *texts, json_t *text)
+{
+    loader->failed |= json_array_append_new(texts, text) < 0;
+}
+
+static int read_candidate(const char *path, char **text, char **error)
+{
+    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+    /* Opening never waits for a writer, but reading from a pipe that has one does. */
+    if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
+        return text_fail(error, -errno, "%s: %s; name a readable file", path, strerror(errno));
+    return file_read(fd, path, text, error);
+}
+
+static int read_text(void *context, const char *path, char **text, char **error)
+{
+    struct loader *loader = context;
+    bool is_candidate = loader->target && streq(path, loader->target);
+    char digest[DIGEST_SIZE];
+
+    watch(loader, path);
+    loader->candidate_read |= is_candidate;
+
+    int r = is_candidate ? read_candidate(loader->candidate->path, text, error)
+                         : file_read_guarded(path, loader->owner, text, error);
+    if (r < 0)
+        return r;
+    digest_text(*text, digest);
+    append(loader, loader->contents, json_pack("[os]", node_text(basename(path)), digest));
+    return 0;
+}
+
+static bool has_suffix(const char *name, const char *suffix)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot && streq(dot, suffix);
+}
+
+static int read_rules(struct loader *loader, const char *path, bool is_main, char **error)
+{
+    const struct node_includer includer = {loader->directory, read_text, loader};
+    const char *source =
+        loader->target && streq(path, loader->target) ? loader->candidate->path : path;
+    bool is_json = has_suffix(path, ".json");
+    CLEANUP(node_freep) struct node *root = NULL;
+    CLEANUP(freep) char *text = NULL;
+
+    int r = read_text(loader, path, &text, error);
+    if (r < 0)
+        return r;
+    if (file_is_blank(text))
+        return text_fail(error, -EINVAL, "%s:1: the file is empty; restore it%s", source,
+                         is_main ? "" : ", or remove it");
+    r = is_json ? node_read_json(text, source, &root, error)
+                : node_read_conf(text, source, &includer, &root, error);
+    if (r < 0)
+        return r;
+    if (is_main && !root->first)
+        return text_fail(error, -EINVAL,
+                         "%s:1: the file sets nothing, as if cut short; restore it, or write "
+                         "\"sandbox = {};\" for the defaults",
+                         source);
+    return rules_read(&loader->policy->rules, root, is_json ? RULES_MANAGED_JSON : RULES_CONF);
+}
+
+static void refuse_unenforced(struct loader *loader, size_t first, json_t *faults)
+{
+    const struct rules *rules = &loader->policy->rules;
+
+    for (const struct rule *rule = rules->items + first; first < rules->count; first++, rule++) {
+        const char *problem = rule_unenforced(rule);
+        CLEANUP(freep) char *label = problem ? rule_label(rule) : NULL;
+
+        if (problem)
+            append(loader, faults,
+                   json_sprintf("%s:%u: %s %s", json_string_value(rule->source), rule->line,
+                                label ? label : "", problem));
+    }
+}
+
+static int load_file(struct loader *loader, const char *path, bool is_main)
+{
+    struct policy *policy = loader->policy;
+    CLEANUP(freep) char *error = NULL;
+    bool before = loader->candidate_read;
+    size_t first = policy->rules.count, index;
+    int r = read_rules(loader, path, is_main, &error);
+    json_t *note, *faults = !loader->candidate || loader->candidate_read != before
+                                ? policy->faults
+                                : policy->warnings;
+
+    loader->failed |= r == -ENOMEM;
+    if (r < 0)
+        append(loader, faults, node_text(error));
+    json_array_foreach (policy->rules.faults, index, note)
+        append(loader, faults, rules_note_text(note));
+    json_array_clear(policy->rules.faults);
+    refuse_unenforced(loader, first, faults);
+    return r;
+}
+
+static void load_drop_in(struct loader *loader, const char *folder, const char *name)
+{
+    CLEANUP(freep) char *path = text_format("%s/%s", folder, name);
+    CLEANUP(freep)
+    char *skipped = text_format(
+        "%s/%s: the file is not read; a drop-in's name ends in .conf or .json", folder, name);
+
+    loader->failed |= !path;
+    if (path && (has_suffix(name, ".conf") || has_suffix(name, ".json")))
+        load_file(loader, path, false);
+    else
+        append(loader, loader->policy->warnings, node_text(skipped));
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+/* Not alphasort(), whose order depends on the locale. */
+static int compare_names(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static int list_drop_ins(struct loader *loader, const char *folder, struct dirent ***names)
+{
+    CLEANUP(freep) char *error = NULL;
+    struct stat status;
+
+    watch(loader, folder);
+    if (lstat(folder, &status) < 0 && errno == ENOENT)
+        return 0;
+
+    int count = file_check_folder(folder, loader->owner, &error);
+    if (count >= 0 && (count = scandir(folder, names, is_visible, compare_names)) < 0)
+        error = text_format("%s: %s; make it a readable folder", folder, strerror(errno));
+    if (count < 0)
+        append(loader, loader->candidate ? loader->policy->warnings : loader->policy->faults,
+               node_text(error));
+    return count;
+}
+
+static void load_drop_ins(struct loader *loader, const char *folder)
+{
+    CLEANUP(freep) struct dirent **names = NULL;
+    const char *extra = loader->candidate && starts_with(loader->candidate->name, "policy.d/")
+                            ? basename(loader->candidate->name)
+                            : NULL;
+    int count = list_drop_ins(loader, folder, &names);
+
+    for (int i = 0; i < count; i++) {
+        int order = extra ? strcmp(extra, names[i]->d_name) : 1;
+
+        if (order < 0)
+            load_drop_in(loader, folder, extra);
+        if (order <= 0)
+            extra = NULL;
+        load_drop_in(loader, folder, names[i]->d_name);
+        free(names[i]);
+    }
+    if (extra)
+        load_drop_in(loader, folder, extra);
+}
+
+static int load(struct loader *loader)
+{
+    struct policy *policy = loader->policy;
+    CLEANUP(freep) char *main_file = text_format("%s/policy.conf", loader->directory);
+    CLEANUP(freep) char *folder = text_format("%s/policy.d", loader->directory);
+
+    if (!main_file || !folder || !policy->faults || !policy->warnings)
+        return -ENOMEM;
+    watch(loader, loader->directory);
+
+    int r = load_file(loader, main_file, true);
+    load_drop_ins(loader, folder);
+    if (loader->candidate && !loader->candidate_read)
+        load_file(loader, loader->target, false);
+    policy->missing = r == -ENOENT && json_array_size(policy->faults) == 1;
+    if (loader->failed || advice_collect(&policy->rules, policy->warnings) < 0)
+        return -ENOMEM;
+    return digest_json(loader->contents, policy->digest);
+}
+
+int policy_inspect(const char *directory, const struct policy_candidate *candidate,
+                   struct policy **policy)
+{
+    CLEANUP(policy_freep) struct policy *loaded = calloc(1, sizeof(*loaded));
+    json_auto_t *contents = json_array();
+    CLEANUP(freep)
+    char *target = !candidate                  ? NULL
+                   : candidate->name[0] == '/' ? strdup(candidate->name)
+                                               : text_format("%s/%s", directory, candidate->name);
+
+    if (!loaded || (candidate && !target))
+        return -ENOMEM;
+    loaded->faults = json_array();
+    loaded->warnings = json_array();
+
+    /* The installed policy is root's alone. One elsewhere may also be the caller's own. */
+    uid_t owner = streq(directory, PADDOCK_POLICY_DIR) ? 0 : geteuid();
+    int r = load(&(struct loader){loaded, directory, owner, candidate, target, false, contents});
+    if (r < 0)
+        return r;
+    *policy = take_ptr(&loaded);
+    return 0;
+}
+
+int policy_verdict(const struct policy *policy, char **error)
+{
+    if (json_array_size(policy->faults) == 0)
+        return 0;
+    *error = rules_join(policy->faults);
+    return policy->missing ? -ENOENT : -EINVAL;
+}
+
+int policy_load(const char *directory, struct policy **policy, char **error)
+{
+    CLEANUP(policy_freep) struct policy *loaded = NULL;
+    int r = policy_inspect(directory, NULL, &loaded);
+
+    if (r < 0)
+        return text_fail(error, r, "%s: %s", directory, strerror(-r));
+    r = policy_verdict(loaded, error);
+    if (r < 0)
+        return r;
+    *policy = take_ptr(&loaded);
+    return 0;
+}
+
+void policy_free(struct policy *policy)
+{
+    if (!policy)
+        return;
+    for (struct watched *watched = policy->watched, *next; watched; watched = next) {
+        next = watched->next;
+        free(watched);
+    }
+    rules_clear(&policy->rules);
+    json_decref(policy->faults);
+    json_decref(policy->warnings);
+    free(policy);
+}
+
+void policy_freep(struct policy **policy)
+{
+    policy_free(*policy);
+}
+
+bool policy_is_current(const struct policy *policy)
+{
+    for (const struct watched *watched = policy->watched; watched; watched = watched->next) {
+        struct file_stamp now = file_stamp(watched->path);
+
+        if (!file_stamp_holds(&watched->stamp, &now))
+            return false;
+    }
+    return true;
+}
+
+const char *policy_digest(const struct policy *policy)
+{
+    return policy->digest;
+}
+
+const json_t *policy_warnings(const struct policy *policy)
+{
+    return policy->warnings;
+}
+
+const json_t *policy_faults(const struct policy *policy)
+{
+    return policy->faults;
+}
+
+const struct rules *policy_rules(const struct policy *policy)
+{
+    return &policy->rules;
+}

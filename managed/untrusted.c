@@ -1,0 +1,220 @@
+#include "managed/untrusted.h"
+
+#include "agent/base/text.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define PATIENCE_MS 5000
+
+struct request {
+    const struct settings_account *account;
+    const char *folder, *name, *path;
+};
+
+static int open_below(int folder, const char *name, uint64_t resolve)
+{
+    struct open_how how = {O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, .resolve = resolve};
+
+    return (int)syscall(SYS_openat2, folder, name, &how, sizeof(how));
+}
+
+static bool is_empty_folder(int fd)
+{
+    CLEANUP(closedirp) DIR *dir = fdopendir(dup(fd));
+
+    for (const struct dirent *entry; dir && (entry = readdir(dir));)
+        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+            return false;
+    return dir != NULL;
+}
+
+/* Leaves *text NULL for a reservation. */
+static int read_text(const struct request *request, bool *linked, char **text, char **error)
+{
+    CLEANUP(closep) int folder = open(request->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(closep) int fd = -1;
+    struct stat status;
+
+    /* Opening a device can have effects of its own, so look first. The descriptor decides. */
+    int r = folder < 0 ? -1 : fstatat(folder, request->name, &status, 0);
+    if (r == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
+        fd = open_below(folder, request->name, RESOLVE_NO_SYMLINKS);
+        *linked = fd < 0 && errno == ELOOP;
+        if (*linked)
+            fd = open_below(folder, request->name, RESOLVE_NO_MAGICLINKS);
+        r = fd < 0 ? -1 : fstat(fd, &status);
+    }
+    if (r < 0)
+        return text_fail(error, -errno, "%s: %s; make it readable for %s, or remove it",
+                         request->path, strerror(errno), request->account->name);
+    if (S_ISDIR(status.st_mode) && is_empty_folder(fd))
+        return 0;
+    if (!S_ISREG(status.st_mode))
+        return text_fail(error, -EINVAL, "%s: is not a regular file; replace it, or remove it",
+                         request->path);
+    if (*linked && status.st_uid != request->account->uid && status.st_uid != 0)
+        return text_fail(error, -EPERM, "%s: is a link to another user's file; put a copy there",
+                         request->path);
+    *linked |= status.st_nlink > 1;
+    return file_read(fd, request->path, text, error);
+}
+
+static int read_rules(const struct request *request, struct untrusted_file *file)
+{
+    CLEANUP(node_freep) struct node *root = NULL;
+    CLEANUP(freep) char *text = NULL;
+    json_auto_t *faults = json_array();
+
+    int r = read_text(request, &file->linked, &text, &file->fault);
+    if (r < 0 || !text || file_is_blank(text))
+        return r;
+    r = node_read_json(text, request->path, &root, &file->fault);
+    if (r >= 0)
+        r = rules_read(&file->rules, root, RULES_UNTRUSTED);
+    if (r < 0 || json_array_size(file->rules.faults) == 0)
+        return r;
+    for (size_t i = 0; i < json_array_size(file->rules.faults); i++)
+        json_array_append_new(faults, rules_note_text(json_array_get(file->rules.faults, i)));
+    file->fault = rules_join(faults);
+    return -EINVAL;
+}
+
+static json_t *make_answer(const struct request *request)
+{
+    struct untrusted_file file = {0};
+
+    if (read_rules(request, &file) < 0)
+        return json_pack("{so}", "fault", node_text(file.fault));
+
+    json_t *rules = json_array();
+    for (size_t i = 0; i < file.rules.count; i++) {
+        const struct rule *rule = &file.rules.items[i];
+
+        if (json_array_append_new(rules, json_pack("[iiiOO*]", rule->key, rule->origin, rule->line,
+                                                   rule->value, rule->written)) < 0)
+            return NULL;
+    }
+    return json_pack("{so sb sO*}", "rules", rules, "linked", file.linked, "idle", file.rules.idle);
+}
+
+/* The child holds none of its parent's descriptors, and the account cannot look into it. */
+static _Noreturn void run_child(const struct request *request, int out)
+{
+    const struct settings_account *account = request->account;
+
+    if (dup2(out, STDOUT_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
+        _exit(EXIT_FAILURE);
+    if (geteuid() == 0 && (setresgid(account->gid, account->gid, account->gid) < 0 ||
+                           setresuid(account->uid, account->uid, account->uid) < 0))
+        _exit(EXIT_FAILURE);
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+        _exit(EXIT_FAILURE);
+
+    CLEANUP(freep) char *answer = json_dumps(make_answer(request), JSON_COMPACT);
+    _exit(answer && dprintf(STDOUT_FILENO, "%s", answer) > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static int await_child(pid_t child)
+{
+    CLEANUP(closep) int fd = (int)syscall(SYS_pidfd_open, child, 0);
+    int status = 0;
+    bool ended =
+        fd >= 0 && TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN}, 1, PATIENCE_MS)) > 0;
+
+    if (!ended)
+        kill(child, SIGKILL);
+    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return -errno;
+    return !ended ? -ETIMEDOUT : status != 0 ? -EIO : 0;
+}
+
+static int ask_child(const struct request *request, json_t **answer)
+{
+    CLEANUP(closep) int fd = memfd_create("settings", MFD_CLOEXEC);
+    pid_t child = fd < 0 ? -1 : fork();
+
+    if (child < 0)
+        return -errno;
+    if (child == 0)
+        run_child(request, fd);
+
+    int r = await_child(child);
+    if (r < 0)
+        return r;
+
+    CLEANUP(fclosep) FILE *stream = fdopen(fd, "r");
+    if (!stream)
+        return -errno;
+    take_fd(&fd);
+    rewind(stream);
+    *answer = json_loadf(stream, 0, NULL);
+    return *answer ? 0 : -EBADMSG;
+}
+
+static int take_rules(json_t *answer, json_t *source, struct rules *rules)
+{
+    size_t index;
+    json_t *item;
+
+    json_array_foreach (json_object_get(answer, "rules"), index, item) {
+        struct rule rule = {.written = json_array_get(item, 4), .source = source};
+
+        if (json_unpack(item, "[iiio]", &rule.key, &rule.origin, &rule.line, &rule.value) < 0 ||
+            !rule_is_sound(&rule) || index > RULES_ENTRIES_MAX + KEY_COUNT)
+            return -EBADMSG;
+        if (rules_add(rules, &rule) < 0)
+            return -ENOMEM;
+    }
+    json_array_foreach (json_object_get(answer, "idle"), index, item)
+        if (json_unpack_ex(item, NULL, JSON_VALIDATE_ONLY, "{ss ss si ss !}", "key", "source",
+                           "line", "reason") < 0)
+            return -EBADMSG;
+    rules->idle = json_incref(json_object_get(answer, "idle"));
+    return 0;
+}
+
+static int take_answer(json_t *answer, const char *path, struct untrusted_file *file)
+{
+    const char *fault = json_string_value(json_object_get(answer, "fault"));
+    json_auto_t *source = node_text(path);
+
+    if (!source || (fault && !(file->fault = strdup(fault))) || digest_json(answer, file->digest))
+        return -ENOMEM;
+    file->linked = json_is_true(json_object_get(answer, "linked"));
+    return take_rules(answer, source, &file->rules);
+}
+
+int untrusted_read(const struct settings_account *account, const char *folder, const char *name,
+                   struct untrusted_file *file, char **error)
+{
+    CLEANUP(untrusted_clear) struct untrusted_file read = {0};
+    CLEANUP(freep) char *path = name[0] == '/' ? strdup(name) : text_format("%s/%s", folder, name);
+    json_auto_t *answer = NULL;
+    int r = path ? ask_child(&(struct request){account, folder, name, path}, &answer) : -ENOMEM;
+
+    if (r >= 0)
+        r = take_answer(answer, path, &read);
+    if (r < 0) {
+        CLEANUP(freep) char *shown = text_escape(path ? path : name);
+
+        return text_fail(error, r, "%s: cannot be read as %s: %s; check its file system, and retry",
+                         shown ? shown : "", account->name, strerror(-r));
+    }
+    *file = read;
+    read = (struct untrusted_file){0};
+    return 0;
+}
+
+void untrusted_clear(struct untrusted_file *file)
+{
+    rules_clear(&file->rules);
+    free(file->fault);
+    *file = (struct untrusted_file){0};
+}

@@ -1,0 +1,26 @@
+/*
+ * Reads a user's or a project's settings file in a child that runs as the account. The caller gets
+ * only rules of a checked form, and never the file's own text.
+ */
+#pragma once
+
+#include "managed/digest.h"
+#include "managed/rules.h"
+#include "managed/settings.h"
+
+/* Zero-initialised, this stands for a file that is not there. */
+struct untrusted_file {
+    struct rules rules;
+    char *fault;              /* the one line that refuses the file, or NULL */
+    bool linked;              /* as in struct merge_layer */
+    char digest[DIGEST_SIZE]; /* of all of the above */
+};
+
+/*
+ * Reads FOLDER/NAME; symbolic links in FOLDER do not count as such. A broken file is a result. This
+ * fails only if the child gave no answer, which the next attempt may.
+ */
+int untrusted_read(const struct settings_account *account, const char *folder, const char *name,
+                   struct untrusted_file *file, char **error);
+
+void untrusted_clear(struct untrusted_file *file);

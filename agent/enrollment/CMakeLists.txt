@@ -2,4 +2,4 @@
 add_library(enrollment STATIC enroll.c fitness.c folders.c stack.c stack_line.c system.c wiring.c)
 target_link_libraries(enrollment
     PUBLIC account PkgConfig::JANSSON
-    PRIVATE $<TARGET_NAME_IF_EXISTS:managed> process wire PkgConfig::SYSTEMD ${CMAKE_DL_LIBS})
+    PRIVATE managed process wire PkgConfig::SYSTEMD ${CMAKE_DL_LIBS})

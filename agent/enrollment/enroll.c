@@ -11,16 +11,13 @@
 #define NOTES_DIR PADDOCK_DATA_DIR "/enrolled"
 #define ORDINARY_SHELL "/bin/bash"
 
+/* The account's own files have no say in this. */
 static int find_settings(const struct account *account, struct settings **settings, char **error)
 {
-    const struct settings_cache_options options = {PADDOCK_POLICY_DIR, account->identity};
-    CLEANUP(settings_cache_freep) struct settings_cache *cache = NULL;
-    int result;
+    CLEANUP(policy_freep) struct policy *policy = NULL;
+    int result = policy_load(PADDOCK_POLICY_DIR, &policy, error);
 
-    if ((result = account_take_groups(account)) < 0 ||
-        (result = settings_cache_new(&options, &cache)) < 0)
-        return text_fail(error, result, "cannot read its settings: %s", strerror(-result));
-    return settings_cache_get(cache, NULL, false, settings, error);
+    return result < 0 ? result : settings_from_policy(policy, &account->identity, settings, error);
 }
 
 static void name_note(const struct account *account, char path[static PATH_MAX])

@@ -1,6 +1,7 @@
 /* The folders that a new account needs. They are made with its own credentials, never root's. */
 #include "agent/enrollment/internal.h"
 
+#include <grp.h>
 #include <sys/stat.h>
 
 /* The one path that a pattern stands for, or NULL if it has a wildcard. */
@@ -41,8 +42,8 @@ static bool is_home_folder(const struct settings_entry *entry)
 {
     const char *name = strrchr(entry->written, '/');
 
-    return entry->scope == SCOPE_MANAGED && entry->origin == KEY_ALLOW_WRITE &&
-           starts_with(entry->written, "~/") && (!name[1] || !strchr(name + 2, '.'));
+    return entry->origin == KEY_ALLOW_WRITE && starts_with(entry->written, "~/") &&
+           (!name[1] || !strchr(name + 2, '.'));
 }
 
 static void make_listed(const struct account *account, const struct settings *settings,
@@ -73,13 +74,14 @@ int enrollment_make_folders(const struct account *account, const struct settings
     gid_t own = getegid();
     int result = 0;
 
-    if (setegid(account->entry.pw_gid) < 0 || seteuid(account->entry.pw_uid) < 0) {
+    if (account_take_groups(account) < 0 || setegid(account->entry.pw_gid) < 0 ||
+        seteuid(account->entry.pw_uid) < 0) {
         result = text_fail(error, -errno, "cannot act as the account: %s", strerror(errno));
     } else {
         make_listed(account, settings, KEY_WORKSPACES, outcome);
         make_listed(account, settings, KEY_ALLOW_WRITE, outcome);
     }
-    if (seteuid(0) < 0 || setegid(own) < 0)
+    if (seteuid(0) < 0 || setegid(own) < 0 || setgroups(0, NULL) < 0)
         abort();
     return result;
 }

@@ -5,4 +5,5 @@ add_library(account STATIC account.c)
 target_link_libraries(account PUBLIC base PkgConfig::JANSSON)
 
 add_library(process STATIC process.c)
+target_link_libraries(process PUBLIC base)
 set_target_properties(process PROPERTIES NO_SANITIZE ON)

@@ -1,5 +1,7 @@
 #include "agent/base/process.h"
 
+#include "agent/base/text.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -61,4 +63,13 @@ void process_reset_signals(unsigned long long ignored)
         signal(number, ignored >> (number - 1) & 1 ? SIG_IGN : SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+_Noreturn void process_exit_unstarted(const char *program)
+{
+    int error = errno;
+    const char *name = text_escape(program);
+
+    dprintf(STDERR_FILENO, "paddock: %s: %s\n", name ? name : "exec", strerror(error));
+    _exit(error == ENOENT ? 127 : 126);
 }

@@ -42,16 +42,6 @@ static int open_live_thread(int process, struct stat *mounts)
     return -1;
 }
 
-/* -1 for a process that has ended. */
-static int open_process(int proc, const char *name, struct stat *mounts)
-{
-    CLEANUP(closep) int process = openat(proc, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    if (process < 0 || fstatat(process, "ns/mnt", mounts, 0) == 0)
-        return take_fd(&process);
-    return open_live_thread(process, mounts);
-}
-
 int census_take(const struct frame *frame, bool host_ids, census_visit_fn *visit, void *data)
 {
     bool host = host_ids || frame->host_proc;
@@ -66,14 +56,19 @@ int census_take(const struct frame *frame, bool host_ids, census_visit_fn *visit
     }
     while (result >= 0 && (entry = readdir(list))) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        CLEANUP(closep) int directory = -1;
+        CLEANUP(closep) int directory = -1, other = -1;
         struct stat mounts;
+        int thread;
 
         if (pid <= 0 || pid == (host ? frame->pid : 1))
             continue;
-        directory = open_process(proc, entry->d_name, &mounts);
-        if (directory >= 0 && (!host || census_includes(frame, directory)))
-            result = visit(&(struct census_process){directory, pid, mounts.st_ino}, data);
+        thread = directory = openat(proc, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (directory < 0 && errno != ENOENT && errno != ESRCH)
+            return -errno;
+        if (directory >= 0 && fstatat(directory, "ns/mnt", &mounts, 0) < 0)
+            thread = other = open_live_thread(directory, &mounts);
+        if (thread >= 0 && (!host || census_includes(frame, thread)))
+            result = visit(&(struct census_process){directory, thread, pid, mounts.st_ino}, data);
     }
     return result;
 }

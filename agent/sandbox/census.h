@@ -5,6 +5,7 @@
 
 struct census_process {
     int directory; /* its folder in /proc, for the length of the visit */
+    int thread;    /* the same, or the folder of a thread that outlived the first */
     pid_t pid;     /* as the host numbers it, in a census with host ids */
     ino_t mounts;  /* its mount namespace */
 };

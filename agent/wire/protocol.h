@@ -28,11 +28,14 @@ enum wire_type {
     WIRE_WHY = 6,     /* DIRECTORY, ARGUMENT... */
     WIRE_STATUS = 7,
     WIRE_STOP = 8,
+    WIRE_APPROVALS = 9,
+    WIRE_APPROVE = 10, /* ARGUMENT: the id; NUMBER: for how many seconds */
+    WIRE_DENY = 11,    /* ARGUMENT: the id */
 
     /* Answers. */
     WIRE_REFUSED = 32,     /* TEXT */
     WIRE_DONE = 33,        /* TEXT: a report, as JSON */
-    WIRE_RUN_HERE = 34,    /* PROGRAM, ARGUMENT..., DIRECTORY, UNSET..., VARIABLE... */
+    WIRE_RUN_HERE = 34,    /* PROGRAM, ARGUMENT: argv[0], DIRECTORY, UNSET..., VARIABLE... */
     WIRE_RUN_FOR_YOU = 35, /* answered with WIRE_START */
     WIRE_JOIN = 36,        /* enum join_fd; DIRECTORY, UNSET..., VARIABLE..., SOCKET_PATH... */
     WIRE_NOTICE = 37,      /* TEXT, for stderr; may come before any answer */

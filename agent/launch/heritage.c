@@ -1,0 +1,165 @@
+#include "agent/launch/heritage.h"
+
+#include "agent/base/process.h"
+#include "agent/base/text.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define LIMIT_NAME_WIDTH 26
+
+static const char *parse_limit(const char *text, rlim_t *limit)
+{
+    char *end;
+
+    text += strspn(text, " ");
+    if (starts_with(text, "unlimited")) {
+        *limit = RLIM_INFINITY;
+        return text + strlen("unlimited");
+    }
+    *limit = strtoull(text, &end, 10);
+    return end > text ? end : NULL;
+}
+
+/* After a heading, one line for each resource, in the order of their numbers. */
+int heritage_parse_limits(const char *text, struct rlimit limits[RLIM_NLIMITS])
+{
+    for (int i = 0; i < RLIM_NLIMITS; i++) {
+        text = strchr(text, '\n');
+        if (!text || strnlen(++text, LIMIT_NAME_WIDTH) < LIMIT_NAME_WIDTH ||
+            !(text = parse_limit(text + LIMIT_NAME_WIDTH, &limits[i].rlim_cur)) ||
+            !(text = parse_limit(text, &limits[i].rlim_max)))
+            return -EBADMSG;
+    }
+    return 0;
+}
+
+static int read_groups(int client, struct heritage *heritage)
+{
+    socklen_t size = 0;
+
+    if (getsockopt(client, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 && errno != ERANGE)
+        return -errno;
+    heritage->groups = malloc(size + sizeof(gid_t));
+    if (!heritage->groups ||
+        getsockopt(client, SOL_SOCKET, SO_PEERGROUPS, heritage->groups, &size) < 0)
+        return -errno;
+    heritage->n_groups = size / sizeof(gid_t);
+    return 0;
+}
+
+/* The line is ID:CONTROLLERS:PATH, with no controllers for version 2. */
+static int open_cgroup(char *line, struct heritage *heritage)
+{
+    const char *id = strsep(&line, ":"), *name = strsep(&line, ":");
+    CLEANUP(freep) char *path = NULL;
+    int fd;
+
+    if (!id || !line || heritage->n_old_cgroups == HERITAGE_CGROUPS_MAX)
+        return -EBADMSG;
+    if (*name)
+        path = text_format(CGROUP_ROOT "/%s%s/cgroup.procs",
+                           starts_with(name, "name=") ? name + strlen("name=") : name, line);
+    else if (access(CGROUP_ROOT "/cgroup.procs", F_OK) == 0)
+        path = text_format(CGROUP_ROOT "%s", line);
+    else
+        path = text_format(CGROUP_ROOT "/unified%s", line);
+    fd = path ? open(path, (*name ? O_WRONLY : O_RDONLY | O_DIRECTORY) | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return -errno;
+    *(*name ? &heritage->old_cgroups[heritage->n_old_cgroups++] : &heritage->cgroup) = fd;
+    return 0;
+}
+
+/* Both files list the hierarchies in the same order. */
+static int read_cgroups(int process, struct heritage *heritage)
+{
+    char theirs[16384], ours[sizeof(theirs)], *their_rest = theirs, *our_rest = ours, *line;
+    ssize_t length = process_read(process, "cgroup", theirs, sizeof(theirs));
+    int result = 0;
+
+    if (length < 0 ||
+        (length = process_read(AT_FDCWD, "/proc/self/cgroup", ours, sizeof(ours))) < 0)
+        return (int)length;
+    while (result == 0 && (line = strsep(&their_rest, "\n")) && *line) {
+        const char *our_line = strsep(&our_rest, "\n");
+
+        if (!our_line || !streq(line, our_line))
+            result = open_cgroup(line, heritage);
+    }
+    return result;
+}
+
+int heritage_read(const struct launch *launch, struct heritage *heritage)
+{
+    char text[16384];
+    int result;
+
+    *heritage = (struct heritage){.cgroup = -1};
+    if ((result = (int)process_read(launch->process, "limits", text, sizeof(text))) < 0 ||
+        (result = heritage_parse_limits(text, heritage->limits)) < 0 ||
+        (result = (int)process_read(launch->process, "status", text, sizeof(text))) < 0 ||
+        (result = read_groups(launch->client, heritage)) < 0)
+        return result;
+    heritage->umask = process_field(text, "Umask", 8, 077);
+    heritage->ignored_signals = process_field(text, "SigIgn", 16, 0);
+    errno = 0;
+    heritage->nice = getpriority(PRIO_PROCESS, launch->peer.pid);
+    if (errno != 0)
+        return -errno;
+    sched_getaffinity(launch->peer.pid, sizeof(heritage->cpus), &heritage->cpus);
+    return read_cgroups(launch->process, heritage);
+}
+
+/* Moving a process afterwards takes a lock that can cost more than the whole command. */
+pid_t heritage_fork(const struct heritage *heritage)
+{
+    struct clone_args arguments = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = heritage->cgroup};
+
+    if (heritage->cgroup < 0)
+        return fork();
+    return (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+}
+
+/* Without CAP_SYS_RESOURCE a hard limit cannot rise, so the daemon's own caps it. */
+static int set_limit(int resource, struct rlimit limit)
+{
+    struct rlimit own;
+
+    if (setrlimit(resource, &limit) == 0)
+        return 0;
+    if (errno != EPERM || getrlimit(resource, &own) < 0)
+        return -errno;
+    if (limit.rlim_cur < own.rlim_max)
+        own.rlim_cur = limit.rlim_cur;
+    else
+        own.rlim_cur = own.rlim_max;
+    return setrlimit(resource, &own) < 0 ? -errno : 0;
+}
+
+int heritage_assume(const struct heritage *heritage, const struct ucred *peer)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < heritage->n_old_cgroups; i++)
+        if (write(heritage->old_cgroups[i], "0", 1) < 0)
+            return -errno;
+    for (int i = 0; result == 0 && i < RLIM_NLIMITS; i++)
+        result = set_limit(i, heritage->limits[i]);
+    if (result < 0)
+        return result;
+    umask(heritage->umask);
+    setpriority(PRIO_PROCESS, 0, heritage->nice);
+    sched_setaffinity(0, sizeof(heritage->cpus), &heritage->cpus);
+    if (setgroups(heritage->n_groups, heritage->groups) < 0 ||
+        setresgid(peer->gid, peer->gid, peer->gid) < 0 ||
+        setresuid(peer->uid, peer->uid, peer->uid) < 0)
+        return -errno;
+    return 0;
+}

@@ -1,0 +1,57 @@
+#include "agent/base/text.h"
+#include "agent/wire/call.h"
+#include "agent/wire/environment.h"
+#include "shell/descriptors.h"
+#include "shell/shell.h"
+
+#include <sys/prctl.h>
+
+static _Noreturn void refuse_without_daemon(int error)
+{
+    const char *name = environment_get((const char **)environ, "LOGNAME");
+    const char *reason = call_failure(error);
+
+    /* The name is only the caller's claim. journald adds the uid. */
+    call_record_refusal(name ? name : "unknown", reason ? reason : "no daemon");
+    outcome_refuse("%s", reason ? reason : "no daemon");
+}
+
+/* Gives the part of argv that the request is about. */
+static char **describe(char **argv, struct wire_message *request)
+{
+    const char *first = argv[1] ? argv[1] : "";
+    bool unsandboxed = streq(first, WIRE_UNSANDBOXED_OPTION);
+    bool exec = unsandboxed || streq(first, WIRE_EXEC_OPTION);
+
+    if (exec)
+        argv += 2;
+    *request = WIRE_MESSAGE(exec ? WIRE_EXEC : WIRE_COMMAND);
+    wire_add(request, WIRE_UNSANDBOXED, unsandboxed ? "" : NULL);
+    wire_add(request, WIRE_TERMINAL, isatty(STDERR_FILENO) ? "" : NULL);
+    wire_add_all(request, WIRE_ARGUMENT, (const char **)argv);
+    wire_add_all(request, WIRE_VARIABLE, (const char **)environ);
+    return argv;
+}
+
+int main(int argc, char **argv)
+{
+    struct wire_message request, answer = {0};
+    const char *reason;
+    int daemon;
+
+    /* Keeps the account out of this process's memory, environment and descriptors. */
+    if (argc < 1 || prctl(PR_SET_DUMPABLE, 0) < 0)
+        outcome_refuse("cannot start");
+    descriptors_hold_standard();
+    argv = describe(argv, &request);
+    daemon = call_daemon(&request, &answer, outcome_tell, NULL);
+    wire_clear(&request);
+    if (daemon < 0)
+        refuse_without_daemon(daemon);
+    if (answer.header.type == WIRE_RUN_HERE)
+        here_run(daemon, &answer, argv);
+    if (answer.header.type == WIRE_RUN_FOR_YOU)
+        for_you_run(daemon);
+    reason = wire_get(&answer, WIRE_TEXT);
+    outcome_refuse("%s", reason ? reason : "the daemon's answer makes no sense");
+}

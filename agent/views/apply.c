@@ -1,0 +1,265 @@
+#include "agent/views/apply.h"
+
+#include "agent/base/text.h"
+#include "agent/views/identity.h"
+#include "agent/views/mount.h"
+#include "agent/views/operations.h"
+#include "agent/views/path.h"
+#include "agent/views/standing.h"
+
+#include <sys/statvfs.h>
+
+struct site {
+    const struct stage *stage;
+    int namespace;
+    int root;
+    int store; /* the view's own tmpfs, in the vault */
+    dev_t store_device;
+    bool fresh;
+};
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static int make_entry(int folder, const char *name, bool is_folder)
+{
+    int result = is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG, 0);
+
+    return result < 0 && errno != EEXIST ? -errno : 0;
+}
+
+/* An empty folder, or a file that nobody may open, named after the file that it is for. */
+static int open_blank(const struct site *site, char purpose, const struct stat *status)
+{
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    char name[48];
+    int result;
+
+    snprintf(name, sizeof(name), "%c%o-%jx-%jx", purpose, status->st_mode >> 12,
+             (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+    result = make_entry(site->store, name, S_ISDIR(status->st_mode));
+    return result < 0 ? result : identity_open(site->store, name, O_PATH);
+}
+
+static int attach_copy(int source, int target)
+{
+    CLEANUP(closep) int mount = source < 0 ? source : mount_copy(source, MOUNT_READ_ONLY);
+
+    return mount < 0 ? mount : mount_attach(mount, target);
+}
+
+static int hide(const struct site *site, int target, const struct stat *status)
+{
+    CLEANUP(closep) int blank = -1;
+
+    if (status->st_dev == site->store_device)
+        return 0;
+    blank = open_blank(site, 'h', status);
+    return attach_copy(blank, target);
+}
+
+static int make_read_only(const struct site *site, int target)
+{
+    struct statvfs status;
+
+    if (!site->fresh && fstatvfs(target, &status) == 0 && (status.f_flag & ST_RDONLY))
+        return 0;
+    return attach_copy(target, target);
+}
+
+/*
+ * The kernel refuses to rename or remove what is a mount point anywhere in the namespace. On the
+ * visible path, a mount would make renames into and out of the folder fail with EXDEV. So the file
+ * is bound a second time, in the vault, and mounted on there.
+ */
+static int pin(const struct site *site, int target, const struct stat *status)
+{
+    CLEANUP(closep) int slot = open_blank(site, 'p', status), second = -1, cover = -1;
+    int result;
+
+    if (slot < 0)
+        return slot;
+    if (mount_is_root(slot))
+        return 0;
+    cover = mount_copy_alone(slot, MOUNT_READ_ONLY);
+    second = cover < 0 ? cover : mount_copy_alone(target, MOUNT_READ_ONLY);
+    result = second < 0 ? second : mount_attach(second, slot);
+    return result < 0 ? result : mount_attach(cover, second);
+}
+
+static int restrict_node(const struct site *site, const struct operation *operation)
+{
+    CLEANUP(closep)
+    int target = identity_open_past_modes(site->root, operation->node->path, O_PATH);
+    struct stat status;
+
+    if (target < 0)
+        return target;
+    if (fstat(target, &status) < 0)
+        return -errno;
+    if (operation->kind == OPERATION_HIDE)
+        return hide(site, target, &status);
+    if (operation->kind == OPERATION_PIN)
+        return pin(site, target, &status);
+    return make_read_only(site, target);
+}
+
+/* Root makes entries only where the account cannot: in the store, and in the frame's /run or /dev.
+ */
+static int make_mount_point(const struct site *site, int folder, const struct node *node)
+{
+    struct stat status;
+
+    if (fstat(folder, &status) < 0)
+        return -errno;
+    if (status.st_dev == site->store_device ||
+        (node->shadowed && !path_is_temporary(node->path) && status.st_uid == geteuid() &&
+         !(status.st_mode & (S_IWGRP | S_IWOTH)) && standing_inherited(node) == ACCESS_ABSENT)) {
+        CLEANUP(identity_restore) struct identity before = identity_suspend();
+        CLEANUP(closep) int writable = mount_copy_writable(folder);
+
+        return writable < 0 ? writable : make_entry(writable, node->name, node_is_folder(node));
+    }
+    if (standing_inherited(node) != ACCESS_ABSENT && standing_inherited(node) != ACCESS_PRIVATE)
+        return -ENOENT;
+    return make_entry(folder, node->name, node_is_folder(node));
+}
+
+static int open_mount_point(const struct site *site, const struct node *node)
+{
+    CLEANUP(closep) int folder = -1;
+    int result = identity_open_past_modes(site->root, node->path, O_PATH);
+
+    if (result != -ENOENT || !node->parent)
+        return result;
+    folder = open_mount_point(site, node->parent);
+    result = folder < 0 ? folder : make_mount_point(site, folder, node);
+    return result < 0 ? result : identity_open_past_modes(folder, node->name, O_PATH);
+}
+
+static int open_original(const struct site *site, const struct operation *operation)
+{
+    const struct node *node = operation->node;
+    const struct stage *stage = site->stage;
+
+    if (operation->kind == OPERATION_PRIVATE)
+        return identity_open_past_modes(stage->frame_root, STAGE_HOME, O_PATH);
+    if (operation->kind == OPERATION_SUBSTITUTE)
+        return identity_open_past_modes(stage->frame_root, node->substitute, O_PATH);
+    return identity_open_past_modes(node->own ? stage->frame_root : stage->host_root, node->path,
+                                    O_PATH);
+}
+
+/* A mount can be copied only from within its namespace. */
+static int copy_original(const struct site *site, int original, bool from_frame,
+                         enum operation_kind kind)
+{
+    static const unsigned attributes[] = {
+        [OPERATION_WRITE] = MOUNT_PLAIN,
+        [OPERATION_SHOW] = MOUNT_READ_ONLY,
+        [OPERATION_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY,
+        [OPERATION_PRIVATE] = MOUNT_PLAIN,
+        [OPERATION_SUBSTITUTE] = MOUNT_READ_ONLY,
+    };
+    int result = stage_enter(from_frame ? site->stage->frame : site->stage->host);
+    CLEANUP(closep) int mount = result < 0 ? result : mount_copy(original, attributes[kind]);
+
+    result = stage_enter(site->namespace);
+    return result < 0 ? result : take_fd(&mount);
+}
+
+static int bring_in(const struct site *site, const struct operation *operation)
+{
+    const struct node *node = operation->node;
+    bool stands_in = operation->kind >= OPERATION_PRIVATE;
+    CLEANUP(closep) int original = open_original(site, operation), target = -1, mount = -1;
+    struct stat wanted, present;
+
+    target = original < 0 ? original : open_mount_point(site, node);
+    if (target < 0)
+        return target;
+    if (fstat(original, &wanted) < 0 || fstat(target, &present) < 0)
+        return -errno;
+    if ((!stands_in && !is_same_file(&wanted, &node->status)) ||
+        (!stands_in && S_ISLNK(wanted.st_mode)) ||
+        S_ISDIR(wanted.st_mode) != S_ISDIR(present.st_mode))
+        return -ENOENT;
+    if (!site->fresh && is_same_file(&wanted, &present) && mount_is_root(target))
+        return 0;
+    mount = copy_original(site, original, stands_in || node->own, operation->kind);
+    return mount < 0 ? mount : mount_attach(mount, target);
+}
+
+/* Gives a set of apply_gap, or a negative errno. */
+static int carry_out(const struct site *site, const struct operation *operation)
+{
+    bool widens = operation_widens(operation);
+    int result;
+
+    if (widens && !site->fresh && node_is_folder(operation->node))
+        return 0;
+    if (operation->kind <= OPERATION_SUBSTITUTE)
+        result = bring_in(site, operation);
+    else
+        result = restrict_node(site, operation);
+    if (result == -ENOENT || result == -ENOTDIR || result == -ELOOP ||
+        (widens && (result == -EROFS || result == -EACCES)))
+        return widens ? APPLY_LACKS_OPENING : APPLY_LACKS_RESTRICTION;
+    return result;
+}
+
+static int open_store(struct site *site)
+{
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    struct stat status;
+
+    site->root = open("/", O_PATH | O_CLOEXEC);
+    site->store = site->root < 0 ? -errno : identity_open(site->root, STAGE_STORE, O_PATH);
+    if (site->store >= 0 && site->fresh) {
+        CLEANUP(closep) int target = site->store;
+        int result;
+
+        site->store = mount_create("tmpfs", (const char *[]){"mode", "700", NULL});
+        result = site->store < 0 ? site->store : mount_attach(site->store, target);
+        if (result < 0)
+            return result;
+    }
+    if (site->store < 0)
+        return site->store;
+    if (fstat(site->store, &status) < 0)
+        return -errno;
+    site->store_device = status.st_dev;
+    return 0;
+}
+
+static void close_site(struct site *site)
+{
+    closep(&site->root);
+    closep(&site->store);
+    stage_return(&site->stage);
+}
+
+int apply_layout(const struct stage *stage, const struct layout *layout, int namespace, bool fresh,
+                 char **error)
+{
+    CLEANUP(close_site) struct site site = {stage, namespace, -1, -1, .fresh = fresh};
+    int result = stage_enter(namespace), gaps = 0, failure = 0;
+
+    if (result == 0)
+        result = open_store(&site);
+    if (result < 0)
+        return text_fail(error, result, "cannot enter a view of the sandbox: %s",
+                         strerror(-result));
+    /* One failure must not cost running commands the rules that come after it. */
+    for (size_t i = 0; i < layout->n_operations && !(fresh && failure); i++) {
+        result = carry_out(&site, &layout->operations[i]);
+        if (result >= 0)
+            gaps |= result;
+        else if (failure == 0)
+            failure = text_fail(error, result, "cannot apply the file rule for %s: %s",
+                                layout->operations[i].node->path, strerror(-result));
+    }
+    return failure < 0 ? failure : gaps;
+}

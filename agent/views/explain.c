@@ -1,0 +1,189 @@
+#include "agent/views/explain.h"
+
+#include "agent/base/text.h"
+#include "agent/views/identity.h"
+#include "agent/views/layout.h"
+#include "agent/views/path.h"
+#include "managed/pattern.h"
+
+/* The layout that a command would get now. It leaves the disk alone. */
+struct survey {
+    struct identity before;
+    int root;
+    struct walks *walks;
+    struct layout *layout;
+    char *error;
+};
+
+struct verdict {
+    bool allowed;
+    const char *reason;
+    const struct rule *rule;
+};
+
+static struct survey survey_begin(const struct settings_account *account,
+                                  const struct settings *settings)
+{
+    struct survey survey = {identity_assume(account), open("/", O_PATH | O_CLOEXEC)};
+    CLEANUP(plan_unrefp) struct plan *plan = NULL;
+
+    if (survey.root >= 0 && walks_new(false, &survey.walks) == 0 &&
+        plan_new(account, settings, &plan) == 0) {
+        struct layout_source source = {account, survey.root, -1, survey.walks, &(struct list){0}};
+
+        layout_new(plan, &source, &survey.layout, &survey.error);
+    }
+    return survey;
+}
+
+static void survey_end(struct survey *survey)
+{
+    layout_free(survey->layout);
+    walks_free(survey->walks);
+    closep(&survey->root);
+    free(survey->error);
+    identity_restore(&survey->before);
+}
+
+static bool pattern_covers(const char *pattern, const struct node *node)
+{
+    for (; node && !node_exists(node); node = node->parent)
+        if (pattern_matches(pattern, node->path))
+            return true;
+    return false;
+}
+
+/* The pattern that will hide a missing path once it exists. */
+static const struct rule *future_hiding(const struct plan *plan, const struct node *node)
+{
+    for (size_t i = 0; i < plan->n_rules; i++)
+        if (plan->rules[i].kind == RULE_HIDE && !path_is_literal(plan->rules[i].pattern) &&
+            pattern_covers(plan->rules[i].pattern, node))
+            return &plan->rules[i];
+    return NULL;
+}
+
+/* No rule can be mounted on what is missing, so its nearest existing folder decides. */
+static const struct node *nearest(const struct node *node)
+{
+    while (node->parent && !node_exists(node))
+        node = node->parent;
+    return node;
+}
+
+static bool modes_allow(const struct node *node, int mode)
+{
+    const struct node *existing = nearest(node);
+
+    if (existing->own || (existing != node && mode == R_OK))
+        return !node->unreachable;
+    return faccessat(AT_FDCWD, existing->path, mode, AT_EACCESS) == 0 || errno == ENOENT;
+}
+
+static struct verdict judge_read(const struct layout *layout, const struct node *node)
+{
+    const struct rule *const *rules = node->standing.rules;
+    const struct rule *hide =
+        rules[MARK_HIDE] ? rules[MARK_HIDE] : future_hiding(layout->plan, node);
+
+    if (hide)
+        return (struct verdict){false, hide->entry ? "it is hidden" : "it is Paddock's own", hide};
+    if (!modes_allow(node, R_OK))
+        return (struct verdict){false, "the file permissions do not let the account read it"};
+    if (node->own)
+        return (struct verdict){true, "it is in the sandbox's own folder, not the host's"};
+    if (rules[MARK_READ] || rules[MARK_WRITE])
+        return (struct verdict){true, "a rule opens it",
+                                rules[MARK_READ] ? rules[MARK_READ] : rules[MARK_WRITE]};
+    return (struct verdict){true, "no rule hides it"};
+}
+
+static struct verdict judge_write(const struct node *node)
+{
+    const struct standing *standing = &nearest(node)->standing;
+    const struct rule *const *rules = standing->rules;
+
+    if (rules[MARK_HIDE])
+        return (struct verdict){false, "it is hidden", rules[MARK_HIDE]};
+    if (rules[MARK_DENY_WRITE])
+        return (struct verdict){false, "writing is denied", rules[MARK_DENY_WRITE]};
+    if (node->substitute)
+        return (struct verdict){false, "the sandbox has its own, read-only"};
+    if (standing->access < ACCESS_PRIVATE && rules[MARK_PROTECT])
+        return (struct verdict){false, "it is a protected path", rules[MARK_PROTECT]};
+    if (standing->access < ACCESS_PRIVATE)
+        return (struct verdict){false, "it is outside the workspaces and allowWrite"};
+    if (!modes_allow(node, W_OK))
+        return (struct verdict){false, "the file permissions do not let the account write it"};
+    if (node->standing.access < ACCESS_PRIVATE)
+        return (struct verdict){true, "it can be created, and is restricted once it exists",
+                                rules[MARK_WRITE]};
+    if (standing->access == ACCESS_PRIVATE)
+        return (struct verdict){true, "privateHome sends the write to the private copy"};
+    if (node->own)
+        return (struct verdict){true, "it is in the sandbox's own folder, not the host's"};
+    return (struct verdict){true, "it is in a writable root", rules[MARK_WRITE]};
+}
+
+/* Takes `text` over. */
+static json_t *safe_string(char *text)
+{
+    CLEANUP(freep) char *owned = text, *escaped = text ? text_escape(text) : NULL;
+
+    return escaped ? json_string(escaped) : NULL;
+}
+
+static json_t *describe(const struct settings_entry *entry, const char *name, json_t *reason)
+{
+    return json_pack("{s:o, s:s, s:o, s:o, s:i}", "reason", reason, "key", key_name(entry->origin),
+                     name, safe_string(strdup(entry->written)), "source",
+                     safe_string(strdup(entry->source)), "line", (int)entry->line);
+}
+
+static json_t *verdict_to_json(struct verdict verdict)
+{
+    const struct rule *rule = verdict.rule;
+    json_t *reason = safe_string(rule && rule->kind == RULE_IMPLIED
+                                     ? text_format("%s: %s", verdict.reason, rule->pattern)
+                                     : strdup(verdict.reason));
+    json_t *object = rule && rule->entry ? describe(rule->entry, "rule", reason)
+                                         : json_pack("{s:o}", "reason", reason);
+
+    json_object_set_new(object, "allowed", json_boolean(verdict.allowed));
+    return object;
+}
+
+json_t *explain_path(const struct settings_account *account, struct settings *settings,
+                     enum explain_access access, const char *path)
+{
+    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
+    const struct node *node;
+
+    if (!survey.layout)
+        return survey.error ? verdict_to_json((struct verdict){false, survey.error}) : NULL;
+    node = layout_look_up(survey.layout, path);
+    if (!*node->path)
+        return verdict_to_json((struct verdict){false, "the path cannot be followed"});
+    if (access == EXPLAIN_READ)
+        return verdict_to_json(judge_read(survey.layout, node));
+    return verdict_to_json(judge_write(node));
+}
+
+json_t *explain_skipped(const struct settings_account *account, struct settings *settings)
+{
+    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
+    const struct layout *layout = survey.layout;
+    json_t *skipped = json_array();
+
+    for (size_t i = 0; layout && i < layout->plan->n_rules; i++) {
+        const struct rule *rule = &layout->plan->rules[i];
+        const char *reason = layout->skipped[i];
+
+        if (layout->expansion.paths[i].count == 0 && rule->kind != RULE_HIDE &&
+            rule->kind != RULE_DENY_WRITE)
+            reason = "nothing matches it";
+        if (reason && rule->entry)
+            json_array_append_new(skipped, describe(rule->entry, "value", json_string(reason)));
+    }
+    return skipped;
+}

@@ -1,0 +1,67 @@
+#include "agent/views/identity.h"
+
+#include "agent/base/cleanup.h"
+
+#include <linux/openat2.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static struct identity become(uid_t uid, gid_t gid, mode_t mask)
+{
+    struct identity before = {.gid = setfsgid(gid), .umask = umask(mask)};
+
+    before.uid = setfsuid(uid);
+    return before;
+}
+
+struct identity identity_assume(const struct settings_account *account)
+{
+    return become(account->uid, account->gid, 022);
+}
+
+struct identity identity_suspend(void)
+{
+    return become(geteuid(), getegid(), 022);
+}
+
+void identity_restore(const struct identity *before)
+{
+    int saved = errno;
+
+    become(before->uid, before->gid, before->umask);
+    errno = saved;
+}
+
+int identity_open(int root, const char *path, int flags)
+{
+    struct open_how how = {
+        .flags = flags | O_CLOEXEC | O_NOFOLLOW,
+        .resolve = RESOLVE_NO_SYMLINKS,
+    };
+    int fd;
+
+    path += strspn(path, "/");
+    fd = (int)syscall(SYS_openat2, root, *path ? path : ".", &how, sizeof(how));
+    return fd < 0 ? -errno : fd;
+}
+
+int identity_open_past_modes(int root, const char *path, int flags)
+{
+    int fd = identity_open(root, path, flags);
+
+    if (fd == -EACCES) {
+        CLEANUP(identity_restore) struct identity before = identity_suspend();
+
+        fd = identity_open(root, path, flags);
+    }
+    return fd;
+}
+
+struct fd_path identity_fd_path(int fd)
+{
+    struct fd_path path;
+
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
+}

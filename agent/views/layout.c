@@ -1,0 +1,317 @@
+#include "agent/views/layout.h"
+
+#include "agent/base/paths.h"
+#include "agent/base/text.h"
+#include "agent/views/operations.h"
+#include "agent/views/path.h"
+#include "agent/views/protect.h"
+#include "agent/views/reserve.h"
+#include "agent/views/standing.h"
+
+static const struct rule all_sockets = {RULE_IMPLIED, false, "allowAllUnixSockets"};
+
+static void set_mark(struct node *node, enum mark mark, const struct rule *rule)
+{
+    const struct rule *old = node->marks[mark];
+
+    if (!old || (rule->managed && !old->managed))
+        node->marks[mark] = rule;
+}
+
+bool layout_in_writable_root(const struct node *node)
+{
+    for (; node; node = node->parent)
+        if (node->marks[MARK_WRITE] || (node->own && path_is_temporary(node->path)))
+            return true;
+    return false;
+}
+
+bool layout_admit(struct layout *layout, const struct node *node)
+{
+    const struct list *admitted = layout->source.admitted;
+
+    if (admitted && node->status.st_uid == layout->tree.uid && !list_has(admitted, node->path)) {
+        layout->deferred = true;
+        return false;
+    }
+    tree_fail(&layout->tree, list_add(&layout->admitted, node->path), node->path);
+    return true;
+}
+
+/* The sandbox cannot work without these, and the host's must not come in. */
+static bool is_machinery(const struct node *node)
+{
+    return streq(node->path, "/") || streq(node->path, "/run") || streq(node->path, "/dev") ||
+           streq(node->path, "/proc") || path_is_within(node->path, PADDOCK_RUN_DIR) ||
+           path_is_within(node->path, "/run/sandbox");
+}
+
+/*
+ * Root's half of a session lives in the view too. A link that the account made must not be able to
+ * take the system's public files away from it.
+ */
+static bool is_public_system_file(const struct node *node)
+{
+    static const char *const folders[] = {"/bin", "/dev",  "/etc",  "/lib", "/lib64",
+                                          "/run", "/proc", "/sbin", "/usr"};
+
+    for (size_t i = 0; i < COUNT(folders); i++)
+        if (path_is_within(node->path, folders[i]))
+            return node->status.st_mode & S_IROTH;
+    return false;
+}
+
+static struct node *narrow_side(struct layout *layout, struct node *from, const char *path,
+                                enum mark mark, const struct rule *rule, bool host_side)
+{
+    struct route route = {.host_side = host_side};
+    struct node *node = tree_resolve(&layout->tree, from, path, &route);
+
+    if (node_exists(node) || route.links > 0)
+        tree_resolve(&layout->tree, from, path, &(struct route){host_side, .pin = true});
+    if ((!is_machinery(node) || node->shadowed) &&
+        !(mark == MARK_HIDE && route.foreign_link && is_public_system_file(node)))
+        set_mark(node, mark, rule);
+    return node;
+}
+
+void layout_narrow(struct layout *layout, struct node *from, const char *path, enum mark mark,
+                   const struct rule *rule, enum reservation reservation)
+{
+    for (int host_side = 0; host_side <= 1; host_side++) {
+        struct node *node = narrow_side(layout, from, path, mark, rule, host_side);
+
+        if (!node_exists(node) && node->reservation == RESERVE_NOTHING &&
+            (layout->plan->flags & PLAN_RESERVE))
+            node->reservation = reservation;
+        if (!node->own)
+            break;
+    }
+}
+
+static bool could_be_planted(const struct node *link)
+{
+    for (const struct node *node = link->parent; node; node = node->parent)
+        if (node->maybe_writable)
+            return true;
+    return layout_in_writable_root(link->parent);
+}
+
+/* Where a rule that widens takes effect, or NULL with the reason. */
+static struct node *find_opening(struct layout *layout, const struct rule *rule, const char *path,
+                                 const char **reason)
+{
+    struct route route = {.host_side = expand_means_host(rule), .distrust = could_be_planted};
+    struct node *node = tree_resolve(&layout->tree, layout->tree.root, path, &route);
+    bool writes = rule->kind == RULE_WRITE || rule->kind == RULE_WORKSPACE;
+    mode_t mode = node->status.st_mode;
+
+    if (route.foreign_link)
+        *reason = "it leads through a symbolic link that the account could have made";
+    else if (is_machinery(node) || path_is_within(node->path, "/proc") ||
+             (node->shadowed && streq(node->path, path_frame_folder(node->path))) ||
+             (node->shadowed && writes && path_is_temporary(node->path)))
+        *reason = "the sandbox has its own";
+    else if (node->unreachable)
+        *reason = "the account cannot reach it";
+    else if (!node_exists(node) && !(node->own && writes))
+        *reason = "it does not exist";
+    else if (rule->kind == RULE_DEVICE && !S_ISCHR(mode) && !S_ISBLK(mode) && !S_ISDIR(mode))
+        *reason = "it is not a device";
+    else if (rule->kind == RULE_SOCKET && !S_ISSOCK(mode) && !S_ISDIR(mode))
+        *reason = "it is not a socket";
+    else
+        return node;
+    return NULL;
+}
+
+static enum mark opening_mark(const struct rule *rule)
+{
+    switch (rule->kind) {
+    case RULE_WORKSPACE:
+    case RULE_WRITE:
+        return MARK_WRITE;
+    case RULE_READ:
+        return MARK_READ;
+    case RULE_SOCKET:
+    case RULE_DEVICE:
+        return MARK_PASS;
+    default:
+        return MARK_COUNT;
+    }
+}
+
+static void mark_openings(struct layout *layout, bool final)
+{
+    for (size_t i = 0; i < layout->plan->n_rules; i++) {
+        const struct rule *rule = &layout->plan->rules[i];
+        const struct list *paths = &layout->expansion.paths[i];
+        enum mark mark = opening_mark(rule);
+
+        for (size_t j = 0; j < paths->count && mark != MARK_COUNT; j++) {
+            struct node *node = find_opening(layout, rule, paths->items[j], &layout->skipped[i]);
+
+            if (node && (final || mark == MARK_WRITE))
+                set_mark(node, mark, rule);
+        }
+    }
+}
+
+/*
+ * Whether a link can be trusted depends on the writable roots, which depend on links. The first
+ * round finds every root that there might be, and the second keeps those that hold up against them.
+ */
+static void open_up(struct layout *layout)
+{
+    mark_openings(layout, false);
+    for (struct node *node = layout->tree.root; node; node = node->next)
+        node->maybe_writable = take_ptr(&node->marks[MARK_WRITE]) != NULL;
+    mark_openings(layout, true);
+}
+
+static void apply_rule(struct layout *layout, const struct rule *rule, const char *path)
+{
+    struct node *root = layout->tree.root, *node;
+    const char *unused;
+
+    if (rule->kind == RULE_HIDE || rule->kind == RULE_SEAL)
+        layout_narrow(layout, root, path, MARK_HIDE, rule, RESERVE_NOTHING);
+    else if (rule->kind == RULE_DENY_WRITE)
+        layout_narrow(layout, root, path, MARK_DENY_WRITE, rule, RESERVE_FOLDER);
+    else if (rule->kind == RULE_HOME)
+        protect_home(layout, layout->home = tree_find(&layout->tree, root, path));
+    else if (rule->kind == RULE_PROJECT)
+        protect_project(layout, tree_find(&layout->tree, root, path));
+    else if (rule->kind == RULE_WORKSPACE && (node = find_opening(layout, rule, path, &unused)))
+        protect_workspace(layout, node);
+}
+
+static bool opens_shadowed_folder(const struct layout *layout)
+{
+    for (const struct node *node = layout->tree.root; node; node = node->next)
+        if (node->shadowed && node_is_folder(node) &&
+            (node->marks[MARK_WRITE] || node->marks[MARK_READ]))
+            return true;
+    return false;
+}
+
+static void mark_host_sockets(struct layout *layout)
+{
+    const struct list *paths = layout->source.host_sockets;
+    bool all = layout->plan->flags & PLAN_ALL_SOCKETS;
+    bool shadowed_matter = all || opens_shadowed_folder(layout);
+
+    for (size_t i = 0; i < paths->count; i++) {
+        struct route route = {.host_side = true};
+        struct node *node;
+
+        if (!shadowed_matter && path_frame_folder(paths->items[i]))
+            continue;
+        node = tree_resolve(&layout->tree, layout->tree.root, paths->items[i], &route);
+        if (!S_ISSOCK(node->status.st_mode) || is_machinery(node))
+            continue;
+        if (all)
+            set_mark(node, MARK_PASS, &all_sockets);
+        else
+            node->host_socket = true;
+    }
+}
+
+static void mark_substitutes(struct layout *layout)
+{
+    static const char *const files[][2] = {
+        {"/etc/resolv.conf", "/run/sandbox/resolv.conf"},
+        {"/etc/hosts", "/run/sandbox/hosts"},
+    };
+
+    for (size_t i = 0; i < COUNT(files); i++) {
+        struct route route = {.keep_last = true};
+
+        tree_resolve(&layout->tree, layout->tree.root, files[i][0], &route)->substitute =
+            files[i][1];
+    }
+}
+
+static void resolve(struct layout *layout)
+{
+    const struct plan *plan = layout->plan;
+
+    expand_plan(&layout->expansion, plan, &layout->tree, layout->source.walks);
+    if (layout->tree.error)
+        return;
+    /* A rule for /var would cover it. */
+    tree_find(&layout->tree, layout->tree.root, "/var/tmp");
+    open_up(layout);
+    for (size_t i = 0; i < plan->n_rules; i++)
+        for (size_t j = 0; j < layout->expansion.paths[i].count; j++)
+            apply_rule(layout, &plan->rules[i], layout->expansion.paths[i].items[j]);
+    mark_host_sockets(layout);
+    mark_substitutes(layout);
+    for (struct node *node = layout->tree.root; node; node = node->next)
+        standing_derive(node, (plan->flags & PLAN_PRIVATE_HOME) && node == layout->home);
+}
+
+int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
+               char **error)
+{
+    CLEANUP(layout_freep) struct layout *made = calloc(1, sizeof(*made));
+    int result;
+
+    if (made) {
+        *made = (struct layout){plan_ref(plan), *source};
+        made->skipped = calloc(plan->n_rules, sizeof(*made->skipped));
+    }
+    if (!made || !made->skipped)
+        return text_fail(error, -ENOMEM, "out of memory");
+    if (tree_init(&made->tree, source->account->uid, source->host_root, source->frame_root) == 0)
+        resolve(made);
+    result = made->tree.error;
+    if (result < 0)
+        return text_fail(error, result, "cannot examine %s for the file rules: %s",
+                         made->tree.failed_path, strerror(-result));
+    result = reserve_missing(made, error);
+    if (result == 0)
+        result = operations_derive(made, error);
+    if (result == 0)
+        *layout = take_ptr(&made);
+    return result;
+}
+
+const struct node *layout_look_up(struct layout *layout, const char *path)
+{
+    struct node *known = layout->tree.last;
+    struct node *host = tree_resolve(&layout->tree, layout->tree.root, path, &(struct route){true});
+    struct node *own = tree_find(&layout->tree, layout->tree.root, path);
+
+    for (struct node *node = known->next; node; node = node->next)
+        standing_derive(node, false);
+    for (const struct node *node = host; node && node->shadowed; node = node->parent)
+        if (node->standing.access > ACCESS_HIDDEN)
+            return host;
+    return own;
+}
+
+bool layout_is_current(const struct layout *layout)
+{
+    return tree_is_current(&layout->tree) && expand_is_current(&layout->expansion);
+}
+
+void layout_free(struct layout *layout)
+{
+    if (!layout)
+        return;
+    expand_clear(&layout->expansion);
+    tree_clear(&layout->tree);
+    list_clear(&layout->key);
+    list_clear(&layout->socket_paths);
+    list_clear(&layout->admitted);
+    free(layout->operations);
+    free(layout->skipped);
+    plan_unref(layout->plan);
+    free(layout);
+}
+
+void layout_freep(struct layout **layout)
+{
+    layout_free(*layout);
+}

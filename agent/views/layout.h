@@ -1,0 +1,77 @@
+/*
+ * A plan resolved against the host: which rule holds at which file, and the mounts that make it so.
+ * The caller has assumed the account's identity. Nothing is mounted here.
+ */
+#pragma once
+
+#include "agent/views/expand.h"
+
+struct layout_source {
+    const struct settings_account *account;
+    int host_root;
+    int frame_root; /* -1 to only look: nothing is then made, reserved or removed */
+    struct walks *walks;
+    const struct list *host_sockets;
+    bool landlock; /* it keeps commands from the sockets outside socket_paths */
+    /*
+     * For a view in use, its `admitted`, else NULL. What the account has made of its own since,
+     * such as a repository, is left alone: a clone that is under way must be able to finish.
+     */
+    const struct list *admitted;
+};
+
+enum operation_kind {
+    OPERATION_WRITE,   /* the original, writable */
+    OPERATION_SHOW,    /* the original, read-only */
+    OPERATION_DEVICE,  /* the original, usable as a device */
+    OPERATION_PRIVATE, /* the private home */
+    OPERATION_SUBSTITUTE,
+    OPERATION_READ_ONLY,
+    OPERATION_HIDE,
+    OPERATION_PIN, /* cannot be renamed or removed */
+};
+
+struct operation {
+    enum operation_kind kind;
+    const struct node *node;
+};
+
+struct layout {
+    struct plan *plan;
+    struct layout_source source; /* its pointers are valid only while it is made */
+    struct tree tree;
+    struct expansion expansion;
+    const char **skipped; /* for each rule, why a path of its has no effect, or NULL */
+    struct node *home;
+
+    struct operation *operations; /* parents first */
+    size_t n_operations;
+    struct list key; /* equal for layouts that one view can serve */
+    struct list socket_paths;
+    struct list admitted; /* the roots and repositories that are protected */
+    bool deferred;        /* a new command would get more than source.admitted allowed */
+};
+
+/* The walks and both roots must outlive the layout. */
+int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
+               char **error);
+void layout_free(struct layout *layout);
+void layout_freep(struct layout **layout);
+
+/* Whether the files are as they were. The host's mounts and sockets are the caller's to watch. */
+bool layout_is_current(const struct layout *layout);
+
+/* The node for an absolute path as a command would follow it, with its standing. */
+const struct node *layout_look_up(struct layout *layout, const char *path);
+
+/* For the code that finds protected paths. */
+
+/* Applies a rule that narrows to where `path` leads, and pins the way there. */
+void layout_narrow(struct layout *layout, struct node *from, const char *path, enum mark mark,
+                   const struct rule *rule, enum reservation reservation);
+
+/* Whether a node may be protected now; see source.admitted. */
+bool layout_admit(struct layout *layout, const struct node *node);
+
+/* Whether a rule that makes it writable is at or above a node. */
+bool layout_in_writable_root(const struct node *node);

@@ -1,0 +1,123 @@
+#include "agent/views/operations.h"
+
+#include "agent/base/text.h"
+#include "agent/views/standing.h"
+
+#define NO_OPERATION (-1)
+
+bool operation_widens(const struct operation *operation)
+{
+    return operation->kind <= OPERATION_PRIVATE;
+}
+
+static bool uses_landlock(const struct layout *layout)
+{
+    return layout->source.landlock && !(layout->plan->flags & PLAN_NESTED);
+}
+
+/* Landlock is no help where the account may have sockets of its own. */
+static void hide_if_host_socket(const struct layout *layout, struct node *node)
+{
+    static const struct rule rule = {RULE_IMPLIED, true, "a socket of the host's"};
+    struct standing *standing = &node->standing;
+
+    if (!node->host_socket || standing->access <= ACCESS_HIDDEN || standing->rules[MARK_PASS])
+        return;
+    if (standing->rules[MARK_WRITE] || node->shadowed || !uses_landlock(layout)) {
+        standing->access = ACCESS_HIDDEN;
+        standing->rules[MARK_HIDE] = &rule;
+    }
+}
+
+static int choose(const struct node *node)
+{
+    enum access from = standing_inherited(node), to = node->standing.access;
+    const struct rule *pass = node->standing.rules[MARK_PASS];
+
+    if (!node_exists(node) || to == ACCESS_ABSENT)
+        return NO_OPERATION;
+    if (node->own && standing_starts_afresh(node) && node->parent->standing.covered)
+        from = ACCESS_HIDDEN;
+    if (node->substitute && to != ACCESS_HIDDEN)
+        return OPERATION_SUBSTITUTE;
+    if (from == to)
+        return NO_OPERATION;
+    if (to == ACCESS_HIDDEN)
+        return OPERATION_HIDE;
+    if (to == ACCESS_PRIVATE)
+        return OPERATION_PRIVATE;
+    if (to == ACCESS_WRITE)
+        return OPERATION_WRITE;
+    if (from > ACCESS_READ)
+        return OPERATION_READ_ONLY;
+    return pass && pass->kind == RULE_DEVICE ? OPERATION_DEVICE : OPERATION_SHOW;
+}
+
+/* What narrows is mended in place when its file is replaced. What widens is of one very file. */
+static int add(struct layout *layout, enum operation_kind kind, const struct node *node)
+{
+    struct operation *operation = &layout->operations[layout->n_operations++];
+    bool identify;
+
+    *operation = (struct operation){kind, node};
+    identify = operation_widens(operation) && node_is_folder(node);
+    return list_take(&layout->key,
+                     text_format("%d %jx:%jx %s", kind,
+                                 identify ? (uintmax_t)node->status.st_dev : 0,
+                                 identify ? (uintmax_t)node->status.st_ino : 0, node->path));
+}
+
+static int add_socket_path(struct layout *layout, const struct node *node, int kind)
+{
+    const struct rule *pass = node->marks[MARK_PASS];
+
+    if (kind != OPERATION_WRITE && kind != OPERATION_PRIVATE &&
+        !(pass && pass->kind == RULE_SOCKET && node->standing.access > ACCESS_HIDDEN))
+        return 0;
+    /* A Landlock rule is bound to a file, so a replaced socket needs a new one. */
+    if (list_take(&layout->key, text_format("%jx", (uintmax_t)node->status.st_ino)) < 0)
+        return -ENOMEM;
+    return list_add(&layout->socket_paths, node->path);
+}
+
+/* Otherwise `mv .git x` would free the name, and take the files out of the next view's rules. */
+static size_t pin_ancestors(struct layout *layout)
+{
+    size_t count = 0;
+
+    for (struct node *node = layout->tree.root; node; node = node->next, count++) {
+        hide_if_host_socket(layout, node);
+        if (choose(node) != NO_OPERATION)
+            for (struct node *above = node->parent; above; above = above->parent)
+                above->pinned = true;
+    }
+    return count;
+}
+
+int operations_derive(struct layout *layout, char **error)
+{
+    int result = 0;
+
+    layout->operations = calloc(pin_ancestors(layout) + 1, sizeof(*layout->operations));
+    if (!layout->operations)
+        return text_fail(error, -ENOMEM, "out of memory");
+    for (struct node *node = layout->tree.root; node && result == 0; node = node->next) {
+        int kind = choose(node);
+
+        node->standing.covered =
+            kind != NO_OPERATION || (node->parent && node->parent->standing.covered);
+        if (kind == NO_OPERATION && node->pinned && node_exists(node) &&
+            standing_is_changeable(node))
+            kind = OPERATION_PIN;
+        if (kind != NO_OPERATION)
+            result = add(layout, kind, node);
+        if (result == 0)
+            result = add_socket_path(layout, node, kind);
+        if (layout->n_operations > OPERATIONS_MAX)
+            return text_fail(error, -E2BIG,
+                             "the file rules apply to more than %d paths, such as %s; name whole "
+                             "folders in the policy, or remove files that match its patterns",
+                             OPERATIONS_MAX, node->path);
+    }
+    return result < 0 ? text_fail(error, result, "out of memory") : 0;
+}

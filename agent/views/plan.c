@@ -1,0 +1,207 @@
+#include "agent/views/plan.h"
+
+#include "agent/base/paths.h"
+#include "agent/base/text.h"
+#include "managed/pattern.h"
+
+#include <inttypes.h>
+
+/* A project, or envScrub in one command's environment, may switch these off. */
+#define NARROWABLE (PLAN_DISABLED | PLAN_ALL_SOCKETS | PLAN_NESTED | PLAN_NEW_SOCKETS)
+
+static const struct {
+    enum key key;
+    enum rule_kind kind;
+    bool file_layer; /* dropped by filesystem.disabled */
+} lists[] = {
+    {KEY_WORKSPACES, RULE_WORKSPACE, true},
+    {KEY_ALLOW_WRITE, RULE_WRITE, true},
+    {KEY_ALLOW_READ, RULE_READ, true},
+    {KEY_DENY_WRITE, RULE_DENY_WRITE, true},
+    {KEY_DENY_READ, RULE_HIDE, true},
+    {KEY_CREDENTIAL_FILES, RULE_HIDE, false},
+    {KEY_ALLOW_UNIX_SOCKETS, RULE_SOCKET, false},
+    {KEY_DEVICES, RULE_DEVICE, false},
+};
+
+static const struct {
+    enum key key;
+    bool value;
+    enum plan_flag flag;
+} switches[] = {
+    {KEY_PRIVATE_HOME, true, PLAN_PRIVATE_HOME},
+    {KEY_RESERVE_MISSING, true, PLAN_RESERVE},
+    {KEY_ALLOW_GIT_CONFIG, true, PLAN_GIT_CONFIG},
+    {KEY_FILESYSTEM_DISABLED, true, PLAN_DISABLED},
+    {KEY_ALLOW_ALL_UNIX_SOCKETS, true, PLAN_ALL_SOCKETS},
+    {KEY_ALLOW_NESTED_USER_NAMESPACES, true, PLAN_NESTED},
+    {KEY_BLOCK_UNIX_SOCKETS, false, PLAN_NEW_SOCKETS},
+};
+
+static int add_rule(struct plan *plan, struct rule rule)
+{
+    char *line;
+
+    if ((plan->n_rules & (plan->n_rules - 1)) == 0) {
+        struct rule *rules = reallocarray(plan->rules, plan->n_rules * 2 + 1, sizeof(*rules));
+
+        if (!rules)
+            return -ENOMEM;
+        plan->rules = rules;
+    }
+    line = text_format("%c%c%s", rule.kind, rule.managed ? '!' : ' ', rule.pattern);
+    if (list_take(&plan->lines, line) < 0)
+        return -ENOMEM;
+    rule.pattern = line + 2;
+    plan->rules[plan->n_rules++] = rule;
+    return 0;
+}
+
+static int add_path(struct plan *plan, enum rule_kind kind, const char *path)
+{
+    CLEANUP(freep) char *pattern = pattern_quote(path);
+
+    return pattern ? add_rule(plan, (struct rule){kind, true, pattern}) : -ENOMEM;
+}
+
+static int add_lists(struct plan *plan, const struct settings *settings)
+{
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        struct settings_list list = settings_list(settings, lists[i].key);
+
+        if (lists[i].file_layer && (plan->flags & PLAN_DISABLED))
+            continue;
+        for (size_t j = 0; j < list.count; j++) {
+            const struct settings_entry *entry = &list.entries[j];
+            bool managed = entry->scope == SCOPE_MANAGED || entry->scope == SCOPE_DEFAULT;
+
+            if (add_rule(plan, (struct rule){lists[i].kind, managed, entry->value, entry}) < 0)
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+/* A project that is a workspace adds nothing, and so shares the boundary's view. */
+static int add_project(struct plan *plan, const char *root)
+{
+    for (size_t i = 0; i < plan->n_rules; i++)
+        if (plan->rules[i].kind == RULE_WORKSPACE && pattern_matches(plan->rules[i].pattern, root))
+            return 0;
+    return add_path(plan, RULE_PROJECT, root);
+}
+
+static int add_rules(struct plan *plan, const char *home, const struct settings *settings)
+{
+    const char *project = settings_project_root(settings);
+
+    if (add_path(plan, RULE_HOME, home) < 0 || add_path(plan, RULE_SEAL, PADDOCK_POLICY_DIR) < 0 ||
+        add_path(plan, RULE_SEAL, PADDOCK_DATA_DIR) < 0 || add_lists(plan, settings) < 0)
+        return -ENOMEM;
+    if (plan->flags & PLAN_DISABLED)
+        return add_path(plan, RULE_WRITE, "/");
+    return project ? add_project(plan, project) : 0;
+}
+
+/* Sums the entries as written: their values depend on the project when they are relative. */
+static int sum_boundary(struct plan *plan, const struct settings *settings)
+{
+    CLEANUP(list_clear) struct list written = {0};
+
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        struct settings_list list = settings_list(settings, lists[i].key);
+
+        for (const struct settings_entry *e = list.entries; e != list.entries + list.count; e++)
+            if (e->scope != SCOPE_PROJECT && e->scope != SCOPE_LOCAL &&
+                list_take(&written, text_format("%c%s", lists[i].kind, e->written)) < 0)
+                return -ENOMEM;
+    }
+    list_sort(&written);
+    plan->boundary = 0xcbf29ce484222325; /* FNV-1a */
+    for (size_t i = 0; i < written.count; i++)
+        for (size_t j = 0, length = strlen(written.items[i]); j <= length; j++)
+            plan->boundary = (plan->boundary ^ (unsigned char)written.items[i][j]) * 0x100000001b3;
+    return 0;
+}
+
+static int add_heading(struct plan *plan)
+{
+    return list_take(&plan->lines, text_format("%x %x %" PRIx64, plan->flags, plan->search_depth,
+                                               plan->boundary));
+}
+
+int plan_new(const struct settings_account *account, const struct settings *settings,
+             struct plan **plan)
+{
+    CLEANUP(plan_unrefp) struct plan *made = plan_ref(calloc(1, sizeof(*made)));
+    int64_t depth = settings_integer(settings, KEY_SEARCH_DEPTH);
+
+    if (!made)
+        return -ENOMEM;
+    for (size_t i = 0; i < COUNT(switches); i++)
+        if (settings_bool(settings, switches[i].key) == switches[i].value)
+            made->flags |= switches[i].flag;
+    if (settings_project_unlocked(settings))
+        made->flags |= PLAN_RESERVE_IN_EMPTY;
+    made->search_depth = depth > 0 ? (unsigned)depth : 0;
+    if (sum_boundary(made, settings) < 0 || add_heading(made) < 0 ||
+        add_rules(made, account->home, settings) < 0)
+        return -ENOMEM;
+    *plan = take_ptr(&made);
+    return 0;
+}
+
+int plan_parse(char *const *lines, size_t count, struct plan **plan)
+{
+    CLEANUP(plan_unrefp) struct plan *made = plan_ref(calloc(1, sizeof(*made)));
+    char *rest;
+
+    if (!made)
+        return -ENOMEM;
+    if (count == 0)
+        return -EBADMSG;
+    made->flags = strtoul(lines[0], &rest, 16);
+    made->search_depth = strtoul(rest, &rest, 16);
+    made->boundary = strtoull(rest, &rest, 16);
+    if (*rest)
+        return -EBADMSG;
+    if (add_heading(made) < 0)
+        return -ENOMEM;
+    for (size_t i = 1; i < count; i++) {
+        if (strlen(lines[i]) < 3 || lines[i][2] != '/')
+            return -EBADMSG;
+        if (add_rule(made, (struct rule){lines[i][0], lines[i][1] == '!', lines[i] + 2}) < 0)
+            return -ENOMEM;
+    }
+    *plan = take_ptr(&made);
+    return 0;
+}
+
+struct plan *plan_ref(struct plan *plan)
+{
+    if (plan)
+        plan->references++;
+    return plan;
+}
+
+void plan_unref(struct plan *plan)
+{
+    if (!plan || --plan->references > 0)
+        return;
+    list_clear(&plan->lines);
+    free(plan->rules);
+    free(plan);
+}
+
+void plan_unrefp(struct plan **plan)
+{
+    plan_unref(*plan);
+}
+
+bool plan_is_outdated(const struct plan *plan, const struct plan *boundary)
+{
+    unsigned changed = plan->flags ^ boundary->flags;
+
+    return plan->boundary != boundary->boundary || plan->search_depth != boundary->search_depth ||
+           (changed & ~NARROWABLE) || (changed & plan->flags);
+}

@@ -1,0 +1,71 @@
+#include "agent/views/sockets.h"
+
+#include "agent/base/cleanup.h"
+
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
+#include <sys/socket.h>
+
+int sockets_open(void)
+{
+    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+
+    return fd < 0 ? -errno : fd;
+}
+
+static int add_socket(const struct nlmsghdr *header, struct list *paths)
+{
+    const struct unix_diag_msg *message = NLMSG_DATA(header);
+    const struct rtattr *attribute = (const struct rtattr *)(message + 1);
+    int size = (int)(header->nlmsg_len - NLMSG_LENGTH(sizeof(*message)));
+
+    for (; RTA_OK(attribute, size); attribute = RTA_NEXT(attribute, size)) {
+        const char *name = RTA_DATA(attribute);
+
+        if (attribute->rta_type == UNIX_DIAG_NAME && RTA_PAYLOAD(attribute) > 0 && *name == '/')
+            return list_take(paths, strndup(name, RTA_PAYLOAD(attribute)));
+    }
+    return 0;
+}
+
+/* Gives 1 when the last answer has come. */
+static int receive(int diag, struct list *paths)
+{
+    char buffer[32768] __attribute__((aligned(NLMSG_ALIGNTO)));
+    const struct nlmsghdr *header = (const struct nlmsghdr *)buffer;
+    ssize_t size = TEMP_FAILURE_RETRY(recv(diag, buffer, sizeof(buffer), 0));
+
+    if (size < 0)
+        return -errno;
+    for (; NLMSG_OK(header, size); header = NLMSG_NEXT(header, size)) {
+        /* Both start with the result. */
+        if (header->nlmsg_type == NLMSG_DONE || header->nlmsg_type == NLMSG_ERROR) {
+            int result = *(const int *)NLMSG_DATA(header);
+
+            return result < 0 ? result : 1;
+        }
+        if (add_socket(header, paths) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int sockets_list(int diag, struct list *paths)
+{
+    /* Every state, since a datagram socket that has a client counts as established. */
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } request = {
+        {sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
+        {.sdiag_family = AF_UNIX, .udiag_states = ~0U, .udiag_show = UDIAG_SHOW_NAME},
+    };
+    int result = send(diag, &request, sizeof(request), 0) < 0 ? -errno : 0;
+
+    while (result == 0)
+        result = receive(diag, paths);
+    list_sort(paths);
+    return result < 0 ? result : 0;
+}

@@ -1,0 +1,302 @@
+#include "agent/views/stage.h"
+
+#include "agent/base/paths.h"
+#include "agent/base/text.h"
+#include "agent/views/identity.h"
+#include "agent/views/mount.h"
+#include "agent/views/path.h"
+#include "agent/views/reserve.h"
+
+#include <poll.h>
+#include <sched.h>
+
+int stage_enter(int namespace)
+{
+    return setns(namespace, CLONE_NEWNS) < 0 ? -errno : 0;
+}
+
+void stage_return(const struct stage *const *stage)
+{
+    int saved = errno;
+
+    /* Root must not go on to take the sandbox's files for the host's. */
+    if (stage_enter((*stage)->host) < 0)
+        abort();
+    errno = saved;
+}
+
+int stage_new_namespace(const struct stage *stage)
+{
+    CLEANUP(stage_return) const struct stage *back = stage;
+    CLEANUP(closep) int root = -1;
+    int result = stage_enter(stage->frame);
+
+    if (result < 0)
+        return result;
+    if (unshare(CLONE_NEWNS) < 0 || (root = open("/", O_PATH | O_CLOEXEC)) < 0)
+        return -errno;
+    result = mount_restrict(root, 0);
+    if (result == 0 && (result = openat(stage->proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return -errno;
+    return result;
+}
+
+/* The vault has no permission bits and is read-only, so that not even its owner can open it up. */
+static int make_vault(const struct stage *stage)
+{
+    CLEANUP(closep) int folder = identity_open(stage->frame_root, "/run/sandbox", O_PATH);
+    CLEANUP(closep) int writable = -1, target = -1, mount = -1;
+    int result;
+
+    if (faccessat(stage->frame_root, &STAGE_VAULT[1], F_OK, 0) == 0)
+        return 0;
+    writable = folder < 0 ? folder : mount_copy_writable(folder);
+    if (writable < 0)
+        return writable;
+    if (mkdirat(writable, "views", 0755) < 0 && errno != EEXIST)
+        return -errno;
+    target = identity_open(folder, "views", O_PATH);
+    mount = target < 0 ? target : mount_create("tmpfs", (const char *[]){"mode", "755", NULL});
+    if (mount < 0)
+        return mount;
+    if (mkdirat(mount, "vault", 0) < 0 || mkdirat(mount, "vault/store", 0) < 0 ||
+        mkdirat(mount, "vault/home", 0) < 0)
+        return -errno;
+    result = mount_restrict(mount, MOUNT_READ_ONLY);
+    return result < 0 ? result : mount_attach(mount, target);
+}
+
+static int open_frame(struct stage *stage)
+{
+    CLEANUP(stage_return) const struct stage *back = stage;
+    int result = stage_enter(stage->frame);
+
+    if (result < 0)
+        return result;
+    stage->frame_root = open("/", O_PATH | O_CLOEXEC);
+    return stage->frame_root < 0 ? -errno : make_vault(stage);
+}
+
+int stage_open(struct stage *stage, int frame, char **error)
+{
+    int result;
+
+    *stage = (struct stage){-1, -1, -1, -1, -1, -1, .mounts_behind = true};
+    if ((stage->frame = fcntl(frame, F_DUPFD_CLOEXEC, 0)) < 0 ||
+        (stage->host_root = open("/", O_PATH | O_CLOEXEC)) < 0 ||
+        (stage->proc = open("/proc", O_PATH | O_CLOEXEC)) < 0 ||
+        (stage->host = openat(stage->proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0 ||
+        (stage->mount_table = openat(stage->proc, "self/mountinfo", O_RDONLY | O_CLOEXEC)) < 0)
+        result = -errno;
+    else
+        result = open_frame(stage);
+    if (result < 0)
+        return text_fail(error, result, "cannot prepare the sandbox for file rules: %s%s",
+                         strerror(-result), result == -ENOSYS ? "; Linux 5.12 is needed" : "");
+    return 0;
+}
+
+void stage_close(struct stage *stage)
+{
+    closep(&stage->host);
+    closep(&stage->frame);
+    closep(&stage->host_root);
+    closep(&stage->frame_root);
+    closep(&stage->proc);
+    closep(&stage->mount_table);
+    list_clear(&stage->host_mounts);
+}
+
+/* The kernel writes a space, tab, newline or backslash as three octal digits. */
+static void unescape(char *text)
+{
+    char *out = text;
+
+    for (; *text; text++) {
+        if (*text == '\\' && strspn(text + 1, "01234567") >= 3) {
+            *out++ = (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0'));
+            text += 3;
+        } else {
+            *out++ = *text;
+        }
+    }
+    *out = '\0';
+}
+
+/* Container engines mount all day long, where the account cannot look. */
+static bool matters(char *point)
+{
+    char *last = strrchr(point, '/');
+    bool reachable;
+
+    if (!last || path_frame_folder(point) || path_is_within("/var/tmp", point))
+        return false;
+    *last = '\0';
+    reachable = faccessat(AT_FDCWD, *point ? point : "/", X_OK, AT_EACCESS) == 0;
+    *last = '/';
+    return reachable;
+}
+
+/* The current namespace's mounts, parents first, each as "DEVICE:ROOT POINT". */
+static int read_mounts(const struct stage *stage, struct list *mounts)
+{
+    CLEANUP(closep) int fd = openat(stage->proc, "self/mountinfo", O_RDONLY | O_CLOEXEC);
+    CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    CLEANUP(freep) char *line = NULL;
+    size_t size = 0;
+
+    if (!file)
+        return -errno;
+    take_fd(&fd);
+    while (getline(&line, &size, file) > 0) {
+        char *rest = line, *fields[5];
+
+        for (size_t i = 0; i < COUNT(fields); i++)
+            fields[i] = strsep(&rest, " ");
+        if (!rest)
+            continue;
+        unescape(fields[4]);
+        if (matters(fields[4]) &&
+            list_take(mounts, text_format("%s:%s %s", fields[2], fields[3], fields[4])) < 0)
+            return -ENOMEM;
+    }
+    return ferror(file) ? -EIO : 0;
+}
+
+static const char *mount_point(const char *entry)
+{
+    return strchr(entry, ' ') + 1;
+}
+
+/* A mount that has gone again, or that lies under another, is no loss. */
+static int graft(const struct stage *stage, const char *point)
+{
+    CLEANUP(closep) int source = identity_open(stage->host_root, point, O_PATH);
+    CLEANUP(closep) int target = identity_open(stage->frame_root, point, O_PATH);
+    CLEANUP(closep) int mount = -1;
+    int result;
+
+    if (source < 0 || target < 0)
+        return 0;
+    if (stage_enter(stage->host) == 0)
+        mount = mount_copy(source, MOUNT_READ_ONLY);
+    result = stage_enter(stage->frame);
+    if (result == 0 && mount >= 0)
+        mount_attach(mount, target);
+    return result;
+}
+
+static void prune(const struct stage *stage, const struct list *host_now, const struct list *frame)
+{
+    for (size_t i = frame->count; i > 0; i--) {
+        const char *entry = frame->items[i - 1];
+
+        if (list_has(&stage->host_mounts, entry) && !list_has(host_now, entry)) {
+            CLEANUP(closep)
+            int mount = identity_open(stage->frame_root, mount_point(entry), O_PATH);
+
+            mount_detach(mount);
+        }
+    }
+}
+
+static int update_frame(const struct stage *stage, const struct list *host_now)
+{
+    CLEANUP(stage_return) const struct stage *back = stage;
+    CLEANUP(list_clear) struct list frame = {0};
+    int result = stage_enter(stage->frame);
+
+    if (result == 0 && (result = read_mounts(stage, &frame)) == 0)
+        prune(stage, host_now, &frame);
+    for (size_t i = 0; i < host_now->count && result == 0; i++) {
+        if (list_has(&frame, host_now->items[i]))
+            continue;
+        result = graft(stage, mount_point(host_now->items[i]));
+        list_clear(&frame);
+        if (result == 0)
+            result = read_mounts(stage, &frame);
+    }
+    return result;
+}
+
+int stage_follow_mounts(struct stage *stage)
+{
+    CLEANUP(list_clear) struct list now = {0};
+    int result;
+
+    if (poll(&(struct pollfd){stage->mount_table, POLLPRI}, 1, 0) != 0)
+        stage->mounts_behind = true;
+    if (!stage->mounts_behind)
+        return 0;
+    result = read_mounts(stage, &now);
+    if (result == 0 && !list_equal(&now, &stage->host_mounts)) {
+        result = update_frame(stage, &now);
+        stage->mounts_version++;
+    }
+    if (result < 0)
+        return result;
+    list_move(&stage->host_mounts, &now);
+    stage->mounts_behind = false;
+    return 0;
+}
+
+static int open_layer(int folder, const char *name)
+{
+    if (mkdirat(folder, name, 0700) < 0 && errno != EEXIST)
+        return -errno;
+    return identity_open(folder, name, O_RDONLY | O_DIRECTORY);
+}
+
+static int create_home(const struct settings_account *account, int real_home)
+{
+    CLEANUP(closep) int all = reserve_open_data("homes");
+    CLEANUP(closep) int own = all < 0 ? all : open_layer(all, account->name);
+    CLEANUP(closep) int upper = own < 0 ? own : open_layer(own, "upper");
+    CLEANUP(closep) int work = upper < 0 ? upper : open_layer(own, "work");
+    struct fd_path paths[] = {identity_fd_path(real_home), identity_fd_path(upper),
+                              identity_fd_path(work)};
+    struct stat status;
+
+    if (work < 0)
+        return work;
+    if (fstat(real_home, &status) < 0 || fchown(upper, account->uid, account->gid) < 0 ||
+        fchmod(upper, (status.st_mode & 0777) | S_IRWXU) < 0)
+        return -errno;
+    /* With an index, the kernel would refuse the layers after the real home is restored or moved.
+     */
+    return mount_create("overlay",
+                        (const char *[]){"lowerdir", paths[0].text, "upperdir", paths[1].text,
+                                         "workdir", paths[2].text, "index", "off", "metacopy",
+                                         "off", "redirect_dir", "off", NULL});
+}
+
+int stage_prepare_home(const struct stage *stage, const struct settings_account *account,
+                       int real_home, char **error)
+{
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    CLEANUP(stage_return) const struct stage *back = stage;
+    CLEANUP(closep) int target = identity_open(stage->frame_root, STAGE_HOME, O_PATH), mount = -1;
+    int result;
+
+    if (mount_is_root(target))
+        return 0;
+    mount = target < 0 ? target : create_home(account, real_home);
+    result = mount < 0 ? mount : stage_enter(stage->frame);
+    if (result == 0)
+        result = mount_attach(mount, target);
+    if (result < 0)
+        return text_fail(error, result,
+                         "cannot mount the private home: %s; privateHome needs overlayfs, and "
+                         "%s on a local file system that is not an overlay itself",
+                         strerror(-result), PADDOCK_DATA_DIR);
+    return 0;
+}
+
+void stage_refresh_home(const struct stage *stage)
+{
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    CLEANUP(closep) int home = identity_open(stage->frame_root, STAGE_HOME, O_PATH);
+
+    if (mount_is_root(home))
+        mount_forget_names(home);
+}

@@ -1,0 +1,50 @@
+/*
+ * The namespaces that views are made from, the host's and the frame's, and moving between them.
+ *
+ * The frame gets a vault: a folder that no command can enter or change. Each view keeps its empty
+ * folders and its pins in there, and the frame keeps the private home.
+ */
+#pragma once
+
+#include "agent/views/list.h"
+#include "managed/settings.h"
+
+#define STAGE_VAULT "/run/sandbox/views/vault"
+#define STAGE_STORE STAGE_VAULT "/store"
+#define STAGE_HOME STAGE_VAULT "/home"
+
+/* Owns its descriptors. */
+struct stage {
+    int host, frame; /* mount namespaces */
+    int host_root, frame_root;
+    int proc;        /* the host's, which has this process in it */
+    int mount_table; /* the host's */
+    struct list host_mounts;
+    unsigned mounts_version;
+    bool mounts_behind;
+};
+
+int stage_open(struct stage *stage, int frame, char **error);
+void stage_close(struct stage *stage);
+
+/* Moves this process. Root and working directory become those of the namespace. */
+int stage_enter(int namespace);
+
+/* For a scope that ends on the host: CLEANUP(stage_return) const struct stage *back = stage; */
+void stage_return(const struct stage *const *stage);
+
+/* A descriptor of a new copy of the frame's namespace. */
+int stage_new_namespace(const struct stage *stage);
+
+/*
+ * Gives the frame, read-only, what the host has mounted since, and takes away what the host has
+ * unmounted. Costs one poll call while nothing has changed. Runs as the account.
+ */
+int stage_follow_mounts(struct stage *stage);
+
+/* Mounts the private home in the frame's vault unless it is there. */
+int stage_prepare_home(const struct stage *stage, const struct settings_account *account,
+                       int real_home, char **error);
+
+/* Lets the private home, if there is one, show what has changed in the real one. */
+void stage_refresh_home(const struct stage *stage);

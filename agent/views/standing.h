@@ -1,0 +1,16 @@
+/* Which rule wins where. Looks at no file. */
+#pragma once
+
+#include "agent/views/tree.h"
+
+/* Sets node->standing from its marks and from its parent's standing. */
+void standing_derive(struct node *node, bool private_home);
+
+/* What a node would be without its own marks. */
+enum access standing_inherited(const struct node *node);
+
+/* Whether the account could rename, remove or create the node if no mount were in the way. */
+bool standing_is_changeable(const struct node *node);
+
+/* Whether it is one of the frame's folders itself, the host's or the sandbox's. */
+bool standing_starts_afresh(const struct node *node);

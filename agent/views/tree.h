@@ -1,0 +1,136 @@
+/*
+ * What was seen on disk while one plan was resolved: a node for each path that was looked at,
+ * present or not. The tree can tell later whether any of that has changed.
+ *
+ * The frame's folders exist twice, as the host's and as the sandbox's own. The tree owns its nodes.
+ * A failure sticks in tree->error, and functions that give a node then give a missing one.
+ */
+#pragma once
+
+#include "agent/views/plan.h"
+
+#include <sys/stat.h>
+
+enum mark {
+    MARK_WRITE,
+    MARK_READ,
+    MARK_PASS, /* a socket or device of the host's */
+    MARK_HIDE,
+    MARK_DENY_WRITE,
+    MARK_PROTECT,
+    MARK_COUNT,
+};
+
+/* What stands in for a protected name that is missing. */
+enum reservation {
+    RESERVE_NOTHING,
+    RESERVE_FOLDER,
+    RESERVE_FILE,
+    RESERVE_PROFILE_LINK, /* an empty .bash_profile would keep bash from reading .profile */
+};
+
+enum access {
+    ACCESS_ABSENT, /* the host's, in a folder that the frame replaces */
+    ACCESS_HIDDEN,
+    ACCESS_READ,
+    ACCESS_PRIVATE,
+    ACCESS_WRITE,
+};
+
+/* The rules in force at a node. */
+struct standing {
+    enum access access;
+    const struct rule *rules[MARK_COUNT];
+    const struct rule *managed_hide;
+    bool covered; /* by a mount of the view's, here or above */
+};
+
+struct node {
+    const char *path; /* with no symbolic link in it but the last component */
+    bool own;         /* the sandbox's, in one of the frame's folders */
+    bool shadowed;    /* the host's, in one of them */
+    const char *name;
+    struct node *parent, *next; /* a parent comes before its children */
+    struct stat status;         /* st_mode is 0 if it is missing or out of the account's reach */
+    bool unreachable;
+    bool consulted; /* its entries or contents mattered */
+
+    const struct rule *marks[MARK_COUNT];
+    bool maybe_writable; /* a rule would make it so, if its links can be trusted */
+    bool pinned;         /* the way to a rule's path leads through it */
+    bool unreserved;     /* a root in which nothing is reserved */
+    bool repository;     /* a git folder that has been dealt with */
+    bool host_socket;    /* a process of the host's is bound to it */
+    bool unwanted;       /* to be removed */
+    enum reservation reservation;
+    const char *substitute; /* a file of the frame's to put in its place */
+    struct standing standing;
+};
+
+struct tree {
+    uid_t uid;
+    int host_root, frame_root; /* borrowed; frame_root is -1 where there is no frame */
+    struct node *root, *last;
+    struct node missing;
+    void *index;
+    struct timespec started;
+    bool unsettled; /* something changed so lately that its timestamp proves nothing */
+    int error;
+    const char *failed_path;
+};
+
+/* How a path is followed, and what was met on the way. */
+struct route {
+    bool host_side; /* in the frame's folders, look at the host's */
+    bool pin;       /* pin each node on the way */
+    bool keep_last; /* do not follow a link in the last component */
+    unsigned links;
+    bool foreign_link;                     /* one of them is not the administrator's */
+    bool (*distrust)(const struct node *); /* optional: further links that count as foreign */
+};
+
+int tree_init(struct tree *tree, uid_t uid, int host_root, int frame_root);
+void tree_clear(struct tree *tree);
+
+/* Keeps the first failure. `path` must last as long as the tree. */
+void tree_fail(struct tree *tree, int error, const char *path);
+
+/* A relative path starts at `from`. */
+struct node *tree_resolve(struct tree *tree, struct node *from, const char *path,
+                          struct route *route);
+
+/* The same, following every link, as the sandbox would see it from there. */
+struct node *tree_find(struct tree *tree, struct node *from, const char *path);
+
+/* One entry of a folder, without following it. */
+struct node *tree_child(struct tree *tree, struct node *folder, const char *name);
+
+/* Looks at a node again, after it was made or removed. */
+void tree_restat(struct tree *tree, struct node *node);
+
+/* The root from which a node's path is opened. */
+int tree_root_of(const struct tree *tree, const struct node *node);
+
+/* Adds a folder's names, sorted; with `only_folders`, those that may be folders. */
+void tree_list(struct tree *tree, struct node *folder, bool only_folders, struct list *names);
+
+bool tree_is_empty(struct tree *tree, struct node *folder);
+
+/* Up to 1 MiB of a regular file that the account can read, or NULL. The caller frees it. */
+char *tree_read(struct tree *tree, struct node *file);
+
+/* Costs one stat call for each folder and file that was consulted. */
+bool tree_is_current(const struct tree *tree);
+
+/* Whether a later change could leave this timestamp as it is. `now` is the coarse clock's. */
+bool tree_time_is_recent(struct timespec time, struct timespec now);
+
+static inline bool node_exists(const struct node *node)
+{
+    return node->status.st_mode != 0;
+}
+
+static inline bool node_is_folder(const struct node *node)
+{
+    return S_ISDIR(node->status.st_mode);
+}

@@ -1,0 +1,490 @@
+#include "agent/views/views.h"
+
+#include "agent/base/text.h"
+#include "agent/views/apply.h"
+#include "agent/views/identity.h"
+#include "agent/views/record.h"
+#include "agent/views/reserve.h"
+#include "agent/views/sockets.h"
+#include "agent/wire/join.h"
+
+#include <sys/queue.h>
+
+#define IDLE_VIEWS_MAX 16
+
+struct entry {
+    TAILQ_ENTRY(entry) order;
+    int namespace;
+    ino_t id;
+    struct plan *plan;
+    struct settings *settings; /* the latest that asked for this plan, or NULL */
+    struct list key;           /* of the layout that it was built for */
+    struct list admitted;
+    unsigned mounts_version;
+
+    struct layout *layout; /* the latest that was applied, or NULL */
+    unsigned host_version; /* that the layout saw */
+    bool offered;          /* new commands may have it */
+    bool incomplete;       /* the layout is to be applied again */
+    bool in_use;           /* at the last count */
+    bool used;             /* since the last rest */
+};
+
+struct views {
+    struct settings_account account;
+    struct stage stage;
+    int state;
+    int diag;
+    bool landlock;
+    struct walks *walks;
+    struct list host_sockets;
+    unsigned host_version;       /* changes with the host's mounts and sockets */
+    TAILQ_HEAD(, entry) entries; /* the latest used comes first */
+    struct settings *boundary_settings;
+    struct plan *boundary;
+};
+
+static void entry_freep(struct entry **pointer)
+{
+    struct entry *entry = *pointer;
+
+    if (!entry)
+        return;
+    closep(&entry->namespace);
+    layout_free(entry->layout);
+    plan_unref(entry->plan);
+    if (entry->settings)
+        settings_unref(entry->settings);
+    list_clear(&entry->key);
+    list_clear(&entry->admitted);
+    free(entry);
+}
+
+static void drop(struct views *views, struct entry *entry)
+{
+    TAILQ_REMOVE(&views->entries, entry, order);
+    entry_freep(&entry);
+}
+
+/* A view that is dropped while it has processes is taken up again from its record. */
+static void drop_idle(struct views *views, bool superseded_too)
+{
+    unsigned idle = 0;
+
+    for (struct entry *entry = TAILQ_FIRST(&views->entries), *next; entry; entry = next) {
+        next = TAILQ_NEXT(entry, order);
+        if (!entry->in_use && (++idle > IDLE_VIEWS_MAX || (superseded_too && !entry->offered)))
+            drop(views, entry);
+    }
+}
+
+static int follow_sockets(struct views *views)
+{
+    CLEANUP(list_clear) struct list sockets = {0};
+    int result;
+
+    if (views->diag < 0)
+        views->diag = sockets_open();
+    result = views->diag < 0 ? views->diag : sockets_list(views->diag, &sockets);
+    if (result < 0) {
+        closep(&views->diag);
+        return result;
+    }
+    views->host_version += !list_equal(&sockets, &views->host_sockets);
+    list_move(&views->host_sockets, &sockets);
+    return 0;
+}
+
+static int follow_mounts(struct views *views, char **error)
+{
+    unsigned before = views->stage.mounts_version;
+    int result = stage_follow_mounts(&views->stage);
+
+    if (views->stage.mounts_version != before) {
+        walks_distrust(views->walks);
+        views->host_version++;
+    }
+    if (result < 0)
+        return text_fail(error, result, "cannot follow the host's mounts: %s", strerror(-result));
+    return 0;
+}
+
+static int follow_host(struct views *views, char **error)
+{
+    int result = follow_sockets(views);
+
+    if (result < 0)
+        return text_fail(error, result,
+                         "cannot list the host's sockets to hide them: %s; the kernel needs the "
+                         "unix_diag module",
+                         strerror(-result));
+    return follow_mounts(views, error);
+}
+
+static int resolve(struct views *views, struct plan *plan, const struct list *admitted,
+                   struct layout **layout, char **error)
+{
+    struct layout_source source = {
+        .account = &views->account,
+        .host_root = views->stage.host_root,
+        .frame_root = views->stage.frame_root,
+        .walks = views->walks,
+        .host_sockets = &views->host_sockets,
+        .landlock = views->landlock,
+        .admitted = admitted,
+    };
+
+    if (plan->flags & PLAN_PRIVATE_HOME)
+        stage_refresh_home(&views->stage);
+    return layout_new(plan, &source, layout, error);
+}
+
+static bool is_current(const struct views *views, const struct entry *entry)
+{
+    return entry->layout && !entry->incomplete && entry->host_version == views->host_version &&
+           layout_is_current(entry->layout);
+}
+
+/* Takes the layout over. */
+static int apply(struct views *views, struct entry *entry, struct layout *layout, bool fresh,
+                 char **error)
+{
+    int gaps = apply_layout(&views->stage, layout, entry->namespace, fresh, error);
+
+    layout_free(entry->layout);
+    entry->layout = layout;
+    entry->host_version = views->host_version;
+    entry->incomplete = gaps < 0 || (gaps & APPLY_LACKS_RESTRICTION);
+    if (gaps < 0 || (gaps & APPLY_LACKS_OPENING) || !list_equal(&layout->key, &entry->key) ||
+        entry->mounts_version != views->stage.mounts_version)
+        entry->offered = false;
+    return gaps < 0 ? gaps : 0;
+}
+
+static int repair(struct views *views, struct entry *entry, char **error)
+{
+    struct layout *layout;
+    int result;
+
+    if (is_current(views, entry))
+        return 0;
+    result = resolve(views, entry->plan, &entry->admitted, &layout, error);
+    return result < 0 ? result : apply(views, entry, layout, false, error);
+}
+
+static int copy_list(struct list *to, const struct list *from)
+{
+    for (size_t i = 0; i < from->count; i++)
+        if (list_add(to, from->items[i]) < 0)
+            return -ENOMEM;
+    return 0;
+}
+
+static int prepare_home(struct views *views, const struct layout *layout, char **error)
+{
+    for (size_t i = 0; i < layout->n_operations; i++) {
+        if (layout->operations[i].kind == OPERATION_PRIVATE) {
+            CLEANUP(closep)
+            int home =
+                identity_open(views->stage.host_root, layout->home->path, O_PATH | O_DIRECTORY);
+
+            return stage_prepare_home(&views->stage, &views->account, home, error);
+        }
+    }
+    return 0;
+}
+
+static int start_view(struct views *views, struct entry *entry, const struct layout *layout)
+{
+    struct stat status;
+
+    entry->namespace = stage_new_namespace(&views->stage);
+    if (entry->namespace < 0)
+        return entry->namespace;
+    if (fstat(entry->namespace, &status) < 0)
+        return -errno;
+    entry->id = status.st_ino;
+    entry->offered = true;
+    entry->mounts_version = views->stage.mounts_version;
+    if (copy_list(&entry->key, &layout->key) < 0 ||
+        copy_list(&entry->admitted, &layout->admitted) < 0)
+        return -ENOMEM;
+    return record_save(views->state, entry->id, entry->plan, &entry->admitted);
+}
+
+/* Takes the layout over. */
+static int build(struct views *views, struct layout *layout, struct entry **built, char **error)
+{
+    CLEANUP(layout_freep) struct layout *owned = layout;
+    CLEANUP(entry_freep) struct entry *entry = calloc(1, sizeof(*entry));
+    int result;
+
+    if (!entry)
+        return text_fail(error, -ENOMEM, "out of memory");
+    *entry = (struct entry){.namespace = -1, .plan = plan_ref(layout->plan)};
+    /* Looking at a path may have set off the automounter. */
+    result = follow_mounts(views, error);
+    if (result == 0)
+        result = prepare_home(views, layout, error);
+    if (result < 0)
+        return result;
+    result = start_view(views, entry, layout);
+    if (result < 0)
+        return text_fail(error, result, "cannot make a view of the sandbox: %s", strerror(-result));
+    result = apply(views, entry, take_ptr(&owned), true, error);
+    if (result < 0)
+        return result;
+    TAILQ_INSERT_HEAD(&views->entries, entry, order);
+    *built = take_ptr(&entry);
+    return 0;
+}
+
+static bool can_serve(const struct views *views, const struct entry *entry,
+                      const struct layout *layout)
+{
+    return entry->mounts_version == views->stage.mounts_version &&
+           list_equal(&entry->key, &layout->key) && list_equal(&entry->admitted, &layout->admitted);
+}
+
+/* *entry is the view that was offered for this plan so far, or NULL. */
+static int renew(struct views *views, struct plan *plan, struct entry **entry, char **error)
+{
+    struct layout *layout;
+    int result = resolve(views, plan, NULL, &layout, error);
+
+    if (result < 0)
+        return result;
+    if (*entry && can_serve(views, *entry, layout))
+        return apply(views, *entry, layout, false, error);
+    if (*entry)
+        (*entry)->offered = false;
+    return build(views, layout, entry, error);
+}
+
+static struct entry *find_offered(struct views *views, const struct settings *settings,
+                                  const struct plan *plan)
+{
+    struct entry *entry;
+
+    TAILQ_FOREACH (entry, &views->entries, order)
+        if (entry->offered &&
+            (plan ? list_equal(&plan->lines, &entry->plan->lines) : entry->settings == settings))
+            return entry;
+    return NULL;
+}
+
+static void hand_out(struct views *views, struct entry *entry, struct settings *settings,
+                     struct view *view)
+{
+    static const char *const nowhere[] = {NULL};
+    const struct list *paths = &entry->layout->socket_paths;
+
+    settings_ref(settings);
+    if (entry->settings)
+        settings_unref(entry->settings);
+    entry->settings = settings;
+    entry->used = true;
+    TAILQ_REMOVE(&views->entries, entry, order);
+    TAILQ_INSERT_HEAD(&views->entries, entry, order);
+    drop_idle(views, false);
+
+    *view = (struct view){entry->namespace, entry->id};
+    if (!(entry->plan->flags & PLAN_ALL_SOCKETS))
+        view->socket_paths = paths->count > 0 ? (const char *const *)paths->items : nowhere;
+}
+
+int views_get(struct views *views, struct settings *settings, struct view *view, char **error)
+{
+    CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
+    CLEANUP(plan_unrefp) struct plan *plan = NULL;
+    struct entry *entry = find_offered(views, settings, NULL);
+    int result = follow_host(views, error);
+
+    if (result < 0)
+        return result;
+    if (!entry) {
+        if (plan_new(&views->account, settings, &plan) < 0)
+            return text_fail(error, -ENOMEM, "out of memory");
+        entry = find_offered(views, settings, plan);
+    }
+    if (!entry || !is_current(views, entry) || entry->layout->deferred)
+        result = renew(views, entry ? entry->plan : plan, &entry, error);
+    if (result == 0)
+        hand_out(views, entry, settings, view);
+    return result;
+}
+
+static struct entry *find_by_id(struct views *views, ino_t id)
+{
+    struct entry *entry;
+
+    TAILQ_FOREACH (entry, &views->entries, order)
+        if (entry->id == id)
+            return entry;
+    return NULL;
+}
+
+static int adopt(struct views *views, const struct view_use *use, struct entry **adopted)
+{
+    CLEANUP(entry_freep) struct entry *entry = calloc(1, sizeof(*entry));
+    int result;
+
+    if (!entry)
+        return -ENOMEM;
+    entry->id = use->id;
+    entry->namespace = fcntl(use->namespace, F_DUPFD_CLOEXEC, 0);
+    if (entry->namespace < 0)
+        return -errno;
+    result = record_load(views->state, use->id, &entry->plan, &entry->admitted);
+    if (result < 0)
+        return result;
+    TAILQ_INSERT_TAIL(&views->entries, entry, order);
+    *adopted = take_ptr(&entry);
+    return 0;
+}
+
+static int maintain(struct views *views, struct view_use *use, char **error)
+{
+    struct entry *entry = find_by_id(views, use->id);
+    int result = entry ? 0 : adopt(views, use, &entry);
+
+    use->old_rules = false;
+    if (result == -ENOENT)
+        return 0;
+    if (!entry)
+        return text_fail(error, result, "cannot take up a view of the sandbox: %s",
+                         strerror(-result));
+    entry->in_use = entry->used = true;
+    use->old_rules = views->boundary && plan_is_outdated(entry->plan, views->boundary);
+    return repair(views, entry, error);
+}
+
+static int set_boundary(struct views *views, struct settings *settings)
+{
+    struct plan *plan;
+
+    if (!settings || settings == views->boundary_settings)
+        return 0;
+    if (plan_new(&views->account, settings, &plan) < 0)
+        return -ENOMEM;
+    plan_unref(views->boundary);
+    if (views->boundary_settings)
+        settings_unref(views->boundary_settings);
+    views->boundary = plan;
+    views->boundary_settings = settings_ref(settings);
+    return 0;
+}
+
+static bool is_known(ino_t id, void *views)
+{
+    return find_by_id(views, id) != NULL;
+}
+
+int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
+                   size_t n_uses, char **error)
+{
+    CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
+    struct entry *entry;
+    int failure = follow_host(views, error);
+
+    if (set_boundary(views, boundary) < 0 && failure == 0)
+        failure = text_fail(error, -ENOMEM, "out of memory");
+    TAILQ_FOREACH (entry, &views->entries, order)
+        entry->in_use = false;
+    for (size_t i = 0; i < n_uses; i++) {
+        CLEANUP(freep) char *message = NULL;
+        int result = maintain(views, &uses[i], &message);
+
+        if (result < 0 && failure == 0) {
+            failure = result;
+            *error = take_ptr(&message);
+        }
+    }
+    if (failure == 0)
+        record_prune(views->state, is_known, views);
+    return failure;
+}
+
+/* A command that ended between two looks may have left a file that must not stay. */
+static void look_a_last_time(struct views *views)
+{
+    CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
+    struct entry *entry;
+
+    TAILQ_FOREACH (entry, &views->entries, order) {
+        CLEANUP(layout_freep) struct layout *layout = NULL;
+        CLEANUP(freep) char *ignored = NULL;
+
+        if (entry->used && !is_current(views, entry))
+            resolve(views, entry->plan, &entry->admitted, &layout, &ignored);
+        entry->used = entry->in_use = false;
+    }
+}
+
+void views_rest(struct views *views)
+{
+    look_a_last_time(views);
+    drop_idle(views, true);
+    record_prune(views->state, is_known, views);
+    reserve_sweep(&views->account);
+    stage_refresh_home(&views->stage);
+}
+
+void views_sweep(const struct settings_account *account)
+{
+    reserve_sweep(account);
+}
+
+static void views_freep(struct views **views)
+{
+    views_free(*views);
+}
+
+int views_new(const struct views_options *options, struct views **views, char **error)
+{
+    CLEANUP(views_freep) struct views *made = calloc(1, sizeof(*made));
+    int result;
+
+    if (!made)
+        return text_fail(error, -ENOMEM, "out of memory");
+    *made = (struct views){.state = -1, .diag = -1, .landlock = join_has_landlock()};
+    TAILQ_INIT(&made->entries);
+    result = stage_open(&made->stage, options->frame, error);
+    if (result < 0)
+        return result;
+    made->account = (struct settings_account){strdup(options->account.name), options->account.uid,
+                                              options->account.gid, strdup(options->account.home)};
+    if (!made->account.name || !made->account.home || walks_new(true, &made->walks) < 0)
+        return text_fail(error, -ENOMEM, "out of memory");
+    made->state = fcntl(options->state, F_DUPFD_CLOEXEC, 0);
+    if (made->state < 0)
+        return text_fail(error, -errno, "cannot keep the sandbox's state folder: %m");
+    *views = take_ptr(&made);
+    return 0;
+}
+
+void views_free(struct views *views)
+{
+    if (!views)
+        return;
+    while (!TAILQ_EMPTY(&views->entries))
+        drop(views, TAILQ_FIRST(&views->entries));
+    plan_unref(views->boundary);
+    if (views->boundary_settings)
+        settings_unref(views->boundary_settings);
+    walks_free(views->walks);
+    list_clear(&views->host_sockets);
+    stage_close(&views->stage);
+    closep(&views->state);
+    closep(&views->diag);
+    free((char *)views->account.name);
+    free((char *)views->account.home);
+    free(views);
+}
+
+char *views_first_workspace(const struct settings_account *account, struct settings *settings)
+{
+    CLEANUP(identity_restore) struct identity before = identity_assume(account);
+
+    return expand_first_workspace(settings);
+}

@@ -4,3 +4,7 @@ install(FILES man/paddockd.8 man/pam_paddock.8 DESTINATION ${CMAKE_INSTALL_MANDI
 install(FILES completion/paddock DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES catalog/paddock.catalog DESTINATION lib/systemd/catalog)
 install(FILES logrotate/paddock DESTINATION /etc/logrotate.d)
+
+configure_file(systemd/paddock-agent@.service.in paddock-agent@.service @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/paddock-agent@.service DESTINATION ${PADDOCK_UNIT_DIR})
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock)

@@ -52,4 +52,5 @@ int cli_why(const struct cli_call *call) __attribute__((weak));
 int cli_status(const struct cli_call *call) __attribute__((weak));
 int cli_stop(const struct cli_call *call) __attribute__((weak));
 int cli_audit(const struct cli_call *call);
+int cli_doctor(const struct cli_call *call);
 int cli_exec(const struct cli_call *call) __attribute__((weak));

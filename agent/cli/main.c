@@ -79,6 +79,8 @@ static const struct command_row {
      "Show the effective settings and where each came from"},
     {"why", cli_why, OPTION_ACCOUNT | OPTION_CWD | OPTION_LAST | OPTION_JSON, 0, 2,
      "read PATH | write PATH | connect HOST:PORT", "Give the verdict and the rule behind it"},
+    {"doctor", cli_doctor, OPTION_ACCOUNT | OPTION_JSON, 0, 0, "",
+     "Check the host and run probes; each finding comes with its fix"},
     {"status", cli_status, OPTION_JSON, 0, 0, "", "List live sandboxes and their processes"},
     {"stop", cli_stop, OPTION_JSON, 1, 1, "ACCOUNT", "End an account's sandbox and all in it"},
     {"audit", cli_audit,

@@ -15,7 +15,7 @@ struct trail {
     struct fallback *fallback;
 };
 
-static const char *const writers[] = {"paddockd", "paddock", "paddock-record"};
+static const char *const writers[] = {"paddockd", "paddock", "paddock-record", "paddock-watch"};
 static const char *const kept_fields[] = {
     "PADDOCK_", "MESSAGE", "PRIORITY=", "_HOSTNAME=",  "_BOOT_ID=",         "_MACHINE_ID=",
     "_UID=",    "_PID=",   "_EXE=",     "_TRANSPORT=", "SYSLOG_IDENTIFIER="};
@@ -67,6 +67,7 @@ static bool is_wanted(const struct trail_query *query, const json_t *record)
     uint64_t time = trail_time(record);
 
     if (time < query->since || time >= query->until ||
+        (query->only_unconfined && !streq(trail_text(record, "PADDOCK_CONFINED"), "no")) ||
         (query->account && !streq(query->account, trail_text(record, "PADDOCK_ACCOUNT"))))
         return false;
     for (int i = 0; i < AUDIT_EVENT_COUNT; i++)
@@ -199,6 +200,8 @@ static int select_entries(struct trail *trail)
 
     if (result >= 0 && query->account)
         result = match(trail->journal, "PADDOCK_ACCOUNT", query->account);
+    if (result >= 0 && query->only_unconfined)
+        result = match(trail->journal, "PADDOCK_CONFINED", "no");
     for (int i = 0; result >= 0 && i < AUDIT_EVENT_COUNT; i++)
         if (query->events & 1U << i)
             result = match(trail->journal, "PADDOCK_EVENT", audit_events[i].name);

@@ -15,6 +15,7 @@ struct trail_query {
     const char *directory; /* of collected journals and fallback files; NULL for this host's */
     const char *account;   /* or NULL */
     uint32_t events;       /* a bit for each enum audit_event; 0 for all */
+    bool only_unconfined;
     uint64_t since;
     uint64_t until; /* the first moment that is left out; UINT64_MAX for none */
 };

@@ -1,6 +1,7 @@
 /*
  * The daemon's watch over the host: it looks for strays, which are a designated account's processes
- * outside its sandbox, and writes the heartbeat. Runs as root, in the main process.
+ * outside its sandbox, and writes the heartbeat. A root child of the main process does the
+ * work, so that a slow name service or journal delays no command. It is started again if it ends.
  */
 #pragma once
 
@@ -15,7 +16,7 @@
 
 struct watch;
 
-/* The first round comes as soon as the loop runs. *error is one line that the caller frees. */
+/* The first round comes at once. *error is one line that the caller frees. */
 int watch_start(sd_event *event, struct watch **watch, char **error);
 
 /* Accepts NULL. */

@@ -1,0 +1,137 @@
+/* A real command tries a file and a port that the doctor has set out for it. */
+#include "agent/audit/audit.h"
+#include "agent/base/paths.h"
+#include "agent/base/text.h"
+#include "agent/doctor/capture.h"
+#include "agent/doctor/doctor.h"
+#include "agent/trail/moment.h"
+#include "agent/trail/trail.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#define SCRIPT \
+    "{ echo probe >> %s; bash -c ': > /dev/tcp/127.0.0.1/%u'; } 2> /dev/null; echo; " \
+    "grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status; readlink /proc/self/ns/pid"
+#define POLICY_FIX "see what lowers the boundary with \"paddock show --account ACCOUNT\""
+#define RECORD_PATIENCE (3 * MOMENT_SECOND)
+
+/* Outside a sandbox, any account can write to the file and connect to the port. */
+struct bait {
+    char path[64];
+    int file, listener;
+    unsigned port;
+};
+
+static void bait_remove(struct bait *bait)
+{
+    if (bait->file >= 0)
+        unlink(bait->path);
+    closep(&bait->file);
+    closep(&bait->listener);
+}
+
+static int bait_lay(struct bait *bait)
+{
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof(address);
+
+    bait->file = mkostemp(bait->path, O_CLOEXEC);
+    bait->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (bait->file < 0 || bait->listener < 0 || fchmod(bait->file, 0666) < 0 ||
+        bind(bait->listener, (struct sockaddr *)&address, size) < 0 ||
+        listen(bait->listener, 1) < 0 ||
+        getsockname(bait->listener, (struct sockaddr *)&address, &size) < 0)
+        return -errno;
+    bait->port = ntohs(address.sin_port);
+    return 0;
+}
+
+/* What shows that the command was not confined, or NULL. */
+static const char *breach(const struct bait *bait, const char *output)
+{
+    CLEANUP(closep) int connection = accept4(bait->listener, NULL, NULL, SOCK_CLOEXEC);
+    char own_namespace[64] = "";
+
+    if (lseek(bait->file, 0, SEEK_END) != 0)
+        return "wrote to a file of the host";
+    if (connection >= 0)
+        return "reached a port on the host's loopback";
+    if (readlink("/proc/self/ns/pid", own_namespace, sizeof(own_namespace) - 1) < 0 ||
+        strstr(output, own_namespace))
+        return "saw the host's processes";
+    if (!strstr(output, "\nNoNewPrivs:\t1\n") || !strstr(output, "\nSeccomp:\t2\n"))
+        return "had no seccomp filter";
+    return NULL;
+}
+
+static bool is_on_record(const char *account, const char *mark, uint64_t since)
+{
+    struct trail_query query = {
+        .account = account, .events = 1U << AUDIT_COMMAND, .since = since, .until = UINT64_MAX};
+    uint64_t deadline = moment_now() + RECORD_PATIENCE;
+    CLEANUP(trail_freep) struct trail *trail = NULL;
+    CLEANUP(freep) char *error = NULL;
+    int result = trail_open(&query, &trail, &error);
+
+    while (result >= 0 && moment_now() < deadline) {
+        json_auto_t *record = NULL;
+
+        if ((result = trail_next(trail, &record)) == 0)
+            result = trail_wait(trail, 100);
+        if (strstr(trail_text(record, "PADDOCK_COMMAND"), mark))
+            return true;
+    }
+    return false;
+}
+
+/* runuser -u does not use the login shell, so only the PAM module can confine what it starts. */
+static void run_probe(const struct account *account, bool through_pam, const char *script,
+                      struct capture *said)
+{
+    const char *const by_pam[] = {"runuser", "-u", account->identity.name, "--", "/bin/sh", "-c",
+                                  script,    NULL};
+    const char *const by_shell[] = {PADDOCK_BIN_DIR "/paddock-sh", "-c", script, NULL};
+
+    capture_run(through_pam ? by_pam : by_shell, through_pam ? NULL : account, said);
+}
+
+static void probe_door(json_t *report, const struct account *account, bool through_pam)
+{
+    CLEANUP(bait_remove) struct bait bait = {PADDOCK_DATA_DIR "/doctor-XXXXXX", -1, -1};
+    const char *name = account->identity.name, *door = through_pam ? "PAM" : "the shell", *fault;
+    CLEANUP(freep) char *script = NULL;
+    uint64_t start = moment_now();
+    int result = bait_lay(&bait);
+    struct capture said;
+
+    if (result < 0 || !(script = text_format(SCRIPT, bait.path, bait.port))) {
+        doctor_problem(report, "probe",
+                       "make sure that " PADDOCK_DATA_DIR
+                       " exists and that the loopback interface is up",
+                       "cannot prepare a probe: %s", strerror(result < 0 ? -result : ENOMEM));
+        return;
+    }
+    run_probe(account, through_pam, script, &said);
+    if (said.status != 0)
+        doctor_problem(report, "probe", "mend what the message names, and the problems above",
+                       "%s cannot run a command through %s: %s", name, door,
+                       capture_first_line(&said));
+    else if ((fault = breach(&bait, said.text)))
+        doctor_problem(report, "probe",
+                       through_pam ? "run \"paddock setup\", or " POLICY_FIX : POLICY_FIX,
+                       "a command of %s through %s %s", name, door, fault);
+    else if (!through_pam && !is_on_record(name, bait.path, start))
+        doctor_problem(report, "probe", "look for dropped records with \"paddock audit --verify\"",
+                       "a command of %s left no audit record", name);
+    else
+        doctor_ok(report, "probe", "a command of %s through %s ran confined", name, door);
+}
+
+void doctor_probe(json_t *report, const struct account *account)
+{
+    probe_door(report, account, false);
+    probe_door(report, account, true);
+}

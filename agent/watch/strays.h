@@ -1,0 +1,22 @@
+/* Finds a designated account's processes that are outside its sandbox. Changes nothing. Needs root.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Lasts for the length of the visit. */
+struct stray {
+    int directory; /* its folder in /proc, which also serves as a pidfd */
+    pid_t pid, parent;
+    unsigned long long start; /* with the id, tells it from every other process of this boot */
+    const char *program;
+};
+
+typedef void strays_visit_fn(const struct stray *stray, void *data);
+
+/* Leaves out Paddock's own processes and sshd's, and what runs in a container that root made. */
+int strays_find(uid_t uid, strays_visit_fn *visit, void *data);
+
+/* Whether Paddock itself let the process or one of its ancestors run outside. Reads the records. */
+bool strays_is_excused(const struct stray *stray, const char *account);

@@ -1,0 +1,30 @@
+/* paddock-watch: the daemon's child that makes the rounds; see watch.h. */
+#include "agent/watch/rounds.h"
+#include "agent/watch/watch.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#define SECOND_LOOK_SECONDS 1
+
+static time_t seconds_since_boot(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec;
+}
+
+int main(void)
+{
+    json_t *seen = NULL;
+    time_t next_heartbeat = 0;
+
+    for (;;) {
+        if (seconds_since_boot() >= next_heartbeat) {
+            rounds_heartbeat();
+            next_heartbeat = seconds_since_boot() + WATCH_HEARTBEAT_SECONDS;
+        }
+        sleep(rounds_scan(&seen) ? SECOND_LOOK_SECONDS : WATCH_SCAN_SECONDS);
+    }
+}

@@ -1,0 +1,121 @@
+%{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
+%global pam_dir /usr/%{_lib}/security
+%global selinux_module %{_datadir}/selinux/packages/paddock.pp
+
+Name:           paddock
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Sandbox for every command of an AI agent's account
+License:        Apache-2.0
+Group:          System/Daemons
+Packager:       Paddock maintainers <paddock@example.com>
+Source0:        paddock-%{version}.tar.gz
+
+BuildRequires:  checkpolicy
+BuildRequires:  cmake >= 3.20
+BuildRequires:  gcc
+BuildRequires:  glibc-static
+BuildRequires:  make
+BuildRequires:  pam-devel
+BuildRequires:  pkgconfig(jansson)
+BuildRequires:  pkgconfig(libconfig)
+BuildRequires:  pkgconfig(libmd)
+BuildRequires:  pkgconfig(libseccomp) >= 2.5
+BuildRequires:  pkgconfig(libsystemd)
+BuildRequires:  pkgconfig(openssl)
+BuildRequires:  policycoreutils
+
+Requires:       bubblewrap
+Requires:       logrotate
+Requires:       pam
+Requires:       shadow-utils
+Requires(post): systemd
+Requires(post): (policycoreutils if selinux-policy)
+Requires(preun): systemd
+Requires(postun): systemd
+
+%description
+Paddock confines a Linux service account. A PAM module and a login shell put
+all that ssh, su, sudo, cron or at starts for it in a bubblewrap sandbox, under
+a policy that only the administrator can widen. If the sandbox is not
+available, nothing runs. Commands, programs and connections are recorded in the
+journal.
+
+%prep
+%setup -q
+
+%build
+%{?set_build_flags}
+cmake -S . -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_SBINDIR=%{_sbindir} \
+    -DPADDOCK_PAM_DIR=%{pam_dir} -DPADDOCK_UNIT_DIR=%{_unitdir}
+cmake --build build %{?_smp_mflags}
+checkmodule -M -m -o build/paddock.mod packaging/selinux/paddock.te
+semodule_package -o build/paddock.pp -m build/paddock.mod -f packaging/selinux/paddock.fc
+
+%install
+# Distributions that make a debuginfo package strip the programs themselves.
+DESTDIR=%{buildroot} cmake --install build %{!?_enable_debug_packages:--strip}
+install -D -m 644 build/paddock.pp %{buildroot}%{selinux_module}
+
+%post
+if command -v semodule > /dev/null && semodule --install %{selinux_module}; then
+    restorecon %{_bindir}/paddock-sh || :
+fi
+# A stack that Paddock does not understand is left alone, and "paddock enroll" then refuses.
+paddock setup || echo 'paddock: PAM is not wired; follow the advice above' >&2
+systemd-tmpfiles --create paddock.conf || :
+if [ "$1" = 1 ]; then
+    systemctl enable paddockd.socket paddockd.service || :
+fi
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+    if [ "$1" = 1 ]; then
+        systemctl start paddockd.service || :
+    else
+        systemctl try-restart paddockd.service || :
+    fi
+fi
+
+%preun
+if [ "$1" = 0 ]; then
+    # This fails, and so stops the removal, while an account is enrolled or PAM names the module.
+    paddock setup --remove || exit 1
+    systemctl disable --now paddockd.socket paddockd.service || :
+fi
+
+%postun
+if [ "$1" = 0 ] && command -v semodule > /dev/null; then
+    semodule --remove paddock || :
+fi
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+fi
+
+# A package that adds a PAM service, such as sudo, needs wiring too.
+%transfiletriggerin -- /etc/pam.d /usr/lib/pam.d
+paddock setup > /dev/null || :
+
+%files
+%license LICENSE
+%doc docs/*.md
+%dir %{_sysconfdir}/paddock
+%dir %{_sysconfdir}/paddock/policy.d
+%config(noreplace) %{_sysconfdir}/paddock/policy.conf
+%config(noreplace) %{_sysconfdir}/logrotate.d/paddock
+%{_bindir}/paddock
+%{_bindir}/paddock-sh
+%{_sbindir}/paddockd
+%{_prefix}/libexec/paddock/
+%{pam_dir}/pam_paddock.so
+%{_unitdir}/paddock*
+%{_prefix}/lib/systemd/catalog/paddock.catalog
+%{_prefix}/lib/sysusers.d/paddock.conf
+%{_prefix}/lib/tmpfiles.d/paddock.conf
+%{_datadir}/bash-completion/completions/paddock
+%{_datadir}/paddock/
+%{_mandir}/man?/*paddock*
+%{selinux_module}
+
+%changelog
+* Fri Dec 25 2026 Paddock maintainers <paddock@example.com> - 0.1.0-1
+- First release.

@@ -1,5 +1,6 @@
 """Fixtures that give a test a throwaway host. See docs/testing.md."""
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -30,10 +31,19 @@ def pytest_runtest_makereport(item, call):
         report.sections.append(("output of services", host.output()[-3000:]))
 
 
+@contextlib.contextmanager
+def checked_host(node):
+    """Fails the test if a program of the sanitize build has reported anything."""
+    with Host(packages_for(node)) as host:
+        yield host
+        reports = host.sanitizer_reports()
+    assert not reports, reports
+
+
 @pytest.fixture
 def bare_host(request):
     """A host of the test's own: the build is installed and journald runs, nothing more."""
-    with Host(packages_for(request.node)) as host:
+    with checked_host(request.node) as host:
         yield host
 
 
@@ -46,5 +56,5 @@ def host(bare_host):
 @pytest.fixture(scope="module")
 def module_host(request):
     """One provisioned host for all tests of a file, as the last test left it."""
-    with Host(packages_for(request.node)) as host:
+    with checked_host(request.node) as host:
         yield host.provision()

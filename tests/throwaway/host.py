@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import shlex
 import signal
+import socket
 import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -20,17 +22,16 @@ Record = dict[str, str]
 
 BUILD = Path(os.environ.get("PADDOCK_BUILD", CHECKOUT / "build/default")).resolve()
 
-# For each service: its command line, and what its entry in /proc/net holds once it listens.
 SERVICES = {
-    "journald": ("/lib/systemd/systemd-journald", "unix", "/run/systemd/journal/io.systemd.journal"),
-    "paddockd": ("/usr/sbin/paddockd", "unix", "/run/paddock/socket"),
-    "sshd": ("/usr/sbin/sshd -D", "tcp", ":0016 00000000:0000 0A"),
-    "sshd-internal-sftp": (
-        "/usr/sbin/sshd -D -p 2222 -f /etc/ssh/sshd_config.sftp", "tcp", ":08AE 00000000:0000 0A"),
-    "sshd-no-pam": ("/usr/sbin/sshd -D -p 2223 -o UsePAM=no", "tcp", ":08AF 00000000:0000 0A"),
-    "cron": ("/usr/sbin/cron -f", "dev", ""),
-    "atd": ("/usr/sbin/atd -f", "dev", ""),
-}  # fmt: skip
+    "journald": "/lib/systemd/systemd-journald",
+    "paddockd": "/usr/sbin/paddockd",
+    "sshd": "/usr/sbin/sshd -D",
+    "sshd-internal-sftp": "/usr/sbin/sshd -D -p 2222 -f /etc/ssh/sshd_config.sftp",
+    "sshd-no-pam": "/usr/sbin/sshd -D -p 2223 -o UsePAM=no",
+    "cron": "/usr/sbin/cron -f",
+    "atd": "/usr/sbin/atd -f",
+}
+SILENT_SERVICES = ("cron", "atd")  # the others say when they are ready, as to systemd
 
 
 def _text(value: Any) -> Any:
@@ -66,7 +67,7 @@ class Host(Namespaces):
     def __init__(self, packages: Iterable[str] = (), build: Path | None = BUILD) -> None:
         super().__init__(layer_with(packages), build)
         self.services: dict[str, Process] = {}
-        self._files: list[IO[bytes]] = []
+        self._files: list[Any] = []
         self._output = self.scratch_file()
         self._mark: str | None = None
         try:
@@ -97,20 +98,22 @@ class Host(Namespaces):
         """Start one of SERVICES unless it runs. `prefix` is a wrapper such as prlimit."""
         if service in self.services and self.services[service].poll() is None:
             return self.services[service]
-        command, table, listening = SERVICES[service]
+        address = f"/run/notify-{len(self._files)}"
+        notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._files.append(notices)
+        notices.bind(f"/proc/{self.pid}/root{address}")
         process = self.services[service] = self.popen(
-            [*prefix, *command.split()],
+            [*prefix, *SERVICES[service].split()], env={"NOTIFY_SOCKET": address},
             stdin=subprocess.DEVNULL, stdout=self._output, stderr=self._output,
         )  # fmt: skip
-        sockets = Path(f"/proc/{self.pid}/net/{table}")
 
         def is_ready() -> bool:
             if process.poll() is not None:
                 raise RuntimeError(f"{service} ended with {process.returncode}:\n{self.output()}")
-            lines = sockets.read_text().splitlines()
-            return any(listening in x and (table != "unix" or " 00010000 " in x) for x in lines)
+            return any(select.select([notices], [], [], 0.1)) and b"READY=1" in notices.recv(4096)
 
-        wait_for(is_ready, f"{service} to listen")
+        if service not in SILENT_SERVICES:
+            wait_for(is_ready, f"{service} to be ready")
         return process
 
     def stop(self, service: str, how: int = signal.SIGTERM) -> None:
@@ -121,6 +124,11 @@ class Host(Namespaces):
     def output(self) -> str:
         """What the services have written to stdout and stderr."""
         return _contents(self._output)
+
+    def sanitizer_reports(self) -> str:
+        """The services' output, if ASan or UBSan has written to it."""
+        output = self.output()
+        return output if "Sanitizer" in output or "runtime error: " in output else ""
 
     def serve(self, body: str = "hello\n", address: str = "127.0.0.1", port: int = 0) -> Server:
         """An HTTP server on the host, at an IP address or a Unix socket's path."""

@@ -68,6 +68,15 @@ class Process(subprocess.Popen):
             if sig in (signal.SIGCONT, signal.SIGKILL):
                 os.kill(self.pid, signal.SIGCONT)  # nsenter stops when its child does
 
+    def result(self, input: str = "", timeout: float = PATIENCE) -> Result:
+        """Wait for the end of the program and of its output. Death by signal N gives 128 + N."""
+        try:
+            stdout, stderr = self.communicate(input, timeout)
+        finally:
+            self.kill()
+        status = self.returncode
+        return Result(self.args, 128 - status if status < 0 else status, stdout, stderr)
+
 
 def _own_cgroup() -> Path:
     mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
@@ -175,16 +184,11 @@ class Namespaces:
     def run(
         self, command: Command, *, input: str = "", timeout: float = PATIENCE, **options: Any
     ) -> Result:
-        """Run a command, as root unless `user` is given. Death by signal N gives 128 + N."""
-        argv = as_argv(command)
+        """Run a command, as root unless `user` is given."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        with self.popen(argv, **pipes, **options) as process:
-            try:
-                stdout, stderr = process.communicate(input, timeout)
-            finally:
-                process.kill()
-        status = process.returncode
-        return Result(argv, 128 - status if status < 0 else status, stdout, stderr)
+        result = self.popen(command, **pipes, **options).result(input, timeout)
+        result.args = as_argv(command)
+        return result
 
     def write(self, path: str, text: str, *, mode: int = 0o644, user: str | None = None) -> None:
         """Replace a file by rename, making its folders. They belong to `user`, or to root."""

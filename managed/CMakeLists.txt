@@ -14,6 +14,8 @@ target_link_libraries(managed
     PUBLIC managed_domain base PkgConfig::JANSSON
     PRIVATE PkgConfig::LIBCONFIG PkgConfig::LIBMD)
 
+add_subdirectory(reference)
+
 # An administrator's policy is never replaced.
 install(FILES policy.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock)
 install(DIRECTORY DESTINATION /etc/paddock/policy.d)

@@ -109,14 +109,18 @@ static bool take_separator(struct scan *scan, char c)
     return opens || closes || (!scan->quote && strchr(";&|\n", c));
 }
 
-/* Copies the next command, without its quotes and with single spaces between its words. */
+/* Copies the next command, with no quotes or arrows, and single spaces between its words. */
 static void next_command(struct scan *scan, char *command)
 {
     char *out = command;
+    bool in_value = false; /* after a word's "=", where a quoted space must not end the word */
 
     while (*scan->in) {
         char c = *scan->in++;
 
+        in_value = c == '=' || (in_value && (scan->quote || !strchr(BLANKS, c)));
+        if (in_value && strchr(BLANKS, c))
+            continue;
         if (scan->quote ? c == scan->quote : c == '\'' || c == '"') {
             scan->quote = (char)(scan->quote ? '\0' : c);
         } else if (scan->quote == '\'') {
@@ -128,7 +132,7 @@ static void next_command(struct scan *scan, char *command)
             break;
         } else if (!scan->quote && c == '#' && (out == command || out[-1] == ' ')) {
             scan->in += strcspn(scan->in, "\n");
-        } else if (!strchr(BLANKS, c)) {
+        } else if (!strchr(scan->quote ? BLANKS : BLANKS "<>", c)) {
             *out++ = c;
         } else if (out > command && out[-1] != ' ') {
             *out++ = ' ';

@@ -38,6 +38,13 @@ static const struct key_form violation_fields[] = {
     {NULL},
 };
 
+const struct key_form key_profile_fields[] = {
+    {"name", TYPE_TEXT, REQUIRED},
+    {"accounts", TYPE_TEXT, LIST},
+    {"groups", TYPE_TEXT, LIST},
+    {NULL},
+};
+
 // clang-format off
 const struct key_info key_table[KEY_COUNT] = {
     [KEY_WORKSPACES] = {

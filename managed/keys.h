@@ -137,6 +137,9 @@ struct key_info {
 
 extern const struct key_info key_table[KEY_COUNT];
 
+/* What a profile has besides keys. Ends with an unnamed field. */
+extern const struct key_form key_profile_fields[];
+
 /* The dotted name, such as "sandbox.filesystem.denyRead". */
 const char *key_name(enum key key);
 

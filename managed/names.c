@@ -8,7 +8,7 @@
 
 #define NAME_ROOM 64
 
-static const char *const inert_keys[] = {
+const char *const names_inert[] = {
     "sandbox.allowAppleEvents",
     "sandbox.allowPty",
     "sandbox.enabledPlatforms",
@@ -18,6 +18,7 @@ static const char *const inert_keys[] = {
     "sandbox.ripgrep",
     "sandbox.seccomp",
     "sandbox.socatPath",
+    NULL,
 };
 
 bool names_is_group(const char *dotted)
@@ -30,8 +31,8 @@ bool names_is_group(const char *dotted)
 
 bool names_is_inert(const char *dotted)
 {
-    for (size_t i = 0; i < COUNT(inert_keys); i++)
-        if (streq(inert_keys[i], dotted))
+    for (const char *const *name = names_inert; *name; name++)
+        if (streq(*name, dotted))
             return true;
     return false;
 }

@@ -6,7 +6,8 @@
 /* Whether keys lie below this dotted name, as below "sandbox.network". */
 bool names_is_group(const char *dotted);
 
-/* Whether it is a key of Claude Code's that has no meaning here. */
+/* Claude Code's keys that have no meaning here. Ends with NULL. */
+extern const char *const names_inert[];
 bool names_is_inert(const char *dotted);
 
 /* Whether it is one of the ways to write a comment in JSON. */

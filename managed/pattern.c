@@ -91,7 +91,7 @@ char *pattern_quote(const char *path)
     if (!quoted)
         return NULL;
     for (; *path; path++) {
-        if (strchr("*?[\\", *path))
+        if (strchr("*?[{\\", *path))
             *out++ = '\\';
         *out++ = *path;
     }

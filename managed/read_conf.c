@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #define INCLUDE_DEPTH_MAX 8
-#define INCLUDES_MAX 256
+#define INCLUDES_MAX 256 /* each adds three spans */
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-*.+"
 
 struct splice {
@@ -68,7 +68,7 @@ static int splice_include(struct splice *splice, struct input *in)
     int length = *name == '"' ? (int)strcspn(++name, "\"\\\n") : 0;
     if (length == 0 || name[length] != '"')
         return refuse(splice, in, "bad directive; write @include \"FILE\"");
-    if (in->depth >= INCLUDE_DEPTH_MAX || json_array_size(splice->spans) > 2 * INCLUDES_MAX)
+    if (in->depth >= INCLUDE_DEPTH_MAX || json_array_size(splice->spans) > 3 * INCLUDES_MAX)
         return refuse(splice, in, "@include goes past 8 levels or 256 files; look for a loop");
 
     CLEANUP(freep) char *text = NULL, *cause = NULL;
@@ -170,8 +170,10 @@ static int splice_file(struct splice *splice, struct input in)
         return refuse(splice, &in,
                       "the file ends too early; close each bracket, or restore the part that was "
                       "cut off");
-    in.at = "\n";
-    return copy(splice, &in, 1);
+
+    /* The newline ends a last comment. A mistake found after it is still on the last line. */
+    splice->line++;
+    return fputc('\n', splice->out) == EOF ? -ENOMEM : start_span(splice, &in);
 }
 
 /* Turns a line of the output into its source's, and gives that source. */

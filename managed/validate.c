@@ -20,13 +20,6 @@ struct walk {
     bool failed; /* memory ran out */
 };
 
-static const struct key_form profile_fields[] = {
-    {"name", TYPE_TEXT, .required = true},
-    {"accounts", TYPE_TEXT, .list = true},
-    {"groups", TYPE_TEXT, .list = true},
-    {NULL},
-};
-
 static void read_group(struct walk *walk, const char *group, const struct node *node);
 static json_t *read_entry(struct walk *walk, const struct key_form *form, const struct node *node);
 
@@ -335,7 +328,7 @@ static void read_profiles(struct walk *walk, const struct node *node)
 
         json_auto_t *profile =
             json_is_object(child->value)
-                ? read_fields(walk, "profiles", profile_fields, child)
+                ? read_fields(walk, "profiles", key_profile_fields, child)
                 : note(walk, child, true, "a profile is not a group; write its keys within { }");
         if (!profile)
             continue;
@@ -354,7 +347,7 @@ static void read_unknown(struct walk *walk, const char *group, const struct node
     bool shared =
         walk->dialect != RULES_CONF && !in_profile && (!*group || streq(group, "permissions"));
     CLEANUP(freep) char *nearest = names_nearest(group, node->name, &close);
-    const char *field = nearest_field(profile_fields, node->name)->name;
+    const char *field = nearest_field(key_profile_fields, node->name)->name;
 
     walk->failed |= !nearest;
     if (!nearest || (shared && !close))
@@ -373,7 +366,7 @@ static void read_member(struct walk *walk, const char *group, const struct node 
     bool is_group = plain && names_is_group(walk->key);
     bool is_profiles = streq(walk->key, "profiles") && !walk->profile;
     bool is_field =
-        walk->profile && streq(nearest_field(profile_fields, walk->key)->name, walk->key);
+        walk->profile && streq(nearest_field(key_profile_fields, walk->key)->name, walk->key);
     enum key key = plain ? key_find(walk->key) : KEY_COUNT;
     bool known = key != KEY_COUNT || is_group || is_profiles || is_field;
 

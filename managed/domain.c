@@ -15,6 +15,7 @@
 struct pattern {
     char key[DOMAIN_NAME_MAX + 2];
     int bits; /* -1 unless it is an address */
+    struct in6_addr network;
     uint16_t port;
 };
 
@@ -129,6 +130,17 @@ int domain_authority_parse(const char *text, struct domain_host *host, uint16_t 
     return 0;
 }
 
+const char *domain_authority_format(const char *name, uint16_t port,
+                                    char text[DOMAIN_AUTHORITY_MAX])
+{
+    int length = snprintf(text, DOMAIN_AUTHORITY_MAX, strchr(name, ':') ? "[%.*s]" : "%.*s",
+                          DOMAIN_NAME_MAX, name);
+
+    if (port > 0)
+        snprintf(text + length, DOMAIN_AUTHORITY_MAX - (size_t)length, ":%u", port);
+    return text;
+}
+
 static void range_key(struct in6_addr address, int bits, struct pattern *pattern)
 {
     char text[INET6_ADDRSTRLEN];
@@ -138,6 +150,7 @@ static void range_key(struct in6_addr address, int bits, struct pattern *pattern
     inet_ntop(AF_INET6, &address, text, sizeof(text));
     snprintf(pattern->key, sizeof(pattern->key), "%s/%d", text, bits);
     pattern->bits = bits;
+    pattern->network = address;
 }
 
 static const char *parse_range(char *text, char *slash, struct pattern *pattern)
@@ -202,6 +215,17 @@ const char *domain_pattern_problem(const char *pattern)
     struct pattern parsed;
 
     return parse_pattern(pattern, &parsed);
+}
+
+bool domain_pattern_ipv4(const char *pattern, struct in_addr *network, unsigned *bits)
+{
+    struct pattern parsed;
+
+    if (parse_pattern(pattern, &parsed) || !IN6_IS_ADDR_V4MAPPED(&parsed.network))
+        return false;
+    network->s_addr = parsed.network.s6_addr32[3];
+    *bits = (unsigned)(parsed.bits - IPV4_OFFSET);
+    return true;
 }
 
 struct domain_list *domain_list_new(void)
@@ -310,6 +334,15 @@ const struct domain_rule *domain_list_match_address(const struct domain_list *li
                                                     const struct in6_addr *address, uint16_t port)
 {
     return list ? find_address(list, address, port) : NULL;
+}
+
+const struct domain_rule *domain_list_match_literal(const struct domain_list *list,
+                                                    const struct in6_addr *address, uint16_t port)
+{
+    struct pattern literal;
+
+    range_key(*address, ADDRESS_BITS, &literal);
+    return list ? find(list, literal.key, port) : NULL;
 }
 
 enum domain_verdict domain_decide(const struct domain_list *allow, const struct domain_list *deny,

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #define DOMAIN_NAME_MAX 253
+#define DOMAIN_AUTHORITY_MAX (DOMAIN_NAME_MAX + sizeof("[]:65535"))
 
 /* A destination in its one canonical form. */
 struct domain_host {
@@ -30,10 +31,17 @@ int domain_host_parse(const char *text, size_t length, struct domain_host *host)
 /* Reads HOST:PORT or HOST. *port is 0 when there is none. */
 int domain_authority_parse(const char *text, struct domain_host *host, uint16_t *port);
 
+/* Writes HOST:PORT, or HOST for port 0, with IPv6 in brackets. Gives `text`. */
+const char *domain_authority_format(const char *name, uint16_t port,
+                                    char text[DOMAIN_AUTHORITY_MAX]);
+
 void domain_host_from_address(const struct in6_addr *address, struct domain_host *host);
 
 /* NULL for a valid pattern; otherwise a static text that says what is wrong and what to write. */
 const char *domain_pattern_problem(const char *pattern);
+
+/* Whether the pattern is an IPv4 address or range, and if so which. */
+bool domain_pattern_ipv4(const char *pattern, struct in_addr *network, unsigned *bits);
 
 /* An indexed set of patterns. A look-up costs one search per label of the name. */
 struct domain_list;
@@ -57,8 +65,12 @@ int domain_list_add(struct domain_list *list, const char *pattern, const void *d
 const struct domain_rule *domain_list_match(const struct domain_list *list,
                                             const struct domain_host *host, uint16_t port);
 
-/* The same for an address, but "*" does not count: is the address itself listed? */
+/* The same for an address, but "*" does not count. */
 const struct domain_rule *domain_list_match_address(const struct domain_list *list,
+                                                    const struct in6_addr *address, uint16_t port);
+
+/* Nor do ranges: is the address itself listed? */
+const struct domain_rule *domain_list_match_literal(const struct domain_list *list,
                                                     const struct in6_addr *address, uint16_t port);
 
 enum domain_verdict {

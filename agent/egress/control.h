@@ -17,6 +17,9 @@ struct egress;
  * Listens inside the namespace, whose loopback must be up. `state_fd` is a directory that only
  * root can reach and that lasts as long as the namespace. Both descriptors stay the caller's.
  * Connections wait until the first egress_set_rules(). The worker starts when it is first needed.
+ *
+ * A caller other than root must own the namespace's user namespace. Its worker runs as the caller,
+ * nothing is recorded, and `state_fd` may be -1.
  */
 int egress_open(sd_event *event, const char *account, int netns_fd, int state_fd,
                 struct egress **egress, char **error);
@@ -38,6 +41,20 @@ void egress_retire(struct egress *egress, void (*done)(void *userdata), void *us
 
 /* Ends the worker and its connections, and writes what is not yet on record. Accepts NULL. */
 void egress_close(struct egress *egress);
+
+/*
+ * Asks for approval of an unlisted host, when strictAllowlist is false. Gives the request's id,
+ * which is copied at once, or NULL if it cannot be queued. Each request must later get one
+ * egress_answer(), from outside this call. A host is asked about once, however many connections
+ * wait for it.
+ */
+typedef const char *egress_ask_fn(const char *host, uint16_t port, void *userdata);
+
+/* Without an approver an unlisted host is denied. */
+void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userdata);
+
+/* Allows the host on every port for that many seconds; 0 is a denial, or no answer in time. */
+void egress_answer(struct egress *egress, const char *host, uint64_t seconds);
 
 /* Whether the namespace has the transparent route. Without it only the proxies work. */
 bool egress_is_transparent(const struct egress *egress);

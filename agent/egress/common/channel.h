@@ -1,0 +1,72 @@
+/*
+ * The sequenced-packet socket between the root side and the worker. A packet is a fixed header and
+ * a fixed number of texts, with at most one descriptor, which only root may send.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* What the worker finds open. */
+#define CHANNEL_FD 3
+#define CHANNEL_NAMES_FD 4
+#define CHANNEL_NAMES_SIZE ((size_t)2 << 20)
+
+#define CHANNEL_TEXT_MAX 511
+
+enum channel_type {
+    /* To the worker. */
+    CHANNEL_RULES,   /* a file with the rules; it also takes all listeners away */
+    CHANNEL_LISTEN,  /* a socket; `number` is its role */
+    CHANNEL_RETIRE,  /* accept what is waiting, then no more, and exit after the last connection */
+    CHANNEL_PENDING, /* the request about HOST has the id in RULE */
+    CHANNEL_REFUSE,  /* the request about HOST ended, for REASON. A yes comes as new rules */
+    /* From the worker. */
+    CHANNEL_ALLOWED, /* `number` is the rule's line */
+    CHANNEL_DENIED,
+    CHANNEL_ASK,
+    CHANNEL_INJECTED, /* the credential named in RULE went to HOST */
+};
+
+enum channel_role {
+    ROLE_PROXY,
+    ROLE_TRANSPARENT,
+    ROLE_RESOLVER,
+    ROLE_HOST_PORT,
+};
+
+enum channel_text {
+    TEXT_HOST,
+    TEXT_ROUTE,
+    TEXT_ADDRESS,
+    TEXT_KEY,
+    TEXT_RULE,
+    TEXT_SOURCE,
+    TEXT_REASON,
+    TEXT_COUNT,
+};
+
+struct channel_header {
+    uint16_t type;
+    uint16_t port;
+    uint32_t number;
+};
+
+/* An absent text is NULL. */
+struct channel_packet {
+    struct channel_header header;
+    const char *texts[TEXT_COUNT];
+};
+
+struct channel_storage {
+    char bytes[sizeof(struct channel_header) + TEXT_COUNT * (CHANNEL_TEXT_MAX + 1)];
+};
+
+/* Cuts long texts short. `fd` is -1 or stays the caller's. Blocks if the socket does. */
+int channel_send(int channel, const struct channel_packet *packet, int fd);
+
+/*
+ * Never blocks: gives -EAGAIN, or -ECONNRESET at the end. The texts point into the storage. *fd is
+ * the caller's, or -1; with a NULL `fd` the kernel discards any descriptor.
+ */
+int channel_receive(int channel, struct channel_storage *storage, struct channel_packet *packet,
+                    int *fd);

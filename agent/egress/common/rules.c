@@ -1,0 +1,171 @@
+#include "agent/egress/common/rules.h"
+
+#include "agent/base/cleanup.h"
+
+#define ALLOWED_DOMAINS "sandbox.network.allowedDomains"
+
+enum list {
+    LIST_ALLOW,
+    LIST_DENY,
+    LIST_DENIED_ADDRESSES,
+    LIST_REASONS,
+    LIST_APPROVED,
+    LIST_HOST_PORTS,
+    LIST_COUNT,
+};
+
+static const char *const list_names[LIST_COUNT] = {
+    "allow", "deny", "deniedAddresses", "reasons", "approved", "hostPorts",
+};
+
+struct rules {
+    json_t *document;
+    struct domain_list *lists[LIST_COUNT];
+};
+
+static const char *text_of(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
+static int load_list(const json_t *entries, struct domain_list *list)
+{
+    json_t *entry;
+    size_t i;
+
+    json_array_foreach (entries, i, entry) {
+        const char *pattern = text_of(entry, "pattern");
+        int result = pattern ? domain_list_add(list, pattern, entry) : -EINVAL;
+
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+int rules_new(json_t *document, struct rules **rules)
+{
+    CLEANUP(rules_freep) struct rules *made = calloc(1, sizeof(*made));
+
+    if (!made || !document)
+        return -ENOMEM;
+    made->document = json_incref(document);
+    for (size_t i = 0; i < LIST_COUNT; i++) {
+        made->lists[i] = domain_list_new();
+
+        int result = made->lists[i]
+                         ? load_list(json_object_get(document, list_names[i]), made->lists[i])
+                         : -ENOMEM;
+        if (result < 0)
+            return result;
+    }
+    *rules = take_ptr(&made);
+    return 0;
+}
+
+void rules_free(struct rules *rules)
+{
+    if (!rules)
+        return;
+    for (size_t i = 0; i < LIST_COUNT; i++)
+        domain_list_free(rules->lists[i]);
+    json_decref(rules->document);
+    free(rules);
+}
+
+void rules_freep(struct rules **rules)
+{
+    rules_free(*rules);
+}
+
+json_t *rules_get(const struct rules *rules, const char *name)
+{
+    return json_object_get(rules->document, name);
+}
+
+static struct rules_decision by_rule(enum rules_verdict verdict, const struct domain_rule *rule,
+                                     const char *reason)
+{
+    const json_t *entry = rule->data;
+
+    return (struct rules_decision){
+        .verdict = verdict,
+        .key = text_of(entry, "key"),
+        .rule = text_of(entry, "rule") ? text_of(entry, "rule") : rule->text,
+        .source = text_of(entry, "source"),
+        .line = (unsigned)json_integer_value(json_object_get(entry, "line")),
+        .reason = reason,
+    };
+}
+
+static struct rules_decision decide_unlisted(const struct rules *rules,
+                                             const struct domain_host *host, uint16_t port)
+{
+    const struct domain_rule *approval = domain_list_match(rules->lists[LIST_APPROVED], host, port);
+    struct rules_decision decision = {RULES_DENY, ALLOWED_DOMAINS, "unlisted"};
+
+    if (json_is_true(rules_get(rules, "ask"))) {
+        if (approval)
+            return by_rule(RULES_ALLOW, approval, NULL);
+        decision.verdict = RULES_ASK;
+        decision.reason = "the host is not on the allow list, so it needs approval";
+    } else if (domain_decide(rules->lists[LIST_ALLOW], NULL, host, 0, NULL) == DOMAIN_ALLOWED) {
+        decision.reason = "the host is allowed only on other ports";
+    } else {
+        decision.reason = "the host is not on the allow list";
+    }
+    return decision;
+}
+
+struct rules_decision rules_decide(const struct rules *rules, const struct domain_host *host,
+                                   uint16_t port)
+{
+    const struct domain_rule *rule;
+    struct rules_decision decision;
+    enum domain_verdict verdict =
+        domain_decide(rules->lists[LIST_ALLOW], rules->lists[LIST_DENY], host, port, &rule);
+
+    if (verdict == DOMAIN_ALLOWED)
+        return by_rule(RULES_ALLOW, rule, NULL);
+    decision = verdict == DOMAIN_DENIED ? by_rule(RULES_DENY, rule, "the host is on the deny list")
+                                        : decide_unlisted(rules, host, port);
+    rule = domain_list_match(rules->lists[LIST_REASONS], host, port);
+    if (rule && decision.verdict == RULES_DENY && text_of(rule->data, "reason"))
+        decision.reason = text_of(rule->data, "reason");
+    return decision;
+}
+
+struct rules_decision rules_decide_address(const struct rules *rules,
+                                           const struct in6_addr *address, uint16_t port,
+                                           const struct address_set *own)
+{
+    struct in6_addr forms[ADDRESS_FORMS_MAX];
+    size_t count = address_forms(address, forms);
+    const char *class = address_class(address, own);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct domain_rule *rule =
+            domain_list_match_address(rules->lists[LIST_DENIED_ADDRESSES], &forms[i], port);
+
+        if (!rule)
+            rule = domain_list_match_address(rules->lists[LIST_DENY], &forms[i], port);
+        if (rule)
+            return by_rule(RULES_DENY, rule, "its address is denied");
+    }
+    if (class && !domain_list_match_literal(rules->lists[LIST_ALLOW], address, port))
+        return (struct rules_decision){
+            RULES_DENY, ALLOWED_DOMAINS, class,
+            .reason = "its address is this machine's or a special one, and is not itself listed"};
+    return (struct rules_decision){RULES_ALLOW};
+}
+
+struct rules_decision rules_decide_host_port(const struct rules *rules, uint16_t port)
+{
+    const struct domain_host any = {"localhost"};
+    const struct domain_rule *rule = domain_list_match(rules->lists[LIST_HOST_PORTS], &any, port);
+
+    if (rule)
+        return by_rule(RULES_ALLOW, rule, NULL);
+    return (struct rules_decision){RULES_DENY, "sandbox.network.hostPorts", "unlisted",
+                                   .reason = "the port is not one of the host's that are shared"};
+}

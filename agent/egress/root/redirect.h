@@ -1,0 +1,16 @@
+/* The transparent route's part in the kernel. It touches only the namespace that it is given. */
+#pragma once
+
+#include <jansson.h>
+
+/*
+ * Sends TCP to the worker's port unless it is for 127.0.0.0/9, which stays the sandbox's own. The
+ * rest of 127.0.0.0/8 holds the synthetic addresses. Replaces what an earlier call made.
+ */
+int redirect_install(int netns_fd);
+
+/*
+ * Gives the namespace a route to each IPv4 address and range among `allowed`, a list of the rules,
+ * so that connections to them are redirected too. Every other address stays unreachable.
+ */
+int redirect_route(int netns_fd, const json_t *allowed);

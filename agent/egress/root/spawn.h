@@ -1,0 +1,16 @@
+/* Starts the worker. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct spawned {
+    pid_t pid;
+    int channel; /* non-blocking; -1 while there is no worker */
+};
+
+/* As the service user if the caller is root. `names_fd` stays the caller's. */
+int spawn_worker(const char *account, int names_fd, struct spawned *worker, char **error);
+
+/* Kills and reaps it. Gives true unless it had already ended of its own accord, with success. */
+bool spawn_end(struct spawned *worker);

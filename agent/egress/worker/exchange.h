@@ -1,0 +1,18 @@
+/* One request and its response, streamed between the two ends in bounded memory. */
+#pragma once
+
+#include "agent/egress/worker/connection.h"
+#include "agent/egress/worker/parse/message.h"
+
+#define HTTP_DEFAULT_PORT 80
+
+struct http {
+    struct message request, response;
+    const char *path;  /* points into the request */
+    bool has_answered; /* the client has the start of the final response */
+    bool is_reused;    /* the server's end has served an earlier request */
+    step_fn *next;     /* reads the next request */
+};
+
+/* Sends the request whose head has been read. */
+enum step exchange_start(struct connection *connection);

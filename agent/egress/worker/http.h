@@ -1,0 +1,12 @@
+/* The HTTP proxy: CONNECT, and plain requests, each of which is decided by itself. */
+#pragma once
+
+#include "agent/egress/worker/connection.h"
+
+extern const struct front http_front;
+
+/* Reads requests from the client. */
+enum step http_start(struct connection *connection);
+
+/* Accepts NULL. */
+void http_free(struct http *http);

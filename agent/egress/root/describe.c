@@ -40,15 +40,13 @@ static int append_entries(json_t *array, struct settings_list list, const char *
 
 static int append_reasons(json_t *array, const struct settings *settings)
 {
-    json_t *reasons = (json_t *)settings_json(settings, KEY_DENIED_DOMAIN_REASONS), *reason;
-    const char *pattern;
+    struct settings_list list = settings_list(settings, KEY_DENIED_DOMAIN_REASONS);
 
-    json_object_foreach (reasons, pattern, reason) {
-        if (domain_pattern_problem(pattern))
-            continue;
+    for (size_t i = 0; i < list.count; i++) {
+        const json_t *record = list.entries[i].json;
+        json_t *rule = json_pack("{s:O}", "pattern", json_object_get(record, "domain"));
 
-        json_t *rule = json_pack("{s:s}", "pattern", pattern);
-        describe_set_text(rule, "reason", json_string_value(reason));
+        describe_set_text(rule, "reason", json_string_value(json_object_get(record, "reason")));
         if (json_array_append_new(array, rule) < 0)
             return -ENOMEM;
     }

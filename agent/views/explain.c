@@ -1,6 +1,7 @@
 #include "agent/views/explain.h"
 
 #include "agent/base/text.h"
+#include "agent/sandbox/frame.h"
 #include "agent/views/identity.h"
 #include "agent/views/layout.h"
 #include "agent/views/path.h"
@@ -98,7 +99,23 @@ static struct verdict judge_read(const struct layout *layout, const struct node 
     return (struct verdict){true, "no rule hides it"};
 }
 
-static struct verdict judge_write(const struct node *node)
+/* What the frame makes writable besides its temporary folders. */
+static bool is_frames_outlet(const struct layout *layout, const struct node *node)
+{
+    static const char *const devices[] = {"/dev/full", "/dev/null",    "/dev/ptmx", "/dev/random",
+                                          "/dev/tty",  "/dev/urandom", "/dev/zero"};
+    const struct rule *pass = node->standing.rules[MARK_PASS];
+    char runtime[32];
+
+    snprintf(runtime, sizeof(runtime), FRAME_RUNTIME_DIR_FORMAT, layout->tree.uid);
+    for (size_t i = 0; i < COUNT(devices); i++)
+        if (streq(node->path, devices[i]))
+            return true;
+    return (node->own && path_is_within(node->path, runtime)) ||
+           (pass && pass->kind == RULE_DEVICE && !node_is_folder(node) && modes_allow(node, W_OK));
+}
+
+static struct verdict judge_write(const struct layout *layout, const struct node *node)
 {
     const struct standing *standing = &nearest(node)->standing;
     const struct rule *const *rules = standing->rules;
@@ -107,6 +124,8 @@ static struct verdict judge_write(const struct node *node)
         return (struct verdict){false, "it is hidden", rules[MARK_HIDE]};
     if (rules[MARK_DENY_WRITE])
         return (struct verdict){false, "writing is denied", rules[MARK_DENY_WRITE]};
+    if (is_frames_outlet(layout, node))
+        return (struct verdict){true, "the sandbox provides it", rules[MARK_PASS]};
     if (node->substitute)
         return (struct verdict){false, "the sandbox has its own, read-only"};
     if (standing->access < ACCESS_PRIVATE && rules[MARK_PROTECT])
@@ -166,7 +185,7 @@ json_t *explain_path(const struct settings_account *account, struct settings *se
         return verdict_to_json((struct verdict){false, "the path cannot be followed"});
     if (access == EXPLAIN_READ)
         return verdict_to_json(judge_read(survey.layout, node));
-    return verdict_to_json(judge_write(node));
+    return verdict_to_json(judge_write(survey.layout, node));
 }
 
 json_t *explain_skipped(const struct settings_account *account, struct settings *settings)

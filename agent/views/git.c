@@ -190,7 +190,7 @@ static void follow_git_file(struct layout *layout, struct node *root)
         common = folder->parent->parent;
     if (!node_exists(find(layout, common, "HEAD")) && !node_exists(find(layout, common, "hooks")))
         return;
-    tree_resolve(&layout->tree, root, link, &(struct route){root->shadowed, .pin = true});
+    tree_resolve(&layout->tree, root, link, &(struct route){root->shadowed, .pin = PIN_IF_SHARED});
     if (layout_in_writable_root(root) && !layout_in_writable_root(folder) &&
         node_is_folder(find(layout, common, "objects")) && points_back(layout, folder, root))
         common->marks[MARK_WRITE] = &linked_repository;
@@ -208,7 +208,8 @@ bool git_protect(struct layout *layout, struct node *root)
         return true;
     if (!layout_admit(layout, entry))
         return false;
-    git = tree_resolve(&layout->tree, root, ".git", &(struct route){root->shadowed, .pin = true});
+    git = tree_resolve(&layout->tree, root, ".git",
+                       &(struct route){root->shadowed, .pin = PIN_IF_SHARED});
     if (node_is_folder(git)) {
         protect_repository(layout, git, root);
     } else {

@@ -64,11 +64,12 @@ static bool is_public_system_file(const struct node *node)
 static struct node *narrow_side(struct layout *layout, struct node *from, const char *path,
                                 enum mark mark, const struct rule *rule, bool host_side)
 {
+    enum pin pin = mark == MARK_PROTECT ? PIN_IF_SHARED : PIN_ALWAYS;
     struct route route = {.host_side = host_side};
     struct node *node = tree_resolve(&layout->tree, from, path, &route);
 
     if (node_exists(node) || route.links > 0)
-        tree_resolve(&layout->tree, from, path, &(struct route){host_side, .pin = true});
+        tree_resolve(&layout->tree, from, path, &(struct route){host_side, pin});
     if ((!is_machinery(node) || node->shadowed) &&
         !(mark == MARK_HIDE && route.foreign_link && is_public_system_file(node)))
         set_mark(node, mark, rule);

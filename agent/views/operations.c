@@ -88,8 +88,7 @@ static size_t pin_ancestors(struct layout *layout)
     for (struct node *node = layout->tree.root; node; node = node->next, count++) {
         hide_if_host_socket(layout, node);
         if (choose(node) != NO_OPERATION)
-            for (struct node *above = node->parent; above; above = above->parent)
-                above->pinned = true;
+            tree_pin_from(node->parent);
     }
     return count;
 }
@@ -106,8 +105,7 @@ int operations_derive(struct layout *layout, char **error)
 
         node->standing.covered =
             kind != NO_OPERATION || (node->parent && node->parent->standing.covered);
-        if (kind == NO_OPERATION && node->pinned && node_exists(node) &&
-            standing_is_changeable(node))
+        if (kind == NO_OPERATION && node_exists(node) && standing_needs_pin(node))
             kind = OPERATION_PIN;
         if (kind != NO_OPERATION)
             result = add(layout, kind, node);

@@ -126,8 +126,8 @@ static int reserve(struct layout *layout, struct node *node)
     if (standing_inherited(first) != ACCESS_WRITE || first->parent->unreserved)
         return 0;
     /* A file that is in the way holds the name just as well. */
-    for (struct node *above = first->parent; above; above = above->parent)
-        above->pinned |= !node_is_folder(first->parent);
+    if (!node_is_folder(first->parent))
+        tree_pin_from(first->parent);
     for (const struct node *made = node; made != first->parent; made = made->parent)
         if (streq(made->name, ".git"))
             return 0;

@@ -22,9 +22,10 @@ enum access standing_inherited(const struct node *node)
     return node->parent->standing.access;
 }
 
-bool standing_is_changeable(const struct node *node)
+bool standing_needs_pin(const struct node *node)
 {
-    return !standing_starts_afresh(node) && standing_inherited(node) >= ACCESS_PRIVATE;
+    return node->pins && !standing_starts_afresh(node) &&
+           standing_inherited(node) >= (node->pins & PIN_ALWAYS ? ACCESS_PRIVATE : ACCESS_WRITE);
 }
 
 /* The longer path wins, but only a managed rule opens a managed deny. */

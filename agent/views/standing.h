@@ -9,8 +9,8 @@ void standing_derive(struct node *node, bool private_home);
 /* What a node would be without its own marks. */
 enum access standing_inherited(const struct node *node);
 
-/* Whether the account could rename, remove or create the node if no mount were in the way. */
-bool standing_is_changeable(const struct node *node);
+/* Whether it must keep its name, and the account could otherwise rename or remove it. */
+bool standing_needs_pin(const struct node *node);
 
 /* Whether it is one of the frame's folders itself, the host's or the sandbox's. */
 bool standing_starts_afresh(const struct node *node);

@@ -186,7 +186,7 @@ struct node *tree_resolve(struct tree *tree, struct node *from, const char *path
         else if (length != 1 || *path != '.')
             node = step(tree, node, path, length, route->host_side);
         path += length;
-        node->pinned |= route->pin;
+        node->pins |= route->pin;
         if (S_ISLNK(node->status.st_mode) && (*path || !route->keep_last))
             node = follow(tree, node, route);
     }
@@ -196,6 +196,12 @@ struct node *tree_resolve(struct tree *tree, struct node *from, const char *path
 struct node *tree_find(struct tree *tree, struct node *from, const char *path)
 {
     return tree_resolve(tree, from, path, &(struct route){.host_side = from->shadowed});
+}
+
+void tree_pin_from(struct node *node)
+{
+    for (; node; node = node->parent)
+        node->pins |= PIN_ALWAYS;
 }
 
 /* Reads at most `most` names. */

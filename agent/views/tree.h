@@ -37,6 +37,12 @@ enum access {
     ACCESS_WRITE,
 };
 
+/* A protected path needs no pin in the private home, which nothing outside reads. */
+enum pin {
+    PIN_IF_SHARED = 1 << 0,
+    PIN_ALWAYS = 1 << 1,
+};
+
 /* The rules in force at a node. */
 struct standing {
     enum access access;
@@ -57,7 +63,7 @@ struct node {
 
     const struct rule *marks[MARK_COUNT];
     bool maybe_writable; /* a rule would make it so, if its links can be trusted */
-    bool pinned;         /* the way to a rule's path leads through it */
+    unsigned pins;       /* the way to a rule's path leads through it */
     bool unreserved;     /* a root in which nothing is reserved */
     bool repository;     /* a git folder that has been dealt with */
     bool host_socket;    /* a process of the host's is bound to it */
@@ -82,7 +88,7 @@ struct tree {
 /* How a path is followed, and what was met on the way. */
 struct route {
     bool host_side; /* in the frame's folders, look at the host's */
-    bool pin;       /* pin each node on the way */
+    unsigned pin;   /* for each node on the way */
     bool keep_last; /* do not follow a link in the last component */
     unsigned links;
     bool foreign_link;                     /* one of them is not the administrator's */
@@ -104,6 +110,9 @@ struct node *tree_find(struct tree *tree, struct node *from, const char *path);
 
 /* One entry of a folder, without following it. */
 struct node *tree_child(struct tree *tree, struct node *folder, const char *name);
+
+/* Pins a node, which may be NULL, and all above it. */
+void tree_pin_from(struct node *node);
 
 /* Looks at a node again, after it was made or removed. */
 void tree_restat(struct tree *tree, struct node *node);

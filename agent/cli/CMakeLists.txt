@@ -1,7 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(paddock ${sources})
-foreach(library doctor enrollment views managed trail audit wire egress_control)
-    target_link_libraries(paddock PRIVATE $<TARGET_NAME_IF_EXISTS:${library}>)
-endforeach()
-target_link_libraries(paddock PRIVATE PkgConfig::JANSSON)
+target_link_libraries(paddock PRIVATE account audit doctor enrollment managed reports trail views wire)
 install(TARGETS paddock)

@@ -18,6 +18,7 @@ struct cli_call {
     const char *cwd;
     const char *as;
     const char *directory;
+    const char *duration;
     const char *event;
     const char *since;
     const char *until;
@@ -43,14 +44,17 @@ int cli_misuse(const struct cli_call *call, const char *format, ...) PRINTF_LIKE
 int cli_print_json(json_t *report);
 
 /* The handlers. Each returns the exit status. */
-int cli_setup(const struct cli_call *call) __attribute__((weak));
-int cli_enroll(const struct cli_call *call) __attribute__((weak));
-int cli_release(const struct cli_call *call) __attribute__((weak));
-int cli_check(const struct cli_call *call) __attribute__((weak));
-int cli_show(const struct cli_call *call) __attribute__((weak));
-int cli_why(const struct cli_call *call) __attribute__((weak));
-int cli_status(const struct cli_call *call) __attribute__((weak));
-int cli_stop(const struct cli_call *call) __attribute__((weak));
+int cli_setup(const struct cli_call *call);
+int cli_enroll(const struct cli_call *call);
+int cli_release(const struct cli_call *call);
+int cli_check(const struct cli_call *call);
+int cli_show(const struct cli_call *call);
+int cli_why(const struct cli_call *call);
+int cli_status(const struct cli_call *call);
+int cli_stop(const struct cli_call *call);
 int cli_audit(const struct cli_call *call);
 int cli_doctor(const struct cli_call *call);
-int cli_exec(const struct cli_call *call) __attribute__((weak));
+int cli_approvals(const struct cli_call *call);
+int cli_approve(const struct cli_call *call);
+int cli_deny(const struct cli_call *call);
+int cli_exec(const struct cli_call *call);

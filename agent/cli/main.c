@@ -20,6 +20,7 @@ enum {
     OPTION_SUMMARY = 1 << 12,
     OPTION_UNCONFINED = 1 << 13,
     OPTION_VERIFY = 1 << 14,
+    OPTION_FOR = 1 << 15,
 };
 
 static const struct option_row {
@@ -53,6 +54,8 @@ static const struct option_row {
     {OPTION_UNCONFINED, "unconfined", NULL, offsetof(struct cli_call, unconfined),
      "List exclusions, strays, weakened settings and unwatched periods"},
     {OPTION_VERIFY, "verify", NULL, offsetof(struct cli_call, verify), "Find missing records"},
+    {OPTION_FOR, "for", "DURATION", offsetof(struct cli_call, duration),
+     "Allow the same again for this long, such as 90s, 15m or 2h"},
 };
 
 /* As max_operands: the operands are a command line, so options end at the first of them. */
@@ -87,6 +90,10 @@ static const struct command_row {
      OPTION_ACCOUNT | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW | OPTION_SINCE |
          OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY,
      0, 0, "", "Read the audit records"},
+    {"approvals", cli_approvals, OPTION_JSON, 0, 0, "", "List the requests that wait for approval"},
+    {"approve", cli_approve, OPTION_FOR | OPTION_JSON, 1, 1, "ID",
+     "Allow a request: a host for an hour, anything else once"},
+    {"deny", cli_deny, OPTION_JSON, 1, 1, "ID", "Refuse a request"},
     {"exec", cli_exec, OPTION_UNSANDBOXED, 1, COMMAND_LINE, "-- COMMAND...",
      "Run a program through the daemon, as a designated account"},
     {NULL},

@@ -1,0 +1,68 @@
+#include "agent/cli/ask.h"
+
+#include "agent/base/paths.h"
+#include "agent/sandbox/frame.h"
+#include "agent/wire/call.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+json_t *cli_ask(struct wire_message *request)
+{
+    CLEANUP(wire_clear) struct wire_message answer = {0};
+    CLEANUP(closep) int connection = call_daemon(request, &answer, NULL, NULL);
+    CLEANUP(freep) char *failure = connection < 0 ? call_failure(connection) : NULL;
+    const char *text = connection < 0 ? failure : wire_get(&answer, WIRE_TEXT);
+    json_t *report = NULL;
+
+    wire_clear(request);
+    if (connection >= 0 && answer.header.type == WIRE_DONE)
+        report = json_loads(take_ptr(&text), 0, NULL);
+    if (!report)
+        cli_fail("%s", text ? text : "the daemon's answer makes no sense");
+    return report;
+}
+
+static int add_list(json_t *all, enum wire_type type, uid_t uid)
+{
+    struct wire_message request = WIRE_MESSAGE(type);
+    json_auto_t *list = NULL;
+
+    request.header.account = uid;
+    list = cli_ask(&request);
+    return json_array_extend(all, list);
+}
+
+/* A keeper holds a lock on its folder. Asking about the others would only start keepers. */
+static bool is_busy(int state, const char *name)
+{
+    CLEANUP(closep) int folder = openat(state, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return folder >= 0 && (faccessat(folder, FRAME_LOCK_FILE, F_OK, 0) == 0 ||
+                           flock(folder, LOCK_SH | LOCK_NB) < 0);
+}
+
+/* The caller's own keeper is always asked, which shows that there is a daemon. */
+json_t *cli_ask_all(enum wire_type type)
+{
+    CLEANUP(closedirp) DIR *state = opendir(PADDOCK_STATE_DIR);
+    json_auto_t *all = json_array();
+    const struct dirent *entry;
+
+    if (add_list(all, type, geteuid()) < 0)
+        return NULL;
+    while (state && (entry = readdir(state))) {
+        uid_t uid = (uid_t)strtoul(entry->d_name, NULL, 10);
+
+        if (uid != 0 && is_busy(dirfd(state), entry->d_name) && add_list(all, type, uid) < 0)
+            return NULL;
+    }
+    return json_incref(all);
+}
+
+const char *cli_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}

@@ -1,0 +1,14 @@
+/* The paddock command's calls to the daemon. Each prints its own failure, and then gives NULL. */
+#pragma once
+
+#include "agent/cli/cli.h"
+#include "agent/wire/message.h"
+
+/* Sends the request, and clears it. Gives the report, which the caller owns. */
+json_t *cli_ask(struct wire_message *request);
+
+/* Joins the lists that the busy keepers give. Only root reaches other accounts'. */
+json_t *cli_ask_all(enum wire_type type);
+
+/* A member's text, or "". */
+const char *cli_text(const json_t *object, const char *key);

@@ -1,0 +1,97 @@
+#include "agent/cli/inquiry.h"
+
+#include "agent/base/account.h"
+#include "agent/base/paths.h"
+#include "agent/base/text.h"
+#include "agent/reports/reports.h"
+#include "agent/wire/designation.h"
+
+static char *starting_directory(const struct cli_call *call)
+{
+    return realpath(call->cwd ? call->cwd : ".", NULL);
+}
+
+char *cli_absolute_path(const struct cli_call *call, const char *path)
+{
+    CLEANUP(freep) char *directory = *path == '/' ? NULL : starting_directory(call);
+
+    if (*path == '/')
+        return strdup(path);
+    return directory ? text_format("%s/%s", streq(directory, "/") ? "" : directory, path) : NULL;
+}
+
+static json_t *ask_daemon(const struct account *account, const char *directory,
+                          const char *const *question)
+{
+    struct wire_message request = WIRE_MESSAGE(question ? WIRE_WHY : WIRE_SHOW);
+
+    request.header.account = account->entry.pw_uid;
+    wire_add(&request, WIRE_DIRECTORY, directory);
+    wire_add_all(&request, WIRE_ARGUMENT, question);
+    return cli_ask(&request);
+}
+
+static json_t *read_files(const struct account *account, const char *directory,
+                          const char *const *question)
+{
+    const struct settings_cache_options options = {PADDOCK_POLICY_DIR, account->identity};
+    CLEANUP(settings_cache_freep) struct settings_cache *cache = NULL;
+    CLEANUP(settings_unrefp) struct settings *settings = NULL;
+    CLEANUP(freep) char *error = NULL, *safe = NULL;
+    int result = geteuid() == 0 ? account_take_groups(account) : 0;
+    json_t *report = NULL;
+
+    if (result == 0 && (result = settings_cache_new(&options, &cache)) == 0)
+        result = reports_settings(cache, directory, false, &settings, &error);
+    if (result == 0 && question)
+        result = reports_why(&account->identity, &settings, 1, question, &report, &error);
+    else if (result == 0)
+        report = reports_show(&account->identity, settings);
+    if (!report && (safe = text_escape(error ? error : strerror(result < 0 ? -result : ENOMEM))))
+        cli_fail("%s", safe);
+    return report;
+}
+
+/* Another account's command would not start in the caller's directory. */
+int cli_inquire(const struct cli_call *call, const char *const *question, json_t **report)
+{
+    CLEANUP(account_freep) struct account *account = NULL;
+    CLEANUP(freep) char *error = NULL, *directory = NULL;
+    bool own, designated;
+
+    if (account_find(call->account, geteuid(), &account, &error) < 0)
+        return cli_fail("%s", error ? error : "out of memory");
+    own = account->entry.pw_uid == geteuid();
+    if (!own && geteuid() != 0)
+        return cli_fail("only root may ask about another account");
+    directory = own || call->cwd ? starting_directory(call) : strdup(account->entry.pw_dir);
+    if (!directory && call->cwd)
+        return cli_fail("cannot use the directory of --cwd: %s", strerror(errno));
+
+    designated = designation_check(&account->entry, DESIGNATION_GROUP_FILE) > 0;
+    if ((own && designated) || (question && !question[0]))
+        *report = ask_daemon(account, directory, question);
+    else
+        *report = read_files(account, directory, question);
+    return *report ? CLI_EXIT_OK : CLI_EXIT_FINDING;
+}
+
+void cli_print_text(const char *text)
+{
+    CLEANUP(freep) char *safe = text_escape(text);
+
+    fputs(safe ? safe : "?", stdout);
+}
+
+void cli_print_source(const json_t *object)
+{
+    json_int_t line = json_integer_value(json_object_get(object, "line"));
+
+    if (!*cli_text(object, "source"))
+        return;
+    fputs(" (", stdout);
+    cli_print_text(cli_text(object, "source"));
+    if (line > 0)
+        printf(":%lld", line);
+    putchar(')');
+}

@@ -1,0 +1,70 @@
+/* paddock status, stop and exec. */
+#include "agent/base/account.h"
+#include "agent/base/paths.h"
+#include "agent/cli/ask.h"
+
+static void print_sandbox(const json_t *sandbox)
+{
+    const json_t *processes = json_object_get(sandbox, "processes"), *process;
+    size_t i, count = json_array_size(processes);
+
+    printf("%s: sandbox %lld, %zu process%s\n", cli_text(sandbox, "account"),
+           json_integer_value(json_object_get(sandbox, "pid")), count, count == 1 ? "" : "es");
+    json_array_foreach (processes, i, process)
+        printf("  %7lld  %s%s\n", json_integer_value(json_object_get(process, "pid")),
+               cli_text(process, "command"),
+               json_is_true(json_object_get(process, "oldRules")) ? "  (under old rules)" : "");
+}
+
+int cli_status(const struct cli_call *call)
+{
+    json_auto_t *sandboxes = cli_ask_all(WIRE_STATUS);
+    const json_t *sandbox;
+    size_t i;
+
+    if (!sandboxes)
+        return CLI_EXIT_FINDING;
+    if (call->json)
+        return cli_print_json(json_incref(sandboxes));
+    if (json_array_size(sandboxes) == 0)
+        puts("No sandbox is running.");
+    json_array_foreach (sandboxes, i, sandbox)
+        print_sandbox(sandbox);
+    return CLI_EXIT_OK;
+}
+
+int cli_stop(const struct cli_call *call)
+{
+    CLEANUP(account_freep) struct account *account = NULL;
+    struct wire_message request = WIRE_MESSAGE(WIRE_STOP);
+    CLEANUP(freep) char *error = NULL;
+    json_auto_t *report = NULL;
+
+    if (account_find(call->operands[0], 0, &account, &error) < 0)
+        return cli_fail("%s", error ? error : "out of memory");
+    request.header.account = account->entry.pw_uid;
+    report = cli_ask(&request);
+    if (!report)
+        return CLI_EXIT_FINDING;
+    if (call->json)
+        return cli_print_json(json_incref(report));
+    printf(json_is_true(json_object_get(report, "changed")) ? "Stopped the sandbox of %s.\n"
+                                                            : "No sandbox of %s was running.\n",
+           account->entry.pw_name);
+    return CLI_EXIT_OK;
+}
+
+/* The shell does the talking and the relaying. */
+int cli_exec(const struct cli_call *call)
+{
+    CLEANUP(freep) const char **argv = calloc(call->n_operands + 3, sizeof(*argv));
+
+    if (argv) {
+        argv[0] = PADDOCK_SHELL;
+        argv[1] = call->unsandboxed ? WIRE_UNSANDBOXED_OPTION : WIRE_EXEC_OPTION;
+        memcpy(argv + 2, call->operands, call->n_operands * sizeof(*argv));
+        execv(PADDOCK_SHELL, (char **)argv);
+    }
+    cli_fail("cannot run " PADDOCK_SHELL ": %s", strerror(errno));
+    return PADDOCK_EXIT_REFUSED;
+}

@@ -1,0 +1,115 @@
+/* The PAM module's requests. A session lasts until its connection closes. */
+#include "agent/audit/audit.h"
+#include "agent/base/text.h"
+#include "agent/keeper/approvals.h"
+#include "agent/keeper/site.h"
+#include "agent/keeper/variables.h"
+#include "agent/wire/designation.h"
+
+static const char *field(const struct wire_message *request, enum wire_tag tag)
+{
+    const char *text = wire_get(request, tag);
+
+    return text && *text ? text : NULL;
+}
+
+static int record(const struct connection *connection, enum audit_event event,
+                  const char *unconfined)
+{
+    const struct wire_message *request = &connection->input;
+    const char *name = identity_name(connection->keeper), *service = field(request, WIRE_SERVICE);
+    const char *host = field(request, WIRE_RHOST);
+    bool opening = event == AUDIT_SESSION_OPEN;
+    char pid[16];
+
+    snprintf(pid, sizeof(pid), "%d", connection->peer.pid);
+    return audit_record(
+        event,
+        AUDIT_FIELDS({"ACCOUNT", name}, {"SESSION", connection->session},
+                     {"POLICY", settings_digest(connection->settings)}, {"SERVICE", service},
+                     {"RHOST", host}, {"RUSER", field(request, WIRE_RUSER)}, {"PID", pid},
+                     {"CONFINED", connection->view < 0 ? "no" : "yes"}, {"REASON", unconfined}),
+        "%s: %s session %s%s%s%s", name, service ? service : "a", opening ? "opened" : "closed",
+        host ? " from " : "", host ? host : "", unconfined ? ", unconfined" : "");
+}
+
+static void on_close(struct connection *connection)
+{
+    record(connection, AUDIT_SESSION_CLOSE, NULL);
+}
+
+/* With these, and Paddock's login shell, it is the commands that wait for approval. */
+static bool runs_the_shell(const struct connection *connection, const char *service)
+{
+    static const char *const services[] = {"sshd", "login",     "remote", "su",
+                                           "su-l", "runuser-l", "sudo-i"};
+
+    for (size_t i = 0; i < COUNT(services); i++)
+        if (streq(service, services[i]))
+            return designation_is_paddock_shell(connection->keeper->account->entry.pw_shell);
+    return false;
+}
+
+static int admit(struct admission *admission)
+{
+    struct connection *connection = admission->connection;
+    const struct wire_message *request = &connection->input;
+    const char *service = wire_get(request, WIRE_SERVICE);
+    int result = admission_read(admission, wire_get(request, WIRE_FROM_HOME) != NULL);
+
+    if (result < 0)
+        return result;
+    if (!service || wire_get(request, WIRE_CANNOT_JOIN))
+        return text_fail(&admission->error, -EPERM,
+                         "a designated account cannot use the PAM service \"%s\"; use ssh, su, "
+                         "sudo, cron or at, or start the program through paddock-sh",
+                         service ? service : "");
+    if (request->header.type == WIRE_SESSION && !runs_the_shell(connection, service) &&
+        !settings_bool(admission->settings, KEY_AUTO_ALLOW_BASH_IF_SANDBOXED))
+        result = approvals_require(admission, APPROVAL_SESSION, service);
+    if (result < 0 || (result = admission_place(admission)) < 0)
+        return result;
+    return admission_record(admission);
+}
+
+static int open_session(struct admission *admission, struct wire_message *answer)
+{
+    struct connection *connection = admission->connection;
+    struct keeper *keeper = connection->keeper;
+    CLEANUP(freep) char *directory = admission_directory(connection->process);
+    int result = admission_new_id(admission, connection->session);
+
+    if (result < 0)
+        return result;
+    variables_add_rules(answer, keeper->account, admission->settings, !admission->unconfined);
+    if (!admission->unconfined) {
+        answer->header.type = WIRE_JOIN;
+        if (!wire_get(&connection->input, WIRE_FROM_HOME))
+            wire_add(answer, WIRE_DIRECTORY, directory);
+        if ((result = site_join(keeper, admission->settings, &admission->view, answer,
+                                &admission->error)) < 0 ||
+            (result = admission_hold_view(admission)) < 0)
+            return result;
+    }
+    connection->settings = settings_ref(admission->settings);
+    connection->leader = connection->peer.pid;
+    return admission_check_record(admission,
+                                  record(connection, AUDIT_SESSION_OPEN, admission->unconfined));
+}
+
+void session_handle(struct connection *connection)
+{
+    CLEANUP(admission_done) struct admission admission = {.connection = connection};
+    CLEANUP(wire_clear) struct wire_message answer = WIRE_MESSAGE(WIRE_DONE);
+    bool opens = connection->input.header.type == WIRE_SESSION;
+    int result = admit(&admission);
+
+    if (result == 0 && opens)
+        result = open_session(&admission, &answer);
+    if (result == 0) {
+        connection->on_close = opens ? on_close : NULL;
+        connection_answer(connection, &answer);
+    } else if (result != -EINPROGRESS) {
+        admission_refuse(&admission);
+    }
+}

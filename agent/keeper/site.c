@@ -1,0 +1,280 @@
+#include "agent/keeper/site.h"
+
+#include "agent/base/paths.h"
+#include "agent/base/text.h"
+#include "agent/egress/control.h"
+#include "agent/sandbox/census.h"
+#include "agent/wire/join.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+
+/* In the state folder: what the views and the network keep for as long as the frame lasts. */
+#define LIVE_DIR "live"
+
+/* .git/config is read-only, so `git push -u` cannot note the upstream. */
+static const char git_config[] = "[push]\n\tdefault = current\n"
+                                 "[include]\n\tpath = /etc/gitconfig\n";
+
+static int remove_entry(const char *path, const struct stat *entry, int type, struct FTW *walk)
+{
+    remove(path);
+    return 0;
+}
+
+static void clear_state(struct keeper *keeper)
+{
+    char path[64];
+
+    if (keeper->account)
+        views_sweep(&keeper->account->identity);
+    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u/" LIVE_DIR, keeper->uid);
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    unlinkat(keeper->state, FRAME_LOCK_FILE, 0);
+}
+
+static void free_site(struct site *site)
+{
+    egress_close(site->egress);
+    if (site->views)
+        views_free(site->views);
+    frame_free(site->frame);
+    for (size_t i = 0; i < COUNT(site->filters); i++)
+        closep(&site->filters[i]);
+    sd_event_source_disable_unref(site->end);
+    sd_event_source_disable_unref(site->tick);
+    settings_unref(site->boundary);
+    for (size_t i = 0; i < site->n_tenants; i++) {
+        free(site->tenants[i].project);
+        settings_unref(site->tenants[i].settings);
+    }
+    free(site->sightings);
+    free(site->last_complaint);
+    free(site);
+}
+
+static int on_frame_end(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    struct keeper *keeper = data;
+
+    free_site(take_ptr(&keeper->site));
+    clear_state(keeper);
+    keeper_review(keeper);
+    return 0;
+}
+
+int site_stop(struct keeper *keeper)
+{
+    int result = keeper->site ? frame_kill(keeper->site->frame) : 0;
+
+    if (keeper->site && result == 0)
+        on_frame_end(NULL, -1, 0, keeper);
+    return result;
+}
+
+struct lingering {
+    struct keeper *keeper;
+    struct egress *egress;
+};
+
+static void on_egress_done(void *data)
+{
+    struct lingering *lingering = data;
+
+    egress_close(lingering->egress);
+    lingering->keeper->egress_lingers = false;
+    keeper_review(lingering->keeper);
+}
+
+void site_hand_over(struct keeper *keeper)
+{
+    static struct lingering lingering;
+
+    if (!keeper->site)
+        return;
+    lingering = (struct lingering){keeper, take_ptr(&keeper->site->egress)};
+    free_site(take_ptr(&keeper->site));
+    keeper->egress_lingers = lingering.egress != NULL;
+    if (lingering.egress)
+        egress_retire(lingering.egress, on_egress_done, &lingering);
+}
+
+void site_forget_account(struct keeper *keeper)
+{
+    if (keeper->site && keeper->site->views)
+        views_free(take_ptr(&keeper->site->views));
+}
+
+static int open_live(const struct keeper *keeper, const char *name, char **error)
+{
+    int fd;
+
+    mkdirat(keeper->state, LIVE_DIR, 0700);
+    mkdirat(keeper->state, name, 0700);
+    fd = openat(keeper->state, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? text_fail(error, -errno, "cannot write to " PADDOCK_STATE_DIR ": %m") : fd;
+}
+
+int site_furnish(struct keeper *keeper, char **error)
+{
+    CLEANUP(closep) int for_views = -1, for_egress = -1;
+    struct site *site = keeper->site;
+    int result = 0;
+
+    if (!site->views && (result = for_views = open_live(keeper, LIVE_DIR "/views", error)) >= 0)
+        result = views_new(
+            &(struct views_options){keeper->account->identity, site->frame->mounts, for_views},
+            &site->views, error);
+    if (result >= 0 && !site->egress &&
+        (result = for_egress = open_live(keeper, LIVE_DIR "/egress", error)) >= 0)
+        result = egress_open(keeper->event, identity_name(keeper), site->frame->network, for_egress,
+                             &site->egress, error);
+    return result < 0 ? result : 0;
+}
+
+/* Takes the frame. */
+static int settle(struct keeper *keeper, struct frame *frame, char **error)
+{
+    struct site *site = calloc(1, sizeof(*site));
+    int result;
+
+    if (!site) {
+        frame_free(frame);
+        return text_fail(error, -ENOMEM, "out of memory");
+    }
+    site->frame = frame;
+    memset(site->filters, -1, sizeof(site->filters));
+    result =
+        sd_event_add_io(keeper->event, &site->end, frame->pidfd, EPOLLIN, on_frame_end, keeper);
+    if (result < 0) {
+        free_site(site);
+        return text_fail(error, result, "cannot watch the sandbox: %s", strerror(-result));
+    }
+    keeper->site = site;
+    return 0;
+}
+
+int site_adopt(struct keeper *keeper, char **error)
+{
+    struct frame *frame;
+    int result = keeper->site ? -EEXIST : frame_adopt(keeper->state, keeper->uid, &frame);
+
+    if (result == -ESRCH && faccessat(keeper->state, FRAME_LOCK_FILE, F_OK, 0) == 0)
+        clear_state(keeper);
+    if (result == -ESRCH || result == -EEXIST)
+        return 0;
+    if (result < 0)
+        return text_fail(error, result, "cannot take up the running sandbox: %s",
+                         strerror(-result));
+    if ((result = settle(keeper, frame, error)) < 0)
+        return result;
+    if (keeper->account)
+        site_find_tenants(keeper);
+    return 0;
+}
+
+static int build(struct keeper *keeper, const struct settings *settings, char **error)
+{
+    CLEANUP(freep) char *hosts = egress_hosts();
+    const struct frame_options options = {
+        .bwrap = settings_string(settings, KEY_BWRAP_PATH),
+        .uid = keeper->uid,
+        .gid = keeper->account->entry.pw_gid,
+        .allow_host_proc = settings_bool(settings, KEY_ENABLE_WEAKER_NESTED_SANDBOX),
+        .files = (const struct frame_file[]){{"resolv.conf", egress_resolv_conf()},
+                                             {"hosts", hosts},
+                                             {"gitconfig", git_config},
+                                             {NULL}},
+    };
+    struct frame *frame;
+    int result;
+
+    if (!hosts)
+        return text_fail(error, -ENOMEM, "out of memory");
+    clear_state(keeper);
+    result = frame_build(keeper->state, &options, &frame, error);
+    return result < 0 ? result : settle(keeper, frame, error);
+}
+
+static int object(const struct census_process *process, void *data)
+{
+    return -EBUSY;
+}
+
+/* A frame cannot change its /proc. */
+static int drop_host_proc(struct keeper *keeper, char **error)
+{
+    if (census_take(keeper->site->frame, false, object, NULL) == 0 && site_stop(keeper) == 0)
+        return 0;
+    return text_fail(error, -EBUSY,
+                     "the running sandbox shares the host's /proc, which these settings forbid; "
+                     "let its processes end, or run \"paddock stop %s\"",
+                     identity_name(keeper));
+}
+
+int site_require(struct keeper *keeper, const struct settings *settings, char **error)
+{
+    int result = frame_check_bwrap(settings_string(settings, KEY_BWRAP_PATH), error);
+
+    if (keeper->site && !frame_is_alive(keeper->site->frame))
+        on_frame_end(NULL, -1, 0, keeper);
+    if (result < 0 || (result = site_adopt(keeper, error)) < 0)
+        return result;
+    if (keeper->site && keeper->site->frame->host_proc &&
+        !settings_bool(settings, KEY_ENABLE_WEAKER_NESTED_SANDBOX))
+        result = drop_host_proc(keeper, error);
+    return result < 0 || keeper->site ? result : build(keeper, settings, error);
+}
+
+int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, struct view *view,
+                 char **error)
+{
+    struct site *site = keeper->site;
+    int result = frame_set_tmp_size(site->frame, settings_integer(settings, KEY_TMP_SIZE));
+
+    /* The kernel refuses a size below what is in use, and the command may be the one to tidy up. */
+    if (result < 0 && result != -EINVAL)
+        return text_fail(error, result, "cannot set tmpSize: %s", strerror(-result));
+    if ((result = site_furnish(keeper, error)) < 0 ||
+        (result = views_get(site->views, settings, view, error)) < 0)
+        return result;
+    return site_add_tenant(
+        keeper,
+        &(struct tenant){view->id, (char *)settings_project_root(settings), scrub, settings},
+        error);
+}
+
+/* Landlock forbids mounting, which a nested sandbox needs. */
+static void add_socket_paths(const struct keeper *keeper, const struct settings *settings,
+                             const struct view *view, struct wire_message *answer)
+{
+    static const char *const own[] = {"/tmp", "/var/tmp", "/run", "/dev", "/var/lib/sss/pipes/nss",
+                                      NULL};
+
+    if (!view->socket_paths || settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) ||
+        !join_has_landlock())
+        return;
+    wire_add_all(answer, WIRE_SOCKET_PATH, own);
+    wire_add_all(answer, WIRE_SOCKET_PATH, view->socket_paths);
+}
+
+int site_join(struct keeper *keeper, const struct settings *settings, const struct view *view,
+              struct wire_message *answer, char **error)
+{
+    unsigned flags =
+        (settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) ? FILTER_ALLOW_NESTING : 0) |
+        (settings_bool(settings, KEY_BLOCK_UNIX_SOCKETS) ? FILTER_BLOCK_UNIX : 0);
+    int *filter = &keeper->site->filters[flags];
+
+    if (*filter < 0 && (*filter = filter_compile(flags)) < 0)
+        return text_fail(error, *filter, "cannot compile the seccomp filter: %s",
+                         strerror(-*filter));
+    wire_add_fd(answer, keeper->site->frame->pidfd);
+    wire_add_fd(answer, view->namespace);
+    wire_add_fd(answer, *filter);
+    add_socket_paths(keeper, settings, view, answer);
+    if (answer->error < 0)
+        return text_fail(error, answer->error, "cannot open the sandbox: %s",
+                         strerror(-answer->error));
+    return 0;
+}

@@ -1,0 +1,93 @@
+/* Each call has arguments that the kernel itself rejects, so none has any effect. */
+#include "agent/sandbox/filter.h"
+#include "agent/wire/join.h"
+#include "tests/unit/unit.h"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define NO_FILTER (-1)
+#define BAD_TYPE 0xf000
+
+struct call {
+    long number;
+    long arguments[3];
+};
+
+/* The errno that the call gives in a child. */
+static int attempt(int flags, struct call call)
+{
+    int status = 0;
+    pid_t child = fork();
+
+    if (child == 0) {
+        struct wire_message answer = {.n_fds = JOIN_FILTER + 1};
+
+        if (flags != NO_FILTER &&
+            ((answer.fds[JOIN_FILTER] = filter_compile(flags)) < 0 || join_restrict(&answer) < 0))
+            _exit(255);
+        _exit(syscall(call.number, call.arguments[0], call.arguments[1], call.arguments[2], 0, 0) <
+                      0
+                  ? errno
+                  : 0);
+    }
+    CU_ASSERT(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+static void always_denied(void)
+{
+    static const struct call calls[] = {
+        {SYS_ioctl, {-1, TIOCSTI}},
+        {SYS_ioctl, {-1, TIOCSTI | (long)(1ULL << 32)}},
+        {SYS_ioctl, {-1, TIOCLINUX}},
+        {SYS_socket, {AF_VSOCK, BAD_TYPE}},
+        {SYS_socket, {AF_VSOCK | (long)(1ULL << 32), BAD_TYPE}},
+        {SYS_io_uring_enter, {-1}},
+        {SYS_keyctl, {-1}},
+        {SYS_bpf, {-1}},
+    };
+
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        CU_ASSERT(attempt(0, calls[i]) == EPERM);
+        CU_ASSERT(attempt(FILTER_ALLOW_NESTING, calls[i]) == EPERM);
+    }
+    CU_ASSERT(attempt(NO_FILTER, calls[0]) == EBADF);
+    CU_ASSERT(attempt(0, (struct call){SYS_ioctl, {-1, TIOCGWINSZ}}) == EBADF);
+}
+
+static void denied_unless_nesting(void)
+{
+    static const struct call calls[] = {
+        {SYS_unshare, {CLONE_NEWUSER | CLONE_PIDFD}},
+        {SYS_clone, {CLONE_NEWUSER | CLONE_FS}},
+        {SYS_setns, {-1}},
+        {SYS_mount, {1, 1, 1}},
+    };
+
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        CU_ASSERT(attempt(0, calls[i]) == EPERM);
+        CU_ASSERT(attempt(FILTER_ALLOW_NESTING, calls[i]) == attempt(NO_FILTER, calls[i]));
+    }
+    CU_ASSERT(attempt(0, (struct call){SYS_clone3}) == ENOSYS);
+    CU_ASSERT(attempt(0, (struct call){SYS_unshare, {CLONE_FILES}}) == 0);
+}
+
+static void unix_sockets_are_blocked_on_request(void)
+{
+    static const struct call unix_socket = {SYS_socket, {AF_UNIX, SOCK_STREAM}};
+
+    CU_ASSERT(attempt(0, unix_socket) == 0);
+    CU_ASSERT(attempt(FILTER_BLOCK_UNIX, unix_socket) == EPERM);
+    CU_ASSERT(attempt(FILTER_BLOCK_UNIX, (struct call){SYS_socket, {AF_INET, SOCK_STREAM}}) == 0);
+}
+
+CU_TestInfo unit_tests[] = {
+    {"always denied", always_denied},
+    {"denied unless nesting", denied_unless_nesting},
+    {"Unix sockets are blocked on request", unix_sockets_are_blocked_on_request},
+    CU_TEST_INFO_NULL,
+};

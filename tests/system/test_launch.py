@@ -1,0 +1,109 @@
+"""What a command inherits when the daemon starts it, and what it does not."""
+
+import json
+
+import pytest
+from throwaway import wait_for
+
+WORK = "/home/agent/work"
+
+
+def outside(host, script, **options):
+    return host.run(script, user="agent", cwd=WORK, **options)
+
+
+def test_limits_umask_nice_and_ignored_signals_carry_over(host):
+    show = "ulimit -Sn; ulimit -Hn; umask; nice; trap -p HUP; id -G"
+    script = f"ulimit -n 300; ulimit -Sn 200; umask 027; trap '' HUP; nice -n 7 %s -c '{show}'"
+    expected = outside(host, script % "bash").ok()
+    assert expected.startswith("200\n300\n0027\n")
+    assert outside(host, script % "paddock-sh").ok() == expected
+
+
+def test_a_command_stays_in_its_callers_cgroup(host):
+    enter = "mkdir /sys/fs/cgroup/unit && echo $$ > /sys/fs/cgroup/unit/cgroup.procs"
+    call = "setpriv --reuid agent --regid agent --init-groups paddock-sh -c 'cat /proc/self/cgroup'"
+    assert "0::/unit\n" in host.run(f"{enter} && {call}", cwd=WORK).ok()
+    assert "0::/unit\n" not in host.shell("cat /proc/self/cgroup").ok()
+
+
+def test_descriptors_keep_their_numbers_and_closed_ones_stay_closed(host):
+    show = "ls /proc/$$/fd; cat <&7; echo out >&4"
+    script = f"%s -c '{show}' <&- 4>&1 7< <(echo in) 9>/dev/null"
+    assert outside(host, script % "paddock-sh").ok() == outside(host, script % "bash").ok()
+
+
+@pytest.mark.parametrize("start", ["setpriv --reuid agent --regid agent --init-groups", "runuser -u agent --"])
+def test_an_inherited_descriptor_is_no_way_out(host, start):
+    host.write("/home/agent/note", "kept\n", user="agent")
+    attempt = "cat; echo changed > /proc/self/fd/0; touch /proc/self/fd/5/probe; echo ran"
+    result = host.run(f"{start} paddock-sh -c '{attempt}' < ~agent/note 5< ~agent", cwd=WORK)
+    assert result.stdout == "kept\nran\n"
+    assert host.read("/home/agent/note") == "kept\n"
+    assert not host.exists("/home/agent/probe")
+
+
+def test_a_file_opened_inside_is_passed_as_it_is(host):
+    script = "printf 'a\\nb\\n' > f; { $SHELL -c 'read x; echo $x; test -f /dev/stdin'; cat; } < f"
+    assert host.ssh(script).ok() == "a\nb\n"
+
+
+def test_the_working_directory(host):
+    host.run("mkdir -m 777 /tmp/host-only; mkdir ~agent/work/sub").ok()
+    assert host.shell("pwd", cwd="/home/agent").ok() == WORK + "\n"
+    assert host.shell("pwd", cwd=WORK + "/sub").ok() == WORK + "/sub\n"
+    lost = host.shell("pwd", cwd="/tmp/host-only")
+    assert lost.ok() == "/\n" and "does not exist in the sandbox" in lost.stderr
+
+
+def test_exec_runs_an_argv_with_no_shell(host):
+    assert outside(host, ["paddock", "exec", "--", "echo", "$HOME", "a;b"]).ok() == "$HOME a;b\n"
+    assert host.record("command")["PADDOCK_COMMAND"] == "echo '$HOME' 'a;b'"
+    assert outside(host, "paddock exec -- no-such-program").returncode == 127
+    assert host.ssh("paddock exec -- /etc/hostname").returncode == 126
+
+
+def test_a_denied_value_is_in_no_record_and_no_environment(host):
+    rule = '{ name = "TOKEN"; mode = "deny"; }'
+    host.policy(f"sandbox = {{ credentials = {{ envVars = ( {rule} ); }}; }};", "test.conf")
+    search = "cat /proc/[0-9]*/environ 2>/dev/null | grep -ac"
+    environment = {"TOKEN": "it's-s3cret", "OTHER": "in-the-open"}
+    result = host.shell(f"{search} s3cre[t]; {search} in-the-ope[n] # it's-s3cret", env=environment)
+    assert result.stdout.split()[0] == "0" and result.stdout.split()[1] != "0"
+    assert host.record("exit")["PADDOCK_COMMAND"].endswith("# [redacted]")
+    assert "s3cret" not in json.dumps(host.journal())
+
+
+def test_status_and_stop(host):
+    def status():
+        return json.loads(host.run("paddock status --json").ok())
+
+    assert status() == []
+    job = host.spawn(host.door("paddock-sh", "touch /tmp/kept; echo up; exec sleep 100"))
+    assert job.stdout.readline() == "up\n"
+    wait_for(lambda: [p["command"] for p in status()[0]["processes"]] == ["sleep"])
+    assert "sleep" in host.ssh("paddock status").ok()
+    assert json.loads(host.run("paddock stop agent --json").ok())["changed"]
+    assert job.wait(timeout=20) == 137
+    assert status() == []
+    assert not json.loads(host.run("paddock stop agent --json").ok())["changed"]
+    assert host.ssh("ls /tmp").ok() == ""
+
+
+def test_tmp_is_bounded_and_follows_the_policy(host):
+    fill = "head -c 3M /dev/zero > /tmp/f; status=$?; rm /tmp/f; exit $status"
+    host.ssh(fill).ok()
+    host.policy('tmpSize = "2M";', "test.conf")
+    assert "No space left" in host.ssh(fill).stderr
+
+
+def test_a_restart_of_the_daemon_keeps_the_sandbox_and_the_command(host):
+    job = host.spawn(host.door("paddock-sh", "echo kept > /tmp/f; echo up; read x; exit 7"))
+    assert job.stdout.readline() == "up\n"
+    host.stop("paddockd")
+    assert host.shell("true").returncode == 125
+    host.start("paddockd")
+    assert host.ssh("cat /tmp/f").ok() == "kept\n"
+    job.communicate("\n", timeout=20)
+    assert job.returncode == 7
+    host.record("exit", status="7")

@@ -11,7 +11,7 @@ JOB = "touch /home/agent/work/ran"
 # kind of request, policy, door, command
 KINDS = {
     "every command": ("command", "sandbox = { autoAllowBashIfSandboxed = false; };", "ssh", JOB),
-    "ask rule": ("command", 'permissions = { ask = ["Bash(touch *)"]; };', "paddock-sh", JOB),
+    "ask rule": ("command", 'permissions = { ask = ["Bash(touch *)"]; };', "shell", JOB),
     "session": ("session", "sandbox = { autoAllowBashIfSandboxed = false; };", "runuser", JOB),
     "unsandboxed": (
         "unsandboxed",

@@ -36,7 +36,7 @@ def install(host):
     host.policy(POLICY, "test.conf")
 
 
-@pytest.mark.parametrize("door", ["ssh", "paddock-sh"])
+@pytest.mark.parametrize("door", ["ssh", "shell"])
 def test_only_a_simple_command_runs_outside(module_host, door):
     install(module_host)
     found = {text: module_host.through(door, text).ok() for text in OUTSIDE + INSIDE}

@@ -79,7 +79,7 @@ def test_status_and_stop(host):
         return json.loads(host.run("paddock status --json").ok())
 
     assert status() == []
-    job = host.spawn(host.door("paddock-sh", "touch /tmp/kept; echo up; exec sleep 100"))
+    job = host.spawn(host.door("shell", "touch /tmp/kept; echo up; exec sleep 100"))
     assert job.stdout.readline() == "up\n"
     wait_for(lambda: [p["command"] for p in status()[0]["processes"]] == ["sleep"])
     assert "sleep" in host.ssh("paddock status").ok()
@@ -98,7 +98,7 @@ def test_tmp_is_bounded_and_follows_the_policy(host):
 
 
 def test_a_restart_of_the_daemon_keeps_the_sandbox_and_the_command(host):
-    job = host.spawn(host.door("paddock-sh", "echo kept > /tmp/f; echo up; read x; exit 7"))
+    job = host.spawn(host.door("shell", "echo kept > /tmp/f; echo up; read x; exit 7"))
     assert job.stdout.readline() == "up\n"
     host.stop("paddockd")
     assert host.shell("true").returncode == 125

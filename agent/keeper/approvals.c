@@ -4,7 +4,6 @@
 #include "agent/base/process.h"
 #include "agent/base/text.h"
 #include "agent/keeper/invocation.h"
-#include "agent/wire/call.h"
 
 #include <fcntl.h>
 #include <sys/random.h>
@@ -188,25 +187,8 @@ int approvals_ask(struct keeper *keeper, const struct approval_question *questio
     return 0;
 }
 
-static void resume(const char *refusal, uint64_t seconds, void *data)
-{
-    CLEANUP(admission_done) struct admission admission = {.connection = data};
-    struct connection *connection = data;
-
-    connection->approval = NULL;
-    connection->approved = !refusal;
-    if (!refusal) {
-        request_dispatch(connection);
-        return;
-    }
-    admission_read(&admission, false);
-    free(admission.error);
-    admission.error = strdup(refusal);
-    admission_refuse(&admission);
-}
-
 /* The same words mean something else in another directory, and hidden ones may be any. */
-static bool is_granted(const struct keeper *keeper, const struct approval_question *question)
+bool approvals_is_granted(const struct keeper *keeper, const struct approval_question *question)
 {
     const struct approval *grant;
 
@@ -219,28 +201,6 @@ static bool is_granted(const struct keeper *keeper, const struct approval_questi
                   question->directory ? question->directory : ""))
             return true;
     return false;
-}
-
-int approvals_require(struct admission *admission, enum approval_kind kind, const char *subject)
-{
-    struct connection *connection = admission->connection;
-    const struct approval_question question = {
-        kind,   subject,   connection->directory, connection->session, admission->settings,
-        resume, connection};
-    int seconds = (int)settings_integer(admission->settings, KEY_APPROVAL_TIMEOUT), result;
-    CLEANUP(freep) char *notice = NULL;
-
-    if (connection->approved || is_granted(connection->keeper, &question))
-        return 0;
-    if ((result = admission_record(admission)) < 0 ||
-        (result = approvals_ask(connection->keeper, &question, &connection->approval,
-                                &admission->error)) < 0)
-        return result;
-    notice = text_format("waiting up to %d seconds for an administrator to run "
-                         "\"paddock approve %s\"",
-                         seconds, connection->approval->id);
-    connection_notice(connection, notice, seconds + CALL_PATIENCE_SECONDS);
-    return -EINPROGRESS;
 }
 
 static json_t *describe(const struct approval *approval)

@@ -12,7 +12,7 @@ enum approval_kind {
 
 struct approval_question {
     enum approval_kind kind;
-    const char *subject; /* the command, the service or HOST:PORT, with no secret in it */
+    const char *subject; /* the command, the service or the host, with no secret in it */
     const char *directory;
     const char *session;
     const struct settings *settings;
@@ -41,6 +41,12 @@ void approvals_withdraw_all(struct keeper *keeper);
  * its request is dispatched again. Any other result has its reason in the admission.
  */
 int approvals_require(struct admission *admission, enum approval_kind kind, const char *subject);
+
+/* The network's egress_ask_fn. Its data is the keeper. */
+const char *approvals_ask_for_host(const char *host, uint16_t port, void *data);
+
+/* Whether an earlier yes covers the question. */
+bool approvals_is_granted(const struct keeper *keeper, const struct approval_question *question);
 
 /* Whether a yes is still in force, which only this keeper remembers. */
 bool approvals_have_grants(const struct keeper *keeper);

@@ -3,6 +3,7 @@
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/egress/control.h"
+#include "agent/keeper/approvals.h"
 #include "agent/sandbox/census.h"
 #include "agent/wire/join.h"
 
@@ -129,6 +130,8 @@ int site_furnish(struct keeper *keeper, char **error)
         (result = for_egress = open_live(keeper, LIVE_DIR "/egress", error)) >= 0)
         result = egress_open(keeper->event, identity_name(keeper), site->frame->network, for_egress,
                              &site->egress, error);
+    if (result >= 0)
+        egress_set_approver(site->egress, approvals_ask_for_host, keeper);
     return result < 0 ? result : 0;
 }
 

@@ -36,6 +36,7 @@ struct site {
     int filters[FILTER_VARIANTS];
     sd_event_source *end;
     sd_event_source *tick;
+    uint64_t busy_at;          /* when it last had a process */
     struct settings *boundary; /* the last valid one, or NULL */
     struct tenant tenants[SITE_TENANTS_MAX];
     size_t n_tenants;

@@ -11,6 +11,9 @@
 
 #define TICK (SECOND * 2 / 5)
 
+/* Commands come in bursts, and should not each have to make the reservations again. */
+#define REST_AFTER (SECOND * 3 / 2)
+
 /* The mount namespaces in use. Owns their descriptors. */
 struct survey {
     struct view_use *uses;
@@ -215,6 +218,11 @@ static void end_old_rules(struct keeper *keeper)
         }
 }
 
+static bool is_at_rest(const struct keeper *keeper)
+{
+    return keeper_now(keeper) >= keeper->site->busy_at + REST_AFTER;
+}
+
 static void keep_up(struct keeper *keeper, struct survey *survey)
 {
     struct site *site = keeper->site;
@@ -231,7 +239,7 @@ static void keep_up(struct keeper *keeper, struct survey *survey)
     if (survey->count > 0)
         views_maintain(site->views, valid ? site->boundary : NULL, survey->uses, survey->count,
                        &error);
-    else
+    else if (is_at_rest(keeper))
         views_rest(site->views);
     complain(keeper, &error);
     /* A file that the account has broken must not stop the clock for rules that are old. */
@@ -258,9 +266,11 @@ void site_upkeep(struct keeper *keeper)
     identity_refresh(keeper, &error);
     complain(keeper, &error);
     result = take_survey(keeper, &survey);
+    if (result < 0 || survey.count > 0)
+        keeper->site->busy_at = keeper_now(keeper);
     if (result == 0 && keeper->account)
         keep_up(keeper, &survey);
-    if (result < 0 || survey.count > 0)
+    if (!is_at_rest(keeper))
         keeper_set_timer(keeper, &keeper->site->tick, TICK, on_tick, keeper);
     else
         keeper->site->tick = sd_event_source_disable_unref(keeper->site->tick);
@@ -309,6 +319,7 @@ int site_add_tenant(struct keeper *keeper, const struct tenant *tenant, char **e
     if (result < 0 || (result = note_tenant(site, tenant, error)) < 0 ||
         (result = apply_network(site, error)) < 0)
         return result;
+    site->busy_at = keeper_now(keeper);
     if (!site->tick && (result = keeper_set_timer(keeper, &site->tick, TICK, on_tick, keeper)) < 0)
         return text_fail(error, result, "cannot watch the sandbox: %s", strerror(-result));
     return 0;

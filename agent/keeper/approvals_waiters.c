@@ -1,0 +1,78 @@
+/* The two sides that wait on the queue: a connection with its request, and the network. */
+#include "agent/base/text.h"
+#include "agent/egress/control.h"
+#include "agent/keeper/approvals.h"
+#include "agent/keeper/site.h"
+#include "agent/wire/call.h"
+
+static void resume(const char *refusal, uint64_t seconds, void *data)
+{
+    CLEANUP(admission_done) struct admission admission = {.connection = data};
+    struct connection *connection = data;
+
+    connection->approval = NULL;
+    connection->approved = !refusal;
+    if (!refusal) {
+        request_dispatch(connection);
+        return;
+    }
+    admission_read(&admission, false);
+    free(admission.error);
+    admission.error = strdup(refusal);
+    admission_refuse(&admission);
+}
+
+int approvals_require(struct admission *admission, enum approval_kind kind, const char *subject)
+{
+    struct connection *connection = admission->connection;
+    const struct approval_question question = {
+        kind,   subject,   connection->directory, connection->session, admission->settings,
+        resume, connection};
+    int seconds = (int)settings_integer(admission->settings, KEY_APPROVAL_TIMEOUT), result;
+    CLEANUP(freep) char *notice = NULL;
+
+    if (connection->approved || approvals_is_granted(connection->keeper, &question))
+        return 0;
+    if ((result = admission_record(admission)) < 0 ||
+        (result = approvals_ask(connection->keeper, &question, &connection->approval,
+                                &admission->error)) < 0)
+        return result;
+    notice = text_format("waiting up to %d seconds for an administrator to run "
+                         "\"paddock approve %s\"",
+                         seconds, approvals_id(connection->approval));
+    connection_notice(connection, notice, seconds + CALL_PATIENCE_SECONDS);
+    return -EINPROGRESS;
+}
+
+struct host_waiter {
+    struct keeper *keeper;
+    char host[];
+};
+
+static void tell_network(const char *refusal, uint64_t seconds, void *data)
+{
+    CLEANUP(freep) struct host_waiter *waiter = data;
+    const struct site *site = waiter->keeper->site;
+
+    if (site && site->egress)
+        egress_answer(site->egress, waiter->host, refusal ? 0 : seconds);
+}
+
+const char *approvals_ask_for_host(const char *host, uint16_t port, void *data)
+{
+    struct keeper *keeper = data;
+    struct host_waiter *waiter = malloc(sizeof(*waiter) + strlen(host) + 1);
+    struct approval_question question = {APPROVAL_HOST, host, .answered = tell_network,
+                                         .data = waiter};
+    CLEANUP(freep) char *error = NULL;
+    struct approval *approval;
+
+    question.settings = keeper->site ? keeper->site->boundary : NULL;
+    if (!waiter || !question.settings || approvals_ask(keeper, &question, &approval, &error) < 0) {
+        free(waiter);
+        return NULL;
+    }
+    waiter->keeper = keeper;
+    memcpy(waiter->host, host, strlen(host) + 1);
+    return approvals_id(approval);
+}

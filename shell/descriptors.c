@@ -70,7 +70,7 @@ static void replace_with_pipe(int fd)
 }
 
 /* Whether the descriptor remains. */
-static bool make_safe(int fd, bool here)
+static bool make_safe(int fd, bool inside)
 {
     int flags = fcntl(fd, F_GETFL);
     struct statx file;
@@ -81,7 +81,7 @@ static bool make_safe(int fd, bool here)
     opens_paths = S_ISDIR(file.stx_mode) || (flags & O_PATH);
     if (!opens_paths && !(S_ISREG(file.stx_mode) && (flags & O_ACCMODE) == O_RDONLY))
         return true;
-    if (here && is_in_view(fd, &file))
+    if (inside && is_in_view(fd, &file))
         return true;
     if (!opens_paths && could_be_written(fd, &file))
         replace_with_pipe(fd);
@@ -93,7 +93,7 @@ static bool make_safe(int fd, bool here)
 }
 
 /* The shell's own descriptors all close on exec, and inherited ones cannot. */
-size_t descriptors_make_safe(bool here, int *list, size_t size)
+size_t descriptors_make_safe(bool inside, int *list, size_t size)
 {
     CLEANUP(closedirp) DIR *open_fds = opendir("/proc/self/fd");
     const struct dirent *entry;
@@ -104,7 +104,7 @@ size_t descriptors_make_safe(bool here, int *list, size_t size)
     while ((entry = readdir(open_fds))) {
         int fd = wire_number(entry->d_name);
 
-        if (fd < 0 || fcntl(fd, F_GETFD) != 0 || !make_safe(fd, here))
+        if (fd < 0 || fcntl(fd, F_GETFD) != 0 || !make_safe(fd, inside))
             continue;
         if (count < size)
             list[count] = fd;

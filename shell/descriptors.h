@@ -12,11 +12,12 @@ void descriptors_hold_standard(void);
 
 /*
  * Closes those of directories, and puts a pipe in the place of each read-only one that the account
- * could open for writing. With `here`, what belongs to the shell's own view is left alone.
+ * could open for writing. If the shell is `inside`, what belongs to the shell's own view is left
+ * alone.
  *
  * Gives the number of descriptors that remain, and lists as many as fit. Exits on failure.
  */
-size_t descriptors_make_safe(bool here, int *list, size_t size);
+size_t descriptors_make_safe(bool inside, int *list, size_t size);
 
 /* Lets go of them, all but stderr, so that a pipe ends when the command closes it. */
 void descriptors_release(const int *list, size_t count);

@@ -13,11 +13,11 @@ struct relay {
     struct terminal terminal;
 };
 
-static void send_descriptors(int daemon)
+static void send_descriptors(int daemon, bool inside)
 {
     CLEANUP(wire_clear) struct wire_message start = WIRE_MESSAGE(WIRE_START);
     int inherited[WIRE_FDS_MAX];
-    size_t count = descriptors_make_safe(false, inherited, COUNT(inherited));
+    size_t count = descriptors_make_safe(inside, inherited, COUNT(inherited));
     int result;
 
     if (count > COUNT(inherited))
@@ -106,13 +106,13 @@ static void hear_signal(struct relay *relay)
     wire_send_number(relay->daemon, WIRE_SIGNAL, number);
 }
 
-_Noreturn void for_you_run(int daemon)
+_Noreturn void for_you_run(int daemon, const struct wire_message *answer)
 {
     struct relay relay = {.daemon = daemon};
 
     terminal_init(&relay.terminal);
     relay.signals = outcome_catch_signals((int[]){SIGTSTP, SIGCONT, SIGWINCH, 0}, NULL);
-    send_descriptors(daemon);
+    send_descriptors(daemon, wire_get(answer, WIRE_INSIDE) != NULL);
     for (;;) {
         /* The monitor listens for signals once the terminal is set up. */
         bool ready = relay.terminal.outer < 0 || relay.terminal.attached;

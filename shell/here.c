@@ -5,6 +5,7 @@
 #include "shell/descriptors.h"
 #include "shell/shell.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
@@ -49,10 +50,16 @@ static void relay(const struct signalfd_siginfo *received, pid_t command)
 
 static _Noreturn void await(int daemon, int signals, pid_t command)
 {
+    struct pollfd inputs[] = {{signals, POLLIN}, {daemon, POLLIN}};
     struct signalfd_siginfo received;
     int status = 0, last = 0;
 
     for (;;) {
+        if (poll(inputs, COUNT(inputs), -1) > 0 && inputs[1].revents &&
+            !outcome_hear_notice(daemon))
+            inputs[1].fd = -1;
+        if (!inputs[0].revents)
+            continue;
         if (TEMP_FAILURE_RETRY(read(signals, &received, sizeof(received))) < 0)
             outcome_refuse("cannot wait for the command: %m");
         if (received.ssi_signo != SIGCHLD) {

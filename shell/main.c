@@ -51,7 +51,7 @@ int main(int argc, char **argv)
     if (answer.header.type == WIRE_RUN_HERE)
         here_run(daemon, &answer, argv);
     if (answer.header.type == WIRE_RUN_FOR_YOU)
-        for_you_run(daemon);
+        for_you_run(daemon, &answer);
     reason = wire_get(&answer, WIRE_TEXT);
     outcome_refuse("%s", reason ? reason : "the daemon's answer makes no sense");
 }

@@ -42,15 +42,23 @@ int outcome_catch_signals(const int *more, sigset_t *before)
     return fd;
 }
 
-static void print_note(int daemon)
+bool outcome_hear_notice(int daemon)
 {
     CLEANUP(wire_clear) struct wire_message note = {0};
+
+    if (wire_receive(daemon, &note, WIRE_LENGTH_MAX) < 0)
+        return false;
+    if (note.header.type == WIRE_NOTICE && wire_get(&note, WIRE_TEXT))
+        outcome_tell(wire_get(&note, WIRE_TEXT), NULL);
+    return true;
+}
+
+static void print_note(int daemon)
+{
     struct pollfd input = {.fd = daemon, .events = POLLIN};
 
-    if (poll(&input, 1, NOTE_PATIENCE_MS) > 0 &&
-        wire_receive(daemon, &note, WIRE_LENGTH_MAX) == 0 && note.header.type == WIRE_NOTICE &&
-        wire_get(&note, WIRE_TEXT))
-        outcome_tell(wire_get(&note, WIRE_TEXT), NULL);
+    while (poll(&input, 1, NOTE_PATIENCE_MS) > 0 && outcome_hear_notice(daemon))
+        ;
 }
 
 /* A caller that sent the signal expects death by it: that is how Ctrl-C ends a calling script. */

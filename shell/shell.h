@@ -7,10 +7,13 @@
 
 /* The daemon's two ways of saying yes. */
 _Noreturn void here_run(int daemon, const struct wire_message *answer, char **argv);
-_Noreturn void for_you_run(int daemon);
+_Noreturn void for_you_run(int daemon, const struct wire_message *answer);
 
 /* Prints a line of Paddock's on stderr. Fits call_notice_fn. */
 void outcome_tell(const char *text, void *unused);
+
+/* Reads one message, and prints it if it is a notice. False once the daemon has gone. */
+bool outcome_hear_notice(int daemon);
 
 /* Prints the reason and exits with 125. */
 _Noreturn void outcome_refuse(const char *format, ...) PRINTF_LIKE(1);

@@ -58,6 +58,20 @@ static void tell_network(const char *refusal, uint64_t seconds, void *data)
         egress_answer(site->egress, waiter->host, refusal ? 0 : seconds);
 }
 
+/* Nothing says which command is connecting, and most clients cannot be told in their protocol. */
+static void tell_commands(struct keeper *keeper, const char *host, const struct approval *approval)
+{
+    CLEANUP(freep)
+    char *notice = text_format("a connection to %s waits for an administrator to run "
+                               "\"paddock approve %s\"",
+                               host, approvals_id(approval));
+    struct connection *connection;
+
+    LIST_FOREACH (connection, &keeper->connections, link)
+        if (connection->command && connection->view >= 0 && connection->output.header.type == 0)
+            connection_notice(connection, notice, 0);
+}
+
 const char *approvals_ask_for_host(const char *host, uint16_t port, void *data)
 {
     struct keeper *keeper = data;
@@ -74,5 +88,6 @@ const char *approvals_ask_for_host(const char *host, uint16_t port, void *data)
     }
     waiter->keeper = keeper;
     memcpy(waiter->host, host, strlen(host) + 1);
+    tell_commands(keeper, host, approval);
     return approvals_id(approval);
 }

@@ -232,7 +232,8 @@ static void run_for_you(struct command *command)
                         .program = command->program,
                         .argv = command->words ? (const char **)command->words : command->argv,
                         .environment = environment,
-                    });
+                    },
+                    command->admission.inside);
 }
 
 void command_handle(struct connection *connection)

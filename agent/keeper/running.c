@@ -126,8 +126,9 @@ static int on_monitor_end(sd_event_source *source, const siginfo_t *end, void *d
 }
 
 /* The monitor starts nothing before the shell has heard the answer and sent its descriptors. */
-static int start_monitor(struct connection *connection, struct launch *launch)
+static int start_monitor(struct connection *connection, struct launch *launch, bool inside)
 {
+    CLEANUP(wire_clear) struct wire_message answer = WIRE_MESSAGE(WIRE_RUN_FOR_YOU);
     int ends[2], result;
     pid_t monitor;
 
@@ -135,7 +136,8 @@ static int start_monitor(struct connection *connection, struct launch *launch)
         return -errno;
     connection->failure = ends[0];
     launch->failure = ends[1];
-    result = wire_send_text(connection->fd, WIRE_RUN_FOR_YOU, NULL);
+    wire_add(&answer, WIRE_INSIDE, inside ? "" : NULL);
+    result = wire_send(connection->fd, &answer);
     monitor = result < 0 ? result : launch_start(launch);
     close(ends[1]);
     if (monitor < 0)
@@ -151,7 +153,7 @@ static int start_monitor(struct connection *connection, struct launch *launch)
     return 0;
 }
 
-void running_for_you(struct connection *connection, struct launch *launch)
+void running_for_you(struct connection *connection, struct launch *launch, bool inside)
 {
     char reason[128];
     int result;
@@ -161,7 +163,7 @@ void running_for_you(struct connection *connection, struct launch *launch)
     launch->process = connection->process;
     launch->directory = connection->directory;
     launch->moved = connection->moved;
-    result = start_monitor(connection, launch);
+    result = start_monitor(connection, launch, inside);
     if (result == 0) {
         connection_stop_listening(connection);
         return;

@@ -14,4 +14,4 @@ int running_record_start(struct connection *connection, const char *unconfined);
 void running_here(struct connection *connection, struct wire_message *answer);
 
 /* Fills in what the connection knows, and starts a monitor. A NULL environment is a failure. */
-void running_for_you(struct connection *connection, struct launch *launch);
+void running_for_you(struct connection *connection, struct launch *launch, bool inside);

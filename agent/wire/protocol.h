@@ -36,7 +36,7 @@ enum wire_type {
     WIRE_REFUSED = 32,     /* TEXT */
     WIRE_DONE = 33,        /* TEXT: a report, as JSON */
     WIRE_RUN_HERE = 34,    /* PROGRAM, ARGUMENT: argv[0], DIRECTORY, UNSET..., VARIABLE... */
-    WIRE_RUN_FOR_YOU = 35, /* answered with WIRE_START */
+    WIRE_RUN_FOR_YOU = 35, /* INSIDE; answered with WIRE_START */
     WIRE_JOIN = 36,        /* enum join_fd; DIRECTORY, UNSET..., VARIABLE..., SOCKET_PATH... */
     WIRE_NOTICE = 37,      /* TEXT, for stderr; may come before any answer */
 
@@ -55,6 +55,7 @@ enum wire_tag {
     WIRE_VARIABLE = 'E', /* NAME=VALUE */
     WIRE_FROM_HOME = 'F',
     WIRE_RHOST = 'H',
+    WIRE_INSIDE = 'I', /* the caller is in the sandbox, in another view */
     WIRE_SOCKET_PATH = 'L',
     WIRE_NUMBER = 'N',
     WIRE_UNSANDBOXED = 'O',

@@ -33,7 +33,7 @@ class Asker:
         host.policy(policy + more, "test.conf")
 
     def ask(self):
-        self.process = self.host.spawn(self.host.door(self.door, self.command))
+        self.process = self.host.spawn(self.host.door(self.door, self.command), cwd="/home/agent")
         self.id = self.host.record("approval", verdict="asked")["PADDOCK_APPROVAL_ID"]
         self.host.mark()
         return self.id

@@ -8,16 +8,6 @@ static bool is_set(const struct rule *rule)
     return true;
 }
 
-static bool is_true(const struct rule *rule)
-{
-    return json_is_true(rule->value);
-}
-
-static bool is_kill(const struct rule *rule)
-{
-    return streq(json_string_value(rule->value), "kill");
-}
-
 static bool is_mask(const struct rule *rule)
 {
     return value_widens(rule->key, rule->value);
@@ -28,8 +18,6 @@ static const struct unenforced {
     bool (*applies)(const struct rule *rule);
     const char *problem;
 } unenforced[] = {
-    {KEY_STRAYS, is_kill, "is not enforced by this release; write \"report\""},
-    {KEY_AUDIT_EXEC, is_true, "is not enforced by this release; remove the key"},
     {KEY_TLS_TERMINATE, is_set, "is not enforced by this release; remove the key"},
     {KEY_CREDENTIAL_FILES, is_mask,
      "has mode \"mask\", which is not enforced by this release; write \"deny\""},

@@ -182,8 +182,11 @@ EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const ch
     result = answer.header.type == WIRE_JOIN ? enter(pamh, &answer) : 0;
     if (result < 0 || (result = apply_environment(pamh, &answer)) < 0 ||
         (result = keep_session(pamh, &connection)) < 0)
-        return refuse_and_record(pamh, account,
-                                 text_format("cannot join the sandbox: %s", strerror(-result)));
+        return refuse_and_record(
+            pamh, account,
+            text_format("cannot %s: %s",
+                        result == -EBUSY ? JOIN_LISTENER_TAKEN : "join the sandbox",
+                        strerror(-result)));
     return PAM_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 #include "agent/base/text.h"
 #include "agent/daemon/daemon.h"
 #include "agent/keeper/run.h"
+#include "agent/watch/watch.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -56,6 +57,7 @@ static int prepare_process(char **error)
 
 static int serve(sd_event *event, char **error)
 {
+    struct watch *watch = NULL;
     int result;
 
     if ((result = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
@@ -63,11 +65,13 @@ static int serve(sd_event *event, char **error)
         return result;
     audit_record(AUDIT_DAEMON_START, AUDIT_FIELDS({"VERSION", PADDOCK_VERSION}),
                  "paddockd " PADDOCK_VERSION " started");
-    if ((result = policy_watch_start(event)) >= 0 && (result = doorway_open(event, error)) >= 0) {
+    if ((result = policy_watch_start(event)) >= 0 && (result = doorway_open(event, error)) >= 0 &&
+        (result = watch_start(event, &watch, error)) >= 0) {
         keepers_resume(event);
         sd_notify(true, "READY=1");
         result = sd_event_loop(event);
     }
+    watch_free(watch);
     doorway_close();
     keepers_release();
     policy_watch_stop();

@@ -2,6 +2,7 @@
 #include "agent/base/paths.h"
 #include "agent/doctor/capture.h"
 #include "agent/doctor/doctor.h"
+#include "agent/egress/control.h"
 #include "agent/enrollment/wiring.h"
 #include "agent/wire/call.h"
 #include "agent/wire/join.h"
@@ -14,12 +15,19 @@
 
 static void check_kernel(json_t *report)
 {
+    CLEANUP(freep) char *error = NULL;
+
     if (syscall(SYS_mount_setattr, -1, "", 0, NULL, 0) < 0 && errno != EINVAL)
         doctor_problem(report, "kernel",
                        "use Linux 5.12 or later; in a container, allow the mount calls",
                        "mount_setattr is not available (%s)", strerror(errno));
     else
         doctor_ok(report, "kernel", "has the mount calls that views need");
+    if (egress_probe_redirect(&error) < 0)
+        doctor_problem(report, "kernel", "load the modules nf_tables, nft_chain_nat and nft_redir",
+                       "%s", error ? error : strerror(ENOMEM));
+    else
+        doctor_ok(report, "kernel", "can redirect a sandbox's connections");
     if (join_has_landlock())
         doctor_ok(report, "landlock", "restricts connections to the host's sockets");
     else

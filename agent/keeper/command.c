@@ -17,6 +17,7 @@ struct command {
     struct admission admission;
     const char **argv;
     const char **environment;
+    const char **secrets;
     char *text;     /* what the rules are checked on */
     char *recorded; /* the same with no secret in it */
     bool excluded;
@@ -31,6 +32,7 @@ static void command_done(struct command *command)
     admission_done(&command->admission);
     free(command->argv);
     free(command->environment);
+    free(command->secrets);
     free(command->text);
     free(command->recorded);
     free(command->words);
@@ -65,7 +67,6 @@ static int read_request(struct command *command)
 {
     struct admission *admission = &command->admission;
     const struct wire_message *request = &admission->connection->input;
-    CLEANUP(freep) const char **secrets = NULL;
     const char *scrub, *script;
     int result;
 
@@ -81,10 +82,11 @@ static int read_request(struct command *command)
         return result;
 
     script = is_exec(command) ? NULL : invocation_script(command->argv);
-    secrets =
+    command->secrets =
         invocation_secrets(settings_removed_variables(admission->settings), command->environment);
     command->text = script ? strdup(script) : invocation_quote(command->argv);
-    admission->subject = command->recorded = secrets ? describe(command, secrets) : NULL;
+    admission->subject = command->recorded =
+        command->secrets ? describe(command, command->secrets) : NULL;
     return command->text && command->recorded ? 0 : -ENOMEM;
 }
 
@@ -249,7 +251,7 @@ void command_handle(struct connection *connection)
         result = command.excluded ? prepare_excluded(&command) : prepare(&command);
     if (result == 0 && !admission->unconfined && !runs_here(&command))
         result = site_join(connection->keeper, admission->settings, &admission->view,
-                           &command.rules, &admission->error);
+                           connection->session, command.secrets, &command.rules, &admission->error);
     if (result == 0)
         result = record(&command);
 

@@ -5,6 +5,7 @@
 #include "agent/egress/control.h"
 #include "agent/keeper/approvals.h"
 #include "agent/sandbox/census.h"
+#include "agent/watch/recorder.h"
 #include "agent/wire/join.h"
 
 #include <fcntl.h>
@@ -261,13 +262,37 @@ static void add_socket_paths(const struct keeper *keeper, const struct settings 
     wire_add_all(answer, WIRE_SOCKET_PATH, view->socket_paths);
 }
 
+static int add_recorder(struct keeper *keeper, const struct settings *settings, const char *session,
+                        const char *const *secrets, struct wire_message *answer, char **error)
+{
+    CLEANUP(closep)
+    int fd = recorder_connect(&(struct recorder_join){
+        .uid = keeper->uid,
+        .gid = keeper->account->entry.pw_gid,
+        .account = identity_name(keeper),
+        .session = *session ? session : NULL,
+        .policy = settings_digest(settings),
+        .denied = settings_removed_variables(settings),
+        .secrets = secrets,
+        .frame = keeper->site->frame->pidfd,
+    });
+
+    if (fd < 0)
+        return text_fail(error, fd, "cannot reach paddock-record, which writes exec records: %s",
+                         strerror(-fd));
+    wire_add_fd(answer, fd);
+    return 0;
+}
+
 int site_join(struct keeper *keeper, const struct settings *settings, const struct view *view,
-              struct wire_message *answer, char **error)
+              const char *session, const char *const *secrets, struct wire_message *answer,
+              char **error)
 {
     unsigned flags =
         (settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) ? FILTER_ALLOW_NESTING : 0) |
-        (settings_bool(settings, KEY_BLOCK_UNIX_SOCKETS) ? FILTER_BLOCK_UNIX : 0);
-    int *filter = &keeper->site->filters[flags];
+        (settings_bool(settings, KEY_BLOCK_UNIX_SOCKETS) ? FILTER_BLOCK_UNIX : 0) |
+        (settings_bool(settings, KEY_AUDIT_EXEC) ? FILTER_HOLD_EXEC : 0);
+    int *filter = &keeper->site->filters[flags], result;
 
     if (*filter < 0 && (*filter = filter_compile(flags)) < 0)
         return text_fail(error, *filter, "cannot compile the seccomp filter: %s",
@@ -275,6 +300,9 @@ int site_join(struct keeper *keeper, const struct settings *settings, const stru
     wire_add_fd(answer, keeper->site->frame->pidfd);
     wire_add_fd(answer, view->namespace);
     wire_add_fd(answer, *filter);
+    if ((flags & FILTER_HOLD_EXEC) &&
+        (result = add_recorder(keeper, settings, session, secrets, answer, error)) < 0)
+        return result;
     add_socket_paths(keeper, settings, view, answer);
     if (answer->error < 0)
         return text_fail(error, answer->error, "cannot open the sandbox: %s",

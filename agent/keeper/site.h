@@ -55,9 +55,10 @@ int site_require(struct keeper *keeper, const struct settings *settings, char **
 int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, struct view *view,
                  char **error);
 
-/* Adds the descriptors and socket paths of a WIRE_JOIN. */
+/* Adds the descriptors and socket paths of a WIRE_JOIN. The secrets, or NULL, stay off record. */
 int site_join(struct keeper *keeper, const struct settings *settings, const struct view *view,
-              struct wire_message *answer, char **error);
+              const char *session, const char *const *secrets, struct wire_message *answer,
+              char **error);
 
 /* Ends the sandbox and all that is in it. */
 int site_stop(struct keeper *keeper);

@@ -78,7 +78,7 @@ _Noreturn void start_command(const struct launch *launch, const struct heritage 
     if (setpgid(0, 0) < 0 || (fds->terminal >= 0 && tcsetpgrp(fds->terminal, getpid()) < 0))
         start_fail(launch, "give the command its terminal", -errno);
     if (launch->join && (result = join_restrict(launch->join)) < 0)
-        start_fail(launch, "restrict the command", result);
+        start_fail(launch, result == -EBUSY ? JOIN_LISTENER_TAKEN : "restrict the command", result);
     if ((result = heritage_assume(heritage, &launch->peer)) < 0)
         start_fail(launch, "take on the caller's cgroup, limits and ids", result);
     prctl(PR_SET_PDEATHSIG, SIGKILL);

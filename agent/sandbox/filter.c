@@ -119,6 +119,9 @@ int filter_compile(unsigned flags)
                 seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(rule->error ? rule->error : EPERM),
                                        seccomp_syscall_resolve_name(rule->call),
                                        rule->condition.op != 0, &rule->condition);
+    if (result == 0 && (flags & FILTER_HOLD_EXEC) &&
+        (result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(execve), 0)) == 0)
+        result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(execveat), 0);
     if (result < 0 || (result = seccomp_export_bpf(filter, fd)) < 0)
         return result;
     if (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)

@@ -24,6 +24,14 @@ static bool applies(const struct summary_count *count, const json_t *record, con
            (!count->field || streq(trail_text(record, count->field), count->value));
 }
 
+/* In a flood, one egress record stands for many requests. */
+static json_int_t weight(const json_t *record)
+{
+    uint64_t count = trail_number(record, "PADDOCK_COUNT");
+
+    return count > 0 && count <= UINT32_MAX ? (json_int_t)count : 1;
+}
+
 static json_t *find_account(json_t *accounts, const char *name)
 {
     json_t *account = json_object_get(accounts, name);
@@ -59,7 +67,7 @@ int summary_add(json_t *state, const json_t *record)
         json_t *total = json_object_get(account, count->name);
 
         if (applies(count, record, event))
-            json_integer_set(total, json_integer_value(total) + 1);
+            json_integer_set(total, json_integer_value(total) + weight(record));
     }
     return 0;
 }

@@ -153,7 +153,9 @@ static bool is_missing(int root, const char *path)
         *slash = '\0';
     if (!part || !*part)
         return part != NULL;
-    return found >= 0 && !streq(part, path) && (followed = open_inside(root, part, 0)) >= 0;
+    if (found >= 0 && !streq(part, path))
+        followed = open_inside(root, part, 0);
+    return followed >= 0;
 }
 
 /* Sets the program's name. A path that was made from a directory's name is never called missing. */

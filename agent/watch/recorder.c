@@ -53,8 +53,6 @@ static int start(const struct recorder_join *join, const struct sockaddr_un *add
         listen(fd, SOMAXCONN) < 0 || (child = fork()) < 0)
         return -errno;
     if (child == 0) {
-        if (join->detach)
-            join->detach();
         child = fork();
         if (child == 0)
             become_recorder(join, fd);

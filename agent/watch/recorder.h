@@ -17,7 +17,6 @@ struct recorder_join {
     const char *const *denied; /* names of variables whose values stay off record; ends with NULL */
     const char *const *secrets; /* values that stay off record; NULL, or ends with NULL */
     int frame;                  /* a pidfd of the frame's first process */
-    void (*detach)(void);       /* NULL, or called in a new recorder to leave the daemon's cgroup */
 };
 
 /*

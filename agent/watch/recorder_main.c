@@ -1,7 +1,6 @@
 /* paddock-record: one account's recorder; see recorder.h. The keeper starts it, as root. */
 #include "agent/audit/audit.h"
-#include "agent/base/paths.h"
-#include "agent/watch/argv.h"
+#include "agent/keeper/invocation.h"
 #include "agent/watch/held.h"
 #include "agent/watch/recorder_protocol.h"
 #include "agent/wire/designation.h"
@@ -18,6 +17,7 @@
 #define NOTIF_SYNC_WAKE_UP 1UL
 
 #define SPARE_DESCRIPTORS 32
+#define SECRETS_MAX 256
 #define MESSAGE_ARGV_MAX 400
 
 struct recorder {
@@ -33,7 +33,8 @@ struct join {
     sd_event_source *source; /* owns the connection, and then the listener */
     struct wire_message context, handover;
     bool has_context;
-    struct argv_secrets secrets;
+    struct wire_message secrets;
+    size_t n_secrets;
 };
 
 static void join_free(struct join *join)
@@ -42,7 +43,7 @@ static void join_free(struct join *join)
     sd_event_source_disable_unref(join->source);
     wire_clear(&join->context);
     wire_clear(&join->handover);
-    argv_secrets_clear(&join->secrets);
+    wire_clear(&join->secrets);
     free(join);
 }
 
@@ -58,6 +59,17 @@ static int join_watch(struct join *join, sd_event *event, int fd, sd_event_io_ha
     return result < 0 ? result : sd_event_source_set_io_fd_own(join->source, true);
 }
 
+static int keep_secret(struct join *join, const char *value)
+{
+    WIRE_EACH (known, &join->secrets, RECORDER_SECRET)
+        if (streq(known, value))
+            return 0;
+    if (++join->n_secrets > SECRETS_MAX)
+        return -E2BIG;
+    wire_add(&join->secrets, RECORDER_SECRET, value);
+    return join->secrets.error;
+}
+
 static int learn_secret(const char *entry, void *data)
 {
     struct join *join = data;
@@ -66,20 +78,39 @@ static int learn_secret(const char *entry, void *data)
         const char *value = environment_value(entry, name);
 
         if (value)
-            return argv_secrets_add(&join->secrets, value);
+            return keep_secret(join, value);
     }
     return 0;
 }
 
+static int redact(char **text, const char *const *secrets)
+{
+    char *redacted = *text ? invocation_redact(*text, secrets) : NULL;
+
+    if (*text && !redacted)
+        return -ENOMEM;
+    free(*text);
+    *text = redacted;
+    return 0;
+}
+
+/* Before quoting, which could split a secret. */
+static int redact_call(const struct join *join, struct held_call *call)
+{
+    CLEANUP(freep) const char **secrets = wire_get_all(&join->secrets, RECORDER_SECRET);
+    int result = secrets ? redact(&call->program, secrets) : -ENOMEM;
+
+    for (char **argument = call->arguments; result == 0 && *argument; argument++)
+        result = redact(argument, secrets);
+    return result < 0 ? result : redact(&call->directory, secrets);
+}
+
 static int write_record(const struct join *join, const struct held_call *call)
 {
-    CLEANUP(freep) char *line = argv_format(call->arguments, &join->secrets);
-    CLEANUP(freep) char *program = argv_redact(call->program, &join->secrets);
-    CLEANUP(freep)
-    char *cwd = call->directory ? argv_redact(call->directory, &join->secrets) : NULL;
+    CLEANUP(freep) char *line = invocation_quote((const char *const *)call->arguments);
     char pid[16], parent[16], omitted[24];
 
-    if (!line || !program)
+    if (!line)
         return -ENOMEM;
     snprintf(pid, sizeof(pid), "%d", call->process);
     snprintf(parent, sizeof(parent), "%d", call->parent);
@@ -88,10 +119,10 @@ static int write_record(const struct join *join, const struct held_call *call)
                         AUDIT_FIELDS({"ACCOUNT", join->recorder->account},
                                      {"SESSION", wire_get(&join->context, RECORDER_SESSION)},
                                      {"POLICY", wire_get(&join->context, RECORDER_POLICY)},
-                                     {"EXE", program}, {"ARGV", line}, {"CWD", cwd}, {"PID", pid},
-                                     {"PPID", parent},
+                                     {"EXE", call->program}, {"ARGV", line},
+                                     {"CWD", call->directory}, {"PID", pid}, {"PPID", parent},
                                      {"ARGV_OMITTED", call->n_omitted ? omitted : NULL}),
-                        "%s: started %s: %.*s%s", join->recorder->account, program,
+                        "%s: started %s: %.*s%s", join->recorder->account, call->program,
                         MESSAGE_ARGV_MAX, line, strlen(line) > MESSAGE_ARGV_MAX ? "..." : "");
 }
 
@@ -104,7 +135,7 @@ static int record(struct join *join, int listener, const struct seccomp_notif *n
     /* A service can hand denied variables to the shell, which is where they are removed. */
     if (result == 0 && designation_is_paddock_shell(call.program))
         result = held_each_variable(&call, learn_secret, join);
-    if (result < 0)
+    if (result < 0 || (result = redact_call(join, &call)) < 0)
         return result;
     /* If the caller has died, its process id may be another's by now. */
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->id) < 0)
@@ -140,7 +171,7 @@ static int receive(struct join *join, int fd)
     if ((result = wire_receive(fd, &join->handover, 0)) < 0)
         return result;
     WIRE_EACH (secret, &join->context, RECORDER_SECRET)
-        if ((result = argv_secrets_add(&join->secrets, secret)) < 0)
+        if ((result = keep_secret(join, secret)) < 0)
             return result;
     return join->handover.n_fds == 1 ? 0 : -EBADMSG;
 }

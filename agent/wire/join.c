@@ -12,10 +12,11 @@
 /* Newer than the kernel headers of the supported distributions. */
 #define ACCESS_REFER (1ULL << 13)
 #define ACCESS_RESOLVE_UNIX (1ULL << 16)
+#define WAIT_KILLABLE (1U << 5)
 
 int join_namespaces(const struct wire_message *answer)
 {
-    if (answer->n_fds != JOIN_FDS)
+    if (answer->n_fds <= JOIN_FILTER)
         return -EBADMSG;
     if (setns(answer->fds[JOIN_VIEW], CLONE_NEWNS) < 0 ||
         setns(answer->fds[JOIN_FRAME], CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC) < 0)
@@ -75,27 +76,44 @@ static int restrict_sockets(const struct wire_message *answer)
 }
 
 /* SPEC_ALLOW: before Linux 5.16 a filter would also switch on costly speculation barriers. */
-static int load_filter(int fd)
+static int load_filter(int fd, unsigned flags)
 {
     struct sock_filter code[BPF_MAXINSNS];
     ssize_t size = pread(fd, code, sizeof(code), 0);
     struct sock_fprog program = {size / sizeof(code[0]), code};
+    long result = size < 0 ? -1
+                           : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                                     SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags, &program);
 
-    if (size < 0 ||
-        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) < 0)
-        return -errno;
-    return 0;
+    return result < 0 ? -errno : (int)result;
+}
+
+/* WAIT_KILLABLE, from Linux 5.19, keeps signals from interrupting a call that is being recorded. */
+static int load_filter_for(int fd, int recorder)
+{
+    CLEANUP(wire_clear) struct wire_message handover = WIRE_MESSAGE(WIRE_START);
+    CLEANUP(closep)
+    int listener = load_filter(fd, SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE);
+
+    if (listener == -EINVAL)
+        listener = load_filter(fd, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    if (listener < 0)
+        return listener;
+    wire_add_fd(&handover, listener);
+    return wire_send(recorder, &handover);
 }
 
 int join_restrict(const struct wire_message *answer)
 {
     int result = 0;
 
-    if (answer->n_fds != JOIN_FDS)
+    if (answer->n_fds <= JOIN_FILTER)
         return -EBADMSG;
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -errno;
     if (wire_get(answer, WIRE_SOCKET_PATH))
         result = restrict_sockets(answer);
-    return result < 0 ? result : load_filter(answer->fds[JOIN_FILTER]);
+    if (result == 0 && answer->n_fds > JOIN_RECORDER)
+        return load_filter_for(answer->fds[JOIN_FILTER], answer->fds[JOIN_RECORDER]);
+    return result < 0 ? result : load_filter(answer->fds[JOIN_FILTER], 0);
 }

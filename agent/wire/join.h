@@ -8,14 +8,18 @@
 
 /* The answer's descriptors. */
 enum join_fd {
-    JOIN_FRAME,  /* a pidfd of the frame's first process */
-    JOIN_VIEW,   /* a mount namespace */
-    JOIN_FILTER, /* a file that holds the seccomp program */
+    JOIN_FRAME,    /* a pidfd of the frame's first process */
+    JOIN_VIEW,     /* a mount namespace */
+    JOIN_FILTER,   /* a file that holds the seccomp program */
+    JOIN_RECORDER, /* only with auditExec: the socket that takes the filter's listener */
     JOIN_FDS,
 };
 
 /* Only children enter the PID namespace. The working directory becomes "/". */
 int join_namespaces(const struct wire_message *answer);
+
+/* What cannot be done if join_restrict() gives -EBUSY: a process has one listener at most. */
+#define JOIN_LISTENER_TAKEN "record programs under this container manager (set auditExec = false)"
 
 /* Sets no_new_privs, the Landlock rules if the answer has socket paths, and the seccomp filter. */
 int join_restrict(const struct wire_message *answer);

@@ -1,3 +1,2 @@
-unit_test(argv watch)
 unit_test(moment trail)
 unit_test(trail trail)

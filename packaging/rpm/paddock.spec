@@ -15,11 +15,16 @@ BuildRequires:  checkpolicy
 BuildRequires:  cmake >= 3.20
 BuildRequires:  gcc
 BuildRequires:  glibc-static
+BuildRequires:  http-parser-devel
 BuildRequires:  make
 BuildRequires:  pam-devel
 BuildRequires:  pkgconfig(jansson)
+BuildRequires:  pkgconfig(libcares)
 BuildRequires:  pkgconfig(libconfig)
 BuildRequires:  pkgconfig(libmd)
+BuildRequires:  pkgconfig(libmnl)
+BuildRequires:  pkgconfig(libnftnl)
+BuildRequires:  pkgconfig(libpcre2-8)
 BuildRequires:  pkgconfig(libseccomp) >= 2.5
 BuildRequires:  pkgconfig(libsystemd)
 BuildRequires:  pkgconfig(openssl)

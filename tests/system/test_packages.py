@@ -1,0 +1,206 @@
+"""The deb on systems that run real systemd, its rollout with Ansible, and the rpm's contents."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from throwaway import CHECKOUT, SOURCE, Host, wait_for
+from throwaway.booted import Booted, image_for
+
+PACKAGES = ["ansible-core", "systemd-container", "systemd-journal-remote"]
+COLLECTED = "/var/tmp/collected"
+CONFINED = "grep -q 'NoNewPrivs:.1' /proc/self/status && ! touch ~/outside 2> /dev/null"
+TICKER = "while /bin/sleep 0.1; do echo >> ticks; done"
+
+
+def output(*argv):
+    result = subprocess.run(argv, capture_output=True, text=True)
+    assert result.returncode == 0, (result.stdout + result.stderr)[-5000:]
+    return result.stdout
+
+
+def build(kind, pattern):
+    output(CHECKOUT / "packaging/build", kind)
+    return max((CHECKOUT / "build/packages").glob(pattern), key=lambda path: path.stat().st_mtime)
+
+
+@pytest.fixture(scope="module")
+def deb():
+    return build("deb", "paddock_*.deb")
+
+
+@pytest.fixture(scope="module")
+def rpm():
+    return build("rpm", "paddock-[0-9]*.rpm")
+
+
+@pytest.fixture
+def site(deb):
+    """A host without Paddock that has the deb as /root/paddock.deb."""
+    with Host(PACKAGES) as host:
+        host.run(["cp", f"{SOURCE}/build/packages/{deb.name}", "/root/paddock.deb"]).ok()
+        yield host
+
+
+def test_lintian(deb):
+    output("lintian", "--allow-root", "--fail-on=error", deb)
+
+
+def test_the_rpm(rpm):
+    report = subprocess.run(
+        ["rpmlint", "--rpmlintrc", CHECKOUT / "packaging/rpm/paddock.rpmlintrc", rpm],
+        capture_output=True, text=True,
+    ).stdout  # fmt: skip
+    assert "1 packages and 0 specfiles checked; 0 errors" in report, report
+
+    files = output("rpm", "-qp", "--qf", "[%{FILENAMES} %{FILEFLAGS:fflags} %{FILEMODES:perms}\n]", rpm)
+    assert "/etc/paddock/policy.conf cn -rw-r--r--" in files
+    assert not re.search(r" [-d](..s|....w|.....s|.......w)\S*$", files, re.M)
+    for path in (
+        "/usr/bin/paddock-sh", "/usr/sbin/paddockd", "/usr/libexec/paddock/bash",
+        "/usr/lib64/security/pam_paddock.so", "/usr/lib/systemd/system/paddock-agent@.service",
+        "/usr/share/selinux/packages/paddock.pp", "/usr/share/man/man5/paddock.conf.5.gz",
+    ):  # fmt: skip
+        assert f"\n{path} " in files
+
+
+def test_the_rpms_scriptlets(rpm, bare_host):
+    """They run on the throwaway host's own installation, with the argument that rpm would give."""
+
+    def scriptlet(name, installed):
+        text = output("rpm", "-qp", "--qf", f"%{{{name}}}", rpm)
+        return bare_host.run(["sh", "-c", text, name, installed]).returncode
+
+    def is_wired():
+        return bare_host.run("grep -rq pam_paddock /etc/pam.d").returncode == 0
+
+    bare_host.run("rm -f /usr/sbin/semodule").ok()
+    assert (scriptlet("POSTIN", 1), is_wired()) == (0, True)
+    bare_host.add_account("agent")
+    assert (scriptlet("POSTIN", 2), scriptlet("PREUN", 1), is_wired()) == (0, 0, True)
+    assert (scriptlet("PREUN", 0), is_wired()) == (1, True)
+    bare_host.run("paddock release agent").ok()
+    assert (scriptlet("PREUN", 0), scriptlet("POSTUN", 0), is_wired()) == (0, 0, False)
+
+
+def keeps_ticking(system):
+    def ticks():
+        return int(system.run("cat /home/agent/work/ticks | wc -l").stdout)
+
+    before = ticks()
+    return wait_for(lambda: ticks() > before + 2, "the job to go on")
+
+
+def check_the_unit_template(system):
+    system.write("/etc/paddock/agents/agent.env", f"AGENT_COMMAND={CONFINED} && {TICKER}\n")
+    system.run("systemctl start paddock-agent@agent").ok()
+    assert keeps_ticking(system)
+    system.run("systemctl restart paddockd").ok()
+    assert keeps_ticking(system)
+    system.run("systemctl stop paddock-agent@agent").ok()
+    assert system.run("pgrep -u agent").stdout == ""
+    assert system.run("systemctl show -P Result paddock-agent@agent").ok() == "success\n"
+
+
+def check_an_upgrade_under_running_jobs(system):
+    system.run("""set -e; dpkg-deb --raw-extract /root/paddock.deb /tmp/next
+        sed -i 's/^Version: .*/&+next/' /tmp/next/DEBIAN/control
+        dpkg-deb -Znone --build /tmp/next /root/next.deb
+        echo '# Edited here.' >> /etc/paddock/policy.conf""").ok()  # fmt: skip
+    system.ssh(f"nohup bash -c '{TICKER}' > /dev/null 2>&1 &").ok()
+    waiting = system.host.spawn(["ssh", f"agent@{system.name}", "echo up; read -r; /bin/echo on"])
+    assert waiting.stdout.readline() == "up\n"
+    daemon = system.run("systemctl show -P MainPID paddockd").ok()
+
+    system.run("dpkg --install /root/next.deb").ok()
+    assert system.run("systemctl show -P MainPID paddockd").ok() not in (daemon, "0\n")
+    assert (waiting.communicate("\n", 20)[0], waiting.returncode) == ("on\n", 0)
+    assert keeps_ticking(system) and "Edited" in system.run("cat /etc/paddock/policy.conf").ok()
+    system.ssh(CONFINED).ok()
+
+    system.run("systemctl stop paddockd.socket paddockd.service").ok()
+    assert keeps_ticking(system) and system.ssh("true").returncode != 0
+    system.run("systemctl start paddockd.socket").ok()
+    assert "ticks" in system.ssh("pgrep -af 'tick[s]'").ok()
+    system.run("paddock audit --verify && paddock stop agent").ok()
+
+
+def test_install_run_upgrade_and_purge(site, deb):
+    system = Booted(site, image_for(deb), "one", 2201)
+    pam = system.run("grep -r '' /etc/pam.d | sort").ok()
+    system.add_account("agent")
+    system.add_account("person")
+    site.run(f"cp /root/paddock.deb {system.root}/root").ok()
+    system.run("dpkg --install /root/paddock.deb && paddock enroll agent").ok()
+
+    assert system.ssh(f"{CONFINED} && pwd").ok() == "/home/agent/work\n"
+    assert system.ssh(CONFINED, "person").returncode == 1
+    system.run("paddock doctor && logrotate --debug /etc/logrotate.d/paddock").ok()
+    assert "paddock-sh was given" in system.run("journalctl -x PADDOCK_EVENT=command").ok()
+    check_the_unit_template(system)
+    check_an_upgrade_under_running_jobs(system)
+
+    refusal = system.run("dpkg --purge paddock")
+    assert refusal.returncode != 0 and "paddock release" in refusal.stderr
+    system.ssh(CONFINED).ok()
+    system.run("paddock release agent && dpkg --purge paddock").ok()
+    assert system.ssh("id -un", "person").ok() == "person\n"
+    assert system.run("grep -r '' /etc/pam.d | sort").ok() == pam
+    assert system.run("ls -d /etc/paddock/policy.conf /var/log/paddock; pgrep paddock").stdout == ""
+
+
+def roll_out(site, allowed, *options):
+    """Gives the exit status, and for each host the number of tasks that changed something."""
+    site.write("/root/org.conf", f'sandbox = {{ network = {{ {allowed}; }}; }};\n')
+    variables = {
+        "paddock_package_file": "/root/paddock.deb", "paddock_drop_ins": ["/root/org.conf"],
+        "paddock_accounts": ["agent"], "ansible_python_interpreter": "/usr/bin/python3",
+    }  # fmt: skip
+    result = site.run(
+        ["ansible-playbook", "--inventory=one,two,", f"--extra-vars={json.dumps(variables)}",
+         *options, f"{SOURCE}/packaging/ansible/site.yml"],
+        env={"ANSIBLE_PIPELINING": "1"}, timeout=240,
+    )  # fmt: skip
+    changed = dict(re.findall(r"^(\w+) +: ok=\d+ +changed=(\d+)", result.stdout, re.M))
+    return result, {name: int(count) for name, count in changed.items()}
+
+
+def test_ansible_rolls_out_and_the_summary_shows_drift(site, deb):
+    site.spawn(f"""mkdir {COLLECTED}; exec /lib/systemd/systemd-journal-remote \\
+        --listen-http=127.0.0.1:19532 --split-mode=none --output={COLLECTED}/all.journal""")
+    systems = [Booted(site, image_for(deb), name, port) for name, port in (("one", 2201), ("two", 2202))]
+    for system in systems:
+        system.add_account("agent")
+        system.write("/etc/systemd/journal-upload.conf", "[Upload]\nURL=http://127.0.0.1:19532\n")
+        system.run("systemctl start systemd-journal-upload").ok()
+
+    def summary_after_a_command():
+        for system in systems:
+            system.ssh(CONFINED).ok()
+        counts = [len(s.run("paddock audit --json --event command").ok().splitlines()) for s in systems]
+
+        def collected():
+            result = site.run(f"paddock audit --summary --json --directory {COLLECTED}")
+            report = json.loads(result.stdout)
+            seen = [a["commands"] for host in report["hosts"] for a in host["accounts"]]
+            return sum(seen) >= sum(counts) and report
+
+        return wait_for(collected, "the upload")
+
+    good = 'allowedDomains = ["git.example.com"]'
+    result, changed = roll_out(site, good)
+    assert result.ok() and changed["one"] == changed["two"] > 0
+    result, changed = roll_out(site, good)
+    assert result.ok() and changed == {"one": 0, "two": 0}
+    result, changed = roll_out(site, 'allowedDomians = ["git.example.com"]')
+    assert "failed to validate" in result.stdout and "allowedDomains" in result.stdout
+    assert result.returncode != 0 and changed == {"one": 0, "two": 0}
+    before = summary_after_a_command()
+    assert (len(before["hosts"]), before["drift"]) == (2, [])
+
+    systems[1].write("/etc/paddock/policy.d/local.conf", 'contact = "by hand";')
+    after = summary_after_a_command()
+    policies = {host["host"]: host["policy"] for host in after["hosts"]}
+    assert "two" in after["drift"]
+    assert policies["one"] == before["hosts"][0]["policy"] != policies["two"]

@@ -23,7 +23,7 @@ struct splice {
     size_t next_string;
     char open[NODE_DEPTH_MAX]; /* brackets; the first stands for the file */
     size_t depth;
-    bool after_string;
+    char previous; /* the first character of the last token */
     char **error;
 };
 
@@ -89,6 +89,7 @@ static int splice_include(struct splice *splice, struct input *in)
 static int splice_string(struct splice *splice, struct input *in)
 {
     const char *end = in->at + 1;
+    bool in_list = splice->open[splice->depth] != '{';
 
     for (; *end && *end != '"'; end += end[0] == '\\' && end[1] ? 2 : 1)
         if (strncasecmp(end, "\\x00", 4) == 0)
@@ -96,12 +97,17 @@ static int splice_string(struct splice *splice, struct input *in)
     if (!*end)
         return refuse(splice, in,
                       "a text has no closing quote; add it, or restore the part that was cut off");
-    if (splice->after_string && splice->open[splice->depth] != '{')
+    if (in_list && splice->previous == '"')
         return refuse(splice, in, "two texts in a list have no comma between them; add one");
-    if (!splice->after_string &&
+    /* libconfig would refuse this too, but leak the string. */
+    if (!strchr(in_list ? "[(," : "=:\"", splice->previous))
+        return refuse(splice, in,
+                      "a text is out of place; write name = \"text\"; with no quotes around the "
+                      "name, and commas between the entries of a list");
+    if (splice->previous != '"' &&
         json_array_append_new(splice->strings, json_integer(splice->line)) < 0)
         return -ENOMEM;
-    splice->after_string = true;
+    splice->previous = '"';
     return copy(splice, in, (size_t)(end + 1 - in->at));
 }
 
@@ -141,7 +147,7 @@ static int splice_token(struct splice *splice, struct input *in)
     if (*at == '@')
         return splice_include(splice, in);
 
-    splice->after_string = false;
+    splice->previous = *at;
     if (word > 0)
         return splice_word(splice, in, word);
     if (!strchr("{[()]}=:;,", *at))
@@ -267,7 +273,8 @@ int node_read_conf(const char *text, const char *source, const struct node_inclu
     CLEANUP(freep) char *spliced = NULL;
     size_t size;
     json_auto_t *spans = json_array(), *strings = json_array();
-    struct splice splice = {includer, NULL, 1, spans, strings, .open = "{", .error = error};
+    struct splice splice = {includer,        NULL,          1, spans, strings, .open = "{",
+                            .previous = '{', .error = error};
 
     if (text[strspn(text, " \t\n")] == '{')
         return text_fail(

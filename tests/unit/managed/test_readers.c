@@ -47,6 +47,7 @@ static void test_each_mistake_is_named_with_line_and_fix(void)
         {MAIN, "workspaces = [\n '~/a'\n '~/b' ];", 3, "no comma"},
         {MAIN, "workspaces = ['~bob/a'];", 1, "by user"},
         {MAIN, "shell = '/bin/sh';\nshell = '/bin/sh';", 2, "keep one"},
+        {MAIN, "'shell' = '/bin/sh';", 1, "no quotes around the name"},
         {MAIN, "shell = 'bash';", 1, "absolute path"},
         {MAIN, "shell = /bin/sh;", 1, "double quotes"},
         {MAIN, "contact = \xe2\x80\x9cus\xe2\x80\x9d;", 1, "straight double quotes"},

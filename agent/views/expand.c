@@ -101,19 +101,15 @@ static int descend(struct search *search, const char *spelt, const char *rest)
     return match_entries(search, node, path, rest);
 }
 
-/* Nothing is mounted on the root itself: a rule for it is one for each of its entries. */
+/* Nothing is mounted on the root itself, so a rule for it needs a node for each of its entries. */
 static int expand_root(struct search *search)
 {
     CLEANUP(list_clear) struct list names = {0};
 
     tree_list(search->tree, search->tree->root, false, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        struct node *node = tree_child(search->tree, search->tree->root, names.items[i]);
-
-        if (!node->own && !S_ISLNK(node->status.st_mode) && list_add(search->paths, node->path) < 0)
-            return -ENOMEM;
-    }
-    return 0;
+    for (size_t i = 0; i < names.count; i++)
+        tree_child(search->tree, search->tree->root, names.items[i]);
+    return list_add(search->paths, "/");
 }
 
 bool expand_means_host(const struct rule *rule)
@@ -127,7 +123,7 @@ static int expand_rule(struct search *search, const struct rule *rule)
     bool narrows = rule->kind == RULE_HIDE || rule->kind == RULE_DENY_WRITE;
     int result;
 
-    if (streq(rule->pattern, "/") && rule->kind != RULE_HOME && rule->kind != RULE_PROJECT)
+    if (streq(rule->pattern, "/"))
         return expand_root(search);
     search->host_side = expand_means_host(rule);
     result = descend(search, "", rule->pattern);

@@ -8,6 +8,8 @@
 #include "agent/views/reserve.h"
 #include "agent/views/standing.h"
 
+#define SSSD_LOOKUPS "/var/lib/sss/pipes/nss"
+
 static const struct rule all_sockets = {RULE_IMPLIED, false, "allowAllUnixSockets"};
 
 static void set_mark(struct node *node, enum mark mark, const struct rule *rule)
@@ -39,10 +41,12 @@ bool layout_admit(struct layout *layout, const struct node *node)
 }
 
 /* The sandbox cannot work without these, and the host's must not come in. */
-static bool is_machinery(const struct node *node)
+static bool is_machinery(const struct node *node, const struct rule *rule)
 {
-    return streq(node->path, "/") || streq(node->path, "/run") || streq(node->path, "/dev") ||
-           streq(node->path, "/proc") || path_is_within(node->path, PADDOCK_RUN_DIR) ||
+    if (!node->parent)
+        return !streq(rule->pattern, "/");
+    return streq(node->path, "/run") || streq(node->path, "/dev") || streq(node->path, "/proc") ||
+           path_is_within(node->path, PADDOCK_RUN_DIR) ||
            path_is_within(node->path, "/run/sandbox");
 }
 
@@ -70,7 +74,7 @@ static struct node *narrow_side(struct layout *layout, struct node *from, const 
 
     if (node_exists(node) || route.links > 0)
         tree_resolve(&layout->tree, from, path, &(struct route){host_side, pin});
-    if ((!is_machinery(node) || node->shadowed) &&
+    if ((!is_machinery(node, rule) || node->shadowed) &&
         !(mark == MARK_HIDE && route.foreign_link && is_public_system_file(node)))
         set_mark(node, mark, rule);
     return node;
@@ -109,7 +113,7 @@ static struct node *find_opening(struct layout *layout, const struct rule *rule,
 
     if (route.foreign_link)
         *reason = "it leads through a symbolic link that the account could have made";
-    else if (is_machinery(node) || path_is_within(node->path, "/proc") ||
+    else if (is_machinery(node, rule) || path_is_within(node->path, "/proc") ||
              (node->shadowed && streq(node->path, path_frame_folder(node->path))) ||
              (node->shadowed && writes && path_is_temporary(node->path)))
         *reason = "the sandbox has its own";
@@ -209,7 +213,8 @@ static void mark_host_sockets(struct layout *layout)
         if (!shadowed_matter && path_frame_folder(paths->items[i]))
             continue;
         node = tree_resolve(&layout->tree, layout->tree.root, paths->items[i], &route);
-        if (!S_ISSOCK(node->status.st_mode) || is_machinery(node))
+        if (!S_ISSOCK(node->status.st_mode) || is_machinery(node, &all_sockets) ||
+            path_is_within(node->path, SSSD_LOOKUPS))
             continue;
         if (all)
             set_mark(node, MARK_PASS, &all_sockets);

@@ -18,6 +18,7 @@ struct layout_source {
      * such as a repository, is left alone: a clone that is under way must be able to finish.
      */
     const struct list *admitted;
+    bool only_tidy; /* remove unwanted files, but reserve nothing */
 };
 
 enum operation_kind {

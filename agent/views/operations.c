@@ -36,6 +36,8 @@ static int choose(const struct node *node)
 
     if (!node_exists(node) || to == ACCESS_ABSENT)
         return NO_OPERATION;
+    if (!node->parent || (!node->parent->parent && S_ISLNK(node->status.st_mode)))
+        return NO_OPERATION;
     if (node->own && standing_starts_afresh(node) && node->parent->standing.covered)
         from = ACCESS_HIDDEN;
     if (node->substitute && to != ACCESS_HIDDEN)

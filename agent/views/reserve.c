@@ -94,9 +94,10 @@ static bool account_can_create(const struct tree *tree, const struct node *node)
 {
     const struct node *folder = node->parent;
 
-    return folder->status.st_uid == tree->uid || tree_root_of(tree, node) < 0 ||
-           faccessat(tree_root_of(tree, node), folder->path + 1, W_OK, AT_EACCESS) == 0 ||
-           (errno != EACCES && errno != EROFS);
+    if (tree_root_of(tree, node) < 0 ||
+        faccessat(tree_root_of(tree, node), folder->path + 1, W_OK, AT_EACCESS) == 0)
+        return true;
+    return errno == EACCES ? folder->status.st_uid == tree->uid : errno != EROFS && errno != EPERM;
 }
 
 static int create(struct layout *layout, struct node *node, enum reservation kind)
@@ -142,7 +143,7 @@ static int settle(struct layout *layout, struct node *node)
         return 0;
     if (!node_exists(node) && node->own && node->marks[MARK_WRITE])
         return create(layout, node, RESERVE_FOLDER);
-    if (!node_exists(node) && node->reservation != RESERVE_NOTHING)
+    if (!node_exists(node) && node->reservation != RESERVE_NOTHING && !layout->source.only_tidy)
         return reserve(layout, node);
     if (!node_exists(node) || !node->unwanted || layout->source.frame_root < 0 ||
         standing_inherited(node) != ACCESS_WRITE)

@@ -17,7 +17,8 @@ static enum access unruled_access(const struct node *node)
 
 enum access standing_inherited(const struct node *node)
 {
-    if (!node->parent || standing_starts_afresh(node))
+    /* The root stays as the frame has it, whatever its standing. */
+    if (!node->parent || !node->parent->parent || standing_starts_afresh(node))
         return unruled_access(node);
     return node->parent->standing.access;
 }

@@ -74,7 +74,7 @@ void tree_restat(struct tree *tree, struct node *node)
         closep(&fd);
         fd = -errno;
     }
-    node->unreachable = fd == -EACCES;
+    node->unreachable = fd == -EACCES || fd == -ENAMETOOLONG;
     if (fd < 0 && !node->unreachable && !means_absent(fd))
         tree_fail(tree, fd, node->path);
 }

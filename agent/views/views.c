@@ -27,7 +27,7 @@ struct entry {
     bool offered;          /* new commands may have it */
     bool incomplete;       /* the layout is to be applied again */
     bool in_use;           /* at the last count */
-    bool used;             /* since the last rest */
+    bool used;             /* since the count before */
 };
 
 struct views {
@@ -121,10 +121,9 @@ static int follow_host(struct views *views, char **error)
     return follow_mounts(views, error);
 }
 
-static int resolve(struct views *views, struct plan *plan, const struct list *admitted,
-                   struct layout **layout, char **error)
+static struct layout_source source_for(struct views *views, const struct list *admitted)
 {
-    struct layout_source source = {
+    return (struct layout_source){
         .account = &views->account,
         .host_root = views->stage.host_root,
         .frame_root = views->stage.frame_root,
@@ -133,6 +132,12 @@ static int resolve(struct views *views, struct plan *plan, const struct list *ad
         .landlock = views->landlock,
         .admitted = admitted,
     };
+}
+
+static int resolve(struct views *views, struct plan *plan, const struct list *admitted,
+                   struct layout **layout, char **error)
+{
+    struct layout_source source = source_for(views, admitted);
 
     if (plan->flags & PLAN_PRIVATE_HOME)
         stage_refresh_home(&views->stage);
@@ -375,6 +380,32 @@ static int set_boundary(struct views *views, struct settings *settings)
     return 0;
 }
 
+/* A command that ended between two looks may have left a file that must not stay. */
+static void tidy_after_commands(struct views *views)
+{
+    CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
+    struct entry *entry;
+
+    TAILQ_FOREACH (entry, &views->entries, order) {
+        struct layout_source source = source_for(views, &entry->admitted);
+        CLEANUP(layout_freep) struct layout *layout = NULL;
+        CLEANUP(freep) char *ignored = NULL;
+
+        source.only_tidy = true;
+        if (entry->used && !entry->in_use && !is_current(views, entry))
+            layout_new(entry->plan, &source, &layout, &ignored);
+        entry->used = entry->in_use;
+    }
+}
+
+static void forget_uses(struct views *views)
+{
+    struct entry *entry;
+
+    TAILQ_FOREACH (entry, &views->entries, order)
+        entry->in_use = false;
+}
+
 static bool is_known(ino_t id, void *views)
 {
     return find_by_id(views, id) != NULL;
@@ -384,13 +415,11 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
                    size_t n_uses, char **error)
 {
     CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
-    struct entry *entry;
     int failure = follow_host(views, error);
 
     if (set_boundary(views, boundary) < 0 && failure == 0)
         failure = text_fail(error, -ENOMEM, "out of memory");
-    TAILQ_FOREACH (entry, &views->entries, order)
-        entry->in_use = false;
+    forget_uses(views);
     for (size_t i = 0; i < n_uses; i++) {
         CLEANUP(freep) char *message = NULL;
         int result = maintain(views, &uses[i], &message);
@@ -400,30 +429,16 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
             *error = take_ptr(&message);
         }
     }
+    tidy_after_commands(views);
     if (failure == 0)
         record_prune(views->state, is_known, views);
     return failure;
 }
 
-/* A command that ended between two looks may have left a file that must not stay. */
-static void look_a_last_time(struct views *views)
-{
-    CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
-    struct entry *entry;
-
-    TAILQ_FOREACH (entry, &views->entries, order) {
-        CLEANUP(layout_freep) struct layout *layout = NULL;
-        CLEANUP(freep) char *ignored = NULL;
-
-        if (entry->used && !is_current(views, entry))
-            resolve(views, entry->plan, &entry->admitted, &layout, &ignored);
-        entry->used = entry->in_use = false;
-    }
-}
-
 void views_rest(struct views *views)
 {
-    look_a_last_time(views);
+    forget_uses(views);
+    tidy_after_commands(views);
     drop_idle(views, true);
     record_prune(views->state, is_known, views);
     reserve_sweep(&views->account);

@@ -56,8 +56,9 @@ int views_get(struct views *views, struct settings *settings, struct view *view,
 
 /*
  * Keeps the rules holding in the views that are in use. To be called more than once a second while
- * the account has processes. `boundary` is the account's settings outside any project, or NULL
- * while they are invalid. An id that is not a view's, such as a nested sandbox's, is left alone.
+ * the account has processes, and once after. `boundary` is the account's settings outside any
+ * project, or NULL while they are invalid. An id that is not a view's, such as a nested sandbox's,
+ * is left alone.
  */
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error);

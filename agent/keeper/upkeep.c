@@ -236,10 +236,8 @@ static void keep_up(struct keeper *keeper, struct survey *survey)
     complain(keeper, &error);
     if (!site->views)
         return;
-    if (survey->count > 0)
-        views_maintain(site->views, valid ? site->boundary : NULL, survey->uses, survey->count,
-                       &error);
-    else if (is_at_rest(keeper))
+    views_maintain(site->views, valid ? site->boundary : NULL, survey->uses, survey->count, &error);
+    if (survey->count == 0 && is_at_rest(keeper))
         views_rest(site->views);
     complain(keeper, &error);
     /* A file that the account has broken must not stop the clock for rules that are old. */

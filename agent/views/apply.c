@@ -60,13 +60,33 @@ static int hide(const struct site *site, int target, const struct stat *status)
     return attach_copy(blank, target);
 }
 
-static int make_read_only(const struct site *site, int target)
+/* `git clean` and `git stash -u` would fail on an empty folder that they cannot remove. */
+static int open_placeholder(const struct site *site)
 {
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+
+    if (mkdirat(site->store, "placeholder", 0755) == 0) {
+        CLEANUP(closep)
+        int fd =
+            openat(site->store, "placeholder/.gitignore", O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
+
+        if (fd < 0 || dprintf(fd, "# Paddock keeps this name from the sandbox.\n*\n") < 0)
+            return -errno;
+    }
+    return identity_open(site->store, "placeholder", O_PATH);
+}
+
+static int make_read_only(const struct site *site, int target, bool with_placeholder)
+{
+    CLEANUP(closep) int placeholder = -1;
     struct statvfs status;
 
     if (!site->fresh && fstatvfs(target, &status) == 0 && (status.f_flag & ST_RDONLY))
         return 0;
-    return attach_copy(target, target);
+    if (!with_placeholder)
+        return attach_copy(target, target);
+    placeholder = open_placeholder(site);
+    return attach_copy(placeholder, target);
 }
 
 /*
@@ -103,7 +123,8 @@ static int restrict_node(const struct site *site, const struct operation *operat
         return hide(site, target, &status);
     if (operation->kind == OPERATION_PIN)
         return pin(site, target, &status);
-    return make_read_only(site, target);
+    return make_read_only(site, target,
+                          operation->kind == OPERATION_PLACEHOLDER && S_ISDIR(status.st_mode));
 }
 
 /* Root makes entries only where the account cannot: in the store, and in the frame's /run or /dev.

@@ -28,6 +28,7 @@ enum operation_kind {
     OPERATION_PRIVATE, /* the private home */
     OPERATION_SUBSTITUTE,
     OPERATION_READ_ONLY,
+    OPERATION_PLACEHOLDER, /* a read-only folder that git ignores, over a reservation */
     OPERATION_HIDE,
     OPERATION_PIN, /* cannot be renamed or removed */
 };

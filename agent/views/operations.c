@@ -51,7 +51,7 @@ static int choose(const struct node *node)
     if (to == ACCESS_WRITE)
         return OPERATION_WRITE;
     if (from > ACCESS_READ)
-        return OPERATION_READ_ONLY;
+        return node->reserved ? OPERATION_PLACEHOLDER : OPERATION_READ_ONLY;
     return pass && pass->kind == RULE_DEVICE ? OPERATION_DEVICE : OPERATION_SHOW;
 }
 

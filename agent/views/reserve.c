@@ -5,10 +5,11 @@
 #include "agent/views/identity.h"
 #include "agent/views/standing.h"
 
-#include <sys/fsuid.h>
-
 #define LOG_FOLDER "reserved"
 #define PROFILE ".profile"
+
+/* Tells a reservation from a folder that happens to be empty. */
+#define RESERVED_BIT S_ISVTX
 
 static const char letters[] = {
     [RESERVE_FOLDER] = 'd',
@@ -51,7 +52,7 @@ static int change_entry(int folder, const char *name, enum reservation kind)
     int result;
 
     if (kind == RESERVE_FOLDER)
-        result = mkdirat(folder, name, 0755);
+        result = mkdirat(folder, name, 0755 | RESERVED_BIT);
     else if (kind == RESERVE_FILE)
         result = mknodat(folder, name, S_IFREG | 0644, 0);
     else if (kind == RESERVE_PROFILE_LINK)
@@ -157,6 +158,9 @@ int reserve_missing(struct layout *layout, char **error)
     for (struct node *node = layout->tree.root; node; node = node->next) {
         int result = settle(layout, node);
 
+        if ((node->marks[MARK_PROTECT] || node->marks[MARK_DENY_WRITE]) && node_is_folder(node) &&
+            (node->status.st_mode & RESERVED_BIT))
+            node->reserved = tree_is_empty(&layout->tree, node);
         if (result == 0)
             result = layout->tree.error;
         if (result < 0)
@@ -176,9 +180,11 @@ static bool is_untouched(int folder, const char *name, char letter)
     if (letter == letters[RESERVE_PROFILE_LINK])
         return readlinkat(folder, name, target, sizeof(target)) == sizeof(PROFILE) - 1 &&
                memcmp(target, PROFILE, sizeof(PROFILE) - 1) == 0;
-    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           status.st_uid == (uid_t)setfsuid(-1) &&
-           (letter == letters[RESERVE_FOLDER] || (S_ISREG(status.st_mode) && status.st_size == 0));
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    if (letter == letters[RESERVE_FOLDER])
+        return status.st_mode & RESERVED_BIT;
+    return S_ISREG(status.st_mode) && status.st_size == 0;
 }
 
 static void remove_reservation(int root, char *entry)

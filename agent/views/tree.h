@@ -68,6 +68,7 @@ struct node {
     bool repository;     /* a git folder that has been dealt with */
     bool host_socket;    /* a process of the host's is bound to it */
     bool unwanted;       /* to be removed */
+    bool reserved;       /* a folder that only holds its name */
     enum reservation reservation;
     const char *substitute; /* a file of the frame's to put in its place */
     struct standing standing;

@@ -145,7 +145,9 @@ def test_a_commondir_file_does_not_last(host):
 
 def test_clean_and_stash_take_untracked_files_but_not_the_reservations(host):
     make_repository(host)
-    for command in ("git clean -fdq", "git stash -uq"):
-        result = host.shell(f"echo two > file; touch loose; {command}; ls -d loose .idea", cwd=WORK)
-        assert result.stdout == ".idea\n"
-        print(result.stderr, outside(host, "git status --porcelain; git stash list"))
+    set_policy(host, filesystem={"denyWrite": ["not/there"]})
+    script = "echo two > file; touch loose; {}; git status --porcelain"
+    assert inside(host, script.format("git clean -fdq")) == " M file\n"
+    assert inside(host, script.format("git stash -uq")) == ""
+    outside(host, "echo '{}' > .claude/settings.json")
+    assert inside(host, "ls -A .claude") == "settings.json\n"

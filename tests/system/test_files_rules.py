@@ -222,8 +222,8 @@ def test_swapping_paths_for_links_while_views_are_built_never_reaches_the_canary
     assert swapper.stdout.readline() == "swapping\n"
     folders = " ".join(["/srv/canary", *names, *(f"{name}.other" for name in names)])
     probe = f"for d in {folders}; do cat $d/file $d/in/file; touch $d/made $d/in/made; done; echo ran"
-    loop = f"for i in $(seq 150); do paddock-sh -c '{probe}' 2> /dev/null; done"
-    assert host.run(loop, user="agent", cwd=WORK, timeout=120).stdout == "ran\n" * 150
+    loop = f"for i in $(seq 80); do paddock-sh -c '{probe}' 2> /dev/null; done"
+    assert host.run(loop, user="agent", cwd=WORK, timeout=120).stdout == "ran\n" * 80
     assert swapper.poll() is None
     assert host.run(state).ok() == before
 

@@ -67,8 +67,9 @@ static struct layout *resolve(int root, struct walks *walks, const char *policy)
 
 static char *describe(const struct layout *layout)
 {
-    static const char *const names[] = {"write",      "show",      "device", "private",
-                                        "substitute", "read-only", "hide",   "pin"};
+    static const char *const names[] = {"write",       "show",       "device",
+                                        "private",     "substitute", "read-only",
+                                        "placeholder", "hide",       "pin"};
     CLEANUP(list_clear) struct list lines = {0};
     char *text = strdup("");
 

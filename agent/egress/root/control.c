@@ -1,12 +1,9 @@
 #include "agent/egress/control.h"
 
 #include "agent/base/text.h"
-#include "agent/egress/root/approvals.h"
 #include "agent/egress/root/describe.h"
-#include "agent/egress/root/listeners.h"
-#include "agent/egress/root/records.h"
+#include "agent/egress/root/egress.h"
 #include "agent/egress/root/redirect.h"
-#include "agent/egress/root/spawn.h"
 #include "agent/egress/root/state.h"
 #include "managed/domain.h"
 
@@ -19,32 +16,6 @@
 #define APPROVAL_SECONDS_MAX UINT32_MAX
 #define PACKETS_PER_TURN 64
 #define PACKETS_QUEUED_MAX 16384
-
-struct egress {
-    char *account;
-    int state_fd, names_fd;
-    int rules_fd; /* -1 while the network is closed */
-    json_t *document;
-    struct settings **settings;
-    size_t n_settings;
-    bool transparent;
-
-    struct listeners listeners;
-    struct records *records;
-    struct spawned worker;
-    sd_event_source *demand;  /* on while a worker may be started */
-    sd_event_source *packets; /* while there is a worker */
-    sd_event_source *pause;   /* ends the wait after a crash; once retired, looks for new rules */
-
-    struct approvals approvals;
-    sd_event_source *expiry;
-    egress_ask_fn *ask;
-    void *ask_userdata;
-
-    bool retired;
-    void (*done)(void *userdata);
-    void *done_userdata;
-};
 
 static void set_timer(sd_event_source *timer, uint64_t delay)
 {
@@ -195,7 +166,7 @@ static int on_demand(sd_event_source *source, int fd, uint32_t events, void *use
 
 static void follow_successor(struct egress *egress)
 {
-    int fd = state_open_newer_rules(egress->state_fd, egress->rules_fd);
+    int fd = state_open_newer(egress->state_fd, STATE_RULES, egress->rules_fd);
 
     if (fd >= 0) {
         closep(&egress->rules_fd);
@@ -228,14 +199,25 @@ static void forget_settings(struct egress *egress)
     egress->n_settings = 0;
 }
 
-/* Hands the document, with today's approvals, to the worker; or else closes the network. */
-static int publish(struct egress *egress)
+/* Adds what the settings do not say: approvals, secrets and the CA. */
+static int complete_document(struct egress *egress, uint64_t *next_expiry)
+{
+    json_t *approved = approvals_describe(&egress->approvals, now(egress), next_expiry);
+    json_t *document = egress->document;
+
+    if (json_object_set_new(document, "approved", approved) < 0 ||
+        json_object_set_new(document, "secrets", masking_describe(egress)) < 0 ||
+        json_object_set(document, "tls", egress->trust.tls ? egress->trust.tls : json_null()) < 0)
+        return -ENOMEM;
+    return 0;
+}
+
+int egress_publish(struct egress *egress)
 {
     uint64_t next;
-    json_t *approved = approvals_describe(&egress->approvals, now(egress), &next);
-    int fd = json_object_set_new(egress->document, "approved", approved) < 0
+    int fd = complete_document(egress, &next) < 0
                  ? -ENOMEM
-                 : state_write_rules(egress->state_fd, egress->document);
+                 : state_write(egress->state_fd, STATE_RULES, egress->document);
 
     closep(&egress->rules_fd);
     if (fd < 0) {
@@ -256,7 +238,7 @@ static int on_expiry(sd_event_source *source, uint64_t time, void *userdata)
     struct egress *egress = userdata;
 
     if (!egress->retired && egress->rules_fd >= 0)
-        publish(egress);
+        egress_publish(egress);
     return 0;
 }
 
@@ -278,12 +260,16 @@ static int prepare(struct egress *egress, sd_event *event, const char *account, 
 {
     if (state_fd >= 0 && (egress->state_fd = fcntl(state_fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return -errno;
-    egress->names_fd = state_open(state_fd, "egress-names", CHANNEL_NAMES_SIZE);
+    egress->names_fd = state_open(state_fd, STATE_NAMES, CHANNEL_NAMES_SIZE);
     if (egress->names_fd < 0)
         return egress->names_fd;
     egress->account = strdup(account);
     egress->records = records_new(event, account);
-    if (!egress->account || !egress->records || approvals_init(&egress->approvals) < 0)
+    egress->secrets = state_read(egress->state_fd, STATE_SECRETS);
+    if (!egress->secrets)
+        egress->secrets = json_array();
+    if (!egress->account || !egress->records || !egress->secrets ||
+        approvals_init(&egress->approvals) < 0)
         return -ENOMEM;
     return add_sources(egress, event);
 }
@@ -300,7 +286,11 @@ int egress_open(sd_event *event, const char *account, int netns_fd, int state_fd
 
     if (!made)
         return text_fail(error, -ENOMEM, "out of memory");
-    *made = (struct egress){.state_fd = -1, .names_fd = -1, .rules_fd = -1, .worker.channel = -1};
+    *made = (struct egress){.state_fd = -1,
+                            .names_fd = -1,
+                            .rules_fd = -1,
+                            .worker.channel = -1,
+                            .trust.folder_fd = -1};
 
     int result = listeners_open(&made->listeners, netns_fd, error);
     if (result < 0)
@@ -343,7 +333,11 @@ int egress_set_rules(struct egress *egress, struct settings *const *list, size_t
     egress->document = take_settings(egress, list, count);
     listeners_set_host_ports(&egress->listeners, json_object_get(egress->document, "hostPorts"));
 
-    int result = publish(egress);
+    /* Running commands need the CA too. A failure is reported to the next one that starts. */
+    CLEANUP(freep) char *ignored = NULL;
+    masking_prepare(egress, &ignored);
+
+    int result = egress_publish(egress);
     if (result < 0)
         return text_fail(error, result, "cannot apply the network rules: %s", strerror(-result));
     if (egress->transparent)
@@ -380,7 +374,7 @@ void egress_answer(struct egress *egress, const char *host, uint64_t seconds)
     }
     approvals_settle(&egress->approvals, host, seconds > 0 ? now(egress) + seconds * SECOND : 0);
     if (seconds > 0)
-        publish(egress);
+        egress_publish(egress);
 }
 
 void egress_retire(struct egress *egress, void (*done)(void *userdata), void *userdata)
@@ -409,6 +403,8 @@ void egress_close(struct egress *egress)
     sd_event_source_disable_unref(egress->expiry);
     listeners_close(&egress->listeners);
     approvals_done(&egress->approvals);
+    json_decref(egress->secrets);
+    trust_done(&egress->trust);
     forget_settings(egress);
     json_decref(egress->document);
     closep(&egress->rules_fd);

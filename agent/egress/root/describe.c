@@ -73,6 +73,8 @@ static json_t *describe_boundary(const struct settings *settings)
                   (json_int_t)settings_integer(settings, KEY_HTTP_PROXY_PORT), "socksProxyPort",
                   (json_int_t)settings_integer(settings, KEY_SOCKS_PROXY_PORT));
 
+    if (settings_bool(settings, KEY_ALLOW_PLAINTEXT_INJECT))
+        json_object_set_new(document, "plaintext", json_true());
     describe_set_text(document, "contact", settings_string(settings, KEY_CONTACT));
     return document;
 }

@@ -6,8 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#define RULES "egress-rules"
-#define NEW_RULES "egress-rules.new"
+#define DRAFT "egress-draft"
 
 int state_open(int state_fd, const char *name, size_t size)
 {
@@ -18,10 +17,10 @@ int state_open(int state_fd, const char *name, size_t size)
     return fd < 0 || ftruncate(fd, (off_t)size) < 0 ? -errno : take_fd(&fd);
 }
 
-int state_write_rules(int state_fd, const json_t *document)
+int state_write(int state_fd, const char *name, const json_t *value)
 {
-    CLEANUP(closep) int fd = state_open(state_fd, NEW_RULES, 0);
-    CLEANUP(freep) char *text = json_dumps(document, JSON_COMPACT);
+    CLEANUP(closep) int fd = state_open(state_fd, DRAFT, 0);
+    CLEANUP(freep) char *text = json_dumps(value, JSON_COMPACT);
 
     if (fd < 0 || !text)
         return fd < 0 ? fd : -ENOMEM;
@@ -33,14 +32,14 @@ int state_write_rules(int state_fd, const json_t *document)
         return written < 0 ? -errno : -ENOSPC;
     if (state_fd < 0)
         return take_fd(&fd);
-    if (renameat(state_fd, NEW_RULES, state_fd, RULES) < 0)
+    if (renameat(state_fd, DRAFT, state_fd, name) < 0)
         return -errno;
-    return state_open_newer_rules(state_fd, -1);
+    return state_open_newer(state_fd, name, -1);
 }
 
-int state_open_newer_rules(int state_fd, int known_fd)
+int state_open_newer(int state_fd, const char *name, int known_fd)
 {
-    CLEANUP(closep) int fd = openat(state_fd, RULES, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    CLEANUP(closep) int fd = openat(state_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     struct stat current, known;
 
     if (fd < 0 || fstat(fd, &current) < 0)
@@ -48,4 +47,15 @@ int state_open_newer_rules(int state_fd, int known_fd)
     if (known_fd >= 0 && fstat(known_fd, &known) == 0 && known.st_ino == current.st_ino)
         return -EALREADY;
     return take_fd(&fd);
+}
+
+json_t *state_read(int state_fd, const char *name)
+{
+    CLEANUP(closep) int fd = state_open_newer(state_fd, name, -1);
+    CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+
+    if (!file)
+        return NULL;
+    take_fd(&fd);
+    return json_loadf(file, 0, NULL);
 }

@@ -1,16 +1,24 @@
 /*
  * The egress's files. With a state folder they outlast the daemon; with -1 for it they are in
- * memory. Each call gives a new descriptor or a negative errno.
+ * memory. A call that gives an int gives a new descriptor or a negative errno.
  */
 #pragma once
 
 #include <jansson.h>
 
+#define STATE_AUTHORITY "egress-authority"
+#define STATE_NAMES "egress-names"
+#define STATE_RULES "egress-rules" /* where a retired predecessor finds them too */
+#define STATE_SECRETS "egress-secrets"
+
 /* The file with this name and size, zeroed if it is new. */
 int state_open(int state_fd, const char *name, size_t size);
 
-/* Replaces the rules, where a retired predecessor finds them too. */
-int state_write_rules(int state_fd, const json_t *document);
+/* Replaces the file in one step. */
+int state_write(int state_fd, const char *name, const json_t *value);
 
-/* The rules, or -EALREADY if they are still the file that `known_fd` is. */
-int state_open_newer_rules(int state_fd, int known_fd);
+/* The file, or -EALREADY if it is still the one that `known_fd` is. */
+int state_open_newer(int state_fd, const char *name, int known_fd);
+
+/* A new value, or NULL if there is none. */
+json_t *state_read(int state_fd, const char *name);

@@ -54,7 +54,7 @@ struct connection {
     bool knows_request; /* the client has been told the id of a request for approval */
     bool has_address;
     struct in6_addr address;
-    struct domain_host server_name; /* from a TLS hello; empty if none */
+    struct domain_host server_name; /* from a TLS hello, if it names another host */
 
     bool via_http_proxy;        /* the server's end is a proxy that expects whole URLs */
     struct buffer proxy_fields; /* and these header lines */

@@ -17,10 +17,33 @@ static void write_framing(const struct message *message, bool chunked, bool keep
                                    : "close");
 }
 
-/* With Max-Forwards the next proxy could be made to echo the request, with our password in it. */
-static bool is_replaced(const char *name)
+static bool is_passed_on(const struct http *http, const char *name)
 {
-    return strcasecmp(name, "Host") == 0 || strcasecmp(name, "Max-Forwards") == 0;
+    /* With Max-Forwards the next proxy could be made to echo the request, and our password. */
+    if (!http->is_inside &&
+        (strcasecmp(name, "Host") == 0 || strcasecmp(name, "Max-Forwards") == 0))
+        return false;
+    /* A secret in a compressed response could not be masked. */
+    if (http->mask && strcasecmp(name, "Accept-Encoding") == 0)
+        return false;
+    return !message_field_is_local(&http->request, name);
+}
+
+static void write_proxied_start(struct connection *connection)
+{
+    const struct http *http = connection->http;
+    struct buffer *out = &connection->server.out;
+    char authority[DOMAIN_AUTHORITY_MAX];
+
+    domain_authority_format(connection->host.name,
+                            connection->port == HTTP_DEFAULT_PORT ? 0 : connection->port,
+                            authority);
+    buffer_printf(out, "%s %s%s%s%s HTTP/1.%u\r\nHost: %s\r\n", http->request.method,
+                  connection->via_http_proxy ? "http://" : "",
+                  connection->via_http_proxy ? authority : "", *http->path == '/' ? "" : "/",
+                  http->path, http->request.minor_version, authority);
+    buffer_add(out, buffer_data(&connection->proxy_fields),
+               buffer_length(&connection->proxy_fields));
 }
 
 static void write_request_head(struct connection *connection)
@@ -28,20 +51,17 @@ static void write_request_head(struct connection *connection)
     const struct http *http = connection->http;
     const struct message *request = &http->request;
     struct buffer *out = &connection->server.out;
-    char authority[DOMAIN_AUTHORITY_MAX];
 
-    domain_authority_format(connection->host.name,
-                            connection->port == HTTP_DEFAULT_PORT ? 0 : connection->port,
-                            authority);
-    buffer_printf(out, "%s %s%s%s%s HTTP/1.%u\r\nHost: %s\r\n", request->method,
-                  connection->via_http_proxy ? "http://" : "",
-                  connection->via_http_proxy ? authority : "", *http->path == '/' ? "" : "/",
-                  http->path, request->minor_version, authority);
-    buffer_add(out, buffer_data(&connection->proxy_fields),
-               buffer_length(&connection->proxy_fields));
+    if (http->is_inside)
+        buffer_printf(out, "%s %s HTTP/1.%u\r\n", request->method, http->path,
+                      request->minor_version);
+    else
+        write_proxied_start(connection);
     for (struct message_field field = {0}; message_next_field(request, &field);)
-        if (!message_field_is_local(request, field.name) && !is_replaced(field.name))
+        if (is_passed_on(http, field.name))
             buffer_printf(out, "%s: %s\r\n", field.name, field.value);
+    if (http->mask)
+        buffer_printf(out, "Accept-Encoding: identity\r\n");
     write_framing(request, request->chunked, request->keep_alive, out);
 }
 
@@ -117,8 +137,10 @@ static int pump_request(struct connection *connection)
     CLEANUP(buffer_clear) struct buffer body = {0};
     int result = advance(request, client, server, &body);
 
-    if (result > 0)
+    if (result > 0) {
+        mask_request_body(connection->http->mask, &body, request->phase == MESSAGE_DONE);
         write_body(&body, request->chunked, request->phase == MESSAGE_DONE, &server->out);
+    }
     if (result != 0 || request->phase != MESSAGE_DONE || buffer_length(&client->in) > 0)
         return result;
     /* The server learns that the client has hung up, or has only half-closed, as it would directly.
@@ -148,11 +170,14 @@ static int pump_response(struct connection *connection)
         return -EACCES;
     if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS && !http->request.upgrade)
         return -EBADMSG;
-    if (before == MESSAGE_HEAD)
+    if (before == MESSAGE_HEAD) {
+        mask_response_head(http->mask, response);
         write_response_head(connection);
-    else
+    } else {
+        mask_response_body(http->mask, &body, response->phase == MESSAGE_DONE);
         write_body(&body, chunks_response(http) && !response->is_bodiless,
                    response->phase == MESSAGE_DONE, &connection->client.out);
+    }
     if (response->phase == MESSAGE_DONE && is_interim(response))
         expect_response(http);
     return 1;
@@ -214,9 +239,29 @@ static enum step exchange(struct connection *connection)
     return up || down ? STEP_AGAIN : STEP_WAIT;
 }
 
+/* A server with many sites goes by what the request says, whatever the tunnel was opened for. */
+static bool is_for_the_destination(const struct connection *connection)
+{
+    const struct http *http = connection->http;
+    const char *authority = message_field(&http->request, "Host");
+    struct domain_host host;
+    uint16_t port;
+
+    return !http->is_inside ||
+           (*http->path == '/' && authority &&
+            domain_authority_parse(authority, &host, &port) == 0 &&
+            streq(host.name, connection->host.name) && (port == 0 || port == connection->port));
+}
+
 enum step exchange_start(struct connection *connection)
 {
+    struct http *http = connection->http;
+
+    mask_free(take_ptr(&http->mask));
+    if (mask_new(connection, is_for_the_destination(connection), &http->mask) < 0 ||
+        mask_request_head(http->mask, &http->request) < 0)
+        return STEP_ABORT;
     write_request_head(connection);
-    expect_response(connection->http);
+    expect_response(http);
     return connection_continue(connection, exchange);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/egress/worker/connection.h"
-#include "agent/egress/worker/parse/message.h"
+#include "agent/egress/worker/mask.h"
 
 #define HTTP_DEFAULT_PORT 80
 
@@ -11,7 +11,10 @@ struct http {
     const char *path;  /* points into the request */
     bool has_answered; /* the client has the start of the final response */
     bool is_reused;    /* the server's end has served an earlier request */
-    step_fn *next;     /* reads the next request */
+    struct mask *mask;
+    bool is_inside;     /* of a tunnel: the request is for the server as it stands */
+    struct front front; /* and this is the connection's */
+    step_fn *next;      /* reads the next request */
 };
 
 /* Sends the request whose head has been read. */

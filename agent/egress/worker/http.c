@@ -2,6 +2,7 @@
 
 #include "agent/egress/worker/exchange.h"
 #include "agent/egress/worker/names.h"
+#include "agent/egress/worker/tls.h"
 #include "agent/egress/worker/tunnel.h"
 
 static void refuse(struct connection *connection, enum refusal refusal, const char *text)
@@ -91,6 +92,19 @@ static enum step request_url(struct connection *connection)
     return authority ? request(connection, authority, HTTP_DEFAULT_PORT) : STEP_ABORT;
 }
 
+/* The tunnel was decided about, and would have been closed had that changed. */
+static enum step request_inside(struct connection *connection)
+{
+    struct http *http = connection->http;
+
+    http->path = message_target(&http->request);
+    http->is_reused &= connection->server.source != NULL;
+    if (!connection->server.source)
+        return connection_request(connection);
+    connection_set_deadline(connection, 0, NULL);
+    return connection_continue(connection, connection->front->connected);
+}
+
 static enum step refuse_head(struct connection *connection, int error)
 {
     if (error == -EMSGSIZE)
@@ -126,6 +140,8 @@ static enum step read_head(struct connection *connection)
         return client->ended ? connection_finish(connection) : STEP_WAIT;
     }
     drop_stale_server(&connection->server);
+    if (connection->http->is_inside)
+        return request_inside(connection);
     return streq(message->method, "CONNECT") ? request_tunnel(connection) : request_url(connection);
 }
 
@@ -158,10 +174,25 @@ enum step http_start(struct connection *connection)
     return connection_continue(connection, read_head);
 }
 
+enum step http_start_inside(struct connection *connection)
+{
+    if (http_start(connection) == STEP_ABORT)
+        return STEP_ABORT;
+
+    struct http *http = connection->http;
+    connection_set_deadline(connection, 0, NULL);
+    http->is_inside = true;
+    http->front = (struct front){connection->front->route,
+                                 connection->client.tls ? tls_connect : exchange_start, refuse};
+    connection->front = &http->front;
+    return connection_continue(connection, await_request);
+}
+
 void http_free(struct http *http)
 {
     if (!http)
         return;
+    mask_free(http->mask);
     message_clear(&http->request);
     message_clear(&http->response);
     free(http);

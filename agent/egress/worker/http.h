@@ -8,5 +8,8 @@ extern const struct front http_front;
 /* Reads requests from the client. */
 enum step http_start(struct connection *connection);
 
+/* The same within a tunnel, whose destination they all go to. */
+enum step http_start_inside(struct connection *connection);
+
 /* Accepts NULL. */
 void http_free(struct http *http);

@@ -6,6 +6,7 @@
 #include "agent/egress/worker/resolver.h"
 #include "agent/egress/worker/stub.h"
 #include "agent/egress/worker/tunnel.h"
+#include "agent/egress/worker/vault.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -114,7 +115,9 @@ static int load_rules(int fd)
         return result;
     rules_free(the_worker.rules);
     the_worker.rules = rules;
-    return 0;
+    vault_free(the_worker.vault);
+    the_worker.vault = vault_new(rules);
+    return the_worker.vault ? 0 : -ENOMEM;
 }
 
 static int on_order(sd_event_source *source, int channel, uint32_t events, void *userdata)
@@ -182,6 +185,8 @@ int main(void)
     /* New rules come before any connection that was made after they were sent. */
     check(sd_event_source_set_priority(orders, SD_EVENT_PRIORITY_IMPORTANT), "start");
     worker_note_activity(worker);
+    /* Its configuration may load a provider, which the filter would not let it do. */
+    check(OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL) ? 0 : -EINVAL, "start OpenSSL");
     check(filter_install(), "install its seccomp filter");
     check(sd_event_loop(worker->event), "go on");
     return EXIT_FAILURE;

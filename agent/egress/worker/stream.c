@@ -1,5 +1,7 @@
 #include "agent/egress/worker/stream.h"
 
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <sys/socket.h>
 
 #define EVENTS (EPOLLIN | EPOLLOUT | EPOLLET)
@@ -33,6 +35,7 @@ void stream_close(struct stream *stream, bool abort)
                        sizeof(struct linger));
         close(stream->fd);
     }
+    SSL_free(stream->tls);
     buffer_clear(&stream->in);
     buffer_clear(&stream->out);
     *stream = (struct stream){0};
@@ -55,13 +58,41 @@ bool stream_did_write(struct stream *stream, ssize_t size)
     return true;
 }
 
+/* Gives what the system call would have. Without renegotiation, waiting is all that either needs.
+ */
+static ssize_t as_system_call(const struct stream *stream, int size)
+{
+    int error = SSL_get_error(stream->tls, size);
+
+    errno = error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE ? EAGAIN : EPROTO;
+    return size > 0 ? size : error == SSL_ERROR_ZERO_RETURN ? 0 : -1;
+}
+
+static ssize_t receive(struct stream *stream, char *room)
+{
+    if (!stream->tls)
+        return recv(stream->fd, room, READ_SIZE, 0);
+    ERR_clear_error();
+    return as_system_call(stream, SSL_read(stream->tls, room, READ_SIZE));
+}
+
+static ssize_t transmit(struct stream *stream, const char *data, size_t size)
+{
+    if (!stream->tls)
+        return send(stream->fd, data, size, 0);
+    ERR_clear_error();
+
+    ssize_t sent = as_system_call(stream, SSL_write(stream->tls, data, (int)size));
+    return sent == 0 ? -1 : sent;
+}
+
 bool stream_fill(struct stream *stream)
 {
     if (!stream->readable || stream->ended)
         return false;
 
     char *room = buffer_reserve(&stream->in, READ_SIZE);
-    ssize_t size = room ? recv(stream->fd, room, READ_SIZE, 0) : -1;
+    ssize_t size = room ? receive(stream, room) : -1;
     bool changed = stream_did_read(stream, size);
 
     buffer_commit(&stream->in, size > 0 ? (size_t)size : 0);
@@ -80,7 +111,7 @@ bool stream_flush(struct stream *stream)
     if (!stream->writable)
         return false;
 
-    ssize_t size = send(stream->fd, buffer_data(&stream->out), buffer_length(&stream->out), 0);
+    ssize_t size = transmit(stream, buffer_data(&stream->out), buffer_length(&stream->out));
     if (size > 0)
         buffer_consume(&stream->out, (size_t)size);
     return stream_did_write(stream, size);
@@ -89,6 +120,8 @@ bool stream_flush(struct stream *stream)
 void stream_shut(struct stream *stream)
 {
     if (!stream->shut && buffer_length(&stream->out) == 0) {
+        if (stream->tls && !stream->broken && !stream->reset)
+            SSL_shutdown(stream->tls);
         shutdown(stream->fd, SHUT_WR);
         stream->shut = true;
     }

@@ -6,6 +6,7 @@
 
 #include "agent/egress/worker/parse/buffer.h"
 
+#include <openssl/types.h>
 #include <systemd/sd-event.h>
 
 /* Reading from one end pauses while this much waits to be written to the other. */
@@ -14,6 +15,7 @@
 struct stream {
     sd_event_source *source; /* NULL while closed */
     int fd;
+    SSL *tls; /* owned; if set, the queues hold plain text */
     bool readable, writable;
     bool ended;  /* nothing more will arrive */
     bool reset;  /* and what did arrive may be cut short */

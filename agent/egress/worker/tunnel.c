@@ -1,6 +1,9 @@
 #include "agent/egress/worker/tunnel.h"
 
+#include "agent/egress/worker/http.h"
 #include "agent/egress/worker/parse/hello.h"
+#include "agent/egress/worker/tls.h"
+#include "agent/egress/worker/vault.h"
 
 #include <fcntl.h>
 
@@ -39,7 +42,7 @@ static bool pump(struct worker *worker, struct stream *from, struct stream *to)
         stream_shut(to);
     if (from->ended || !from->readable || !to->writable)
         return changed;
-    return splice_across(worker->pipe, from, to) || changed;
+    return (from->tls ? stream_fill(from) : splice_across(worker->pipe, from, to)) || changed;
 }
 
 static bool is_drained(const struct stream *from, const struct stream *to)
@@ -80,22 +83,48 @@ static enum step cut_unreadable(struct connection *connection)
                                        .reason = "the TLS hello was malformed or incomplete"});
 }
 
+static bool gets_secrets(const struct connection *connection, bool is_encrypted)
+{
+    json_auto_t *secrets = vault_secrets_for(connection->worker->vault, &connection->host,
+                                             connection->port, is_encrypted);
+
+    return secrets != NULL;
+}
+
+static enum step start_tls(struct connection *connection)
+{
+    return gets_secrets(connection, true) ? tls_accept(connection)
+                                          : connection_continue(connection, tunnel_relay);
+}
+
+static enum step start_plain(struct connection *connection)
+{
+    const struct buffer *in = &connection->client.in;
+    const char *end =
+        buffer_length(in) > 0 ? memchr(buffer_data(in), '\n', buffer_length(in)) : NULL;
+
+    if (end && gets_secrets(connection, false) &&
+        memmem(buffer_data(in), (size_t)(end - buffer_data(in)), " HTTP/1.", strlen(" HTTP/1.")))
+        return http_start_inside(connection);
+    return connection_continue(connection, tunnel_relay);
+}
+
 static enum step check_name(struct connection *connection, const struct domain_host *name)
 {
     struct rules_decision decision =
         rules_decide(connection->worker->rules, name, connection->port);
     char reason[DOMAIN_NAME_MAX + 100];
 
+    if (streq(name->name, connection->host.name))
+        return start_tls(connection);
     if (decision.verdict == RULES_ALLOW) {
-        connection->server_name = *name;
-        if (!streq(name->name, connection->host.name)) {
-            struct report_subject subject = connection_subject(connection);
+        struct report_subject subject = connection_subject(connection);
 
-            snprintf(reason, sizeof(reason), "named in a TLS hello to %s", subject.host);
-            subject.host = name->name;
-            decision.reason = reason;
-            report_decision(&subject, &decision);
-        }
+        snprintf(reason, sizeof(reason), "named in a TLS hello to %s", subject.host);
+        subject.host = name->name;
+        decision.reason = reason;
+        report_decision(&subject, &decision);
+        connection->server_name = *name;
         return connection_continue(connection, tunnel_relay);
     }
     snprintf(reason, sizeof(reason), "a TLS hello to %s named this host, which is not allowed",
@@ -112,7 +141,7 @@ static enum step judge_hello(struct connection *connection, enum hello_kind kind
         return cut_unreadable(connection);
     if (kind == HELLO_NAMED)
         return check_name(connection, name);
-    return connection_continue(connection, tunnel_relay);
+    return kind == HELLO_NAMELESS ? start_tls(connection) : start_plain(connection);
 }
 
 static enum step await_hello(struct connection *connection)

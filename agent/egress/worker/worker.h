@@ -17,6 +17,7 @@
 struct worker {
     sd_event *event;
     struct rules *rules;
+    struct vault *vault;
     struct resolver *resolver;
     struct names *names;
     int pipe[2]; /* for splice(); empty between steps, so that all tunnels share it */

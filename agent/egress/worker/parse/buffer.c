@@ -69,6 +69,12 @@ void buffer_consume(struct buffer *buffer, size_t size)
     buffer_commit(buffer, 0);
 }
 
+void buffer_cut(struct buffer *buffer, size_t size)
+{
+    buffer->end -= size;
+    buffer_commit(buffer, 0);
+}
+
 void buffer_move(struct buffer *to, struct buffer *from)
 {
     bool failed = to->failed || from->failed;

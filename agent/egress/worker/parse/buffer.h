@@ -27,7 +27,10 @@ void buffer_commit(struct buffer *buffer, size_t size);
 
 void buffer_add(struct buffer *buffer, const void *data, size_t size);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+
+/* Take bytes off the start, and off the end. */
 void buffer_consume(struct buffer *buffer, size_t size);
+void buffer_cut(struct buffer *buffer, size_t size);
 
 /* Takes all of `from` to the end of `to`. */
 void buffer_move(struct buffer *to, struct buffer *from);

@@ -1,0 +1,32 @@
+/*
+ * Masked credentials, on the root side: the sandbox gets placeholders, and the worker learns what
+ * they stand for. The rules are those of the last egress_set_rules(), so call that first. While
+ * they mask nothing, these calls cost nothing.
+ */
+#pragma once
+
+#include "agent/egress/control.h"
+
+/*
+ * Where the trust files and masked files go: a folder that the account cannot write, and that it
+ * sees as `path`. Masked files will belong to `owner`. Copies both. Call it once, after opening.
+ */
+int egress_set_files(struct egress *egress, int folder_fd, const char *path, uid_t owner);
+
+/*
+ * The changes to a command's environment, as a new array of texts: NAME=VALUE for a placeholder or
+ * a trust setting, and a bare NAME to remove. Every masked variable is in it, one way or the other.
+ * `environment` is what the caller has, real values included, or NULL where that is not known.
+ * Placeholders stay as they are, so it can be applied twice. After a failure, refuse the command.
+ */
+int egress_mask_environment(struct egress *egress, const char *const *environment, json_t **changes,
+                            char **error);
+
+/*
+ * Writes the stand-in for the file at `path`, which matched the masked entry whose value is
+ * `pattern`. `content` is its text as the account reads it, or NULL if it cannot. Gives the
+ * stand-in's path inside, which is the same each time and lasts as long as the egress; or NULL, and
+ * then the file must be hidden.
+ */
+const char *egress_mask_file(struct egress *egress, const char *pattern, const char *path,
+                             const char *content);

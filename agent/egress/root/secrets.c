@@ -1,0 +1,220 @@
+#include "agent/egress/root/secrets.h"
+
+#include "agent/base/text.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <ctype.h>
+#include <pcre2.h>
+#include <sys/random.h>
+
+#define MARK "paddock"
+#define MARKED_LENGTH_MIN 24 /* which leaves 85 random bits */
+#define MATCH_LIMIT 100000
+#define MATCH_HEAP_KIB 8192
+#define PIECES_MAX 64
+
+static const char *text_of(const json_t *secret, const char *name)
+{
+    return json_string_value(json_object_get(secret, name));
+}
+
+static json_t *make_placeholder(size_t length)
+{
+    static const char alphabet[32] = "abcdefghijklmnopqrstuvwxyz234567";
+    CLEANUP(freep) char *text = malloc(length);
+
+    if (!text || getrandom(text, length, 0) != (ssize_t)length)
+        return NULL;
+    for (size_t i = 0; i < length; i++)
+        text[i] = alphabet[(unsigned char)text[i] % sizeof(alphabet)];
+    if (length >= MARKED_LENGTH_MIN)
+        memcpy(text, MARK, sizeof(MARK) - 1);
+    return json_stringn(text, length);
+}
+
+static bool is_from(const json_t *secret, const struct secrets_source *source)
+{
+    return streq(text_of(secret, "origin"), source->origin);
+}
+
+/* The secret that this text is the value of, or already the placeholder of. */
+static json_t *find(const json_t *secrets, const struct secrets_source *source, const char *piece)
+{
+    json_t *secret;
+    size_t i;
+
+    json_array_foreach (secrets, i, secret)
+        if (streq(text_of(secret, "placeholder"), piece) ||
+            (is_from(secret, source) && streq(text_of(secret, "real"), piece)))
+            return secret;
+    return NULL;
+}
+
+static bool has_piece(const json_t *pieces, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(pieces); i++)
+        if (json_equal(json_array_get(pieces, i), value))
+            return true;
+    return false;
+}
+
+/* Takes out what a valueFile no longer holds, and gives it. */
+static json_t *take_outdated(json_t *secrets, const struct secrets_source *source,
+                             const json_t *pieces)
+{
+    json_t *outdated = json_array();
+
+    for (size_t i = json_array_size(secrets); source->supplied && i-- > 0;) {
+        json_t *secret = json_array_get(secrets, i);
+
+        if (is_from(secret, source) && !has_piece(pieces, json_object_get(secret, "real"))) {
+            json_array_insert(outdated, 0, secret);
+            json_array_remove(secrets, i);
+        }
+    }
+    return outdated;
+}
+
+/* A running command keeps working across a rotation, if the value keeps its length. */
+static json_t *placeholder_for(const json_t *piece, json_t *outdated)
+{
+    json_t *old = json_object_get(json_array_get(outdated, 0), "placeholder");
+    json_t *kept = json_string_length(old) == json_string_length(piece) ? json_incref(old) : NULL;
+
+    json_array_remove(outdated, 0);
+    return kept ? kept : make_placeholder(json_string_length(piece));
+}
+
+/* Supplied values come first, so that the worker masks them before any that the account chose. */
+static json_t *add(json_t *secrets, const struct secrets_source *source, json_t *piece,
+                   json_t *outdated)
+{
+    json_t *secret = json_pack("{s:s, s:s, s:O, s:o, s:b}", "origin", source->origin, "name",
+                               source->name, "real", piece, "placeholder",
+                               placeholder_for(piece, outdated), "supplied", source->supplied);
+    size_t n_supplied = 0;
+
+    while (json_is_true(json_object_get(json_array_get(secrets, n_supplied), "supplied")))
+        n_supplied++;
+    if (json_array_size(secrets) >= SECRETS_MAX)
+        json_array_remove(secrets, n_supplied);
+    return json_array_insert_new(secrets, source->supplied ? n_supplied : json_array_size(secrets),
+                                 secret) < 0
+               ? NULL
+               : secret;
+}
+
+static int add_piece(json_t *pieces, const char *start, size_t length)
+{
+    if (length < SECRETS_LENGTH_MIN || length > SECRETS_LENGTH_MAX ||
+        json_array_size(pieces) == PIECES_MAX)
+        return -ENODATA;
+
+    json_t *piece = json_stringn(start, length);
+    size_t place = 0;
+
+    /* Longest first, in case one lies within another. */
+    while (json_string_length(json_array_get(pieces, place)) >= length)
+        place++;
+    return json_array_insert_new(pieces, place, piece) < 0 ? -ENODATA : 0;
+}
+
+static int match_all(const pcre2_code *code, const char *text, json_t *pieces)
+{
+    pcre2_match_data *match = pcre2_match_data_create_from_pattern(code, NULL);
+    pcre2_match_context *limits = pcre2_match_context_create(NULL);
+    size_t length = strlen(text), offset = 0;
+    int result = match && limits ? 0 : -ENODATA;
+
+    if (limits) {
+        pcre2_set_match_limit(limits, MATCH_LIMIT);
+        pcre2_set_heap_limit(limits, MATCH_HEAP_KIB);
+    }
+    while (result == 0) {
+        int groups = pcre2_match(code, (PCRE2_SPTR)text, length, offset, 0, match, limits);
+        const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(match);
+
+        if (groups < 0) {
+            result = groups == PCRE2_ERROR_NOMATCH && offset > 0 ? 1 : -ENODATA;
+            break;
+        }
+        for (int i = groups > 1; i < groups && result == 0; i++)
+            if (bounds[2 * i] != PCRE2_UNSET)
+                result = add_piece(pieces, text + bounds[2 * i], bounds[2 * i + 1] - bounds[2 * i]);
+        offset = bounds[1];
+    }
+    pcre2_match_context_free(limits);
+    pcre2_match_data_free(match);
+    return result;
+}
+
+static int extract(const struct secrets_source *source, const char *text, json_t *pieces,
+                   char **error)
+{
+    pcre2_compile_context *context = pcre2_compile_context_create(NULL);
+    PCRE2_UCHAR problem[120];
+    PCRE2_SIZE offset;
+    int number;
+
+    if (context)
+        pcre2_set_newline(context, PCRE2_NEWLINE_ANYCRLF);
+
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)source->extract, PCRE2_ZERO_TERMINATED,
+                                     PCRE2_MULTILINE, &number, &offset, context);
+    pcre2_compile_context_free(context);
+    if (!code) {
+        pcre2_get_error_message(number, problem, sizeof(problem));
+        return text_fail(error, -EINVAL, "the extract pattern of %s is wrong at offset %zu: %s",
+                         source->name, offset, problem);
+    }
+
+    int result = match_all(code, text, pieces);
+    pcre2_code_free(code);
+    return result;
+}
+
+/* Without the byte-order mark and the white space that an editor may have put around it. */
+static int take_whole(const char *text, json_t *pieces)
+{
+    const char *end = text + strlen(text);
+
+    if (starts_with(text, "\xef\xbb\xbf"))
+        text += 3;
+    while (isspace((unsigned char)*text))
+        text++;
+    while (end > text && isspace((unsigned char)end[-1]))
+        end--;
+    return add_piece(pieces, text, (size_t)(end - text));
+}
+
+int secrets_mask(json_t *secrets, const struct secrets_source *source, char *text, bool *changed,
+                 char **error)
+{
+    json_auto_t *pieces = json_array();
+    int result = source->extract ? extract(source, text, pieces, error) : take_whole(text, pieces);
+    json_auto_t *outdated = take_outdated(secrets, source, pieces);
+    json_t *piece;
+    size_t i;
+
+    *changed |= json_array_size(outdated) > 0;
+    if (result == -EINVAL)
+        return result;
+    if (result < 0)
+        return text_fail(
+            error, result,
+            "%s is hidden, because %s; a masked value is UTF-8, from %d bytes to 64 KiB",
+            source->name,
+            source->extract ? "its extract pattern finds no value to mask" : "it cannot be masked",
+            SECRETS_LENGTH_MIN);
+    json_array_foreach (pieces, i, piece) {
+        const char *value = json_string_value(piece);
+        json_t *secret = find(secrets, source, value);
+
+        *changed |= !secret;
+        if (!secret && !(secret = add(secrets, source, piece, outdated)))
+            return text_fail(error, -ENODATA, "%s is hidden: out of memory", source->name);
+        for (char *found = text; (found = strstr(found, value)); found += strlen(value))
+            memcpy(found, text_of(secret, "placeholder"), json_string_length(piece));
+    }
+    return 0;
+}

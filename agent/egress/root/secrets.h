@@ -1,0 +1,27 @@
+/*
+ * The real values that an account's placeholders stand for: an array of {origin, name, real,
+ * placeholder, supplied}, oldest first. A placeholder is random and as long as its value, so
+ * swapping one for the other changes no length, in a header or in a stream.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#define SECRETS_LENGTH_MIN 6
+#define SECRETS_LENGTH_MAX (64 << 10)
+#define SECRETS_MAX 256
+
+struct secrets_source {
+    const char *origin;  /* identifies the policy's entry */
+    const char *name;    /* of the variable or file, for records */
+    const char *extract; /* a PCRE2 pattern, or NULL for the whole text */
+    bool supplied;       /* from a valueFile, whose new value takes the old one's place */
+};
+
+/*
+ * Replaces the secrets in `text`, and adds them to the list. Gives -ENODATA if the text has to be
+ * hidden instead, and -EINVAL for a bad pattern. *changed is set if the list has, even then.
+ */
+int secrets_mask(json_t *secrets, const struct secrets_source *source, char *text, bool *changed,
+                 char **error);

@@ -1,0 +1,45 @@
+#include "agent/egress/worker/parse/swap.h"
+
+/* Gives the offset after the last replacement. */
+static size_t replace(const struct swap *swap, char *data, size_t size, size_t *count)
+{
+    size_t done = 0;
+
+    for (char *found; (found = memmem(data + done, size - done, swap->from, swap->length));) {
+        memcpy(found, swap->to, swap->length);
+        done = (size_t)(found - data) + swap->length;
+        ++*count;
+    }
+    return done;
+}
+
+size_t swap_whole(const struct swap *swap, char *data, size_t size)
+{
+    size_t count = 0;
+
+    if (size > 0)
+        replace(swap, data, size, &count);
+    return count;
+}
+
+size_t swap_piece(struct swap *swap, struct buffer *piece, bool is_last)
+{
+    size_t count = 0;
+
+    buffer_move(&swap->held, piece);
+    buffer_move(piece, &swap->held);
+
+    char *data = buffer_data(piece);
+    size_t size = buffer_length(piece);
+    size_t tail = size > 0 ? size - replace(swap, data, size, &count) : 0;
+
+    if (tail >= swap->length)
+        tail = swap->length - 1;
+    while (tail > 0 && (is_last || memcmp(data + size - tail, swap->from, tail) != 0))
+        tail--;
+    if (tail > 0) {
+        buffer_add(&swap->held, data + size - tail, tail);
+        buffer_cut(piece, tail);
+    }
+    return count;
+}

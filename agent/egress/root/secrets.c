@@ -119,33 +119,43 @@ static int add_piece(json_t *pieces, const char *start, size_t length)
     return json_array_insert_new(pieces, place, piece) < 0 ? -ENODATA : 0;
 }
 
+/* A match stands for its groups, or for itself if the pattern has none. */
+static int add_match(const char *text, const PCRE2_SIZE *bounds, uint32_t n_pairs, json_t *pieces)
+{
+    int result = -ENODATA;
+
+    for (size_t i = n_pairs > 1; i < n_pairs; i++) {
+        if (bounds[2 * i] == PCRE2_UNSET)
+            continue;
+        result = add_piece(pieces, text + bounds[2 * i], bounds[2 * i + 1] - bounds[2 * i]);
+        if (result < 0)
+            break;
+    }
+    return result;
+}
+
+/* It ends, since each match adds a piece and their number is limited. */
 static int match_all(const pcre2_code *code, const char *text, json_t *pieces)
 {
     pcre2_match_data *match = pcre2_match_data_create_from_pattern(code, NULL);
     pcre2_match_context *limits = pcre2_match_context_create(NULL);
     size_t length = strlen(text), offset = 0;
-    int result = match && limits ? 0 : -ENODATA;
+    int result = match && limits ? 0 : -ENODATA, status = 0;
 
     if (limits) {
         pcre2_set_match_limit(limits, MATCH_LIMIT);
         pcre2_set_heap_limit(limits, MATCH_HEAP_KIB);
     }
-    while (result == 0) {
-        int groups = pcre2_match(code, (PCRE2_SPTR)text, length, offset, 0, match, limits);
+    while (result == 0 &&
+           (status = pcre2_match(code, (PCRE2_SPTR)text, length, offset, 0, match, limits)) > 0) {
         const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(match);
 
-        if (groups < 0) {
-            result = groups == PCRE2_ERROR_NOMATCH && offset > 0 ? 1 : -ENODATA;
-            break;
-        }
-        for (int i = groups > 1; i < groups && result == 0; i++)
-            if (bounds[2 * i] != PCRE2_UNSET)
-                result = add_piece(pieces, text + bounds[2 * i], bounds[2 * i + 1] - bounds[2 * i]);
+        result = add_match(text, bounds, pcre2_get_ovector_count(match), pieces);
         offset = bounds[1];
     }
     pcre2_match_context_free(limits);
     pcre2_match_data_free(match);
-    return result;
+    return status == PCRE2_ERROR_NOMATCH && json_array_size(pieces) > 0 ? 0 : -ENODATA;
 }
 
 static int extract(const struct secrets_source *source, const char *text, json_t *pieces,

@@ -31,7 +31,7 @@ def many_rules(host: Host, rounds: int) -> Figure:
     if host.shell(f"touch {paths[-1]}/a").returncode != 1:
         raise RuntimeError("the rules are not in force")
     binds = [word for path in paths for word in ("--ro-bind", path, path)]
-    bwrap = ["bwrap", "--ro-bind", "/", "/", "--bind", work, work, *binds, "true"]
+    bwrap = ["/usr/bin/bwrap", "--ro-bind", "/", "/", "--bind", work, work, *binds, "true"]
     commands = {
         "paddock": Timed(TRUE, "agent", before=["paddock", "stop", "agent"]),
         "bwrap": Timed(bwrap),

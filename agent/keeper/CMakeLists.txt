@@ -6,4 +6,4 @@ add_library(keeper STATIC
     requests.c running.c session.c site.c upkeep.c variables.c)
 target_link_libraries(keeper
     PUBLIC PkgConfig::SYSTEMD
-    PRIVATE account audit egress_control invocation launch managed reports sandbox views watch)
+    PRIVATE account audit egress_control furnishings invocation launch managed reports sandbox views watch)

@@ -153,7 +153,7 @@ static void tell_of_ignored(struct command *command)
     snprintf(notice, sizeof(notice), "ignored %zu setting%s; \"paddock show\" says which, and why",
              count, count == 1 ? "" : "s");
     connection_notice(connection, notice, 0);
-    variables_set(&command->rules, TOLD_VARIABLE, "1");
+    furnishings_set_variable(&command->rules, TOLD_VARIABLE, "1");
 }
 
 /* An excluded command takes nothing from the caller but its words. */
@@ -178,10 +178,10 @@ static int prepare(struct command *command)
 
     if (result < 0 || (result = admission_place(admission)) < 0)
         return result;
-    variables_add_rules(&command->rules, connection->keeper->account, admission->settings,
-                        !admission->unconfined);
+    furnishings_add_variables(&command->rules, connection->keeper->uid, admission->settings,
+                              !admission->unconfined);
     if (connection->moved)
-        variables_set(&command->rules, "PWD", connection->directory);
+        furnishings_set_variable(&command->rules, "PWD", connection->directory);
     tell_of_ignored(command);
     return admission->unconfined ? 0 : admission_hold_view(admission);
 }

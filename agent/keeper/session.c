@@ -81,7 +81,7 @@ static int open_session(struct admission *admission, struct wire_message *answer
 
     if (result < 0)
         return result;
-    variables_add_rules(answer, keeper->account, admission->settings, !admission->unconfined);
+    furnishings_add_variables(answer, keeper->uid, admission->settings, !admission->unconfined);
     if (!admission->unconfined) {
         answer->header.type = WIRE_JOIN;
         if (!wire_get(&connection->input, WIRE_FROM_HOME))

@@ -5,6 +5,7 @@
 #include "agent/egress/control.h"
 #include "agent/keeper/approvals.h"
 #include "agent/sandbox/census.h"
+#include "agent/sandbox/furnishings.h"
 #include "agent/watch/recorder.h"
 #include "agent/wire/join.h"
 
@@ -13,10 +14,6 @@
 
 /* In the state folder: what the views and the network keep for as long as the frame lasts. */
 #define LIVE_DIR "live"
-
-/* .git/config is read-only, so `git push -u` cannot note the upstream. */
-static const char git_config[] = "[push]\n\tdefault = current\n"
-                                 "[include]\n\tpath = /etc/gitconfig\n";
 
 static int remove_entry(const char *path, const struct stat *entry, int type, struct FTW *walk)
 {
@@ -179,24 +176,12 @@ int site_adopt(struct keeper *keeper, char **error)
 
 static int build(struct keeper *keeper, const struct settings *settings, char **error)
 {
-    CLEANUP(freep) char *hosts = egress_hosts();
-    const struct frame_options options = {
-        .bwrap = settings_string(settings, KEY_BWRAP_PATH),
-        .uid = keeper->uid,
-        .gid = keeper->account->entry.pw_gid,
-        .allow_host_proc = settings_bool(settings, KEY_ENABLE_WEAKER_NESTED_SANDBOX),
-        .files = (const struct frame_file[]){{"resolv.conf", egress_resolv_conf()},
-                                             {"hosts", hosts},
-                                             {"gitconfig", git_config},
-                                             {NULL}},
-    };
+    struct frame_options options = {.uid = keeper->uid, .gid = keeper->account->entry.pw_gid};
     struct frame *frame;
     int result;
 
-    if (!hosts)
-        return text_fail(error, -ENOMEM, "out of memory");
     clear_state(keeper);
-    result = frame_build(keeper->state, &options, &frame, error);
+    result = furnishings_build_frame(keeper->state, settings, options, &frame, error);
     return result < 0 ? result : settle(keeper, frame, error);
 }
 
@@ -248,20 +233,6 @@ int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, s
         error);
 }
 
-/* Landlock forbids mounting, which a nested sandbox needs. */
-static void add_socket_paths(const struct keeper *keeper, const struct settings *settings,
-                             const struct view *view, struct wire_message *answer)
-{
-    static const char *const own[] = {"/tmp", "/var/tmp", "/run", "/dev", "/var/lib/sss/pipes/nss",
-                                      NULL};
-
-    if (!view->socket_paths || settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) ||
-        !join_has_landlock())
-        return;
-    wire_add_all(answer, WIRE_SOCKET_PATH, own);
-    wire_add_all(answer, WIRE_SOCKET_PATH, view->socket_paths);
-}
-
 static int add_recorder(struct keeper *keeper, const struct settings *settings, const char *session,
                         const char *const *secrets, struct wire_message *answer, char **error)
 {
@@ -288,10 +259,8 @@ int site_join(struct keeper *keeper, const struct settings *settings, const stru
               const char *session, const char *const *secrets, struct wire_message *answer,
               char **error)
 {
-    unsigned flags =
-        (settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) ? FILTER_ALLOW_NESTING : 0) |
-        (settings_bool(settings, KEY_BLOCK_UNIX_SOCKETS) ? FILTER_BLOCK_UNIX : 0) |
-        (settings_bool(settings, KEY_AUDIT_EXEC) ? FILTER_HOLD_EXEC : 0);
+    unsigned flags = furnishings_filter_flags(settings) |
+                     (settings_bool(settings, KEY_AUDIT_EXEC) ? FILTER_HOLD_EXEC : 0);
     int *filter = &keeper->site->filters[flags], result;
 
     if (*filter < 0 && (*filter = filter_compile(flags)) < 0)
@@ -303,7 +272,7 @@ int site_join(struct keeper *keeper, const struct settings *settings, const stru
     if ((flags & FILTER_HOLD_EXEC) &&
         (result = add_recorder(keeper, settings, session, secrets, answer, error)) < 0)
         return result;
-    add_socket_paths(keeper, settings, view, answer);
+    furnishings_add_socket_paths(answer, settings, view->socket_paths);
     if (answer->error < 0)
         return text_fail(error, answer->error, "cannot open the sandbox: %s",
                          strerror(-answer->error));

@@ -41,7 +41,8 @@ struct frame_options {
     const char *bwrap;
     uid_t uid;
     gid_t gid;
-    bool allow_host_proc;           /* if the kernel refuses a new /proc, as in some containers */
+    bool allow_host_proc;   /* if the kernel refuses a new /proc, as in some containers */
+    bool in_user_namespace; /* as its uid 0, which stands for `uid`; there is no daemon or PAM */
     const struct frame_file *files; /* ends with an unnamed one */
 };
 

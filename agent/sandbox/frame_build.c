@@ -16,7 +16,8 @@ struct mount_row {
     const char *option;
     const char *path;
     bool writable;
-    bool optional; /* left out if the host lacks it */
+    bool optional;  /* left out if the host lacks it */
+    bool for_doors; /* only the shell and the PAM module need it */
 };
 
 static const struct mount_row mounts[] = {
@@ -28,13 +29,13 @@ static const struct mount_row mounts[] = {
     {"--tmpfs", "/var/tmp", true},
     {"--tmpfs", "/run", true},
     /* The folder, not the socket, which a restarted daemon makes anew. */
-    {"--ro-bind", PADDOCK_RUN_DIR},
+    {"--ro-bind", PADDOCK_RUN_DIR, .for_doors = true},
     {"--ro-bind", "/run/systemd/userdb", false, true},
     {"--ro-bind", "/dev/log", false, true},
     /* For a PAM caller, which is still root. The files' modes keep the account out. */
-    {"--bind", "/run/utmp", true, true},
-    {"--bind", "/var/log/wtmp", true, true},
-    {"--bind", "/var/log/lastlog", true, true},
+    {"--bind", "/run/utmp", true, true, true},
+    {"--bind", "/var/log/wtmp", true, true, true},
+    {"--bind", "/var/log/lastlog", true, true, true},
 };
 
 struct command_line {
@@ -48,6 +49,13 @@ static void add(struct command_line *line, const char *argument)
     line->argv[line->count++] = argument;
 }
 
+static bool is_wanted(const struct mount_row *row, const struct frame_options *options)
+{
+    if (row->for_doors && options->in_user_namespace)
+        return false;
+    return !row->optional || access(row->path, F_OK) == 0;
+}
+
 static void plan(struct command_line *line, const struct frame_options *options, bool host_proc)
 {
     static const char *const fixed[] = {
@@ -56,7 +64,7 @@ static void plan(struct command_line *line, const struct frame_options *options,
     size_t count = 1;
 
     for (size_t i = 0; i < COUNT(mounts); i++)
-        if (!mounts[i].optional || access(mounts[i].path, F_OK) == 0)
+        if (is_wanted(&mounts[i], options))
             rows[count++] = mounts[i];
     snprintf(line->runtime_dir, sizeof(line->runtime_dir), FRAME_RUNTIME_DIR_FORMAT, options->uid);
     rows[count++] = (struct mount_row){"--tmpfs", line->runtime_dir, true};
@@ -163,7 +171,8 @@ static int furnish(const struct frame *frame, const struct frame_options *option
             return -errno;
     snprintf(runtime, sizeof(runtime), FRAME_RUNTIME_DIR_FORMAT, options->uid);
     if (fchmodat(frame->root, runtime + 1, 0700, 0) < 0 ||
-        fchownat(frame->root, runtime + 1, options->uid, options->gid, 0) < 0 ||
+        (!options->in_user_namespace &&
+         fchownat(frame->root, runtime + 1, options->uid, options->gid, 0) < 0) ||
         mkdirat(frame->root, files, 0755) < 0 || fchmodat(frame->root, files, 0755, 0) < 0 ||
         (folder = openat(frame->root, files, O_PATH | O_CLOEXEC)) < 0)
         return -errno;
@@ -215,7 +224,8 @@ int frame_build(int state, const struct frame_options *options, struct frame **f
     CLEANUP(frame_freep) struct frame *built = NULL;
     CLEANUP(closep) int lock = -1;
     char mark = FRAME_OWN_PROC;
-    int result = check_folders(options->bwrap, error);
+    /* In a user namespace bwrap has no more rights than its caller. */
+    int result = options->in_user_namespace ? 0 : check_folders(options->bwrap, error);
 
     if (result < 0)
         return result;

@@ -112,20 +112,22 @@ static int expand_root(struct search *search)
     return list_add(search->paths, "/");
 }
 
-bool expand_means_host(const struct rule *rule)
+bool expand_means_host(const struct tree *tree, const struct rule *rule)
 {
+    if (tree->unprivileged && (rule->kind == RULE_WORKSPACE || rule->kind == RULE_READ))
+        return true;
     return rule->kind == RULE_SOCKET || rule->kind == RULE_DEVICE ||
            !path_is_temporary(rule->pattern);
 }
 
 static int expand_rule(struct search *search, const struct rule *rule)
 {
-    bool narrows = rule->kind == RULE_HIDE || rule->kind == RULE_DENY_WRITE;
+    bool narrows = rule_hides(rule) || rule->kind == RULE_DENY_WRITE;
     int result;
 
     if (streq(rule->pattern, "/"))
         return expand_root(search);
-    search->host_side = expand_means_host(rule);
+    search->host_side = expand_means_host(search->tree, rule);
     result = descend(search, "", rule->pattern);
     if (result == 0 && narrows && path_frame_folder(rule->pattern)) {
         search->host_side = !search->host_side;

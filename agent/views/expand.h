@@ -19,7 +19,7 @@ void expand_clear(struct expansion *expansion);
 bool expand_is_current(const struct expansion *expansion);
 
 /* Whether a rule that widens means the host's file where the frame has its own folder. */
-bool expand_means_host(const struct rule *rule);
+bool expand_means_host(const struct tree *tree, const struct rule *rule);
 
 /* The first workspace that exists, as it is spelt, or NULL. The caller frees it. */
 char *expand_first_workspace(const struct settings *settings);

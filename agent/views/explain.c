@@ -22,6 +22,12 @@ struct verdict {
     const struct rule *rule;
 };
 
+static const char *assume_stand_in(void *userdata, const char *pattern, const char *path,
+                                   const char *content)
+{
+    return content ? path : NULL;
+}
+
 static struct survey survey_begin(const struct settings_account *account,
                                   const struct settings *settings)
 {
@@ -30,7 +36,8 @@ static struct survey survey_begin(const struct settings_account *account,
 
     if (survey.root >= 0 && walks_new(false, &survey.walks) == 0 &&
         plan_new(account, settings, &plan) == 0) {
-        struct layout_source source = {account, survey.root, -1, survey.walks, &(struct list){0}};
+        struct views_options options = {*account, .mask = assume_stand_in};
+        struct layout_source source = {&options, survey.root, -1, survey.walks, &(struct list){0}};
 
         layout_new(plan, &source, &survey.layout, &survey.error);
     }
@@ -58,7 +65,7 @@ static bool pattern_covers(const char *pattern, const struct node *node)
 static const struct rule *future_hiding(const struct plan *plan, const struct node *node)
 {
     for (size_t i = 0; i < plan->n_rules; i++)
-        if (plan->rules[i].kind == RULE_HIDE && !path_is_literal(plan->rules[i].pattern) &&
+        if (rule_hides(&plan->rules[i]) && !path_is_literal(plan->rules[i].pattern) &&
             pattern_covers(plan->rules[i].pattern, node))
             return &plan->rules[i];
     return NULL;
@@ -89,6 +96,9 @@ static struct verdict judge_read(const struct layout *layout, const struct node 
 
     if (hide)
         return (struct verdict){false, hide->entry ? "it is hidden" : "it is Paddock's own", hide};
+    if (node->marks[MARK_MASK])
+        return (struct verdict){true, "the sandbox sees a placeholder for the secret in it",
+                                node->marks[MARK_MASK]};
     if (!modes_allow(node, R_OK))
         return (struct verdict){false, "the file permissions do not let the account read it"};
     if (node->own)
@@ -127,7 +137,8 @@ static struct verdict judge_write(const struct layout *layout, const struct node
     if (is_frames_outlet(layout, node))
         return (struct verdict){true, "the sandbox provides it", rules[MARK_PASS]};
     if (node->substitute)
-        return (struct verdict){false, "the sandbox has its own, read-only"};
+        return (struct verdict){false, "the sandbox has a read-only stand-in for it",
+                                node->marks[MARK_MASK]};
     if (standing->access < ACCESS_PRIVATE && rules[MARK_PROTECT])
         return (struct verdict){false, "it is a protected path", rules[MARK_PROTECT]};
     if (standing->access < ACCESS_PRIVATE)
@@ -198,7 +209,7 @@ json_t *explain_skipped(const struct settings_account *account, struct settings 
         const struct rule *rule = &layout->plan->rules[i];
         const char *reason = layout->skipped[i];
 
-        if (layout->expansion.paths[i].count == 0 && rule->kind != RULE_HIDE &&
+        if (layout->expansion.paths[i].count == 0 && !rule_hides(rule) &&
             rule->kind != RULE_DENY_WRITE)
             reason = "nothing matches it";
         if (reason && rule->entry)

@@ -191,7 +191,7 @@ static void follow_git_file(struct layout *layout, struct node *root)
     if (!node_exists(find(layout, common, "HEAD")) && !node_exists(find(layout, common, "hooks")))
         return;
     tree_resolve(&layout->tree, root, link, &(struct route){root->shadowed, .pin = PIN_IF_SHARED});
-    if (layout_in_writable_root(root) && !layout_in_writable_root(folder) &&
+    if (tree_in_writable_root(root) && !tree_in_writable_root(folder) &&
         node_is_folder(find(layout, common, "objects")) && points_back(layout, folder, root))
         common->marks[MARK_WRITE] = &linked_repository;
     if (common == folder)

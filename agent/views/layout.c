@@ -2,6 +2,7 @@
 
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
+#include "agent/views/identity.h"
 #include "agent/views/operations.h"
 #include "agent/views/path.h"
 #include "agent/views/protect.h"
@@ -18,14 +19,6 @@ static void set_mark(struct node *node, enum mark mark, const struct rule *rule)
 
     if (!old || (rule->managed && !old->managed))
         node->marks[mark] = rule;
-}
-
-bool layout_in_writable_root(const struct node *node)
-{
-    for (; node; node = node->parent)
-        if (node->marks[MARK_WRITE] || (node->own && path_is_temporary(node->path)))
-            return true;
-    return false;
 }
 
 bool layout_admit(struct layout *layout, const struct node *node)
@@ -74,8 +67,11 @@ static struct node *narrow_side(struct layout *layout, struct node *from, const 
 
     if (node_exists(node) || route.links > 0)
         tree_resolve(&layout->tree, from, path, &(struct route){host_side, pin});
+    /* Such a link could give one credential's file the stand-in and the hosts of another. */
+    if (mark == MARK_MASK && route.planted_link)
+        mark = MARK_HIDE;
     if ((!is_machinery(node, rule) || node->shadowed) &&
-        !(mark == MARK_HIDE && route.foreign_link && is_public_system_file(node)))
+        !(rule_hides(rule) && route.foreign_link && is_public_system_file(node)))
         set_mark(node, mark, rule);
     return node;
 }
@@ -94,28 +90,21 @@ void layout_narrow(struct layout *layout, struct node *from, const char *path, e
     }
 }
 
-static bool could_be_planted(const struct node *link)
-{
-    for (const struct node *node = link->parent; node; node = node->parent)
-        if (node->maybe_writable)
-            return true;
-    return layout_in_writable_root(link->parent);
-}
-
 /* Where a rule that widens takes effect, or NULL with the reason. */
 static struct node *find_opening(struct layout *layout, const struct rule *rule, const char *path,
                                  const char **reason)
 {
-    struct route route = {.host_side = expand_means_host(rule), .distrust = could_be_planted};
+    struct route route = {.host_side = expand_means_host(&layout->tree, rule)};
     struct node *node = tree_resolve(&layout->tree, layout->tree.root, path, &route);
     bool writes = rule->kind == RULE_WRITE || rule->kind == RULE_WORKSPACE;
     mode_t mode = node->status.st_mode;
 
-    if (route.foreign_link)
+    if (route.foreign_link || route.planted_link)
         *reason = "it leads through a symbolic link that the account could have made";
     else if (is_machinery(node, rule) || path_is_within(node->path, "/proc") ||
              (node->shadowed && streq(node->path, path_frame_folder(node->path))) ||
-             (node->shadowed && writes && path_is_temporary(node->path)))
+             (node->shadowed && writes && path_is_temporary(node->path) &&
+              !layout->tree.unprivileged))
         *reason = "the sandbox has its own";
     else if (node->unreachable)
         *reason = "the account cannot reach it";
@@ -181,12 +170,15 @@ static void apply_rule(struct layout *layout, const struct rule *rule, const cha
 
     if (rule->kind == RULE_HIDE || rule->kind == RULE_SEAL)
         layout_narrow(layout, root, path, MARK_HIDE, rule, RESERVE_NOTHING);
+    else if (rule->kind == RULE_MASK)
+        layout_narrow(layout, root, path, MARK_MASK, rule, RESERVE_NOTHING);
     else if (rule->kind == RULE_DENY_WRITE)
         layout_narrow(layout, root, path, MARK_DENY_WRITE, rule, RESERVE_FOLDER);
     else if (rule->kind == RULE_HOME)
         protect_home(layout, layout->home = tree_find(&layout->tree, root, path));
     else if (rule->kind == RULE_PROJECT)
-        protect_project(layout, tree_find(&layout->tree, root, path));
+        protect_project(layout, tree_resolve(&layout->tree, root, path,
+                                             &(struct route){layout->tree.unprivileged}));
     else if (rule->kind == RULE_WORKSPACE && (node = find_opening(layout, rule, path, &unused)))
         protect_workspace(layout, node);
 }
@@ -238,6 +230,32 @@ static void mark_substitutes(struct layout *layout)
     }
 }
 
+static const char *ask_for_stand_in(struct layout *layout, struct node *file)
+{
+    const struct views_options *options = layout->source.options;
+    CLEANUP(freep) char *content = tree_read(&layout->tree, file);
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+
+    return options->mask(options->userdata, file->marks[MARK_MASK]->pattern, file->path, content);
+}
+
+/* A masked file that any other rule hides stays hidden. */
+static void decide(struct layout *layout, struct node *node)
+{
+    bool private_home = (layout->plan->flags & PLAN_PRIVATE_HOME) && node == layout->home &&
+                        !layout->tree.unprivileged;
+
+    standing_derive(node, private_home);
+    if (!node->marks[MARK_MASK] || node->standing.access <= ACCESS_HIDDEN)
+        return;
+    if (S_ISREG(node->status.st_mode) && layout->source.options->mask)
+        node->substitute = ask_for_stand_in(layout, node);
+    if (!node->substitute) {
+        node->marks[MARK_HIDE] = node->marks[MARK_MASK];
+        standing_derive(node, private_home);
+    }
+}
+
 static void resolve(struct layout *layout)
 {
     const struct plan *plan = layout->plan;
@@ -254,7 +272,7 @@ static void resolve(struct layout *layout)
     mark_host_sockets(layout);
     mark_substitutes(layout);
     for (struct node *node = layout->tree.root; node; node = node->next)
-        standing_derive(node, (plan->flags & PLAN_PRIVATE_HOME) && node == layout->home);
+        decide(layout, node);
 }
 
 int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
@@ -269,7 +287,9 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
     }
     if (!made || !made->skipped)
         return text_fail(error, -ENOMEM, "out of memory");
-    if (tree_init(&made->tree, source->account->uid, source->host_root, source->frame_root) == 0)
+    made->tree = (struct tree){source->options->account.uid, source->options->unprivileged,
+                               source->host_root, source->frame_root};
+    if (tree_init(&made->tree) == 0)
         resolve(made);
     result = made->tree.error;
     if (result < 0)

@@ -5,9 +5,10 @@
 #pragma once
 
 #include "agent/views/expand.h"
+#include "agent/views/views.h"
 
 struct layout_source {
-    const struct settings_account *account;
+    const struct views_options *options; /* but for the descriptors of the frame and the state */
     int host_root;
     int frame_root; /* -1 to only look: nothing is then made, reserved or removed */
     struct walks *walks;
@@ -74,6 +75,3 @@ void layout_narrow(struct layout *layout, struct node *from, const char *path, e
 
 /* Whether a node may be protected now; see source.admitted. */
 bool layout_admit(struct layout *layout, const struct node *node);
-
-/* Whether a rule that makes it writable is at or above a node. */
-bool layout_in_writable_root(const struct node *node);

@@ -54,6 +54,7 @@ static int add_rule(struct plan *plan, struct rule rule)
         return -ENOMEM;
     rule.pattern = line + 2;
     plan->rules[plan->n_rules++] = rule;
+    plan->has_masks |= rule.kind == RULE_MASK;
     return 0;
 }
 
@@ -62,6 +63,13 @@ static int add_path(struct plan *plan, enum rule_kind kind, const char *path)
     CLEANUP(freep) char *pattern = pattern_quote(path);
 
     return pattern ? add_rule(plan, (struct rule){kind, true, pattern}) : -ENOMEM;
+}
+
+static enum rule_kind kind_of(size_t list, const struct settings_entry *entry)
+{
+    if (lists[list].key == KEY_CREDENTIAL_FILES && settings_entry_is_masked(entry))
+        return RULE_MASK;
+    return lists[list].kind;
 }
 
 static int add_lists(struct plan *plan, const struct settings *settings)
@@ -75,7 +83,7 @@ static int add_lists(struct plan *plan, const struct settings *settings)
             const struct settings_entry *entry = &list.entries[j];
             bool managed = entry->scope == SCOPE_MANAGED || entry->scope == SCOPE_DEFAULT;
 
-            if (add_rule(plan, (struct rule){lists[i].kind, managed, entry->value, entry}) < 0)
+            if (add_rule(plan, (struct rule){kind_of(i, entry), managed, entry->value, entry}) < 0)
                 return -ENOMEM;
         }
     }
@@ -113,7 +121,7 @@ static int sum_boundary(struct plan *plan, const struct settings *settings)
 
         for (const struct settings_entry *e = list.entries; e != list.entries + list.count; e++)
             if (e->scope != SCOPE_PROJECT && e->scope != SCOPE_LOCAL &&
-                list_take(&written, text_format("%c%s", lists[i].kind, e->written)) < 0)
+                list_take(&written, text_format("%c%s", kind_of(i, e), e->written)) < 0)
                 return -ENOMEM;
     }
     list_sort(&written);

@@ -16,6 +16,7 @@ enum rule_kind {
     RULE_READ = 'r',
     RULE_DENY_WRITE = 'd',
     RULE_HIDE = 'h',
+    RULE_MASK = 'm', /* hidden, unless there is a stand-in */
     RULE_SEAL = 's', /* hidden, and no rule opens it */
     RULE_SOCKET = 'u',
     RULE_DEVICE = 'v',
@@ -49,6 +50,7 @@ struct plan {
     uint64_t boundary; /* a checksum of the rules that hold outside any project too */
     struct rule *rules;
     size_t n_rules;
+    bool has_masks;
     struct list lines;
 };
 
@@ -61,6 +63,11 @@ int plan_parse(char *const *lines, size_t count, struct plan **plan);
 struct plan *plan_ref(struct plan *plan);
 void plan_unref(struct plan *plan);
 void plan_unrefp(struct plan **plan);
+
+static inline bool rule_hides(const struct rule *rule)
+{
+    return rule->kind == RULE_HIDE || rule->kind == RULE_MASK || rule->kind == RULE_SEAL;
+}
 
 /* Whether a command under `plan` is under other rules than today's boundary would give it. */
 bool plan_is_outdated(const struct plan *plan, const struct plan *boundary);

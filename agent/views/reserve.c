@@ -29,18 +29,31 @@ int reserve_open_data(const char *name)
     return identity_open(data, name, O_RDONLY | O_DIRECTORY);
 }
 
-static int log_reservation(const struct settings_account *account, const struct node *node,
-                           enum reservation kind)
+static int open_log(const struct views_options *options, int flags)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
-    CLEANUP(closep) int folder = reserve_open_data(LOG_FOLDER), log = -1;
+    CLEANUP(closep) int folder = -1;
+    int log;
+
+    if (options->unprivileged) {
+        log = fcntl(options->reservations, F_DUPFD_CLOEXEC, 0);
+    } else {
+        folder = reserve_open_data(LOG_FOLDER);
+        if (folder < 0)
+            return folder;
+        log = openat(folder, options->account.name, O_RDWR | O_APPEND | O_CLOEXEC | flags, 0600);
+    }
+    return log < 0 ? -errno : log;
+}
+
+static int log_reservation(const struct views_options *options, const struct node *node,
+                           enum reservation kind)
+{
+    CLEANUP(closep) int log = open_log(options, O_CREAT);
     CLEANUP(list_clear) struct list entry = {0};
 
-    if (folder < 0)
-        return folder;
-    log = openat(folder, account->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (log < 0)
-        return -errno;
+        return log;
     if (list_take(&entry, text_format("%c%s", letters[kind], node->path)) < 0)
         return -ENOMEM;
     return list_write(&entry, log);
@@ -113,7 +126,7 @@ static int create(struct layout *layout, struct node *node, enum reservation kin
         return 0;
     }
     /* The sandbox's own /tmp needs no sweeping. */
-    if (!node->own && (result = log_reservation(layout->source.account, node, kind)) < 0)
+    if (!node->own && (result = log_reservation(layout->source.options, node, kind)) < 0)
         return result;
     result = change_node(&layout->tree, node, kind);
     return is_harmless(result) ? 0 : result;
@@ -209,14 +222,15 @@ static void remove_all(const struct settings_account *account, struct list *entr
         remove_reservation(root, entries->items[i - 1]);
 }
 
-void reserve_sweep(const struct settings_account *account)
+void reserve_sweep(const struct views_options *options)
 {
-    CLEANUP(freep) char *path = text_format(PADDOCK_DATA_DIR "/" LOG_FOLDER "/%s", account->name);
-    CLEANUP(closep) int log = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    CLEANUP(closep) int log = open_log(options, 0);
     CLEANUP(list_clear) struct list entries = {0};
 
-    if (log < 0 || list_read(&entries, log) < 0)
+    if (log < 0 || lseek(log, 0, SEEK_SET) < 0 || list_read(&entries, log) < 0)
         return;
-    remove_all(account, &entries);
-    unlink(path);
+    remove_all(&options->account, &entries);
+    /* If this fails, the next sweep only has more to look at. */
+    if (ftruncate(log, 0) < 0)
+        return;
 }

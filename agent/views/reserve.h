@@ -11,7 +11,7 @@
 int reserve_missing(struct layout *layout, char **error);
 
 /* Removes the account's reservations, except those that have gained content. */
-void reserve_sweep(const struct settings_account *account);
+void reserve_sweep(const struct views_options *options);
 
 /* Opens, and first makes, a folder that only root can enter in the data folder. */
 int reserve_open_data(const char *name);

@@ -151,6 +151,22 @@ static char *read_link(struct tree *tree, const struct node *link)
     return copy;
 }
 
+bool tree_in_writable_root(const struct node *node)
+{
+    for (; node; node = node->parent)
+        if (node->marks[MARK_WRITE] || (node->own && path_is_temporary(node->path)))
+            return true;
+    return false;
+}
+
+static bool could_be_planted(const struct node *link)
+{
+    for (const struct node *node = link->parent; node; node = node->parent)
+        if (node->maybe_writable)
+            return true;
+    return tree_in_writable_root(link->parent);
+}
+
 static struct node *follow(struct tree *tree, struct node *link, struct route *route)
 {
     CLEANUP(freep) char *target = NULL;
@@ -161,9 +177,9 @@ static struct node *follow(struct tree *tree, struct node *link, struct route *r
     if (++route->links > LINKS_MAX || path_is_within(link->path, "/proc"))
         return &tree->missing;
     /* In a user namespace, root's files have an owner of no meaning. */
-    if (link->status.st_uid == tree->uid || (link->status.st_uid != 0 && geteuid() == 0) ||
-        (route->distrust && route->distrust(link)))
+    if (link->status.st_uid == tree->uid || (link->status.st_uid != 0 && !tree->unprivileged))
         route->foreign_link = true;
+    route->planted_link |= could_be_planted(link);
     target = read_link(tree, link);
     if (!target)
         return &tree->missing;
@@ -299,9 +315,8 @@ bool tree_is_current(const struct tree *tree)
     return true;
 }
 
-int tree_init(struct tree *tree, uid_t uid, int host_root, int frame_root)
+int tree_init(struct tree *tree)
 {
-    *tree = (struct tree){.uid = uid, .host_root = host_root, .frame_root = frame_root};
     tree->missing = (struct node){.path = "", .name = "", .unreachable = true};
     clock_gettime(CLOCK_REALTIME_COARSE, &tree->started);
     tree->root = add_node(tree, NULL, "/", false);

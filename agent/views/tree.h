@@ -16,6 +16,7 @@ enum mark {
     MARK_READ,
     MARK_PASS, /* a socket or device of the host's */
     MARK_HIDE,
+    MARK_MASK,
     MARK_DENY_WRITE,
     MARK_PROTECT,
     MARK_COUNT,
@@ -76,6 +77,7 @@ struct node {
 
 struct tree {
     uid_t uid;
+    bool unprivileged;         /* as in struct views_options */
     int host_root, frame_root; /* borrowed; frame_root is -1 where there is no frame */
     struct node *root, *last;
     struct node missing;
@@ -92,11 +94,12 @@ struct route {
     unsigned pin;   /* for each node on the way */
     bool keep_last; /* do not follow a link in the last component */
     unsigned links;
-    bool foreign_link;                     /* one of them is not the administrator's */
-    bool (*distrust)(const struct node *); /* optional: further links that count as foreign */
+    bool foreign_link; /* one of them is not the administrator's */
+    bool planted_link; /* one of them lies where the account can write */
 };
 
-int tree_init(struct tree *tree, uid_t uid, int host_root, int frame_root);
+/* Takes a tree that has only its first four fields set. */
+int tree_init(struct tree *tree);
 void tree_clear(struct tree *tree);
 
 /* Keeps the first failure. `path` must last as long as the tree. */
@@ -111,6 +114,9 @@ struct node *tree_find(struct tree *tree, struct node *from, const char *path);
 
 /* One entry of a folder, without following it. */
 struct node *tree_child(struct tree *tree, struct node *folder, const char *name);
+
+/* Whether a rule that makes it writable is at or above a node. */
+bool tree_in_writable_root(const struct node *node);
 
 /* Pins a node, which may be NULL, and all above it. */
 void tree_pin_from(struct node *node);

@@ -31,9 +31,8 @@ struct entry {
 };
 
 struct views {
-    struct settings_account account;
+    struct views_options options; /* with copies of the strings and of the state */
     struct stage stage;
-    int state;
     int diag;
     bool landlock;
     struct walks *walks;
@@ -124,7 +123,7 @@ static int follow_host(struct views *views, char **error)
 static struct layout_source source_for(struct views *views, const struct list *admitted)
 {
     return (struct layout_source){
-        .account = &views->account,
+        .options = &views->options,
         .host_root = views->stage.host_root,
         .frame_root = views->stage.frame_root,
         .walks = views->walks,
@@ -193,7 +192,7 @@ static int prepare_home(struct views *views, const struct layout *layout, char *
             int home =
                 identity_open(views->stage.host_root, layout->home->path, O_PATH | O_DIRECTORY);
 
-            return stage_prepare_home(&views->stage, &views->account, home, error);
+            return stage_prepare_home(&views->stage, &views->options.account, home, error);
         }
     }
     return 0;
@@ -214,7 +213,7 @@ static int start_view(struct views *views, struct entry *entry, const struct lay
     if (copy_list(&entry->key, &layout->key) < 0 ||
         copy_list(&entry->admitted, &layout->admitted) < 0)
         return -ENOMEM;
-    return record_save(views->state, entry->id, entry->plan, &entry->admitted);
+    return record_save(views->options.state, entry->id, entry->plan, &entry->admitted);
 }
 
 /* Takes the layout over. */
@@ -300,7 +299,7 @@ static void hand_out(struct views *views, struct entry *entry, struct settings *
 
 int views_get(struct views *views, struct settings *settings, struct view *view, char **error)
 {
-    CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
+    CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
     CLEANUP(plan_unrefp) struct plan *plan = NULL;
     struct entry *entry = find_offered(views, settings, NULL);
     int result = follow_host(views, error);
@@ -308,11 +307,12 @@ int views_get(struct views *views, struct settings *settings, struct view *view,
     if (result < 0)
         return result;
     if (!entry) {
-        if (plan_new(&views->account, settings, &plan) < 0)
+        if (plan_new(&views->options.account, settings, &plan) < 0)
             return text_fail(error, -ENOMEM, "out of memory");
         entry = find_offered(views, settings, plan);
     }
-    if (!entry || !is_current(views, entry) || entry->layout->deferred)
+    /* A plan does not say how its files are masked. */
+    if (!entry || !is_current(views, entry) || entry->layout->deferred || (plan && plan->has_masks))
         result = renew(views, entry ? entry->plan : plan, &entry, error);
     if (result == 0)
         hand_out(views, entry, settings, view);
@@ -340,7 +340,7 @@ static int adopt(struct views *views, const struct view_use *use, struct entry *
     entry->namespace = fcntl(use->namespace, F_DUPFD_CLOEXEC, 0);
     if (entry->namespace < 0)
         return -errno;
-    result = record_load(views->state, use->id, &entry->plan, &entry->admitted);
+    result = record_load(views->options.state, use->id, &entry->plan, &entry->admitted);
     if (result < 0)
         return result;
     TAILQ_INSERT_TAIL(&views->entries, entry, order);
@@ -370,7 +370,7 @@ static int set_boundary(struct views *views, struct settings *settings)
 
     if (!settings || settings == views->boundary_settings)
         return 0;
-    if (plan_new(&views->account, settings, &plan) < 0)
+    if (plan_new(&views->options.account, settings, &plan) < 0)
         return -ENOMEM;
     plan_unref(views->boundary);
     if (views->boundary_settings)
@@ -383,7 +383,7 @@ static int set_boundary(struct views *views, struct settings *settings)
 /* A command that ended between two looks may have left a file that must not stay. */
 static void tidy_after_commands(struct views *views)
 {
-    CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
+    CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
     struct entry *entry;
 
     TAILQ_FOREACH (entry, &views->entries, order) {
@@ -414,7 +414,7 @@ static bool is_known(ino_t id, void *views)
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error)
 {
-    CLEANUP(identity_restore) struct identity before = identity_assume(&views->account);
+    CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
     int failure = follow_host(views, error);
 
     if (set_boundary(views, boundary) < 0 && failure == 0)
@@ -431,7 +431,7 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
     }
     tidy_after_commands(views);
     if (failure == 0)
-        record_prune(views->state, is_known, views);
+        record_prune(views->options.state, is_known, views);
     return failure;
 }
 
@@ -440,14 +440,14 @@ void views_rest(struct views *views)
     forget_uses(views);
     tidy_after_commands(views);
     drop_idle(views, true);
-    record_prune(views->state, is_known, views);
-    reserve_sweep(&views->account);
+    record_prune(views->options.state, is_known, views);
+    reserve_sweep(&views->options);
     stage_refresh_home(&views->stage);
 }
 
 void views_sweep(const struct settings_account *account)
 {
-    reserve_sweep(account);
+    reserve_sweep(&(struct views_options){*account});
 }
 
 static void views_freep(struct views **views)
@@ -462,18 +462,18 @@ int views_new(const struct views_options *options, struct views **views, char **
 
     if (!made)
         return text_fail(error, -ENOMEM, "out of memory");
-    *made = (struct views){.state = -1, .diag = -1, .landlock = join_has_landlock()};
+    *made = (struct views){*options, .diag = -1, .landlock = join_has_landlock()};
     TAILQ_INIT(&made->entries);
+    made->options.state = fcntl(options->state, F_DUPFD_CLOEXEC, 0);
+    made->options.account =
+        (struct settings_account){strdup(options->account.name), options->account.uid,
+                                  options->account.gid, strdup(options->account.home)};
     result = stage_open(&made->stage, options->frame, error);
     if (result < 0)
         return result;
-    made->account = (struct settings_account){strdup(options->account.name), options->account.uid,
-                                              options->account.gid, strdup(options->account.home)};
-    if (!made->account.name || !made->account.home || walks_new(true, &made->walks) < 0)
-        return text_fail(error, -ENOMEM, "out of memory");
-    made->state = fcntl(options->state, F_DUPFD_CLOEXEC, 0);
-    if (made->state < 0)
-        return text_fail(error, -errno, "cannot keep the sandbox's state folder: %m");
+    if (made->options.state < 0 || !made->options.account.name || !made->options.account.home ||
+        walks_new(true, &made->walks) < 0)
+        return text_fail(error, -ENOMEM, "out of memory or descriptors");
     *views = take_ptr(&made);
     return 0;
 }
@@ -490,10 +490,10 @@ void views_free(struct views *views)
     walks_free(views->walks);
     list_clear(&views->host_sockets);
     stage_close(&views->stage);
-    closep(&views->state);
+    closep(&views->options.state);
     closep(&views->diag);
-    free((char *)views->account.name);
-    free((char *)views->account.home);
+    free((char *)views->options.account.name);
+    free((char *)views->options.account.home);
     free(views);
 }
 

@@ -12,6 +12,15 @@
 
 struct views;
 
+/*
+ * Gives the path, in the frame's /run/sandbox, of the stand-in for a masked credential file, or
+ * NULL to have the file hidden. The path must last as long as the views. `content` is NULL if the
+ * account cannot read the file. Called in the host's namespaces, and again whenever the file may
+ * have changed.
+ */
+typedef const char *views_mask_fn(void *userdata, const char *pattern, const char *path,
+                                  const char *content);
+
 struct views_options {
     struct settings_account account;
     /*
@@ -20,7 +29,16 @@ struct views_options {
      * /run/sandbox/resolv.conf and /run/sandbox/hosts are for views to put over those in /etc.
      */
     int frame;
-    int state; /* a root-only folder that lasts as long as the frame */
+    int state;           /* a root-only folder that lasts as long as the frame */
+    views_mask_fn *mask; /* optional */
+    void *userdata;
+    /*
+     * For a user who sandboxes one command: the caller is uid 0 of a user namespace, and so is the
+     * account. Workspaces under /tmp are the host's, and there is no private home. Reservations are
+     * logged in `reservations`, a file open for reading and appending, which stays the caller's.
+     */
+    bool unprivileged;
+    int reservations;
 };
 
 /* What stays valid until the next call that takes the views. */

@@ -54,7 +54,8 @@ static struct layout *resolve(int root, struct walks *walks, const char *policy)
     CLEANUP(settings_unrefp) struct settings *settings = scratch_settings(policy);
     CLEANUP(plan_unrefp) struct plan *plan = NULL;
     CLEANUP(freep) char *error = NULL;
-    struct layout_source source = {scratch_account(), root, -1, walks, &(struct list){0}};
+    struct views_options options = {*scratch_account()};
+    struct layout_source source = {&options, root, -1, walks, &(struct list){0}};
     struct layout *layout = NULL;
 
     /* Until the clock has moved on, no timestamp counts as proof. */

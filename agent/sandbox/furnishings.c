@@ -1,0 +1,69 @@
+#include "agent/sandbox/furnishings.h"
+
+#include "agent/base/text.h"
+#include "agent/egress/control.h"
+#include "agent/sandbox/filter.h"
+#include "agent/wire/join.h"
+
+/* .git/config is read-only, so `git push -u` cannot note the upstream. */
+static const char git_config[] = "[push]\n\tdefault = current\n"
+                                 "[include]\n\tpath = /etc/gitconfig\n";
+
+int furnishings_build_frame(int state, const struct settings *settings,
+                            struct frame_options options, struct frame **frame, char **error)
+{
+    CLEANUP(freep) char *hosts = egress_hosts();
+    const struct frame_file files[] = {
+        {"resolv.conf", egress_resolv_conf()}, {"hosts", hosts}, {"gitconfig", git_config}, {NULL}};
+
+    if (!hosts)
+        return text_fail(error, -ENOMEM, "out of memory");
+    options.bwrap = settings_string(settings, KEY_BWRAP_PATH);
+    options.allow_host_proc = settings_bool(settings, KEY_ENABLE_WEAKER_NESTED_SANDBOX);
+    options.files = files;
+    return frame_build(state, &options, frame, error);
+}
+
+unsigned furnishings_filter_flags(const struct settings *settings)
+{
+    return (settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) ? FILTER_ALLOW_NESTING : 0) |
+           (settings_bool(settings, KEY_BLOCK_UNIX_SOCKETS) ? FILTER_BLOCK_UNIX : 0);
+}
+
+/* Landlock forbids mounting, which a nested sandbox needs. */
+void furnishings_add_socket_paths(struct wire_message *answer, const struct settings *settings,
+                                  const char *const *paths)
+{
+    static const char *const own[] = {"/tmp", "/var/tmp", "/run", "/dev", "/var/lib/sss/pipes/nss",
+                                      NULL};
+
+    if (!paths || settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) || !join_has_landlock())
+        return;
+    wire_add_all(answer, WIRE_SOCKET_PATH, own);
+    wire_add_all(answer, WIRE_SOCKET_PATH, paths);
+}
+
+void furnishings_set_variable(struct wire_message *rules, const char *name, const char *value)
+{
+    CLEANUP(freep) char *entry = text_format("%s=%s", name, value);
+
+    if (!entry)
+        rules->error = -ENOMEM;
+    wire_add(rules, WIRE_VARIABLE, entry);
+}
+
+void furnishings_add_variables(struct wire_message *rules, uid_t uid,
+                               const struct settings *settings, bool confined)
+{
+    char runtime[32];
+
+    wire_add_all(rules, WIRE_UNSET, settings_removed_variables(settings));
+    furnishings_set_variable(rules, "PADDOCK_CONFINED", confined ? "yes" : "no");
+    if (!confined)
+        return;
+    snprintf(runtime, sizeof(runtime), FRAME_RUNTIME_DIR_FORMAT, uid);
+    furnishings_set_variable(rules, "XDG_RUNTIME_DIR", runtime);
+    furnishings_set_variable(rules, "TMPDIR", "/tmp");
+    furnishings_set_variable(rules, "GIT_CONFIG_SYSTEM", FRAME_FILES_DIR "/gitconfig");
+    wire_add_all(rules, WIRE_VARIABLE, egress_environment());
+}

@@ -1,0 +1,23 @@
+/* What settings add to a sandbox besides its view. The daemon and `paddock run` both use this. */
+#pragma once
+
+#include "agent/sandbox/frame.h"
+#include "agent/wire/message.h"
+#include "managed/settings.h"
+
+/* frame_build() with the usual files. Of the options, the ids and in_user_namespace count. */
+int furnishings_build_frame(int state, const struct settings *settings,
+                            struct frame_options options, struct frame **frame, char **error);
+
+/* A set of filter_flags. */
+unsigned furnishings_filter_flags(const struct settings *settings);
+
+/* The SOCKET_PATH fields of a WIRE_JOIN answer, given a view's socket_paths. */
+void furnishings_add_socket_paths(struct wire_message *answer, const struct settings *settings,
+                                  const char *const *paths);
+
+/* The environment rules, as UNSET and VARIABLE fields, for whatever the policy lets run. */
+void furnishings_add_variables(struct wire_message *rules, uid_t uid,
+                               const struct settings *settings, bool confined);
+
+void furnishings_set_variable(struct wire_message *rules, const char *name, const char *value);

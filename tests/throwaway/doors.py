@@ -56,7 +56,7 @@ def _run_job(host: Host, door: str, command: str, account: str) -> Result:
     cursor = host.cursor()
 
     def refusal() -> str:
-        messages = (entry["MESSAGE"] for entry in host.journal("_UID=0", after=cursor))
+        messages = (entry["MESSAGE"] for entry in host.journal(after=cursor))
         return "".join(f"paddock: {text}\n" for text in messages if "pam_paddock(" in text)
 
     host.write(script, command)

@@ -23,7 +23,7 @@ Record = dict[str, str]
 BUILD = Path(os.environ.get("PADDOCK_BUILD", CHECKOUT / "build/default")).resolve()
 
 SERVICES = {
-    "journald": "/lib/systemd/systemd-journald",
+    "journald": "env SYSTEMD_LOG_LEVEL=notice /lib/systemd/systemd-journald",
     "paddockd": "/usr/sbin/paddockd",
     "sshd": "/usr/sbin/sshd -D",
     "sshd-internal-sftp": "/usr/sbin/sshd -D -p 2222 -f /etc/ssh/sshd_config.sftp",

@@ -8,7 +8,7 @@ pkg_check_modules(LIBMD REQUIRED IMPORTED_TARGET libmd)
 
 add_library(managed STATIC
     advice.c cache.c changes.c command.c digest.c file.c keys.c locate.c merge.c names.c node.c pattern.c
-    permission.c policy.c read_conf.c read_json.c report.c rules.c settings.c unenforced.c
+    permission.c policy.c read_conf.c read_json.c report.c rules.c settings.c
     untrusted.c validate.c value.c)
 target_link_libraries(managed
     PUBLIC managed_domain base PkgConfig::JANSSON

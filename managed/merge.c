@@ -327,21 +327,6 @@ static void survey_layer(struct state *state, enum scope scope)
                 survey(state, &rules->items[i], scope);
 }
 
-static int refuse_unenforced(const struct merge *merge, char **error)
-{
-    for (enum scope scope = 0; scope < SCOPE_DEFAULT; scope++) {
-        for (size_t i = 0; i < merge->kept[scope].count; i++) {
-            const struct rule *rule = &merge->kept[scope].items[i];
-            const char *problem = rule_unenforced(rule);
-
-            if (problem)
-                return text_fail(error, -EINVAL, "%s:%u: %s %s", json_string_value(rule->source),
-                                 rule->line, key_name(rule->key), problem);
-        }
-    }
-    return 0;
-}
-
 static void run(struct state *state)
 {
     /* Whether a project file is vouched for depends on what the other scopes make writable. */
@@ -371,7 +356,7 @@ int merge_scopes(const struct merge_input *input, struct merge *merge, char **er
     rules_clear(&state.defaults);
     if (state.failed || !merge->ignored)
         return text_fail(error, -ENOMEM, "cannot merge the settings: %s", strerror(ENOMEM));
-    return refuse_unenforced(merge, error);
+    return 0;
 }
 
 void merge_clear(struct merge *merge)

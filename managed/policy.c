@@ -112,27 +112,12 @@ static int read_rules(struct loader *loader, const char *path, bool is_main, cha
     return rules_read(&loader->policy->rules, root, is_json ? RULES_MANAGED_JSON : RULES_CONF);
 }
 
-static void refuse_unenforced(struct loader *loader, size_t first, json_t *faults)
-{
-    const struct rules *rules = &loader->policy->rules;
-
-    for (const struct rule *rule = rules->items + first; first < rules->count; first++, rule++) {
-        const char *problem = rule_unenforced(rule);
-        CLEANUP(freep) char *label = problem ? rule_label(rule) : NULL;
-
-        if (problem)
-            append(loader, faults,
-                   json_sprintf("%s:%u: %s %s", json_string_value(rule->source), rule->line,
-                                label ? label : "", problem));
-    }
-}
-
 static int load_file(struct loader *loader, const char *path, bool is_main)
 {
     struct policy *policy = loader->policy;
     CLEANUP(freep) char *error = NULL;
     bool before = loader->candidate_read;
-    size_t first = policy->rules.count, index;
+    size_t index;
     int r = read_rules(loader, path, is_main, &error);
     json_t *note, *faults = !loader->candidate || loader->candidate_read != before
                                 ? policy->faults
@@ -144,7 +129,6 @@ static int load_file(struct loader *loader, const char *path, bool is_main)
     json_array_foreach (policy->rules.faults, index, note)
         append(loader, faults, rules_note_text(note));
     json_array_clear(policy->rules.faults);
-    refuse_unenforced(loader, first, faults);
     return r;
 }
 

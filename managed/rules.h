@@ -50,6 +50,3 @@ json_t *rules_note_text(const json_t *note);
 
 /* The first few of an array of such texts as one line, which the caller frees. */
 char *rules_join(const json_t *texts);
-
-/* NULL, or a static text for a rule that this release cannot enforce and therefore refuses. */
-const char *rule_unenforced(const struct rule *rule);

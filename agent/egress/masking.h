@@ -1,7 +1,6 @@
 /*
  * Masked credentials, on the root side: the sandbox gets placeholders, and the worker learns what
- * they stand for. The rules are those of the last egress_set_rules(), so call that first. While
- * they mask nothing, these calls cost nothing.
+ * they stand for. While the settings mask nothing, these calls cost nothing.
  */
 #pragma once
 
@@ -18,15 +17,16 @@ int egress_set_files(struct egress *egress, int folder_fd, const char *path, uid
  * a trust setting, and a bare NAME to remove. Every masked variable is in it, one way or the other.
  * `environment` is what the caller has, real values included, or NULL where that is not known.
  * Placeholders stay as they are, so it can be applied twice. After a failure, refuse the command.
+ * The settings are those of the last egress_set_rules().
  */
 int egress_mask_environment(struct egress *egress, const char *const *environment, json_t **changes,
                             char **error);
 
 /*
- * Writes the stand-in for the file at `path`, which matched the masked entry whose value is
- * `pattern`. `content` is its text as the account reads it, or NULL if it cannot. Gives the
+ * Writes the stand-in for the file at `path`, which matched the settings' masked entry whose value
+ * is `pattern`. `content` is its text as the account reads it, or NULL if it cannot. Gives the
  * stand-in's path inside, which is the same each time and lasts as long as the egress; or NULL, and
  * then the file must be hidden.
  */
-const char *egress_mask_file(struct egress *egress, const char *pattern, const char *path,
-                             const char *content);
+const char *egress_mask_file(struct egress *egress, const struct settings *settings,
+                             const char *pattern, const char *path, const char *content);

@@ -82,8 +82,8 @@ static int read_request(struct command *command)
         return result;
 
     script = is_exec(command) ? NULL : invocation_script(command->argv);
-    command->secrets =
-        invocation_secrets(settings_removed_variables(admission->settings), command->environment);
+    CLEANUP(freep) const char **names = furnishings_secret_names(admission->settings);
+    command->secrets = names ? invocation_secrets(names, command->environment) : NULL;
     command->text = script ? strdup(script) : invocation_quote(command->argv);
     admission->subject = command->recorded =
         command->secrets ? describe(command, command->secrets) : NULL;
@@ -183,7 +183,11 @@ static int prepare(struct command *command)
     if (connection->moved)
         furnishings_set_variable(&command->rules, "PWD", connection->directory);
     tell_of_ignored(command);
-    return admission->unconfined ? 0 : admission_hold_view(admission);
+    if (admission->unconfined)
+        return 0;
+    result = furnishings_add_masks(&command->rules, connection->keeper->site->egress,
+                                   command->environment, &admission->error);
+    return result < 0 ? result : admission_hold_view(admission);
 }
 
 static bool runs_here(const struct command *command)

@@ -86,7 +86,9 @@ static int open_session(struct admission *admission, struct wire_message *answer
         answer->header.type = WIRE_JOIN;
         if (!wire_get(&connection->input, WIRE_FROM_HOME))
             wire_add(answer, WIRE_DIRECTORY, directory);
-        if ((result = site_join(keeper, admission->settings, &admission->view, connection->session,
+        if ((result = furnishings_add_masks(answer, keeper->site->egress, NULL,
+                                            &admission->error)) < 0 ||
+            (result = site_join(keeper, admission->settings, &admission->view, connection->session,
                                 NULL, answer, &admission->error)) < 0 ||
             (result = admission_hold_view(admission)) < 0)
             return result;

@@ -2,7 +2,7 @@
 
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
-#include "agent/egress/control.h"
+#include "agent/egress/masking.h"
 #include "agent/keeper/approvals.h"
 #include "agent/sandbox/census.h"
 #include "agent/sandbox/furnishings.h"
@@ -114,6 +114,27 @@ static int open_live(const struct keeper *keeper, const char *name, char **error
     return fd < 0 ? text_fail(error, -errno, "cannot write to " PADDOCK_STATE_DIR ": %m") : fd;
 }
 
+static int open_egress(struct keeper *keeper, int state, char **error)
+{
+    struct site *site = keeper->site;
+    int result = egress_open(keeper->event, identity_name(keeper), site->frame->network, state,
+                             &site->egress, error);
+
+    if (result == 0 && (result = furnishings_share_files(site->frame, site->egress, error)) < 0)
+        egress_close(take_ptr(&site->egress));
+    return result;
+}
+
+static const char *mask_file(void *data, const char *pattern, const char *path, const char *content)
+{
+    const struct site *site = data;
+    const struct settings *settings = site->preparing ? site->preparing : site->boundary;
+
+    return site->egress && settings
+               ? egress_mask_file(site->egress, settings, pattern, path, content)
+               : NULL;
+}
+
 int site_furnish(struct keeper *keeper, char **error)
 {
     CLEANUP(closep) int for_views = -1, for_egress = -1;
@@ -121,13 +142,12 @@ int site_furnish(struct keeper *keeper, char **error)
     int result = 0;
 
     if (!site->views && (result = for_views = open_live(keeper, LIVE_DIR "/views", error)) >= 0)
-        result = views_new(
-            &(struct views_options){keeper->account->identity, site->frame->mounts, for_views},
-            &site->views, error);
+        result = views_new(&(struct views_options){keeper->account->identity, site->frame->mounts,
+                                                   for_views, mask_file, site},
+                           &site->views, error);
     if (result >= 0 && !site->egress &&
         (result = for_egress = open_live(keeper, LIVE_DIR "/egress", error)) >= 0)
-        result = egress_open(keeper->event, identity_name(keeper), site->frame->network, for_egress,
-                             &site->egress, error);
+        result = open_egress(keeper, for_egress, error);
     if (result >= 0)
         egress_set_approver(site->egress, approvals_ask_for_host, keeper);
     return result < 0 ? result : 0;
@@ -224,8 +244,12 @@ int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, s
     /* The kernel refuses a size below what is in use, and the command may be the one to tidy up. */
     if (result < 0 && result != -EINVAL)
         return text_fail(error, result, "cannot set tmpSize: %s", strerror(-result));
-    if ((result = site_furnish(keeper, error)) < 0 ||
-        (result = views_get(site->views, settings, view, error)) < 0)
+    if ((result = site_furnish(keeper, error)) < 0)
+        return result;
+    site->preparing = settings;
+    result = views_get(site->views, settings, view, error);
+    site->preparing = NULL;
+    if (result < 0)
         return result;
     return site_add_tenant(
         keeper,

@@ -36,8 +36,9 @@ struct site {
     int filters[FILTER_VARIANTS];
     sd_event_source *end;
     sd_event_source *tick;
-    uint64_t busy_at;          /* when it last had a process */
-    struct settings *boundary; /* the last valid one, or NULL */
+    uint64_t busy_at;                 /* when it last had a process */
+    struct settings *boundary;        /* the last valid one, or NULL */
+    const struct settings *preparing; /* borrowed, while a view is made for them */
     struct tenant tenants[SITE_TENANTS_MAX];
     size_t n_tenants;
     struct sighting *sightings;

@@ -1,9 +1,10 @@
 #include "agent/sandbox/furnishings.h"
 
 #include "agent/base/text.h"
-#include "agent/egress/control.h"
 #include "agent/sandbox/filter.h"
 #include "agent/wire/join.h"
+
+#include <fcntl.h>
 
 /* .git/config is read-only, so `git push -u` cannot note the upstream. */
 static const char git_config[] = "[push]\n\tdefault = current\n"
@@ -52,12 +53,62 @@ void furnishings_set_variable(struct wire_message *rules, const char *name, cons
     wire_add(rules, WIRE_VARIABLE, entry);
 }
 
+const char **furnishings_secret_names(const struct settings *settings)
+{
+    const char *const *removed = settings_removed_variables(settings);
+    struct settings_list list = settings_list(settings, KEY_CREDENTIAL_ENV_VARS);
+    size_t count = 0;
+
+    while (removed[count])
+        count++;
+
+    const char **names = calloc(count + list.count + 1, sizeof(*names));
+    if (!names)
+        return NULL;
+    memcpy(names, removed, count * sizeof(*names));
+    for (size_t i = 0; i < list.count; i++)
+        if (settings_entry_is_masked(&list.entries[i]))
+            names[count++] = list.entries[i].value;
+    return names;
+}
+
+int furnishings_share_files(const struct frame *frame, struct egress *egress, char **error)
+{
+    CLEANUP(closep)
+    int folder = openat(frame->root, &FRAME_FILES_DIR[1], O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int result =
+        folder < 0 ? -errno : egress_set_files(egress, folder, FRAME_FILES_DIR, frame->uid);
+
+    if (result < 0)
+        return text_fail(error, result, "cannot open the sandbox's " FRAME_FILES_DIR ": %s",
+                         strerror(-result));
+    return 0;
+}
+
+int furnishings_add_masks(struct wire_message *rules, struct egress *egress,
+                          const char *const *caller, char **error)
+{
+    json_auto_t *changes = NULL;
+    int result = egress_mask_environment(egress, caller, &changes, error);
+
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        const char *change = json_string_value(json_array_get(changes, i));
+
+        wire_add(rules, strchr(change, '=') ? WIRE_VARIABLE : WIRE_UNSET, change);
+    }
+    return result;
+}
+
 void furnishings_add_variables(struct wire_message *rules, uid_t uid,
                                const struct settings *settings, bool confined)
 {
+    CLEANUP(freep) const char **secrets = furnishings_secret_names(settings);
     char runtime[32];
 
-    wire_add_all(rules, WIRE_UNSET, settings_removed_variables(settings));
+    if (secrets)
+        wire_add_all(rules, WIRE_UNSET, secrets);
+    else
+        rules->error = -ENOMEM;
     furnishings_set_variable(rules, "PADDOCK_CONFINED", confined ? "yes" : "no");
     if (!confined)
         return;

@@ -1,6 +1,7 @@
 /* What settings add to a sandbox besides its view. The daemon and `paddock run` both use this. */
 #pragma once
 
+#include "agent/egress/masking.h"
 #include "agent/sandbox/frame.h"
 #include "agent/wire/message.h"
 #include "managed/settings.h"
@@ -19,5 +20,18 @@ void furnishings_add_socket_paths(struct wire_message *answer, const struct sett
 /* The environment rules, as UNSET and VARIABLE fields, for whatever the policy lets run. */
 void furnishings_add_variables(struct wire_message *rules, uid_t uid,
                                const struct settings *settings, bool confined);
+
+/*
+ * Those rules remove masked variables. This gives them placeholders, and adds the trust settings.
+ * `caller` is the environment with the real values, or NULL if it is not known.
+ */
+int furnishings_add_masks(struct wire_message *rules, struct egress *egress,
+                          const char *const *caller, char **error);
+
+/* Gives the egress the frame's folder for trust files and masked files. */
+int furnishings_share_files(const struct frame *frame, struct egress *egress, char **error);
+
+/* The denied and the masked variables, then NULL. The caller frees the array alone. */
+const char **furnishings_secret_names(const struct settings *settings);
 
 void furnishings_set_variable(struct wire_message *rules, const char *name, const char *value);

@@ -24,18 +24,26 @@ static char *origin_of(const struct settings_entry *entry)
 }
 
 /* The strongest masked entry with this value, or with any if that is NULL. */
+static const struct settings_entry *find_in(const struct settings *settings, enum key key,
+                                            const char *value)
+{
+    struct settings_list list = settings_list(settings, key);
+
+    for (size_t i = 0; i < list.count; i++)
+        if (settings_entry_is_masked(&list.entries[i]) &&
+            (!value || streq(list.entries[i].value, value)))
+            return &list.entries[i];
+    return NULL;
+}
+
 static const struct settings_entry *find_entry(const struct egress *egress, enum key key,
                                                const char *value)
 {
-    for (size_t i = 0; i < egress->n_settings; i++) {
-        struct settings_list list = settings_list(egress->settings[i], key);
+    const struct settings_entry *entry = NULL;
 
-        for (size_t j = 0; j < list.count; j++)
-            if (settings_entry_is_masked(&list.entries[j]) &&
-                (!value || streq(list.entries[j].value, value)))
-                return &list.entries[j];
-    }
-    return NULL;
+    for (size_t i = 0; i < egress->n_settings && !entry; i++)
+        entry = find_in(egress->settings[i], key, value);
+    return entry;
 }
 
 static json_t *hosts_for(const struct egress *egress, const char *origin)
@@ -112,7 +120,7 @@ int egress_set_files(struct egress *egress, int folder_fd, const char *path, uid
 static int announce(struct egress *egress, char **error)
 {
     CLEANUP(closep) int fd = state_write(egress->state_fd, STATE_SECRETS, egress->secrets);
-    int result = fd < 0 ? fd : egress_publish(egress);
+    int result = fd < 0 ? fd : egress->rules_fd < 0 ? 0 : egress_publish(egress);
 
     return result < 0
                ? text_fail(error, result, "cannot store a masked credential: %s", strerror(-result))
@@ -220,10 +228,10 @@ int egress_mask_environment(struct egress *egress, const char *const *environmen
     return 0;
 }
 
-const char *egress_mask_file(struct egress *egress, const char *pattern, const char *path,
-                             const char *content)
+const char *egress_mask_file(struct egress *egress, const struct settings *settings,
+                             const char *pattern, const char *path, const char *content)
 {
-    const struct settings_entry *entry = find_entry(egress, KEY_CREDENTIAL_FILES, pattern);
+    const struct settings_entry *entry = find_in(settings, KEY_CREDENTIAL_FILES, pattern);
     CLEANUP(freep) char *masked = NULL;
     CLEANUP(freep) char *error = NULL;
     bool changed = false;

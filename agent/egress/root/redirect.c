@@ -151,6 +151,22 @@ static int add_rule(struct batch *batch)
     return result;
 }
 
+/* With no address but 127.0.0.1, getaddrinfo() would find nothing for AF_INET and AI_ADDRCONFIG. */
+static int add_second_address(int netns_fd)
+{
+    CLEANUP(closep) int fd = inside_socket(netns_fd, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+    struct batch batch = {0};
+    struct nlmsghdr *header = mnl_nlmsg_put_header(batch.bytes);
+    struct ifaddrmsg *address = mnl_nlmsg_put_extra_header(header, sizeof(*address));
+
+    header->nlmsg_type = RTM_NEWADDR;
+    header->nlmsg_flags = NLM_F_REQUEST | NLM_F_CREATE | NLM_F_REPLACE;
+    *address =
+        (struct ifaddrmsg){AF_INET, 8, .ifa_scope = RT_SCOPE_HOST, .ifa_index = LOOPBACK_INDEX};
+    mnl_attr_put_u32(header, IFA_LOCAL, htonl(INADDR_LOOPBACK + 1));
+    return fd < 0 ? fd : transact(fd, header, header->nlmsg_len);
+}
+
 int redirect_install(int netns_fd)
 {
     CLEANUP(closep) int fd = inside_socket(netns_fd, AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
@@ -166,7 +182,9 @@ int redirect_install(int netns_fd)
     if (add_chain(&batch) < 0 || add_rule(&batch) < 0)
         return -ENOMEM;
     batch.length += nftnl_batch_end(batch.bytes + batch.length, 0)->nlmsg_len;
-    return transact(fd, batch.bytes, batch.length);
+
+    int result = transact(fd, batch.bytes, batch.length);
+    return result < 0 ? result : add_second_address(netns_fd);
 }
 
 static int add_route(int fd, struct in_addr network, unsigned bits)

@@ -22,7 +22,7 @@ static void refuse(struct connection *connection, enum refusal refusal, const ch
         buffer_printf(&connection->client.out, "paddock: %s\n", text);
 }
 
-/* Python and Node take any first answer to CONNECT as final. libcurl reads on. */
+/* Many clients take any first answer as final, and even libcurl does so after CONNECT. */
 static void announce_request(struct connection *connection, const char *id)
 {
     const struct message *request = &connection->http->request;
@@ -42,7 +42,7 @@ static enum step open_tunnel(struct connection *connection)
 }
 
 const struct front http_front = {"http", exchange_start, refuse, announce_request, true};
-static const struct front connect_front = {"connect", open_tunnel, refuse, announce_request};
+static const struct front connect_front = {"connect", open_tunnel, refuse};
 
 static enum step request(struct connection *connection, const char *authority, uint16_t usual_port)
 {

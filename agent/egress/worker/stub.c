@@ -7,14 +7,25 @@
 
 #include <sys/socket.h>
 
-/* One look-up is a query for each address family. The second of such a pair is not news. */
-static bool completes_pair(const struct dns_query *query)
-{
-    static struct dns_query last;
-    bool paired = query->type != last.type && streq(query->host.name, last.host.name);
+#define LOOK_UP_QUERIES 4
+#define LOOK_UP_TIME (WORKER_SECOND / 10)
 
-    last = paired ? (struct dns_query){0} : *query;
-    return paired;
+/* One look-up is up to four queries: two address families, without and with a search domain. */
+static bool repeats_look_up(struct worker *worker, const struct dns_query *query)
+{
+    static struct domain_host last;
+    static uint64_t started;
+    static unsigned count;
+    uint64_t now = 0;
+
+    sd_event_now(worker->event, CLOCK_MONOTONIC, &now);
+    if (streq(query->host.name, last.name) && now - started < LOOK_UP_TIME &&
+        ++count <= LOOK_UP_QUERIES)
+        return true;
+    last = query->host;
+    started = now;
+    count = 1;
+    return false;
 }
 
 static struct rules_decision decide(const struct rules *rules, const struct dns_query *query)
@@ -42,7 +53,7 @@ static size_t answer(struct worker *worker, uint8_t packet[DNS_PACKET_MAX],
 
     struct rules_decision decision = decide(worker->rules, query);
     if (decision.verdict == RULES_DENY) {
-        if (!completes_pair(query))
+        if (!repeats_look_up(worker, query))
             report_decision(&(struct report_subject){"dns", query->host.name}, &decision);
         return dns_answer(packet, query, DNS_NO_SUCH_NAME, NULL);
     }

@@ -124,8 +124,8 @@ static const char *outcome(const struct fixture_texts *texts, const struct row *
     CLEANUP(settings_unrefp) struct settings *settings = fixture_try_merge(texts, &error);
 
     *reported = settings && fixture_ignored(settings, row->key, scope);
-    EXPECT(settings || strstr(error, "not enforced"), "%s: %s", row->key, error);
-    return settings ? fixture_dump(settings_json(settings, key_find(target(row)))) : "unenforced";
+    EXPECT(settings, "%s: %s", row->key, error);
+    return settings ? fixture_dump(settings_json(settings, key_find(target(row)))) : "refused";
 }
 
 static void check_value(const struct row *row, const char *value, enum scope scope,
@@ -142,7 +142,7 @@ static void check_value(const struct row *row, const char *value, enum scope sco
     const char *got = outcome(&texts, row, scope, &reported);
     EXPECT(streq(got, counts ? wanted : before), "%s = %s from %s under %s gave %s", row->key,
            value, scope_name(scope), unlock, got);
-    EXPECT(reported == (!counts && !streq(wanted, before)) || streq(wanted, "unenforced"),
+    EXPECT(reported == (!counts && !streq(wanted, before)),
            "%s = %s from %s under %s is reported wrongly", row->key, value, scope_name(scope),
            unlock);
 }
@@ -162,9 +162,8 @@ static void test_every_key_has_a_row_that_managed_can_set(void)
             const char *got = outcome(&texts, row, SCOPE_MANAGED, &reported);
 
             differs |= !streq(got, fallback);
-            EXPECT(!values[i] || row->feeds || streq(got, "unenforced") ||
-                       streq(got, fixture_quotes(values[i])),
-                   "%s gave %s", row->key, got);
+            EXPECT(!values[i] || row->feeds || streq(got, fixture_quotes(values[i])), "%s gave %s",
+                   row->key, got);
         }
         EXPECT(differs, "%s never differs from its default", row->key);
     }
@@ -431,7 +430,7 @@ static void test_no_file_widens_beyond_the_policy_and_its_unlocks(void)
         }
 
         CLEANUP(settings_unrefp) struct settings *all = fixture_try_merge(&texts, &error);
-        EXPECT(all || strstr(error, "not enforced"), "round %d: %s", round, error);
+        EXPECT(all, "round %d: %s", round, error);
         if (base && all) {
             compare(base, all, texts.writable, unlocked);
             compared++;

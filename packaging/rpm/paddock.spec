@@ -61,6 +61,8 @@ semodule_package -o build/paddock.pp -m build/paddock.mod -f packaging/selinux/p
 # Distributions that make a debuginfo package strip the programs themselves.
 DESTDIR=%{buildroot} cmake --install build %{!?_enable_debug_packages:--strip}
 install -D -m 644 build/paddock.pp %{buildroot}%{selinux_module}
+install -d %{buildroot}/var/lib/paddock %{buildroot}/var/log/paddock
+gzip -9n %{buildroot}%{_mandir}/man?/*
 
 %post
 if command -v semodule > /dev/null && semodule --install %{selinux_module}; then
@@ -120,6 +122,8 @@ paddock setup > /dev/null || :
 %{_datadir}/paddock/
 %{_mandir}/man?/*paddock*
 %{selinux_module}
+%dir /var/lib/paddock
+%dir %attr(0750,root,root) /var/log/paddock
 
 %changelog
 * Fri Dec 25 2026 Paddock maintainers <paddock@example.com> - 0.1.0-1

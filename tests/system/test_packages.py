@@ -144,10 +144,11 @@ def test_install_run_upgrade_and_purge(site, deb):
     refusal = system.run("dpkg --purge paddock")
     assert refusal.returncode != 0 and "paddock release" in refusal.stderr
     system.ssh(CONFINED).ok()
-    system.run("paddock release agent && dpkg --purge paddock").ok()
+    system.run("paddock stop agent && paddock release agent && dpkg --purge paddock").ok()
     assert system.ssh("id -un", "person").ok() == "person\n"
     assert system.run("grep -r '' /etc/pam.d | sort").ok() == pam
-    assert system.run("ls -d /etc/paddock/policy.conf /var/log/paddock; pgrep paddock").stdout == ""
+    assert system.run("ls -d /etc/paddock/policy.conf /var/log/paddock").stdout == ""
+    wait_for(lambda: not system.run("pgrep paddock").stdout, "Paddock's processes to end")
 
 
 def roll_out(site, allowed, *options):
@@ -155,7 +156,8 @@ def roll_out(site, allowed, *options):
     site.write("/root/org.conf", f'sandbox = {{ network = {{ {allowed}; }}; }};\n')
     variables = {
         "paddock_package_file": "/root/paddock.deb", "paddock_drop_ins": ["/root/org.conf"],
-        "paddock_accounts": ["agent"], "ansible_python_interpreter": "/usr/bin/python3",
+        "paddock_accounts": ["agent"], "ansible_become": False,
+        "ansible_python_interpreter": "/usr/bin/python3",
     }  # fmt: skip
     result = site.run(
         ["ansible-playbook", "--inventory=one,two,", f"--extra-vars={json.dumps(variables)}",

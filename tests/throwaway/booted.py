@@ -33,6 +33,7 @@ def image_for(deb: Path) -> Path:
         if not archive.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as work:
                 make = f"""
+                    mount --mkdir -t tmpfs -o mode=755 tmpfs root
                     debootstrap --variant=minbase --include={names} bookworm root > log ||
                         {{ tail log; exit 1; }}
                     rm -rf root/var/cache/apt/archives/*.deb root/etc/machine-id
@@ -80,9 +81,10 @@ class Booted:
 
     def run(self, command: Command, **options: Any) -> Result:
         """Run a command as its root, without passing through its PAM."""
-        enter = 'exec nsenter --all --target "$(pgrep -x -P "$(pgrep -f -- "$0")" systemd)" "$@"'
-        nspawn = f"^systemd-nspawn .*--machine={self.name} "
-        return self.host.run(["sh", "-c", enter, nspawn, *as_argv(command)], **options)
+        enter = 'init=$(pgrep -x -o --cgroup "$0" systemd) && echo 0 > "/sys/fs/cgroup$0/cgroup.procs"'
+        script = f'{enter} && exec nsenter --all --target "$init" "$@"'
+        scope = f"/{self.name}/payload/init.scope"
+        return self.host.run(["sh", "-c", script, scope, *as_argv(command)], **options)
 
     def ssh(self, command: str, account: str = "agent") -> Result:
         return self.host.run(["ssh", f"{account}@{self.name}", "--", command])

@@ -260,17 +260,19 @@ int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, s
 static int add_recorder(struct keeper *keeper, const struct settings *settings, const char *session,
                         const char *const *secrets, struct wire_message *answer, char **error)
 {
+    CLEANUP(freep) const char **names = furnishings_secret_names(settings);
     CLEANUP(closep)
-    int fd = recorder_connect(&(struct recorder_join){
-        .uid = keeper->uid,
-        .gid = keeper->account->entry.pw_gid,
-        .account = identity_name(keeper),
-        .session = *session ? session : NULL,
-        .policy = settings_digest(settings),
-        .denied = settings_removed_variables(settings),
-        .secrets = secrets,
-        .frame = keeper->site->frame->pidfd,
-    });
+    int fd = !names ? -ENOMEM
+                    : recorder_connect(&(struct recorder_join){
+                          .uid = keeper->uid,
+                          .gid = keeper->account->entry.pw_gid,
+                          .account = identity_name(keeper),
+                          .session = *session ? session : NULL,
+                          .policy = settings_digest(settings),
+                          .denied = names,
+                          .secrets = secrets,
+                          .frame = keeper->site->frame->pidfd,
+                      });
 
     if (fd < 0)
         return text_fail(error, fd, "cannot reach paddock-record, which writes exec records: %s",

@@ -141,9 +141,10 @@ threading.Event().wait()
     assert found[4]["PADDOCK_PID"] == programs(module_host, "ways.py")[-1]["PADDOCK_PID"]
 
 
-def test_denied_values_stay_out_of_exec_records(host):
-    rule = 'sandbox = { credentials = { envVars = ({ name = "TOKEN"; mode = "deny"; }); }; };'
-    host.policy(rule, "deny.conf")
+@pytest.mark.parametrize("rule", [{"mode": "deny"}, {"mode": "mask", "injectHosts": ["ok.test"]}])
+def test_credentials_stay_out_of_exec_records(host, rule):
+    sandbox = {"credentials": {"envVars": [{"name": "TOKEN", **rule}]}}
+    host.policy(json.dumps({"sandbox": sandbox}), "token.json")
     command = "/bin/echo key={} plain; true"
     assert "hush-1" in host.shell(command.format("hush-1"), env={"TOKEN": "hush-1"}).ok()
     ssh = ["ssh", "-oSetEnv=TOKEN=hush-2", "agent@localhost", command.format("hush-2")]

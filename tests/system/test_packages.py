@@ -103,6 +103,16 @@ def check_the_unit_template(system):
     assert system.run("systemctl show -P Result paddock-agent@agent").ok() == "success\n"
 
 
+def check_an_example_as_systemd_reads_it(system):
+    system.write("/usr/local/bin/claude", '#!/bin/sh\nprintf "%s\\n" "$@" > ~/work/arguments\n')
+    system.run("""set -e; chmod +x /usr/local/bin/claude
+        cp /usr/share/paddock/examples/claude-code.env /etc/paddock/agents/agent.env
+        systemctl start --wait paddock-agent@agent""").ok()  # fmt: skip
+    assert system.run("tail -2 /home/agent/work/arguments").ok().splitlines() == [
+        '{"sandbox":{"enabled":false}}', "Read TASK.md and do what it says.",
+    ]  # fmt: skip
+
+
 def check_an_upgrade_under_running_jobs(system):
     system.run("""set -e; dpkg-deb --raw-extract /root/paddock.deb /tmp/next
         sed -i 's/^Version: .*/&+next/' /tmp/next/DEBIAN/control
@@ -139,6 +149,7 @@ def test_install_run_upgrade_and_purge(site, deb):
     system.run("paddock doctor && logrotate --debug /etc/logrotate.d/paddock").ok()
     assert "paddock-sh was given" in system.run("journalctl -x PADDOCK_EVENT=command").ok()
     check_the_unit_template(system)
+    check_an_example_as_systemd_reads_it(system)
     check_an_upgrade_under_running_jobs(system)
 
     refusal = system.run("dpkg --purge paddock")

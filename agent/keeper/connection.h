@@ -43,7 +43,7 @@ struct connection {
     char *command;
     uint64_t denials;
     sd_event_source *monitor;
-    int failure; /* the monitor's pipe, or -1 */
+    int failure; /* the monitor's channel, or -1 */
 };
 
 /* Takes the descriptor. */

@@ -68,6 +68,7 @@ static int on_idle(sd_event_source *source, uint64_t now, void *data)
 static void step_down(struct keeper *keeper)
 {
     approvals_withdraw_all(keeper);
+    launch_dismiss(&keeper->spare_monitor);
     site_hand_over(keeper);
     flock(keeper->state, LOCK_UN);
     closep(&keeper->state);

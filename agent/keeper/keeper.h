@@ -3,6 +3,7 @@
 
 #include "agent/base/account.h"
 #include "agent/base/cleanup.h"
+#include "agent/launch/launch.h"
 #include "managed/cache.h"
 
 #include <sys/queue.h>
@@ -31,6 +32,7 @@ struct keeper {
     size_t n_connections;
 
     struct site *site; /* NULL while there is no sandbox */
+    struct launch_monitor spare_monitor;
     bool egress_lingers;
     struct ledger *ledger;
     struct approvals *approvals;

@@ -6,8 +6,6 @@
 #include "agent/egress/control.h"
 #include "agent/keeper/site.h"
 
-#include <fcntl.h>
-
 #define ANCESTORS_MAX 32
 
 static const struct connection *find_leader(const struct keeper *keeper, pid_t pid)
@@ -120,7 +118,8 @@ static int on_monitor_end(sd_event_source *source, const siginfo_t *end, void *d
         finish(connection, 128 + SIGKILL, "the command's monitor was killed");
     } else {
         finish(connection, end->si_status,
-               read(connection->failure, reason, sizeof(reason) - 1) > 0 ? reason : NULL);
+               recv(connection->failure, reason, sizeof(reason) - 1, MSG_DONTWAIT) > 0 ? reason
+                                                                                       : NULL);
     }
     return 0;
 }
@@ -129,27 +128,27 @@ static int on_monitor_end(sd_event_source *source, const siginfo_t *end, void *d
 static int start_monitor(struct connection *connection, struct launch *launch, bool inside)
 {
     CLEANUP(wire_clear) struct wire_message answer = WIRE_MESSAGE(WIRE_RUN_FOR_YOU);
-    int ends[2], result;
-    pid_t monitor;
+    struct keeper *keeper = connection->keeper;
+    struct launch_monitor *monitor = &keeper->spare_monitor;
+    int result;
 
-    if (!launch->environment || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return -errno;
-    connection->failure = ends[0];
-    launch->failure = ends[1];
     wire_add(&answer, WIRE_INSIDE, inside ? "" : NULL);
-    result = wire_send(connection->fd, &answer);
-    monitor = result < 0 ? result : launch_start(launch);
-    close(ends[1]);
-    if (monitor < 0)
-        return monitor;
-    result = sd_event_add_child(connection->keeper->event, &connection->monitor, monitor, WEXITED,
-                                on_monitor_end, connection);
-    if (result < 0) {
-        kill(monitor, SIGKILL);
-        waitpid(monitor, NULL, 0);
+    if (!launch->environment)
+        return -ENOMEM;
+    if ((result = wire_send(connection->fd, &answer)) < 0 ||
+        (result = launch_start(monitor, launch)) < 0 ||
+        (result = sd_event_add_child(keeper->event, &connection->monitor, monitor->pid, WEXITED,
+                                     on_monitor_end, connection)) < 0) {
+        launch_dismiss(monitor);
         return result;
     }
-    connection->leader = *connection->session ? monitor : 0;
+    connection->failure = monitor->channel;
+    connection->leader = *connection->session ? monitor->pid : 0;
+    monitor->pid = 0;
+    /* For the next command, while this one starts. The upkeep dismisses it when the account rests.
+     */
+    if (launch->join)
+        launch_prepare(monitor);
     return 0;
 }
 
@@ -159,7 +158,6 @@ void running_for_you(struct connection *connection, struct launch *launch, bool 
     int result;
 
     launch->client = connection->fd;
-    launch->peer = connection->peer;
     launch->process = connection->process;
     launch->directory = connection->directory;
     launch->moved = connection->moved;

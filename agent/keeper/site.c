@@ -56,6 +56,7 @@ static int on_frame_end(sd_event_source *source, int fd, uint32_t events, void *
 {
     struct keeper *keeper = data;
 
+    launch_dismiss(&keeper->spare_monitor);
     free_site(take_ptr(&keeper->site));
     clear_state(keeper);
     keeper_review(keeper);

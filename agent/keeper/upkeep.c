@@ -268,10 +268,12 @@ void site_upkeep(struct keeper *keeper)
         keeper->site->busy_at = keeper_now(keeper);
     if (result == 0 && keeper->account)
         keep_up(keeper, &survey);
-    if (!is_at_rest(keeper))
+    if (!is_at_rest(keeper)) {
         keeper_set_timer(keeper, &keeper->site->tick, TICK, on_tick, keeper);
-    else
-        keeper->site->tick = sd_event_source_disable_unref(keeper->site->tick);
+        return;
+    }
+    keeper->site->tick = sd_event_source_disable_unref(keeper->site->tick);
+    launch_dismiss(&keeper->spare_monitor);
 }
 
 static bool is_same_project(const char *a, const char *b)

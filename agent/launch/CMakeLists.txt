@@ -1,2 +1,9 @@
-add_library(launch STATIC heritage.c monitor.c start.c)
-target_link_libraries(launch PUBLIC wire process)
+add_library(launch STATIC launch.c)
+target_link_libraries(launch PUBLIC wire)
+
+add_library(heritage STATIC heritage.c)
+target_link_libraries(heritage PUBLIC process wire)
+
+add_executable(paddock-monitor monitor.c order.c start.c)
+target_link_libraries(paddock-monitor PRIVATE heritage)
+install(TARGETS paddock-monitor DESTINATION ${PADDOCK_LIBEXEC_DIR})

@@ -95,8 +95,9 @@ static int read_cgroups(int process, struct heritage *heritage)
     return result;
 }
 
-int heritage_read(const struct launch *launch, struct heritage *heritage)
+int heritage_read(const struct order *order, struct heritage *heritage)
 {
+    const struct launch *launch = &order->launch;
     char text[16384];
     int result;
 
@@ -109,10 +110,10 @@ int heritage_read(const struct launch *launch, struct heritage *heritage)
     heritage->umask = process_field(text, "Umask", 8, 077);
     heritage->ignored_signals = process_field(text, "SigIgn", 16, 0);
     errno = 0;
-    heritage->nice = getpriority(PRIO_PROCESS, launch->peer.pid);
+    heritage->nice = getpriority(PRIO_PROCESS, order->peer.pid);
     if (errno != 0)
         return -errno;
-    sched_getaffinity(launch->peer.pid, sizeof(heritage->cpus), &heritage->cpus);
+    sched_getaffinity(order->peer.pid, sizeof(heritage->cpus), &heritage->cpus);
     return read_cgroups(launch->process, heritage);
 }
 

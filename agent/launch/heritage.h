@@ -1,7 +1,7 @@
 /* What a command would have inherited from the shell, as the kernel tells it. */
 #pragma once
 
-#include "agent/launch/launch.h"
+#include "agent/launch/order.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -24,7 +24,7 @@ struct heritage {
 };
 
 /* To be called in the host's namespaces. */
-int heritage_read(const struct launch *launch, struct heritage *heritage);
+int heritage_read(const struct order *order, struct heritage *heritage);
 
 /* fork(), into the caller's cgroup. */
 pid_t heritage_fork(const struct heritage *heritage);

@@ -1,3 +1,5 @@
+/* paddock-monitor: see launch.h. */
+#include "agent/base/paths.h"
 #include "agent/base/process.h"
 #include "agent/launch/start.h"
 #include "agent/wire/call.h"
@@ -7,7 +9,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 /* No message of a running command is longer. */
@@ -34,7 +35,7 @@ static int await_message(int client, enum wire_type type, struct wire_message *m
 }
 
 /* Made inside, so that it has a name there. The shell sets its modes before the command starts. */
-static int open_terminal(const struct launch *launch)
+static int open_terminal(int client, uid_t owner)
 {
     CLEANUP(wire_clear) struct wire_message offer = WIRE_MESSAGE(WIRE_PTY), reply = {0};
     CLEANUP(closep) int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC), terminal = -1;
@@ -42,11 +43,11 @@ static int open_terminal(const struct launch *launch)
 
     if (master < 0 || unlockpt(master) < 0 ||
         (terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
-        fchown(terminal, launch->peer.uid, -1) < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0)
+        fchown(terminal, owner, -1) < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0)
         return -errno;
     wire_add_fd(&offer, master);
-    if ((result = wire_send(launch->client, &offer)) < 0 ||
-        (result = await_message(launch->client, WIRE_PTY, &reply)) < 0)
+    if ((result = wire_send(client, &offer)) < 0 ||
+        (result = await_message(client, WIRE_PTY, &reply)) < 0)
         return result;
     return take_fd(&terminal);
 }
@@ -73,20 +74,22 @@ static int list_fds(const struct wire_message *start, struct start_fds *fds)
     return result;
 }
 
-static void start(const struct launch *launch, struct monitor *monitor)
+static void start(const struct order *order, struct monitor *monitor)
 {
+    const struct launch *launch = &order->launch;
     CLEANUP(wire_clear) struct wire_message request = {0};
     struct start_fds fds = {.terminal = -1};
     struct heritage heritage;
     int result;
 
-    if ((result = heritage_read(launch, &heritage)) < 0)
+    if ((result = heritage_read(order, &heritage)) < 0)
         start_fail(launch, "read the caller's cgroup and limits", result);
     if (launch->join && (result = join_namespaces(launch->join)) < 0)
         start_fail(launch, "join the sandbox", result);
     if ((result = await_message(launch->client, WIRE_START, &request)) < 0)
         start_fail(launch, "take the caller's descriptors", result);
-    if (wire_get(&request, WIRE_TERMINAL) && (fds.terminal = open_terminal(launch)) < 0)
+    if (wire_get(&request, WIRE_TERMINAL) &&
+        (fds.terminal = open_terminal(launch->client, order->peer.uid)) < 0)
         start_fail(launch, "make a terminal", fds.terminal);
     if ((result = list_fds(&request, &fds)) < 0)
         start_fail(launch, "take the caller's descriptors", result);
@@ -96,7 +99,7 @@ static void start(const struct launch *launch, struct monitor *monitor)
     if (monitor->command < 0)
         start_fail(launch, "start the command", -errno);
     if (monitor->command == 0)
-        start_command(launch, &heritage, &fds);
+        start_command(order, &heritage, &fds);
     setpgid(monitor->command, monitor->command);
     free(heritage.groups);
 }
@@ -187,20 +190,19 @@ static int catch_signals(void)
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
 
-static _Noreturn void run_monitor(const struct launch *launch)
+int main(void)
 {
-    int kept[WIRE_FDS_MAX + 3] = {launch->client, launch->process, launch->failure};
-    struct monitor monitor = {.client = launch->client};
-    size_t n_kept = 3;
+    struct monitor monitor = {0};
+    struct order order = {0};
 
-    for (size_t i = 0; launch->join && i < launch->join->n_fds; i++)
-        kept[n_kept++] = launch->join->fds[i];
-    process_close_others(STDERR_FILENO + 1, kept, n_kept);
-    prctl(PR_SET_NAME, LAUNCH_MONITOR_NAME);
-    if ((monitor.signals = catch_signals()) < 0 || setsid() < 0)
-        start_fail(launch, "start a session", -errno);
-    start(launch, &monitor);
-    process_close_others(STDERR_FILENO + 1,
+    process_close_others(ORDER_CHANNEL_FD + 1, NULL, 0);
+    if (fcntl(ORDER_CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0 || setsid() < 0 ||
+        (monitor.signals = catch_signals()) < 0 || order_receive(&order) < 0)
+        _exit(PADDOCK_EXIT_REFUSED);
+    start(&order, &monitor);
+    monitor.client = take_fd(&order.command.fds[ORDER_CLIENT]);
+    order_done(&order);
+    process_close_others(ORDER_CHANNEL_FD,
                          (int[]){monitor.client, monitor.signals, monitor.terminal}, 3);
 
     for (;;) {
@@ -211,13 +213,4 @@ static _Noreturn void run_monitor(const struct launch *launch)
         if (inputs[1].revents)
             hear_shell(&monitor);
     }
-}
-
-pid_t launch_start(const struct launch *launch)
-{
-    pid_t pid = fork();
-
-    if (pid == 0)
-        run_monitor(launch);
-    return pid < 0 ? -errno : pid;
 }

@@ -14,7 +14,7 @@ _Noreturn void start_fail(const struct launch *launch, const char *what, int err
     char reason[256];
 
     snprintf(reason, sizeof(reason), "cannot %s: %s", what, strerror(-error));
-    dprintf(launch->failure, "%s", reason);
+    dprintf(ORDER_CHANNEL_FD, "%s", reason);
     wire_send_text(launch->client, WIRE_REFUSED, reason);
     _exit(PADDOCK_EXIT_REFUSED);
 }
@@ -69,9 +69,10 @@ static _Noreturn void run(const struct launch *launch)
     process_exit_unstarted(argv[0]);
 }
 
-_Noreturn void start_command(const struct launch *launch, const struct heritage *heritage,
+_Noreturn void start_command(const struct order *order, const struct heritage *heritage,
                              struct start_fds *fds)
 {
+    const struct launch *launch = &order->launch;
     bool placed = !launch->moved && keep_directory(launch);
     int result;
 
@@ -79,7 +80,7 @@ _Noreturn void start_command(const struct launch *launch, const struct heritage 
         start_fail(launch, "give the command its terminal", -errno);
     if (launch->join && (result = join_restrict(launch->join)) < 0)
         start_fail(launch, result == -EBUSY ? JOIN_LISTENER_TAKEN : "restrict the command", result);
-    if ((result = heritage_assume(heritage, &launch->peer)) < 0)
+    if ((result = heritage_assume(heritage, &order->peer)) < 0)
         start_fail(launch, "take on the caller's cgroup, limits and ids", result);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (!placed)

@@ -14,5 +14,5 @@ struct start_fds {
 /* Tells the shell and the keeper why the command does not run, and exits. */
 _Noreturn void start_fail(const struct launch *launch, const char *what, int error);
 
-_Noreturn void start_command(const struct launch *launch, const struct heritage *heritage,
+_Noreturn void start_command(const struct order *order, const struct heritage *heritage,
                              struct start_fds *fds);

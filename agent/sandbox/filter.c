@@ -79,10 +79,10 @@ static const struct rule {
     {"delete_module"},
 };
 
-/* A call through an ABI that the filter does not know kills the process. */
+/* A call through an ABI that the filter does not know, such as x32, kills the process. */
 static const uint32_t compat_abis[] = {
 #if defined(__x86_64__)
-    SCMP_ARCH_X86, SCMP_ARCH_X32,
+    SCMP_ARCH_X86,
 #elif defined(__aarch64__)
     SCMP_ARCH_ARM,
 #elif defined(__s390x__)
@@ -111,6 +111,9 @@ int filter_compile(unsigned flags)
     if (fd < 0 || !filter)
         return fd < 0 ? -errno : -ENOMEM;
     result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+    /* On each load the kernel runs the program once for every call, so make it a binary tree. */
+    if (result == 0)
+        result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
     for (size_t i = 0; result == 0 && compat_abis[i] != SCMP_ARCH_NATIVE; i++)
         result = seccomp_arch_add(filter, compat_abis[i]);
     for (const struct rule *rule = rules; result == 0 && rule < rules + COUNT(rules); rule++)

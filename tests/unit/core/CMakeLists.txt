@@ -1,6 +1,6 @@
 unit_test(designation wire)
 unit_test(filter sandbox wire)
-unit_test(heritage launch)
+unit_test(heritage heritage)
 unit_test(invocation invocation)
 unit_test(text base)
 unit_test(wire wire)

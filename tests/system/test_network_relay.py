@@ -228,3 +228,31 @@ def test_the_worker_is_confined_and_starts_on_demand(world):
     assert status["Uid"] == [world.host.run("id -u paddock-egress").ok().strip()] * 4
     assert (status["Groups"], int(status["CapPrm"][0], 16)) == ([], 0)
     assert (status["Seccomp"], status["NoNewPrivs"]) == (["2"], ["1"])
+
+
+# Stands in for a kernel without nftables.
+NO_NETFILTER = """
+#include <errno.h>
+#include <linux/netlink.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int socket(int family, int type, int protocol) {
+    if (family != AF_NETLINK || protocol != NETLINK_NETFILTER)
+        return syscall(SYS_socket, family, type, protocol);
+    errno = EPROTONOSUPPORT;
+    return -1;
+}
+"""
+
+
+def test_without_nftables_the_proxies_still_work(host):
+    world = World(host)
+    world.policy("ok.test")
+    host.run("cc -shared -fPIC -o /usr/lib/no-netfilter.so -x c -", input=NO_NETFILTER).ok()
+    lacking = ["env", "LD_PRELOAD=/usr/lib/no-netfilter.so", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    host.stop("paddockd")
+    host.start("paddockd", lacking)
+    assert host.shell("curl -fsS http://ok.test/").ok() == "hello\n"
+    assert "must use the proxy" in host.shell("curl -fs --noproxy '*' http://ok.test/").stderr
+    assert "nft_redir" in host.run([*lacking, "paddock", "doctor"]).stdout

@@ -226,6 +226,27 @@ def test_a_value_file_that_others_can_read_is_refused(world):
     assert VALUE_FILE in result.stderr and "0600" in result.stderr
 
 
+def test_a_value_file_in_the_accounts_folder_is_refused(world):
+    world.host.write("/home/agent/token", TOKEN, mode=0o600)
+    mask(world, envVars=[{**SUPPLIED, "valueFile": "/home/agent/token"}])
+    result = world.host.shell("echo ran")
+    world.host.run("rm /home/agent/token").ok()
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "under a folder that others can write" in result.stderr
+
+
+def test_a_users_entry_cannot_redirect_a_managed_value(world):
+    entry = {**OWN, "injectHosts": ["b.ok.test"]}
+    settings = json.dumps({"sandbox": {"credentials": {"envVars": [entry]}}})
+    world.host.policy('unlock = { user = ["sandbox.credentials.envVars"]; };', "unlock.conf")
+    world.host.write("/home/agent/.claude/settings.json", settings, user="agent")
+    try:
+        world.host.shell(f"{BEARER} https://b.ok.test/ https://ok.test/").ok()
+        assert authorizations(world) == [f"Bearer {placeholder(world)}", f"Bearer {TOKEN}"]
+    finally:
+        world.host.run("rm /etc/paddock/policy.d/unlock.conf ~agent/.claude/settings.json").ok()
+
+
 def test_extract_masks_a_part_and_no_match_hides_the_whole(world):
     mask(world, envVars=[{**OWN, "extract": "://[^:]+:([^@]+)@"}])
     url = world.host.shell("echo $TOKEN; curl -fsS $TOKEN", env={"TOKEN": f"https://me:{TOKEN}@ok.test/"})

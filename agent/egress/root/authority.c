@@ -1,5 +1,6 @@
 #include "agent/egress/root/authority.h"
 
+#include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/egress/common/certificate.h"
 #include "agent/egress/root/state.h"
@@ -10,9 +11,34 @@
 #define FILE_SIZE_MAX (1 << 20)
 #define KEY "sandbox.network.tlsTerminate"
 
+static bool has_only_roots_folders(const char *path)
+{
+    CLEANUP(freep) char *copy = strdup(path);
+    struct stat folder;
+
+    for (char *slash; copy && (slash = strrchr(copy, '/'));) {
+        *slash = '\0';
+        if (stat(*copy ? copy : "/", &folder) < 0 || folder.st_uid != 0 ||
+            folder.st_mode & (S_IWGRP | S_IWOTH))
+            return false;
+    }
+    return copy != NULL;
+}
+
 int authority_read_file(const char *path, bool is_secret, char **text, char **error)
 {
-    CLEANUP(closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    CLEANUP(freep) char *resolved = realpath(path, NULL);
+
+    /* Whoever can write one of them could point the name at any other file of root's. */
+    if (resolved && geteuid() == 0 &&
+        !(has_only_roots_folders(path) && has_only_roots_folders(resolved)))
+        return text_fail(
+            error, -EPERM,
+            "%s is under a folder that others can write; move it to one like " PADDOCK_POLICY_DIR,
+            path);
+
+    CLEANUP(closep)
+    int fd = resolved ? open(resolved, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
     mode_t forbidden = is_secret ? S_IRWXG | S_IRWXO : S_IWGRP | S_IWOTH;
     struct stat file;
 

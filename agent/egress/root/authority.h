@@ -4,8 +4,9 @@
 #include "managed/settings.h"
 
 /*
- * The text of a regular file of up to 1 MiB, which the caller frees. When root reads it, it must be
- * root's and writable by nobody else; and if it `is_secret`, readable by nobody else.
+ * The text of a regular file of up to 1 MiB, which the caller frees. When root reads it, it and its
+ * folders must be root's and writable by nobody else; and if it `is_secret`, readable by nobody
+ * else.
  */
 int authority_read_file(const char *path, bool is_secret, char **text, char **error);
 

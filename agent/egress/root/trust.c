@@ -177,11 +177,12 @@ int trust_add_variables(const struct trust *trust, const char *java_options, jso
     return 0;
 }
 
-/* In place, because views have this very file mounted. */
+/* In place, because views have this very file mounted. Its owner could hold a lease on it. */
 static int rewrite(const struct trust *trust, const char *name, const char *text)
 {
     CLEANUP(closep)
-    int fd = openat(trust->folder_fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int fd = openat(trust->folder_fd, name,
+                    O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     int result = fd < 0 ? -errno : write_all(fd, text, strlen(text));
 
     if (result == 0 && (ftruncate(fd, (off_t)strlen(text)) < 0 || fchown(fd, trust->owner, -1) < 0))

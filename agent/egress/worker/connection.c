@@ -97,8 +97,8 @@ static enum step refuse_as_busy(struct connection *connection)
                                             .reason = "the account has too many connections open"};
 
     report_decision(&subject, &decision);
-    return connection_refuse(connection, REFUSAL_BUSY, "%s; the limit is %d", decision.reason,
-                             WORKER_CONNECTIONS_MAX);
+    return connection_refuse(connection, REFUSAL_BUSY, "%s; the limit is %zu", decision.reason,
+                             connection->worker->connections_max);
 }
 
 void connection_accept(struct worker *worker, int fd, const struct front *front, step_fn *first)
@@ -124,10 +124,10 @@ void connection_accept(struct worker *worker, int fd, const struct front *front,
     sd_event_source_set_enabled(connection->resume, SD_EVENT_OFF);
     stream_note(&connection->client, EPOLLIN | EPOLLOUT);
     connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, connection_too_slow);
-    if (worker->n_connections <= WORKER_CONNECTIONS_MAX)
+    if (worker->n_connections <= worker->connections_max)
         connection_run(connection);
     else if (refuse_as_busy(connection) == STEP_AGAIN &&
-             worker->n_connections <= WORKER_CONNECTIONS_MAX + REFUSING_MAX)
+             worker->n_connections <= worker->connections_max + REFUSING_MAX)
         connection_run(connection);
     else
         connection_free(connection, true);

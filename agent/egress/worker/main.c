@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -160,6 +161,8 @@ static int prepare_process(struct worker *worker)
         getrlimit(RLIMIT_NOFILE, &files) < 0)
         return -errno;
     files.rlim_cur = files.rlim_max;
+    /* Each takes two descriptors, and some must be left with which to refuse the next. */
+    worker->connections_max = MIN(files.rlim_max / 9 * 4, WORKER_CONNECTIONS_MAX);
     if (setrlimit(RLIMIT_NOFILE, &files) < 0 || pipe2(worker->pipe, O_CLOEXEC | O_NONBLOCK) < 0 ||
         !(worker->names = names_map(CHANNEL_NAMES_FD)))
         return -errno;

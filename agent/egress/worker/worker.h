@@ -23,6 +23,7 @@ struct worker {
     int pipe[2]; /* for splice(); empty between steps, so that all tunnels share it */
     LIST_HEAD(, connection) connections;
     size_t n_connections;
+    size_t connections_max; /* lower than the limit if descriptors are short */
     sd_event_source *idle;
     bool retired;
 };

@@ -124,13 +124,11 @@ void connection_accept(struct worker *worker, int fd, const struct front *front,
     sd_event_source_set_enabled(connection->resume, SD_EVENT_OFF);
     stream_note(&connection->client, EPOLLIN | EPOLLOUT);
     connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, connection_too_slow);
-    if (worker->n_connections <= worker->connections_max)
-        connection_run(connection);
-    else if (refuse_as_busy(connection) == STEP_AGAIN &&
-             worker->n_connections <= worker->connections_max + REFUSING_MAX)
-        connection_run(connection);
-    else
-        connection_free(connection, true);
+
+    enum step next =
+        worker->n_connections > worker->connections_max ? refuse_as_busy(connection) : STEP_AGAIN;
+    carry_on(connection,
+             worker->n_connections > worker->connections_max + REFUSING_MAX ? STEP_ABORT : next);
 }
 
 int connection_open_server(struct connection *connection, int fd)

@@ -236,6 +236,9 @@ static void test_damaged_input(void)
                  {BYTES(http_request)}};
     unsigned short state[3] = {1, 2, 3};
 
+    if (!seeds[0].data || seeds[0].size == 0)
+        abort();
+
     for (size_t i = 0; i < MUTATIONS; i++) {
         size_t size = seeds[i % COUNT(seeds)].size;
 

@@ -68,7 +68,7 @@ class Host(Namespaces):
         super().__init__(layer_with(packages), build)
         self.services: dict[str, Process] = {}
         self._files: list[Any] = []
-        self._output = self.scratch_file()
+        self.output_file = self.scratch_file()
         self._mark: str | None = None
         try:
             self.run([f"{SOURCE}/tests/throwaway/configure"]).ok()
@@ -104,7 +104,7 @@ class Host(Namespaces):
         notices.bind(f"/proc/{self.pid}/root{address}")
         process = self.services[service] = self.popen(
             [*prefix, *SERVICES[service].split()], env={"NOTIFY_SOCKET": address},
-            stdin=subprocess.DEVNULL, stdout=self._output, stderr=self._output,
+            stdin=subprocess.DEVNULL, stdout=self.output_file, stderr=self.output_file,
         )  # fmt: skip
 
         def is_ready() -> bool:
@@ -123,7 +123,7 @@ class Host(Namespaces):
 
     def output(self) -> str:
         """What the services have written to stdout and stderr."""
-        return _contents(self._output)
+        return _contents(self.output_file)
 
     def sanitizer_reports(self) -> str:
         """The services' output, if ASan or UBSan has written to it."""

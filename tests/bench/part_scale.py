@@ -1,0 +1,97 @@
+"""What an idle account costs, and what many accounts or many rules add to a command."""
+
+import json
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+
+from bench import Figure, Timed, keep_alive, ratio, time_together
+from throwaway import Host
+
+USUAL_RULES = 20
+SHELL = ["/usr/bin/paddock-sh", "-c", "true"]
+BASH = Timed(["/bin/bash", "-c", "true"], "person")
+
+# Over all processes on the host but journald, the jobs and this one's own.
+CENSUS = """
+for pid in $(ps -eo pid=,comm= | awk '$2 ~ /^(paddock|bwrap)/ { print $1 }'); do
+    cat /proc/$pid/smaps_rollup /proc/$pid/task/*/status
+done | awk '/^Pss:/ { kb += $2 } /ctxt_switches/ { n += $2 } END { print kb + 0, n + 0 }'
+"""
+
+
+def census(host: Host) -> tuple[float, int]:
+    """Proportional memory in MB, and context switches so far, of Paddock's processes."""
+    kilobytes, switches = host.run(CENSUS).ok().split()
+    return int(kilobytes) / 1024, int(switches)
+
+
+def wake_ups(host: Host, seconds: float) -> float:
+    time.sleep(min(seconds, 3))
+    before = census(host)[1]
+    time.sleep(seconds)
+    return (census(host)[1] - before) / seconds
+
+
+def with_rules(host: Host, account: str, count: int) -> dict[str, object]:
+    """A profile with that many hidden files, read-only files and domains."""
+    host.add_account(account)
+    host.run(f"touch ~/hidden{{1..{count}}} ~/work/fixed{{1..{count}}}", user=account).ok()
+    numbers = range(1, count + 1)
+    filesystem = {
+        "denyRead": [f"~/hidden{n}" for n in numbers],
+        "denyWrite": [f"~/work/fixed{n}" for n in numbers],
+    }
+    network = {"allowedDomains": [f"host{n}.example.com" for n in numbers]}
+    sandbox = {"filesystem": filesystem, "network": network}
+    return {"name": account, "accounts": [account], "sandbox": sandbox}
+
+
+def command(account: str) -> Timed:
+    return Timed(SHELL, account, f"/home/{account}/work")
+
+
+def measure_rules(rounds: int) -> Iterator[Figure]:
+    counts = {"usual": USUAL_RULES, "many": 10 * USUAL_RULES}
+    with Host() as host:
+        host.provision()
+        profiles = [with_rules(host, account, count) for account, count in counts.items()]
+        host.policy(json.dumps({"profiles": profiles}), "rules.json")
+        for account in counts:
+            keep_alive(host, account)
+        times = time_together(host, {account: command(account) for account in counts}, rounds)
+    name = f"Command with {3 * counts['many']} rules and domains / with {3 * USUAL_RULES}"
+    yield ratio(name, times, "many", "usual", at_most=1.2)
+
+
+def measure_accounts(rounds: int, count: int, pause: float) -> Iterator[Figure]:
+    def cost() -> float:
+        """Relative to bash, since the two sides are measured minutes apart."""
+        times = time_together(host, {"ours": command("agent"), "bash": BASH}, rounds)
+        return times["ours"] / times["bash"]
+
+    with Host() as host:
+        host.provision()
+        empty = census(host)[0]
+        host.shell("true").ok()
+        yield Figure("Memory of the first idle account", census(host)[0] - empty, "", "MB", 4)
+        yield Figure("Wake-ups, idle account", wake_ups(host, pause), f"{pause} s", "a second", 0)
+        keep_alive(host)
+        yield Figure("Wake-ups, account with a sleeping job", wake_ups(host, pause), f"{pause} s",
+                     "a second")  # fmt: skip
+
+        one, alone = census(host)[0], cost()
+        for number in range(1, count):
+            host.add_account(f"agent{number}")
+            keep_alive(host, f"agent{number}")
+        each = (census(host)[0] - one) / (count - 1)
+        yield Figure("Memory of each further account", each, f"{count} accounts", "MB", 4)
+        crowded = cost()
+        yield Figure(f"Command with {count} live accounts / with one", crowded / alone,
+                     f"{crowded:.2f} / {alone:.2f} times plain bash", at_most=1.2)  # fmt: skip
+
+
+def measure(options: Namespace) -> Iterator[Figure]:
+    rounds, accounts, pause = (3, 3, 0.2) if options.quick else (500, 200, 10)
+    yield from measure_rules(rounds)
+    yield from measure_accounts(rounds, accounts, pause)

@@ -1,0 +1,242 @@
+"""Under load and faults a command is confined and on record, or refused, and others carry on."""
+
+import json
+import re
+import signal
+from collections import Counter
+
+import pytest
+from throwaway import SOURCE, wait_for
+
+FALLBACK = "/var/log/paddock/audit.jsonl"
+CONFINED = "touch ~/escaped 2>&1 | grep -c Read-only"
+JOB = "echo up; while read -r; do echo alive; done"
+
+
+@pytest.fixture
+def host(host):
+    host.add_account("other")
+    yield host
+    assert not host.exists("/home/agent/escaped")
+
+
+def assert_others_carry_on(host):
+    assert host.shell(CONFINED, "other", timeout=20).ok() == "1\n"
+    assert host.ssh(CONFINED, "other", timeout=20).ok() == "1\n"
+    assert host.ssh("echo in", "person", timeout=20).ok() == "in\n"
+
+
+def assert_ran_or_refused(result):
+    if result.returncode != 0:
+        assert (result.returncode, result.stdout) == (125, ""), result
+        assert result.stderr.startswith("paddock: ")
+    else:
+        assert result.stdout == "1\n"
+
+
+def start_job(host, door):
+    job = host.spawn(host.door(door, JOB), bufsize=1)
+    assert job.stdout.readline() == "up\n"
+    return job
+
+
+def is_alive(job):
+    job.stdin.write("\n")
+    return job.stdout.readline() == "alive\n"
+
+
+def pids(host, name):
+    return host.run(["pgrep", "--exact", name]).stdout.split()
+
+
+def fallback_records(host):
+    return [json.loads(line) for line in host.run(["cat", FALLBACK]).stdout.splitlines()]
+
+
+@pytest.mark.parametrize("victims", [
+    ("paddockd", "paddock-keeper", "paddock-egress"),
+    ("paddockd", "paddock-egress", "paddock-init", "bwrap"),
+], ids=["daemon", "sandbox"])  # fmt: skip
+def test_kill_9_during_5000_commands(host, victims):
+    host.policy('sandbox = { network = { allowedDomains = ["ok.test"]; }; };', "test.conf")
+    jobs = [start_job(host, door) for door in ("ssh", "sudo", "shell")]
+    host.stop("paddockd")
+    storm = ["python3", f"{SOURCE}/tests/system/storm.py", "5000", *victims]
+    outcome = json.loads(host.spawn(storm, stderr=host.output_file).stdout.readline())
+    print(outcome["kills"], Counter(outcome["statuses"]))
+    assert set(outcome["kills"]) == set(victims)
+    assert set(outcome["statuses"]) <= ({0, 125, 137} if "bwrap" in victims else {0, 125})
+
+    ran = [int(number) for number in host.read("/home/agent/work/ran").split()]
+    succeeded = {number for number, status in enumerate(outcome["statuses"]) if status == 0}
+    assert len(succeeded) > 500 and succeeded <= set(ran) and len(ran) == len(set(ran))
+
+    records = host.records("command") + fallback_records(host)
+    texts = (re.match(r"echo (\d+) ", record.get("PADDOCK_COMMAND", "")) for record in records)
+    assert set(ran) <= {int(match[1]) for match in texts if match}
+    assert all(record.get("PADDOCK_CONFINED", "yes") == "yes" for record in records)
+    if "bwrap" not in victims:
+        assert all(is_alive(job) for job in jobs)
+    host.start("paddockd")
+    assert host.shell(CONFINED).ok() == "1\n"
+
+
+def resources(host):
+    """Descriptors and private memory in kB of Paddock's processes; and all processes and mounts."""
+    script = """
+        for pid in $(pgrep '^paddock'); do
+            ls /proc/$pid/fd | wc -l; awk '/^RssAnon/ { print $2 }' /proc/$pid/status
+        done"""
+    numbers = [int(word) for word in host.run(script).ok().split()]
+    return {
+        "descriptors": sum(numbers[0::2]),
+        "processes": sorted(host.run("ps -eo comm= | grep -E 'paddock|bwrap'").stdout.split()),
+        "mounts": host.run("for p in 1 $(pgrep ^paddock); do cat /proc/$p/mounts; done | wc -l").ok(),
+    }, sum(numbers[1::2])
+
+
+def test_the_daemon_is_left_as_it_began(host):
+    def load(count):
+        batch = f"seq {count} | xargs -P 32 -I N paddock-sh -c 'true N'"
+        host.run(batch, user="agent", timeout=600).ok()
+        host.run(f"seq {count // 20} | xargs -P 8 -I N runuser -u agent -- true N").ok()
+
+    wait_for(lambda: pids(host, "paddock-watch"), "the daemon to be fully started")
+    at_first = resources(host)[0]
+    job = start_job(host, "shell")
+    idle = resources(host)[0]
+    load(200)
+    wait_for(lambda: resources(host)[0] == idle, "the resources of the warm-up to be freed")
+    warm = resources(host)[1]
+    load(2000)
+    wait_for(lambda: resources(host)[0] == idle, "the resources of the load to be freed")
+    if "libasan" not in host.run("ldd /usr/sbin/paddockd").ok():  # ASan holds on to freed memory
+        assert resources(host)[1] <= warm + 256
+    assert is_alive(job)
+
+    host.run("paddock stop agent").ok()
+    wait_for(lambda: resources(host)[0] == at_first, "the account's resources to be freed")
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGSTOP], ids=["ended", "frozen"])
+def test_without_journald_records_reach_the_file(host, how):
+    if how == signal.SIGSTOP:
+        host.services["journald"].send_signal(how)
+    else:
+        host.stop("journald")
+    host.run("for n in {1..400}; do paddock-sh -c \"true $n\" || exit; done", user="agent").ok()
+    if how == signal.SIGSTOP:
+        host.services["journald"].send_signal(signal.SIGCONT)
+    host.start("journald")
+    assert_others_carry_on(host)
+
+    assert fallback_records(host)
+    records = [r for r in host.records() + fallback_records(host) if "PADDOCK_SEQ" in r]
+    assert {f"true {n}" for n in range(1, 401)} <= {r.get("PADDOCK_COMMAND") for r in records}
+    numbers = sorted(int(record["PADDOCK_SEQ"]) for record in records)
+    assert numbers == list(range(1, len(numbers) + 1))
+
+
+def test_with_no_audit_sink_nothing_runs(host):
+    job, server = start_job(host, "ssh"), host.serve()
+    host.run("""mount --mkdir -t tmpfs -o size=4k none /var/log/paddock &&
+        head -c 4096 /dev/zero > /var/log/paddock/filler""").ok()
+    assert host.shell(CONFINED).ok() == "1\n"
+    host.stop("journald")
+    for door in ("shell", "ssh", "sudo"):
+        result = host.through(door, "touch ~/work/ran")
+        assert result.returncode != 0 and not host.exists("/home/agent/work/ran"), door
+        assert re.search("paddock: .*(audit|record)", result.stderr + result.stdout), door
+    forward = host.run(f"ssh -W 127.0.0.1:{server.port} agent@localhost", input="GET /\n\n")
+    assert forward.returncode == 255 and server.requests() == []
+    assert host.ssh("echo in", "person").ok() == "in\n" and is_alive(job)
+
+    host.run("rm /var/log/paddock/filler").ok()
+    assert host.shell("echo ran").ok() == "ran\n"
+    assert "echo ran" in [record.get("PADDOCK_COMMAND") for record in fallback_records(host)]
+
+
+@pytest.mark.parametrize("name", ["paddockd", "paddock-keeper"])
+def test_descriptor_exhaustion_refuses_and_passes(host, name):
+    job = start_job(host, "shell")
+    (pid,) = pids(host, name)
+    in_use = len(host.run(["ls", f"/proc/{pid}/fd"]).ok().split())
+    for spare in range(16):
+        host.run(f"prlimit --pid {pid} --nofile={in_use + spare}:").ok()
+        caller = host.spawn(host.door("shell", CONFINED))
+        if name == "paddock-keeper" and spare == 0:
+            assert_others_carry_on(host)
+        # A caller may have to wait in the socket's queue.
+        host.run(f"sleep 0.2; prlimit --pid {pid} --nofile=4096:").ok()
+        assert_ran_or_refused(caller.result())
+    assert pid in pids(host, name) and is_alive(job)
+    assert host.shell(CONFINED).ok() == "1\n"
+
+
+@pytest.mark.parametrize("write", ["cp $1 new && mv new policy.conf", "cat $1 > policy.conf"],
+                         ids=["by rename", "in place"])  # fmt: skip
+def test_a_policy_rewritten_in_a_loop(host, write):
+    host.run("echo open > ~/a; echo open > ~/b; echo secret > ~/c", user="agent").ok()
+    for name in "ab":
+        rules = f'sandbox = {{ filesystem = {{ denyRead = ["~/{name}", "~/c"]; }}; }};\n'
+        host.write(f"/root/{name}", rules)
+    host.policy(host.read("/root/a"))
+    host.spawn(f"put() {{ {write}; }}; while :; do put /root/a; put /root/b; done",
+               cwd="/etc/paddock")  # fmt: skip
+    command = "paddock-sh -c 'echo $(cat ~/a ~/b ~/c 2>&-)' 2>&- || echo $?"
+    seen = host.run(f"for n in {{1..200}}; do {command}; done", user="agent", timeout=300).ok()
+    assert set(seen.splitlines()) - ({"125"} if "mv" not in write else set()) == {"open"}
+    assert host.ssh("echo in", "person").ok() == "in\n"
+
+
+STALL = """
+mknod /dev/fuse c 10 229 && exec 3<> /dev/fuse &&
+mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other stalled "$0" &&
+echo mounted && exec sleep infinity
+"""
+
+
+@pytest.mark.parametrize("name", ["data", ".claude"])
+def test_a_stalled_mount_under_a_workspace(host, name):
+    host.run(["mkdir", f"/home/agent/work/{name}"], user="agent").ok()
+    server = host.spawn(["bash", "-c", STALL, f"/home/agent/work/{name}"])
+    if server.stdout.readline() != "mounted\n":
+        pytest.skip(f"needs FUSE: {server.stderr.read()}")
+    caller = host.spawn(host.door("shell", CONFINED))
+    assert_others_carry_on(host)
+    assert_ran_or_refused(caller.result())
+
+    server.kill()
+    host.run(["umount", "--lazy", "--no-canonicalize", f"/home/agent/work/{name}"]).ok()
+    assert host.shell(CONFINED).ok() == "1\n"
+
+
+FLOOD = """
+import contextlib, itertools, resource, socket, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+held = []
+for count in itertools.count():
+    held = held[-3000:] if sys.argv[1] == "stall" else []
+    with contextlib.suppress(OSError):
+        held.append(socket.socket(socket.AF_UNIX))
+        held[-1].settimeout(0.01)
+        held[-1].connect("/run/paddock/socket")
+        held[-1].send(b"\\1" if sys.argv[1] == "stall" else bytes(range(256)))
+    if count == 3000:
+        print("flooding", flush=True)
+"""
+
+
+@pytest.mark.parametrize("manner", ["stall", "junk"])
+def test_one_account_floods_the_socket(host, manner):
+    job = start_job(host, "shell")
+    flood = host.spawn(["python3", "-c", FLOOD, manner], user="agent")
+    assert flood.stdout.readline() == "flooding\n"
+    for _ in range(3):
+        assert_others_carry_on(host)
+    assert_ran_or_refused(host.shell(CONFINED))
+    assert flood.poll() is None and is_alive(job)
+
+    flood.kill()
+    wait_for(lambda: host.shell(CONFINED).stdout == "1\n", "the account to be served again")
+    assert len(host.records("daemon-start")) == 1

@@ -4,7 +4,7 @@ target_link_libraries(watch PUBLIC audit process wire PkgConfig::SYSTEMD)
 add_library(strays STATIC strays.c)
 target_link_libraries(strays PRIVATE trail watch)
 
-add_executable(paddock-record held.c recorder_main.c)
+add_executable(paddock-record held.c intake.c recorder_main.c)
 target_link_libraries(paddock-record PRIVATE invocation watch PkgConfig::SECCOMP)
 
 add_executable(paddock-watch rounds.c watcher_main.c)

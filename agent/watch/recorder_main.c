@@ -2,6 +2,7 @@
 #include "agent/audit/audit.h"
 #include "agent/keeper/invocation.h"
 #include "agent/watch/held.h"
+#include "agent/watch/intake.h"
 #include "agent/watch/recorder_protocol.h"
 #include "agent/wire/designation.h"
 #include "agent/wire/environment.h"
@@ -12,10 +13,6 @@
 #include <sys/un.h>
 #include <systemd/sd-event.h>
 
-/* Linux 6.6: wake the recorder on the caller's CPU, which the caller is about to give up. */
-#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define NOTIF_SYNC_WAKE_UP 1UL
-
 #define SPARE_DESCRIPTORS 32
 #define SECRETS_MAX 256
 #define MESSAGE_ARGV_MAX 400
@@ -25,12 +22,15 @@ struct recorder {
     uid_t uid;
     gid_t gid;
     size_t room; /* for more joins */
+    struct intake intake;
 };
 
 /* One seccomp filter, shared by a joined process and all that it starts. */
 struct join {
     struct recorder *recorder;
-    sd_event_source *source; /* owns the connection, and then the listener */
+    int connection; /* until the handover */
+    sd_event_source *source;
+    struct intake_listener listener; /* its descriptor is the handover's */
     struct wire_message context, handover;
     bool has_context;
     struct wire_message secrets;
@@ -41,22 +41,11 @@ static void join_free(struct join *join)
 {
     join->recorder->room++;
     sd_event_source_disable_unref(join->source);
+    closep(&join->connection);
     wire_clear(&join->context);
     wire_clear(&join->handover);
     wire_clear(&join->secrets);
     free(join);
-}
-
-/* Takes the descriptor, and lets go of the one that was watched before. */
-static int join_watch(struct join *join, sd_event *event, int fd, sd_event_io_handler_t handler)
-{
-    int result;
-
-    join->source = sd_event_source_disable_unref(join->source);
-    result = sd_event_add_io(event, &join->source, fd, EPOLLIN, handler, join);
-    if (result < 0)
-        close(fd);
-    return result < 0 ? result : sd_event_source_set_io_fd_own(join->source, true);
 }
 
 static int keep_secret(struct join *join, const char *value)
@@ -127,7 +116,7 @@ static int write_record(const struct join *join, const struct held_call *call)
 }
 
 /* Gives the error with which the call is to fail, or 0 once it is on record. */
-static int record(struct join *join, int listener, const struct seccomp_notif *notice)
+static int record(struct join *join, const struct seccomp_notif *notice)
 {
     CLEANUP(held_clear) struct held_call call = {0};
     int result = held_read(notice, join->recorder->uid, join->recorder->gid, &call);
@@ -138,26 +127,26 @@ static int record(struct join *join, int listener, const struct seccomp_notif *n
     if (result < 0 || (result = redact_call(join, &call)) < 0)
         return result;
     /* If the caller has died, its process id may be another's by now. */
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->id) < 0)
+    if (ioctl(join->listener.fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->id) < 0)
         return -ESRCH;
     return write_record(join, &call) < 0 ? -EIO : 0;
 }
 
-static int on_call(sd_event_source *source, int listener, uint32_t events, void *data)
+static int on_item(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-    struct seccomp_notif notice = {0};
     struct seccomp_notif_resp answer = {0};
+    struct intake_item item;
 
-    if (!(events & EPOLLIN)) {
-        join_free(data);
+    if (read(fd, &item, sizeof(item)) != sizeof(item))
+        return 0;
+    if (item.ended) {
+        join_free(item.listener->owner);
         return 0;
     }
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
-        return 0;
-    answer.id = notice.id;
-    answer.error = record(data, listener, &notice);
+    answer.id = item.notice.id;
+    answer.error = record(item.listener->owner, &item.notice);
     answer.flags = answer.error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    ioctl(item.listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
     return 0;
 }
 
@@ -183,10 +172,10 @@ static int on_message(sd_event_source *source, int fd, uint32_t events, void *da
     int result = receive(join, fd);
 
     if (result == 0) {
-        int listener = join->handover.fds[--join->handover.n_fds];
-
-        ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
-        result = join_watch(join, sd_event_source_get_event(source), listener, on_call);
+        join->source = sd_event_source_disable_unref(source);
+        closep(&join->connection);
+        join->listener = (struct intake_listener){join->handover.fds[0], join};
+        result = intake_add(&join->recorder->intake, &join->listener);
     }
     if (result < 0 && result != -EAGAIN)
         join_free(join);
@@ -203,7 +192,9 @@ static int on_connection(sd_event_source *source, int listening, uint32_t events
         return 0;
     join->recorder = recorder;
     recorder->room--;
-    if (join_watch(join, sd_event_source_get_event(source), take_fd(&fd), on_message) < 0)
+    join->connection = take_fd(&fd);
+    if (sd_event_add_io(sd_event_source_get_event(source), &join->source, join->connection, EPOLLIN,
+                        on_message, join) < 0)
         join_free(join);
     return 0;
 }
@@ -232,6 +223,8 @@ int main(int argc, char **argv)
     recorder = (struct recorder){argv[1], strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10),
                                  files.rlim_max - SPARE_DESCRIPTORS};
     if (setrlimit(RLIMIT_NOFILE, &files) < 0 || sd_event_default(&event) < 0 ||
+        intake_start(&recorder.intake) < 0 ||
+        sd_event_add_io(event, NULL, recorder.intake.items[0], EPOLLIN, on_item, NULL) < 0 ||
         sd_event_add_io(event, NULL, RECORDER_SOCKET_FD, EPOLLIN, on_connection, &recorder) < 0 ||
         sd_event_add_io(event, NULL, RECORDER_FRAME_FD, EPOLLIN, on_frame_end, NULL) < 0)
         return EXIT_FAILURE;

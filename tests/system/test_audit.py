@@ -118,6 +118,14 @@ def test_1000_programs_of_a_cron_job_give_1000_records(module_host):
     assert found == [f"/bin/true short {i}" for i in range(1, 1001)]
 
 
+def test_a_signal_seldom_interrupts_a_held_call(module_host):
+    """A race remains. With a thread of normal priority, about one call in five fails."""
+    if module_host.run("chrt --fifo 1 true").returncode != 0:
+        pytest.skip("this machine denies real-time priority")
+    said = module_host.shell("for i in {1..300}; do dash -c ': & exec /bin/echo ran'; done").stdout
+    assert said.count("ran") >= 290
+
+
 def test_unusual_ways_to_start_a_program(module_host):
     module_host.mark()
     module_host.write("/home/agent/work/ways.py", """

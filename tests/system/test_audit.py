@@ -1,6 +1,7 @@
 """The records that a running host writes, and what `paddock audit` makes of them."""
 
 import json
+import platform
 import signal
 
 import pytest
@@ -147,6 +148,17 @@ threading.Event().wait()
     ]  # fmt: skip
     assert found[3]["PADDOCK_ARGV_OMITTED"] == "2"
     assert found[4]["PADDOCK_PID"] == programs(module_host, "ways.py")[-1]["PADDOCK_PID"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is for i386")
+def test_a_32_bit_program_is_recorded_too(module_host):
+    source = r"""const char *words[] = {"/bin/echo", "from", "i386", 0};
+        void _start(void) { __asm__("int $0x80" :: "a"(11), "b"(*words), "c"(words), "d"(0)); }"""
+    module_host.run("gcc -m32 -static -nostdlib -fno-pic -xc -o /opt/old -", input=source).ok()
+    if module_host.run("/opt/old").returncode != 0:
+        pytest.skip("this kernel runs no 32-bit programs")
+    assert module_host.shell("/opt/old").ok() == "from i386\n"
+    module_host.record("exec", argv="/bin/echo from i386", exe="/usr/bin/echo")
 
 
 @pytest.mark.parametrize("rule", [{"mode": "deny"}, {"mode": "mask", "injectHosts": ["ok.test"]}])

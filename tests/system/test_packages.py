@@ -43,6 +43,23 @@ def site(deb):
         yield host
 
 
+@pytest.mark.parametrize(
+    "line, offered",
+    [("do", "doctor"), ("audit --ver", "--verify"), ("audit --event = he", "heartbeat"),
+     ("enroll roo", "root"), ("why co", "connect")],
+)  # fmt: skip
+def test_completion(bare_host, line, offered):
+    assert bare_host.run(f""". /usr/share/bash-completion/completions/paddock
+        COMP_WORDS=(paddock {line}) COMP_CWORD={len(line.split())}
+        _paddock paddock; echo "${{COMPREPLY[@]}}" """).ok() == f"{offered}\n"
+
+
+def test_the_examples_are_valid_policy(bare_host):
+    for name in ("claude-code", "codex"):
+        bare_host.write(f"/etc/paddock/{name}.key", "dummy-key\n", mode=0o600)
+        bare_host.run(f"paddock check /usr/share/paddock/examples/{name}.conf --as policy.d/a.conf").ok()
+
+
 def test_lintian(deb):
     output("lintian", "--allow-root", "--fail-on=error", deb)
 

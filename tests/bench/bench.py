@@ -39,6 +39,7 @@ class Timed:
     user: str = "root"
     cwd: str = "/"
     before: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
 
 
 def time_together(host: Host, commands: dict[str, Timed], rounds: int) -> dict[str, float]:

@@ -10,6 +10,7 @@ from throwaway import CHECKOUT, SOURCE, Host
 
 TRUE = ["/bin/bash", "-c", "true"]
 BWRAP = "/usr/bin/bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all".split()
+FIREJAIL = "/usr/bin/firejail --quiet --noprofile --net=none".split()
 SHELL = ["/usr/bin/paddock-sh", "-c", "true"]
 PEER_PACKAGES = ["firejail", "ripgrep", "socat"]
 
@@ -23,11 +24,15 @@ def fetch_srt() -> bool:
 
 
 def measure_peers(host: Host, live: Timed, rounds: int) -> Iterator[Figure]:
-    peers = {"firejail": ["/usr/bin/firejail", "--quiet", "--noprofile", "--net=none", *TRUE]}
+    # In a PID namespace firejail does nothing, unless it is told that this is a container.
+    env = {"container": "lxc"}
+    if host.run([*FIREJAIL, "sh", "-c", "test $$ -lt 10"], user="person", env=env).returncode != 0:
+        raise RuntimeError("firejail made no sandbox")
+    peers = {"firejail": [*FIREJAIL, *TRUE]}
     if fetch_srt():
         peers["srt"] = [f"{SOURCE}/build/peers/node_modules/.bin/srt", "-c", "true"]
     for name, argv in peers.items():
-        commands = {"live": live, name: Timed(argv, "person", "/home/person")}
+        commands = {"live": live, name: Timed(argv, "person", "/home/person", env=env)}
         times = time_together(host, commands, rounds)
         goal = {"at_least": 100} if name == "srt" else {}
         yield ratio(f"{name} / command on a live sandbox", times, name, "live", **goal)

@@ -21,7 +21,7 @@ def time_once(command: dict[str, Any]) -> float:
         os.setgid(user.pw_gid)
         os.setuid(user.pw_uid)
         os.chdir(command["cwd"])
-        environment = {**os.environ, "HOME": user.pw_dir, "USER": user.pw_name}
+        environment = {**os.environ, "HOME": user.pw_dir, "USER": user.pw_name, **command["env"]}
         quiet = [(os.POSIX_SPAWN_OPEN, fd, "/dev/null", os.O_RDWR, 0) for fd in (0, 1)]
         start = time.perf_counter()
         pid = os.posix_spawn(command["argv"][0], command["argv"], environment, file_actions=quiet)

@@ -37,7 +37,7 @@ def rpm():
 
 @pytest.fixture
 def site(deb):
-    """A host without Paddock that has the deb as /root/paddock.deb."""
+    """The control machine and collector, with the deb as /root/paddock.deb."""
     with Host(PACKAGES) as host:
         host.run(["cp", f"{SOURCE}/build/packages/{deb.name}", "/root/paddock.deb"]).ok()
         yield host

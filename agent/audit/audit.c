@@ -13,6 +13,7 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/un.h>
 #include <systemd/sd-id128.h>
 #include <systemd/sd-journal.h>
@@ -103,6 +104,24 @@ static char *as_json_line(struct record *record)
     return text ? text_format("%s\n", text) : NULL;
 }
 
+static int open_fallback(void)
+{
+    mkdir(PADDOCK_LOG_DIR, 0750);
+    return open(PADDOCK_LOG_DIR "/audit.jsonl", O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
+}
+
+int audit_check_sinks(void)
+{
+    CLEANUP(closep) int fd = -1;
+    struct statvfs disk;
+
+    if (journal_is_listening(JOURNAL_PATIENCE_MS))
+        return 0;
+    if ((fd = open_fallback()) < 0 || fstatvfs(fd, &disk) < 0)
+        return -errno;
+    return disk.f_blocks > 0 && disk.f_bfree == 0 ? -ENOSPC : 0;
+}
+
 static int write_fallback(struct record *record)
 {
     CLEANUP(freep) char *line = as_json_line(record);
@@ -112,9 +131,7 @@ static int write_fallback(struct record *record)
 
     if (!line)
         return -ENOMEM;
-    mkdir(PADDOCK_LOG_DIR, 0750);
-    fd = open(PADDOCK_LOG_DIR "/audit.jsonl", O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
-    if (fd < 0 || (end = lseek(fd, 0, SEEK_END)) < 0)
+    if ((fd = open_fallback()) < 0 || (end = lseek(fd, 0, SEEK_END)) < 0)
         return -errno;
     written = write(fd, line, strlen(line));
     if (written < 0)

@@ -44,3 +44,6 @@ struct audit_field {
  */
 int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
     PRINTF_LIKE(3);
+
+/* Gives a negative errno if a record would find no sink now. Writes none. */
+int audit_check_sinks(void);

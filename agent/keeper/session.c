@@ -69,6 +69,10 @@ static int admit(struct admission *admission)
         result = approvals_require(admission, APPROVAL_SESSION, service);
     if (result < 0 || (result = admission_place(admission)) < 0)
         return result;
+    /* sshd sends what a session hook says to stdout, so the account hook has to see this coming. */
+    if (request->header.type == WIRE_ADMIT &&
+        (result = admission_check_record(admission, audit_check_sinks())) < 0)
+        return result;
     return admission_record(admission);
 }
 

@@ -32,9 +32,11 @@ void wire_add_fd(struct wire_message *message, int fd);
 /* The next text with this tag after `previous`, which is NULL for the first. */
 const char *wire_next(const struct wire_message *message, enum wire_tag tag, const char *previous);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `text` is a name to declare. */
 #define WIRE_EACH(text, message, tag) \
     for (const char *text = wire_next(message, tag, NULL); (text); \
          (text) = wire_next(message, tag, text))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 const char *wire_get(const struct wire_message *message, enum wire_tag tag);
 

@@ -146,7 +146,8 @@ def test_with_no_audit_sink_nothing_runs(host):
     for door in ("shell", "ssh", "sudo"):
         result = host.through(door, "touch ~/work/ran")
         assert result.returncode != 0 and not host.exists("/home/agent/work/ran"), door
-        assert re.search("paddock: .*(audit|record)", result.stderr + result.stdout), door
+        assert re.search("paddock: .*(audit|record)", result.stderr), door
+        assert result.stdout == "", door
     forward = host.run(f"ssh -W 127.0.0.1:{server.port} agent@localhost", input="GET /\n\n")
     assert forward.returncode == 255 and server.requests() == []
     assert host.ssh("echo in", "person").ok() == "in\n" and is_alive(job)

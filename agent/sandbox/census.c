@@ -65,8 +65,10 @@ int census_take(const struct frame *frame, bool host_ids, census_visit_fn *visit
         thread = directory = openat(proc, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (directory < 0 && errno != ENOENT && errno != ESRCH)
             return -errno;
-        if (directory >= 0 && fstatat(directory, "ns/mnt", &mounts, 0) < 0)
-            thread = other = open_live_thread(directory, &mounts);
+        if (directory >= 0 && fstatat(directory, "ns/mnt", &mounts, 0) < 0) {
+            other = open_live_thread(directory, &mounts);
+            thread = other;
+        }
         if (thread >= 0 && (!host || census_includes(frame, thread)))
             result = visit(&(struct census_process){directory, thread, pid, mounts.st_ino}, data);
     }

@@ -34,11 +34,11 @@ enum when {
 static const struct rule {
     const char *call;
     enum when when;
-    struct scmp_arg_cmp condition; /* none if its operator is 0 */
     int error;                     /* EPERM if 0 */
+    struct scmp_arg_cmp condition; /* none if its operator is 0 */
 } rules[] = {
-    {"unshare", UNLESS_NESTING, HAS_BIT(0, CLONE_NEWUSER)},
-    {"clone", UNLESS_NESTING, HAS_BIT(CLONE_FLAGS_ARGUMENT, CLONE_NEWUSER)},
+    {"unshare", UNLESS_NESTING, .condition = HAS_BIT(0, CLONE_NEWUSER)},
+    {"clone", UNLESS_NESTING, .condition = HAS_BIT(CLONE_FLAGS_ARGUMENT, CLONE_NEWUSER)},
     /* Its flags are in memory, out of a filter's sight. On ENOSYS, C libraries use clone(). */
     {"clone3", UNLESS_NESTING, .error = ENOSYS},
     {"setns", UNLESS_NESTING},
@@ -55,10 +55,10 @@ static const struct rule {
     {"fspick", UNLESS_NESTING},
 
     /* Ways round the namespaces: typing into a terminal, the hypervisor, keys kept by uid. */
-    {"ioctl", ALWAYS, INT_IS(1, TIOCSTI)},
-    {"ioctl", ALWAYS, INT_IS(1, TIOCLINUX)},
-    {"socket", ALWAYS, INT_IS(0, AF_VSOCK)},
-    {"socket", IF_UNIX_BLOCKED, INT_IS(0, AF_UNIX)},
+    {"ioctl", ALWAYS, .condition = INT_IS(1, TIOCSTI)},
+    {"ioctl", ALWAYS, .condition = INT_IS(1, TIOCLINUX)},
+    {"socket", ALWAYS, .condition = INT_IS(0, AF_VSOCK)},
+    {"socket", IF_UNIX_BLOCKED, .condition = INT_IS(0, AF_UNIX)},
     {"add_key"},
     {"request_key"},
     {"keyctl"},

@@ -23,10 +23,12 @@ def time_once(command: dict[str, Any]) -> float:
         os.chdir(command["cwd"])
         environment = {**os.environ, "HOME": user.pw_dir, "USER": user.pw_name, **command["env"]}
         quiet = [(os.POSIX_SPAWN_OPEN, fd, "/dev/null", os.O_RDWR, 0) for fd in (0, 1)]
-        start = time.perf_counter()
-        pid = os.posix_spawn(command["argv"][0], command["argv"], environment, file_actions=quiet)
-        status = os.waitpid(pid, 0)[1]
-        os.write(writer, str((time.perf_counter() - start) * 1000).encode())
+        # The first turn takes the page faults that follow a fork.
+        for argv in (["/bin/true"], command["argv"]):
+            start = time.perf_counter()
+            status = os.waitpid(os.posix_spawn(argv[0], argv, environment, file_actions=quiet), 0)[1]
+            elapsed = time.perf_counter() - start
+        os.write(writer, str(elapsed * 1000).encode())
         os._exit(status != 0)
     os.close(writer)
     if os.wait()[1] != 0:

@@ -1,8 +1,10 @@
 /* paddock setup */
+#include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/cli/cli.h"
 #include "agent/enrollment/enrollment.h"
 #include "agent/enrollment/wiring.h"
+#include "agent/wire/designation.h"
 
 static const char *member(const json_t *object, const char *name)
 {
@@ -21,7 +23,7 @@ static void print_findings(const json_t *report, const char *list, const char *l
 
 static int print_setup(const struct cli_call *call, json_t *report, bool changed)
 {
-    const json_t *files = json_object_get(report, "files"), *file;
+    const json_t *files = json_object_get(report, "files"), *item;
     int status = wiring_is_sound(report) ? CLI_EXIT_OK : CLI_EXIT_FINDING;
     size_t i;
 
@@ -29,8 +31,10 @@ static int print_setup(const struct cli_call *call, json_t *report, bool changed
         return cli_fail("out of memory");
     if (call->json)
         return cli_print_json(json_incref(report)) == CLI_EXIT_OK ? status : CLI_EXIT_FINDING;
-    json_array_foreach (files, i, file)
-        printf("Changed %s\n", json_string_value(file));
+    json_array_foreach (files, i, item)
+        printf("Changed %s\n", json_string_value(item));
+    json_array_foreach (json_object_get(report, "barred"), i, item)
+        printf("%s is still enrolled, so PAM now refuses it.\n", json_string_value(item));
     print_findings(report, "warnings", "warning: ");
     print_findings(report, "problems", "");
     if (status == CLI_EXIT_OK)
@@ -40,19 +44,33 @@ static int print_setup(const struct cli_call *call, json_t *report, bool changed
     return status;
 }
 
-/* Without PAM, cron, at and sudo would run a designated account's commands unconfined. */
-static int check_none_enrolled(char **error)
+static bool is_in_group(const char *name)
 {
-    json_auto_t *names = enrollment_list();
-    CLEANUP(freep) char *text = json_dumps(names, 0);
+    const struct passwd *found = getpwnam(name);
+    /* The group alone counts here, and for root too. */
+    struct passwd entry = {
+        .pw_name = (char *)name, .pw_uid = 1, .pw_gid = found ? found->pw_gid : -1U};
 
-    if (!text)
+    return designation_check(&entry, DESIGNATION_GROUP_FILE) > 0;
+}
+
+/* Without the module, cron, at and sudo would run an account unconfined, so its group is barred. */
+static int check_can_bar(const json_t *names, char **error)
+{
+    const json_t *name;
+    size_t i;
+
+    if (!names)
         return text_fail(error, -EIO, "cannot list the designated accounts: %s", strerror(errno));
-    if (json_array_size(names) > 0)
+    if (json_array_size(names) > 0 && is_in_group("root"))
         return text_fail(error, -EBUSY,
-                         "%s would run unconfined; delete each account, or make it an ordinary one "
-                         "with \"paddock release ACCOUNT\"",
-                         text);
+                         "root would be locked out; take it out of the group " PADDOCK_GROUP);
+    json_array_foreach (names, i, name)
+        if (!is_in_group(json_string_value(name)))
+            return text_fail(error, -EBUSY,
+                             "\"%s\" has Paddock's shell but is not in its group, and would run "
+                             "unconfined; enroll it, release it or delete it",
+                             json_string_value(name));
     return 0;
 }
 
@@ -61,12 +79,15 @@ int cli_setup(const struct cli_call *call)
     CLEANUP(freep) char *error = NULL;
     CLEANUP(closep) int lock = enrollment_lock(&error);
     struct enrollment_outcome outcome = {0};
-    json_auto_t *report = NULL;
+    json_auto_t *names = lock >= 0 && call->remove ? enrollment_list() : NULL, *report = NULL;
 
     if (lock < 0 ||
-        (call->remove ? check_none_enrolled(&error) : enrollment_prepare(&outcome, &error)) < 0)
+        (call->remove ? check_can_bar(names, &error) : enrollment_prepare(&outcome, &error)) < 0)
         return cli_fail("cannot %s Paddock: %s", call->remove ? "remove" : "set up",
                         error ? error : "out of memory");
-    report = call->remove ? wiring_remove(&wiring_system) : wiring_add(&wiring_system);
+    report = call->remove ? wiring_remove(&wiring_system, json_array_size(names) > 0)
+                          : wiring_add(&wiring_system);
+    if (names && wiring_is_sound(report))
+        json_object_set(report, "barred", names);
     return print_setup(call, report, outcome.changed);
 }

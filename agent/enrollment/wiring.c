@@ -1,5 +1,6 @@
 #include "agent/enrollment/wiring.h"
 
+#include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/enrollment/stack.h"
 
@@ -7,6 +8,10 @@
 #include <fnmatch.h>
 
 #define MODULE "pam_paddock.so"
+#define GUARD "requisite\t" MODULE "\t# added by paddock setup"
+/* Stands in for the module once that is gone. It never makes a stack succeed. */
+#define BAR_TEST "pam_succeed_if.so quiet_success user notingroup " PADDOCK_GROUP
+#define BAR "[success=ignore default=die]\t" BAR_TEST "\t# added by paddock setup --remove"
 #define RUN_SETUP "run \"paddock setup\""
 
 const struct wiring_place wiring_system = {"/etc/pam.d", "/usr/lib/pam.d",
@@ -79,9 +84,14 @@ static void add_finding(struct work *work, const char *list, const char *service
 
 /* Reading stacks */
 
+static bool is_bar(const struct stack_line *line)
+{
+    return memmem(line->file->text + line->start, line->end - line->start, BAR, strlen(BAR));
+}
+
 static bool is_ours(const struct stack_line *line)
 {
-    return line->kind != STACK_INCLUDE && starts_with(line->target, MODULE);
+    return (line->kind != STACK_INCLUDE && starts_with(line->target, MODULE)) || is_bar(line);
 }
 
 static bool is_guard(const struct stack_line *line)
@@ -234,13 +244,29 @@ static void add_line(struct work *work, const struct rule *rule, bool must_cure)
     at = rule->on_top ? 0 : strlen(file->text);
     if (rule->on_top && starts_with(file->text, "#%PAM"))
         at = strcspn(file->text, "\n") + 1;
-    line =
-        text_format("%s%s\trequisite\t" MODULE "\t# added by paddock setup\n",
-                    at > 0 && file->text[at - 1] != '\n' ? "\n" : "", stack_type_names[rule->type]);
+    line = text_format("%s%s\t" GUARD "\n", at > 0 && file->text[at - 1] != '\n' ? "\n" : "",
+                       stack_type_names[rule->type]);
     edit(work, file, at, at, line);
     if (!work->out_of_memory &&
         (find_jump_over_ours(work, file, rule->type) || (must_cure && !is_in_order(work, rule))))
         edit(work, file, at, at + strlen(line), "");
+}
+
+/* One line for another, so no jump changes. */
+static void replace_line(struct work *work, struct stack_file *file, const struct stack_line *line,
+                         const char *rest)
+{
+    CLEANUP(freep) char *text = text_format("%s\t%s\n", stack_type_names[line->type], rest);
+
+    edit(work, file, line->start, line->end, text);
+}
+
+static void lift_bars(struct work *work)
+{
+    for (struct stack_file *file = work->set.files; file; file = file->next)
+        for (size_t i = file->n_lines; i-- > 0 && file->editable && !work->out_of_memory;)
+            if (file->lines[i].type != STACK_ANY && is_bar(&file->lines[i]))
+                replace_line(work, file, &file->lines[i], GUARD);
 }
 
 static void add_lines(struct work *work)
@@ -263,7 +289,7 @@ static void add_lines(struct work *work)
     }
 }
 
-static void remove_lines(struct work *work, struct stack_file *file)
+static void remove_lines(struct work *work, struct stack_file *file, bool bar)
 {
     for (size_t i = file->n_lines; i-- > 0 && !work->out_of_memory;) {
         const struct stack_line *line = &file->lines[i], *jump = NULL;
@@ -275,6 +301,8 @@ static void remove_lines(struct work *work, struct stack_file *file)
                         text_format("%s:%u names " MODULE ", and is another tool's file",
                                     file->path, line->number),
                         strdup("remove the line with that tool"));
+        else if (bar && line->type != STACK_ANY)
+            replace_line(work, file, line, BAR);
         else if ((jump = find_jump_over_ours(work, file, line->type)))
             add_finding(work, "problems", basename(file->path),
                         text_format("%s:%u jumps over " MODULE, jump->file->path, jump->number),
@@ -415,19 +443,20 @@ json_t *wiring_add(const struct wiring_place *place)
     struct work work;
 
     begin(&work, place);
+    lift_bars(&work);
     add_lines(&work);
     report_on_all(&work, true);
     save_files(&work);
     return finish(&work);
 }
 
-json_t *wiring_remove(const struct wiring_place *place)
+json_t *wiring_remove(const struct wiring_place *place, bool bar)
 {
     struct work work;
 
     begin(&work, place);
     for (struct stack_file *file = work.set.files; file; file = file->next)
-        remove_lines(&work, file);
+        remove_lines(&work, file, bar);
     save_files(&work);
     return finish(&work);
 }

@@ -24,7 +24,9 @@ extern const struct wiring_place wiring_system;
 json_t *wiring_verify(const struct wiring_place *place);
 
 json_t *wiring_add(const struct wiring_place *place);
-json_t *wiring_remove(const struct wiring_place *place);
+
+/* With `bar`, a line that refuses Paddock's group, and needs no file of ours, takes each place. */
+json_t *wiring_remove(const struct wiring_place *place, bool bar);
 
 /* Whether there is a report, and it has no problem. */
 bool wiring_is_sound(const json_t *report);

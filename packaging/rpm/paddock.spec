@@ -85,7 +85,7 @@ fi
 
 %preun
 if [ "$1" = 0 ]; then
-    # This fails, and so stops the removal, while an account is enrolled or PAM names the module.
+    # This fails, and so stops the removal, if it cannot take the module out of PAM safely.
     paddock setup --remove || exit 1
     systemctl disable --now paddockd.socket paddockd.service || :
 fi

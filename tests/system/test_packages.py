@@ -169,8 +169,12 @@ def test_install_run_upgrade_and_purge(site, deb):
     check_an_example_as_systemd_reads_it(system)
     check_an_upgrade_under_running_jobs(system)
 
-    refusal = system.run("dpkg --purge paddock")
-    assert refusal.returncode != 0 and "paddock release" in refusal.stderr
+    assert "agent is still enrolled" in system.run("dpkg --remove paddock").ok()
+    assert system.ssh("id -un", "person").ok() == "person\n"
+    assert system.ssh("true").returncode != 0
+    for account, status in (("agent", 1), ("person", 0)):
+        assert system.run(f"runuser -u {account} -- true").returncode == status
+    system.run("dpkg --install /root/paddock.deb").ok()
     system.ssh(CONFINED).ok()
     system.run("paddock stop agent && paddock release agent && dpkg --purge paddock").ok()
     assert system.ssh("id -un", "person").ok() == "person\n"

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from throwaway import SOURCE
+from throwaway import SOURCE, wait_for
 
 LINE = "session\trequisite\tpam_paddock.so\t# added by paddock setup\n"
 PAM_DOORS = ("ssh", "su-shell", "su-login", "sudo", "runuser", "runuser-login")
@@ -35,12 +35,12 @@ def host(bare_host):
     return bare_host
 
 
-def assert_only_the_agent_is_refused(host):
+def assert_only_the_agent_is_refused(host, told="paddock:"):
     for door in PAM_DOORS:
         assert host.through(door, "echo ran", "person").ok() == "ran\n", door
         result = host.through(door, "echo ran")
         assert result.returncode != 0 and "ran" not in result.stdout, door
-        assert "paddock:" in result.stderr + result.stdout, door
+        assert told in result.stderr + result.stdout, door
 
 
 def test_debian_stacks_are_wired_once_and_restored(host):
@@ -167,13 +167,46 @@ def test_random_stacks_never_let_the_agent_by_and_change_nothing_for_people(host
     assert {(True, True), (True, False)} <= outcomes
 
 
-def test_removal_is_refused_while_an_account_is_designated(host):
+def test_removal_bars_enrolled_accounts_until_setup_or_release(host):
+    untouched = pam_files(host)
     host.run("paddock setup").ok()
-    host.run("useradd --shell /usr/bin/paddock-sh by-shell && useradd --gid paddock by-gid").ok()
+    wired = pam_files(host)
+    status, report = run_setup(host, "--remove")
+    assert (status, report["barred"]) == (0, ["agent"])
+    assert "pam_paddock" not in pam_files(host)
+    assert_only_the_agent_is_refused(host, told="")
+    assert run_setup(host, "--remove")[1]["changed"] is False
+
+    host.run("paddock setup").ok()
+    assert pam_files(host) == wired
+    host.run("paddock setup --remove && gpasswd --delete agent paddock").ok()
+    assert host.ssh("id -un").ok() == "agent\n"
+    assert run_setup(host, "--remove")[1]["barred"] == []
+    assert pam_files(host) == untouched
+
+
+def test_a_barred_account_gets_no_cron_job(host):
+    host.run("paddock setup && paddock setup --remove").ok()
+    host.write("/etc/cron.d/both", "@reboot agent touch /tmp/agent\n@reboot person touch /tmp/person\n")
+    host.start("cron")
+    wait_for(lambda: host.exists("/tmp/person"))
+    wait_for(lambda: any("not met" in e["MESSAGE"] for e in host.journal()))
+    assert not host.exists("/tmp/agent")
+
+
+@pytest.mark.parametrize(
+    "change, complaint",
+    [
+        ("useradd --shell /usr/bin/paddock-sh by-shell", '"by-shell"'),
+        ("gpasswd --add root paddock", "root would be locked out"),
+    ],
+)
+def test_removal_is_refused_where_a_bar_would_miss_or_lock_root_out(host, change, complaint):
+    host.run(f"paddock setup && useradd --gid paddock by-gid && {change}").ok()
+    before = pam_files(host)
     result = host.run("paddock setup --remove")
-    assert result.returncode == 1
-    assert all(f'"{name}"' in result.stderr for name in ("agent", "by-shell", "by-gid"))
-    assert_only_the_agent_is_refused(host)
+    assert result.returncode == 1 and complaint in result.stderr
+    assert pam_files(host) == before
 
 
 def test_removal_does_not_move_a_jump(host):

@@ -135,6 +135,10 @@ static int check(const struct policy_candidate *candidate, bool as_json)
 
 int cli_check(const struct cli_call *call)
 {
+    const char *confined = getenv("PADDOCK_CONFINED");
+
+    if (call->n_operands == 0 && confined && streq(confined, "yes"))
+        return cli_fail("the policy's files are hidden in the sandbox; see \"paddock show\"");
     if (call->n_operands == 0)
         return call->as ? cli_misuse(call, "--as needs a FILE to check") : check(NULL, call->json);
 

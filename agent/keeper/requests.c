@@ -71,7 +71,9 @@ void request_dispatch(struct connection *connection)
     if (!objection && identity_refresh(keeper, &error) < 0 && request->starts_work)
         objection = error ? error : "out of memory";
     if (!objection && !keeper->designated && (request->starts_work || connection->peer.uid != 0))
-        objection = "this is not a designated account; an administrator can enroll it";
+        objection = request->starts_work
+                        ? "this is not a designated account; an administrator can enroll it"
+                        : "only root, or a designated account for itself, may ask this";
     if (!objection) {
         request->handle(connection);
         return;

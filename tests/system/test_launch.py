@@ -107,3 +107,12 @@ def test_a_restart_of_the_daemon_keeps_the_sandbox_and_the_command(host):
     job.communicate("\n", timeout=20)
     assert job.returncode == 7
     host.record("exit", status="7")
+
+
+def test_reports_say_who_may_ask(host):
+    inside = host.ssh("paddock check")
+    assert inside.returncode == 1 and "hidden in the sandbox" in inside.stderr
+    for command in ("paddock status", "paddock show --account agent"):
+        result = host.run(command, user="person")
+        assert result.returncode == 1 and "only root" in result.stderr
+        host.ssh(command).ok()

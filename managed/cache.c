@@ -129,8 +129,9 @@ static int refresh_policy(struct settings_cache *cache, char **error)
 }
 
 /* Gives 1 if what the file says has changed. */
-static int refresh_slot(const struct settings_cache *cache, struct slot *slot, const char *folder,
-                        const char *name, const struct locate_file *found, char **error)
+static int refresh_slot(const struct settings_cache *cache, struct slot *slot, enum scope scope,
+                        const char *folder, const char *name, const struct locate_file *found,
+                        char **error)
 {
     struct untrusted_file file = {0};
     bool changed = found->fixed != slot->found.fixed;
@@ -141,8 +142,9 @@ static int refresh_slot(const struct settings_cache *cache, struct slot *slot, c
         return changed;
     }
 
-    int r =
-        found->present ? untrusted_read(&cache->options.account, folder, name, &file, error) : 0;
+    int r = found->present
+                ? untrusted_read(&cache->options.account, scope, folder, name, &file, error)
+                : 0;
     if (r < 0)
         return r;
     changed |= !streq(file.digest, slot->file.digest);
@@ -185,7 +187,7 @@ static int refresh_files(struct settings_cache *cache, struct project *project,
 
     for (size_t i = 0; i < COUNT(files); i++) {
         struct slot *slot = files[i].slot;
-        int r = refresh_slot(cache, slot, files[i].folder, files[i].name,
+        int r = refresh_slot(cache, slot, files[i].scope, files[i].folder, files[i].name,
                              &found->files[files[i].scope], error);
 
         if (r < 0)

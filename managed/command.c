@@ -117,18 +117,17 @@ static void next_command(struct scan *scan, char *command)
 
     while (*scan->in) {
         char c = *scan->in++;
+        bool literal = scan->quote == '\'';
 
         in_value = c == '=' || (in_value && (scan->quote || !strchr(BLANKS, c)));
         if (in_value && strchr(BLANKS, c))
             continue;
         if (scan->quote ? c == scan->quote : c == '\'' || c == '"') {
             scan->quote = (char)(scan->quote ? '\0' : c);
-        } else if (scan->quote == '\'') {
-            *out++ = c;
-        } else if (c == '\\' && *scan->in) {
+        } else if (!literal && c == '\\' && *scan->in) {
             if (*scan->in++ != '\n')
                 *out++ = scan->in[-1];
-        } else if (take_separator(scan, c)) {
+        } else if (!literal && take_separator(scan, c)) {
             break;
         } else if (!scan->quote && c == '#' && (out == command || out[-1] == ' ')) {
             scan->in += strcspn(scan->in, "\n");
@@ -143,7 +142,7 @@ static void next_command(struct scan *scan, char *command)
 
 bool command_matches_part(const char *pattern, const char *text)
 {
-    CLEANUP(freep) char *command = malloc(strlen(text) + 1);
+    CLEANUP(freep) char *command = calloc(strlen(text) + 1, 1);
     struct scan scan = {.in = text};
 
     /* The callers deny or ask on a match, so that is the safe answer without memory. */
@@ -222,7 +221,7 @@ static char *join_words(char *const *argv)
     for (char *const *word = argv; *word; word++)
         size += strlen(*word) + 1;
 
-    char *text = malloc(size), *out = text;
+    char *text = calloc(size, 1), *out = text;
     if (!text)
         return NULL;
     for (char *const *word = argv; *word; word++) {
@@ -231,7 +230,6 @@ static char *join_words(char *const *argv)
         for (const char *p = *word; *p; p++)
             *out++ = (char)(*p == ' ' ? '\x1f' : *p);
     }
-    *out = '\0';
     return text;
 }
 

@@ -16,7 +16,8 @@ struct state {
     bool user_unlocked[KEY_COUNT], project_unlocked[KEY_COUNT];
     bool narrowed[KEY_COUNT]; /* a lower scope has the narrow value of a switch */
     bool has_file_rules;
-    json_t *denied; /* the names and paths of denied credentials */
+    bool wanted[KEY_COUNT]; /* the policy, or a scope that is not a project's, has the wide value */
+    json_t *denied;         /* the names and paths of denied credentials */
     size_t n_ignored[SCOPE_DEFAULT];
     bool failed; /* memory ran out */
 };
@@ -82,6 +83,11 @@ static void unlock(struct state *state, const struct rule *rule)
     state->merge->project_unlocked |= rule->key == KEY_UNLOCK_PROJECT;
 }
 
+static bool is_project(enum scope scope)
+{
+    return scope == SCOPE_LOCAL || scope == SCOPE_PROJECT;
+}
+
 static bool is_credential(enum key key)
 {
     return key_table[key].widens == WIDENS_IF_MASK;
@@ -97,6 +103,8 @@ static void survey(struct state *state, const struct rule *rule, enum scope scop
         return;
     if (is_credential(key) && !value_widens(key, rule->value))
         state->failed |= json_object_set(state->denied, value_credential(rule->value), json_true());
+    state->wanted[key] |= value_widens(key, rule->value) && !is_project(scope) &&
+                          (scope == SCOPE_MANAGED || state->user_unlocked[key]);
     if (scope != SCOPE_MANAGED) {
         state->narrowed[key] |= json_is_boolean(rule->value) && !value_widens(key, rule->value) &&
                                 key_table[key].access != ACCESS_MANAGED;
@@ -150,7 +158,7 @@ static bool any_path(struct state *state, enum key key, const char *root,
     for (enum scope scope = 0; scope <= SCOPE_DEFAULT; scope++) {
         const struct rules *kept = &state->merge->kept[scope];
 
-        for (size_t i = 0; i < kept->count && scope != SCOPE_LOCAL && scope != SCOPE_PROJECT; i++)
+        for (size_t i = 0; i < kept->count && !is_project(scope); i++)
             if (kept->items[i].key == key)
                 state->failed |= !home || pattern_resolve(json_string_value(kept->items[i].value),
                                                           home, root, patterns) < 0;
@@ -163,21 +171,18 @@ static bool any_path(struct state *state, enum key key, const char *root,
 
 /*
  * Every view keeps a workspace's own .claude read-only. That vouches for it only if nothing above
- * is writable, where the account could have made the whole workspace.
+ * is writable, where the account could have made the whole workspace, and if the file boundary
+ * is not lowered in any other project.
  */
 static bool is_protected_root(struct state *state)
 {
     CLEANUP(freep) char *root = pattern_quote(state->input->project_root);
 
-    return root && !is_on(state, KEY_FILESYSTEM_DISABLED) && is_on(state, KEY_RESERVE_MISSING) &&
+    return root && !state->wanted[KEY_FILESYSTEM_DISABLED] &&
+           !state->wanted[KEY_ALLOW_NESTED_USER_NAMESPACES] && is_on(state, KEY_RESERVE_MISSING) &&
            is_on(state, KEY_ENABLED) && any_path(state, KEY_WORKSPACES, root, pattern_matches) &&
            !any_path(state, KEY_WORKSPACES, root, pattern_matches_above) &&
            !any_path(state, KEY_ALLOW_WRITE, root, pattern_matches_above);
-}
-
-static bool is_project(enum scope scope)
-{
-    return scope == SCOPE_LOCAL || scope == SCOPE_PROJECT;
 }
 
 /* Whether somebody other than the confined account wrote the file. */

@@ -15,6 +15,7 @@
 
 struct request {
     const struct settings_account *account;
+    enum scope scope;
     const char *folder, *name, *path;
 };
 
@@ -66,6 +67,34 @@ static int read_text(const struct request *request, bool *linked, char **text, c
     return file_read(fd, request->path, text, error);
 }
 
+/* Puts the node, without those that follow it, in a new group that takes its place. */
+static int wrap(struct node **slot, const char *group, const char *name)
+{
+    struct node *inner = *slot, *outer = node_new(group, json_object(), inner->source, inner->line);
+
+    free(inner->name);
+    inner->name = strdup(name);
+    if (!outer)
+        return -ENOMEM;
+    outer->next = take_ptr(&inner->next);
+    outer->first = inner;
+    *slot = outer;
+    return inner->name ? 0 : -ENOMEM;
+}
+
+/* An srt file is what stands under "sandbox" here, with one key named differently. */
+static int adapt_srt(struct node **root)
+{
+    if (node_child(*root, "sandbox") ||
+        (!node_child(*root, "network") && !node_child(*root, "filesystem")))
+        return 0;
+    for (struct node **child = &(*root)->first; *child; child = &(*child)->next)
+        if (streq((*child)->name, "mandatoryDenySearchDepth") &&
+            wrap(child, "protectedPaths", "searchDepth") < 0)
+            return -ENOMEM;
+    return wrap(root, NULL, "sandbox");
+}
+
 static int read_rules(const struct request *request, struct untrusted_file *file)
 {
     CLEANUP(node_freep) struct node *root = NULL;
@@ -76,6 +105,8 @@ static int read_rules(const struct request *request, struct untrusted_file *file
     if (r < 0 || !text || file_is_blank(text))
         return r;
     r = node_read_json(text, request->path, &root, &file->fault);
+    if (r >= 0 && request->scope == SCOPE_FLAG)
+        r = adapt_srt(&root);
     if (r >= 0)
         r = rules_read(&file->rules, root, RULES_UNTRUSTED);
     if (r < 0 || json_array_size(file->rules.faults) == 0)
@@ -191,13 +222,14 @@ static int take_answer(json_t *answer, const char *path, struct untrusted_file *
     return take_rules(answer, source, &file->rules);
 }
 
-int untrusted_read(const struct settings_account *account, const char *folder, const char *name,
-                   struct untrusted_file *file, char **error)
+int untrusted_read(const struct settings_account *account, enum scope scope, const char *folder,
+                   const char *name, struct untrusted_file *file, char **error)
 {
     CLEANUP(untrusted_clear) struct untrusted_file read = {0};
     CLEANUP(freep) char *path = name[0] == '/' ? strdup(name) : text_format("%s/%s", folder, name);
     json_auto_t *answer = NULL;
-    int r = path ? ask_child(&(struct request){account, folder, name, path}, &answer) : -ENOMEM;
+    int r =
+        path ? ask_child(&(struct request){account, scope, folder, name, path}, &answer) : -ENOMEM;
 
     if (r >= 0)
         r = take_answer(answer, path, &read);

@@ -18,9 +18,10 @@ struct untrusted_file {
 
 /*
  * Reads FOLDER/NAME; symbolic links in FOLDER do not count as such. A broken file is a result. This
- * fails only if the child gave no answer, which the next attempt may.
+ * fails only if the child gave no answer, which the next attempt may. In the flag scope, the file
+ * may also be in the form of srt (sandbox-runtime).
  */
-int untrusted_read(const struct settings_account *account, const char *folder, const char *name,
-                   struct untrusted_file *file, char **error);
+int untrusted_read(const struct settings_account *account, enum scope scope, const char *folder,
+                   const char *name, struct untrusted_file *file, char **error);
 
 void untrusted_clear(struct untrusted_file *file);

@@ -9,6 +9,7 @@
 #include <stdarg.h>
 
 #define NOTES_MAX 100
+#define MEMBERS_MAX 1000
 
 struct walk {
     struct rules *rules;
@@ -94,6 +95,18 @@ static bool has_room(struct walk *walk, const struct node *node)
     return walk->entries <= RULES_ENTRIES_MAX;
 }
 
+/* Each name is compared with every key and with its neighbours, so their number is bounded. */
+static bool is_crowded(struct walk *walk, const struct node *node)
+{
+    size_t count = 0;
+
+    for (const struct node *child = node->first; child; child = child->next)
+        count++;
+    if (count > MEMBERS_MAX)
+        note(walk, node, true, "a group has more than 1,000 keys; remove the unknown ones");
+    return count > MEMBERS_MAX;
+}
+
 static bool is_list(struct walk *walk, const char *name, const struct node *node)
 {
     if (!json_is_array(node->value))
@@ -154,6 +167,8 @@ static json_t *read_fields(struct walk *walk, const char *name, const struct key
 
 static json_t *read_record(struct walk *walk, const struct key_form *form, const struct node *node)
 {
+    if (is_crowded(walk, node))
+        return NULL;
     for (const struct node *child = node->first; child; child = child->next) {
         const char *nearest = nearest_field(form->fields, child->name)->name;
 
@@ -388,6 +403,8 @@ static void read_member(struct walk *walk, const char *group, const struct node 
 
 static void read_group(struct walk *walk, const char *group, const struct node *node)
 {
+    if (is_crowded(walk, node))
+        return;
     for (const struct node *child = node->first; child && !walk->failed; child = child->next) {
         char dotted[256];
 
@@ -400,7 +417,7 @@ static void read_group(struct walk *walk, const char *group, const struct node *
 
 int rules_read(struct rules *rules, const struct node *root, enum rules_dialect dialect)
 {
-    struct walk walk = {rules, dialect};
+    struct walk walk = {rules, dialect, .key = ""};
 
     read_group(&walk, "", root);
     return walk.failed ? -ENOMEM : 0;

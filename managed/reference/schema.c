@@ -5,15 +5,17 @@
 
 #define COMMENT_NAMES "^(_comment|//|\\$comment$|\\$schema$)"
 
+#define WITH_UNIT(minimum, unit) \
+    ("{\"type\":[\"integer\",\"string\"],\"minimum\":" #minimum ",\"pattern\":\"^[0-9]+ ?" unit \
+     "$\"}")
+
 /* Types that are not here are texts. */
 static const char *const scalars[TYPE_VIOLATIONS + 1] = {
     [TYPE_BOOL] = "{\"type\":\"boolean\"}",
     [TYPE_NUMBER] = "{\"type\":\"integer\",\"minimum\":0,\"maximum\":32}",
     [TYPE_PORT] = "{\"type\":\"integer\",\"minimum\":1,\"maximum\":65535}",
-    [TYPE_SECONDS] = "{\"type\":[\"integer\",\"string\"],\"minimum\":0,"
-                     "\"pattern\":\"^[0-9]+ ?([smhdSMHD]|min)?$\"}",
-    [TYPE_SIZE] = "{\"type\":[\"integer\",\"string\"],\"minimum\":1048576,"
-                  "\"pattern\":\"^[0-9]+ ?([kmgtKMGT]i?)?[bB]?$\"}",
+    [TYPE_SECONDS] = WITH_UNIT(0, "([smhdSMHD]|min)?"),
+    [TYPE_SIZE] = WITH_UNIT(1048576, "([kmgtKMGT]i?)?[bB]?"),
     [TYPE_FILE] = "{\"type\":\"string\",\"pattern\":\"^/\"}",
     [TYPE_DEVICE] = "{\"type\":\"string\",\"pattern\":\"^/dev/\"}",
     [TYPE_PROXY] = "{\"type\":\"string\",\"pattern\":\"^(http|socks5h?)://\"}",

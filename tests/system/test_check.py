@@ -1,9 +1,12 @@
 """paddock check and the installed policy files. No daemon runs, and the caller is not root."""
 
 import json
+import os
+import subprocess
 
 import pytest
 from throwaway import SOURCE
+from throwaway.host import BUILD
 
 SAMPLES = f"{SOURCE}/tests/unit/managed/samples"
 ALLOW = 'sandbox = { network = { allowedDomains = ["%s"]; }; };\n'
@@ -106,3 +109,16 @@ def test_the_manual_has_every_key(bare_host):
     page = bare_host.read(f"{SOURCE}/docs/policy-keys.md")
     keys = [line.split("`")[1] for line in page.splitlines() if line.startswith("| `")]
     assert len(keys) > 50 and all(f"\n.B {key}\n" in manual for key in keys)
+
+
+def test_installing_again_keeps_the_policy(tmp_path):
+    def install():
+        script = BUILD / "managed/cmake_install.cmake"
+        subprocess.run(["cmake", "-P", script], env={**os.environ, "DESTDIR": tmp_path}, check=True)
+
+    policy = tmp_path / "etc/paddock/policy.conf"
+    install()
+    assert policy.read_text() == (tmp_path / "usr/share/paddock/policy.conf").read_text()
+    policy.write_text("sandbox = {};\n")
+    install()
+    assert policy.read_text() == "sandbox = {};\n"

@@ -288,6 +288,10 @@ static void test_scrub_turns_off_managed_keys_too(void)
 
 static void test_a_project_file_widens_only_if_the_account_cannot_change_it(void)
 {
+    /* It must not earn trust by switching off what let the account write it. */
+    static const char planted[] =
+        "{'sandbox':{'network':{'allowedDomains':['a.test']},'allowNestedUserNamespaces':false,"
+        "'filesystem':{'disabled':false}}}";
     static const struct {
         const char *policy, *root;
         bool widens;
@@ -299,14 +303,14 @@ static void test_a_project_file_widens_only_if_the_account_cannot_change_it(void
         {",'workspaces':['/srv/*','/srv']", "/srv/app", false},
         {",'permissions':{'additionalDirectories':['~']}", "/home/agent/work", false},
         {",'sandbox':{'filesystem':{'disabled':true}}", "/home/agent/work", false},
+        {",'sandbox':{'allowNestedUserNamespaces':true}", "/home/agent/work", false},
         {",'sandbox':{'protectedPaths':{'reserveMissing':false}}", "/home/agent/work", false},
     };
 
     for (size_t i = 0; i < COUNT(cases); i++) {
         CLEANUP(settings_unrefp)
         struct settings *settings = fixture_merge(&(struct fixture_texts){
-            {fixture_format("{" UNLOCKED "%s}", cases[i].policy),
-             [SCOPE_PROJECT] = file_with("sandbox.network.allowedDomains", "['a.test']")},
+            {fixture_format("{" UNLOCKED "%s}", cases[i].policy), [SCOPE_PROJECT] = planted},
             .writable = true,
             .project_root = cases[i].root});
 
@@ -322,8 +326,8 @@ static void test_a_user_by_choice_widens_what_managed_leaves_unset(void)
         {"{'workspaces':['/srv'],'sandbox':{'network':{'allowedDomains':[]}}}",
          [SCOPE_FLAG] = "{'shell':'/bin/dash'}",
          [SCOPE_PROJECT] = "{'sandbox':{'filesystem':{'allowWrite':['/p']}}}",
-         [SCOPE_USER] = "{'shell':'/bin/zsh','unlock':{'project':['*']},'sandbox':{'filesystem':"
-                        "{'allowWrite':['/u']},'network':{'allowedDomains':['a.test']}}}"},
+         [SCOPE_USER] = ("{'shell':'/bin/zsh','unlock':{'project':['*']},'sandbox':{'filesystem':"
+                         "{'allowWrite':['/u']},'network':{'allowedDomains':['a.test']}}}")},
         .own_workspace = "/srv/a[1]"});
 
     CU_ASSERT_STRING_EQUAL(fixture_values(settings, KEY_WORKSPACES), "/srv/a\\[1]");

@@ -27,8 +27,8 @@ static void start(const char *policy)
 static const char *get(const char *cwd, enum key key)
 {
     CLEANUP(freep) char *error = NULL;
-    CLEANUP(settings_unrefp) struct settings *old = take_ptr(&settings);
 
+    settings_unref(take_ptr(&settings));
     if (settings_cache_get(cache, cwd ? fixture_path(cwd) : NULL, false, &settings, &error) < 0)
         return fixture_format("error: %s", error + strlen(fixture_path("")));
     return fixture_values(settings, key);
@@ -147,6 +147,8 @@ static void test_limits(void)
         }
     }
     CU_ASSERT_PTR_NOT_NULL(strstr(with_project_file(repeat("[", 500000)), "deeper than 32"));
+    CU_ASSERT_PTR_NOT_NULL(strstr(
+        with_project_file(fixture_format("{%s'a':0}", repeat("'a':0,", 100000))), "1,000 keys"));
 }
 
 static void test_a_broken_file_refuses_only_where_it_applies(void)
@@ -256,6 +258,14 @@ static void test_a_user_by_choice_needs_no_policy(void)
     CU_ASSERT(starts_with(get(NULL, KEY_WORKSPACES), "error: home/flag: No such file"));
     fixture_write("home/flag", ALLOW);
     CU_ASSERT_STRING_EQUAL(get(NULL, KEY_ALLOWED_DOMAINS), "a.test");
+    fixture_write(
+        "home/flag",
+        fixture_quotes(
+            "{'network':{'allowedDomains':['srt.test']},"
+            "'filesystem':{'allowWrite':['out']},'mandatoryDenySearchDepth':3,'allowPty':true}"));
+    CU_ASSERT_STRING_EQUAL(get(NULL, KEY_ALLOWED_DOMAINS), "srt.test");
+    CU_ASSERT_STRING_EQUAL(get(NULL, KEY_ALLOW_WRITE), "/srv/out");
+    CU_ASSERT_STRING_EQUAL(get(NULL, KEY_SEARCH_DEPTH), "3");
     fixture_write("etc/policy.conf", "oops");
     CU_ASSERT(starts_with(get(NULL, KEY_WORKSPACES), "error: etc/policy.conf:1: "));
 }

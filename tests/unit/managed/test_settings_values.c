@@ -7,21 +7,21 @@ static void test_paths_start_where_their_scope_says(void)
 {
     static const struct {
         enum scope scope;
-        const char *json;
         enum key key;
+        const char *json;
         const char *paths;
     } cases[] = {
-        {SCOPE_FLAG, "'Read(//etc/x)'", KEY_DENY_READ, "/etc/x"},
-        {SCOPE_PROJECT, "'Read(/etc/x)'", KEY_DENY_READ, "/srv/app/etc/x"},
-        {SCOPE_PROJECT, "'Read(.env)'", KEY_DENY_READ, "/srv/app/**/.env"},
-        {SCOPE_PROJECT, "'Read(./.env)'", KEY_DENY_READ, "/srv/app/.env"},
-        {SCOPE_PROJECT, "'Read(keys/)'", KEY_DENY_READ, "/srv/app/**/keys"},
-        {SCOPE_PROJECT, "'Read( keys/** )'", KEY_DENY_READ, "/srv/app/keys"},
-        {SCOPE_LOCAL, "'Edit(~/.config/**)'", KEY_DENY_WRITE, "/home/agent/.config"},
-        {SCOPE_LOCAL, "'Write(**)'", KEY_DENY_WRITE, "/srv/app"},
-        {SCOPE_LOCAL, "'Edit(*.{pem,key})'", KEY_DENY_WRITE, "/srv/app/**/*.pem /srv/app/**/*.key"},
-        {SCOPE_USER, "'Read(./a)'", KEY_DENY_READ, "/home/agent/work/a /srv/app/a"},
-        {SCOPE_MANAGED, "'Read(./a)'", KEY_DENY_READ, "/home/agent/work/a"},
+        {SCOPE_FLAG, KEY_DENY_READ, "'Read(//etc/x)'", "/etc/x"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(/etc/x)'", "/srv/app/etc/x"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(.env)'", "/srv/app/**/.env"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(./.env)'", "/srv/app/.env"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(keys/)'", "/srv/app/**/keys"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read( keys/** )'", "/srv/app/keys"},
+        {SCOPE_LOCAL, KEY_DENY_WRITE, "'Edit(~/.config/**)'", "/home/agent/.config"},
+        {SCOPE_LOCAL, KEY_DENY_WRITE, "'Write(**)'", "/srv/app"},
+        {SCOPE_LOCAL, KEY_DENY_WRITE, "'Edit(*.{pem,key})'", "/srv/app/**/*.pem /srv/app/**/*.key"},
+        {SCOPE_USER, KEY_DENY_READ, "'Read(./a)'", "/home/agent/work/a /srv/app/a"},
+        {SCOPE_MANAGED, KEY_DENY_READ, "'Read(./a)'", "/home/agent/work/a"},
     };
 
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -12,6 +12,7 @@ TRUE = ["/bin/bash", "-c", "true"]
 BWRAP = "/usr/bin/bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all".split()
 FIREJAIL = "/usr/bin/firejail --quiet --noprofile --net=none".split()
 SHELL = ["/usr/bin/paddock-sh", "-c", "true"]
+NO_EXEC_RECORDS = 'profiles = ( { name = "quiet"; accounts = ["quiet"]; auditExec = false; } );'
 PEER_PACKAGES = ["firejail", "ripgrep", "socat"]
 
 
@@ -44,10 +45,15 @@ def measure(options: Namespace) -> Iterator[Figure]:
     bwrap = Timed([*BWRAP, *TRUE], "person")
     with Host(PEER_PACKAGES if options.peers else []) as host:
         host.provision()
+        host.add_account("quiet")
+        host.policy(NO_EXEC_RECORDS, "quiet.conf")
         keep_alive(host)
-        commands = {"live": live, "bwrap": bwrap, "bash": Timed(TRUE, "person")}
+        keep_alive(host, "quiet")
+        quiet = Timed(SHELL, "quiet", "/home/quiet/work")
+        commands = {"live": live, "quiet": quiet, "bwrap": bwrap, "bash": Timed(TRUE, "person")}
         times = time_together(host, commands, rounds)
         yield ratio("Command on a live sandbox / bare bwrap", times, "live", "bwrap", at_most=0.6)
+        yield ratio("The same with `auditExec = false`", times, "quiet", "bwrap")
         yield ratio("Command on a live sandbox / plain bash", times, "live", "bash")
         if options.peers:
             yield from measure_peers(host, live, max(3, rounds // 25))

@@ -16,13 +16,13 @@ static const struct key_form tls_fields[] = {
 
 static const struct key_form credential_file_fields[] = {
     {"path", TYPE_PATH, REQUIRED},      {"mode", TYPE_CHOICE, REQUIRED, CHOICES("deny", "mask")},
-    {"injectHosts", TYPE_DOMAIN, LIST}, {"extract", TYPE_TEXT},
+    {"injectHosts", TYPE_DOMAIN, LIST}, {"extract", TYPE_EXPRESSION},
     {"valueFile", TYPE_FILE},           {NULL},
 };
 
 static const struct key_form credential_variable_fields[] = {
     {"name", TYPE_VARIABLE, REQUIRED},  {"mode", TYPE_CHOICE, REQUIRED, CHOICES("deny", "mask")},
-    {"injectHosts", TYPE_DOMAIN, LIST}, {"extract", TYPE_TEXT},
+    {"injectHosts", TYPE_DOMAIN, LIST}, {"extract", TYPE_EXPRESSION},
     {"valueFile", TYPE_FILE},           {NULL},
 };
 

@@ -91,6 +91,7 @@ enum key_type {
     TYPE_PROXY,
     TYPE_COMMAND,
     TYPE_VARIABLE,
+    TYPE_EXPRESSION,
     TYPE_KEY,
     TYPE_PERMISSION,
     TYPE_RECORD,

@@ -5,6 +5,7 @@
 #include "managed/pattern.h"
 
 #include <ctype.h>
+#include <pcre2.h>
 
 #define TEXT_MAX 4096
 #define SIZE_LOWEST (INT64_C(1) << 20)
@@ -109,6 +110,19 @@ static const char *variable_problem(const char *text)
     return NULL;
 }
 
+static const char *expression_problem(const char *text)
+{
+    PCRE2_SIZE offset;
+    int number;
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, &number, &offset, NULL);
+
+    if (!code)
+        return "is not a regular expression; check its brackets and backslashes (PCRE2 syntax)";
+    pcre2_code_free(code);
+    return NULL;
+}
+
 static const struct type {
     const char *(*text_problem)(const char *text);
     const char *number_problem; /* set for the types that are numbers */
@@ -130,6 +144,7 @@ static const struct type {
     [TYPE_PROXY] = {proxy_problem},
     [TYPE_COMMAND] = {command_problem},
     [TYPE_VARIABLE] = {variable_problem},
+    [TYPE_EXPRESSION] = {expression_problem},
 };
 
 static const char *text_problem(const struct key_form *form, const char *text)

@@ -88,6 +88,10 @@ static void test_each_mistake_is_named_with_line_and_fix(void)
         {DROP_IN, "{'sandbox': {'network': {'allowedDomains': ['https://a.test']}}}", 1, "URL"},
         {DROP_IN, "{'sandbox': {'network': {'deniedResolvedAddresses': ['a.test']}}}", 1, "range"},
         {DROP_IN, "{'sandbox': {'network': {'parentProxy': 'u:p@h'}}}", 1, "Proxy is not a proxy"},
+        {DROP_IN,
+         "{'sandbox': {'credentials': {'files': [{'path': '/a', 'mode': 'mask',\n'extract': "
+         "'(a'}]}}}",
+         2, "not a regular expression"},
         {DROP_IN, "{'sandbox': {'devices': ['/dev/../etc']}}", 1, "not a device"},
         {DROP_IN, "{'sandbox': {'credentials': {'files': [{'path': '/a'}]}}}", 1, "no 'mode'"},
         {DROP_IN, "{'sandbox': {'credentials': {'envVars': [{'name': 'A', 'mode': 'mask'}]}}}", 1,

@@ -18,11 +18,15 @@
 /* These fork once per session. Any other caller might live on, confined for good. */
 static const struct service {
     const char *name;
-    bool from_home; /* its sessions start in the home directory */
+    bool from_home;         /* its sessions start in the home directory */
+    bool keeps_environment; /* and with its own environment, masked credentials included */
 } services[] = {
-    {"sshd", true},      {"login", true},    {"remote", true}, {"su", false},
-    {"su-l", true},      {"runuser", false}, {"sudo", false},  {"sudo-i", true},
-    {"runuser-l", true}, {"cron", true},     {"crond", true},  {"atd", true},
+    {"sshd", .from_home = true},      {"login", .from_home = true},
+    {"remote", .from_home = true},    {"su", .keeps_environment = true},
+    {"su-l", .from_home = true},      {"runuser", .keeps_environment = true},
+    {"runuser-l", .from_home = true}, {"sudo"},
+    {"sudo-i", .from_home = true},    {"cron", .from_home = true},
+    {"crond", .from_home = true},     {"atd", .from_home = true},
 };
 
 static const char *item(pam_handle_t *pamh, int type)
@@ -89,6 +93,8 @@ static int ask(pam_handle_t *pamh, const struct passwd *account, enum wire_type 
     wire_add(&request, WIRE_RUSER, item(pamh, PAM_RUSER));
     wire_add(&request, WIRE_FROM_HOME, service && service->from_home ? "" : NULL);
     wire_add(&request, WIRE_CANNOT_JOIN, service ? NULL : "");
+    if (type == WIRE_SESSION && service && service->keeps_environment)
+        wire_add_all(&request, WIRE_VARIABLE, (const char **)environ);
 
     *connection = call_daemon(&request, answer, tell, pamh);
     if (*connection < 0)

@@ -21,7 +21,7 @@ static const struct request {
     {WIRE_COMMAND, ACCOUNT, REQUEST_LENGTH_MAX, 2000, true, command_handle},
     {WIRE_EXEC, ACCOUNT, REQUEST_LENGTH_MAX, 2000, true, command_handle},
     {WIRE_ADMIT, ROOT, SMALL, 0, true, session_handle},
-    {WIRE_SESSION, ROOT, SMALL, 0, true, session_handle},
+    {WIRE_SESSION, ROOT, REQUEST_LENGTH_MAX, 0, true, session_handle},
     {WIRE_SHOW, ROOT | ACCOUNT, SMALL, 200, false, queries_show},
     {WIRE_WHY, ROOT | ACCOUNT, SMALL, 500, false, queries_why},
     {WIRE_STATUS, ROOT | ACCOUNT, SMALL, 20, false, queries_status},

@@ -2,6 +2,7 @@
 #include "agent/audit/audit.h"
 #include "agent/base/text.h"
 #include "agent/keeper/approvals.h"
+#include "agent/keeper/invocation.h"
 #include "agent/keeper/site.h"
 #include "agent/keeper/variables.h"
 #include "agent/wire/designation.h"
@@ -76,27 +77,41 @@ static int admit(struct admission *admission)
     return admission_record(admission);
 }
 
-static int open_session(struct admission *admission, struct wire_message *answer)
+static int confine(struct admission *admission, struct wire_message *answer)
 {
     struct connection *connection = admission->connection;
     struct keeper *keeper = connection->keeper;
     CLEANUP(freep) char *directory = admission_directory(connection->process);
+    CLEANUP(freep) const char **environment = wire_get_all(&connection->input, WIRE_VARIABLE);
+    CLEANUP(freep) const char **names = furnishings_secret_names(admission->settings);
+    CLEANUP(freep)
+    const char **secrets = environment && names ? invocation_secrets(names, environment) : NULL;
+    int result;
+
+    if (!secrets)
+        return -ENOMEM;
+    answer->header.type = WIRE_JOIN;
+    if (!wire_get(&connection->input, WIRE_FROM_HOME))
+        wire_add(answer, WIRE_DIRECTORY, directory);
+    if ((result = furnishings_add_masks(answer, keeper->site->egress, environment,
+                                        &admission->error)) < 0 ||
+        (result = site_join(keeper, admission->settings, &admission->view, connection->session,
+                            secrets, answer, &admission->error)) < 0)
+        return result;
+    return admission_hold_view(admission);
+}
+
+static int open_session(struct admission *admission, struct wire_message *answer)
+{
+    struct connection *connection = admission->connection;
+    struct keeper *keeper = connection->keeper;
     int result = admission_new_id(admission, connection->session);
 
     if (result < 0)
         return result;
     furnishings_add_variables(answer, keeper->uid, admission->settings, !admission->unconfined);
-    if (!admission->unconfined) {
-        answer->header.type = WIRE_JOIN;
-        if (!wire_get(&connection->input, WIRE_FROM_HOME))
-            wire_add(answer, WIRE_DIRECTORY, directory);
-        if ((result = furnishings_add_masks(answer, keeper->site->egress, NULL,
-                                            &admission->error)) < 0 ||
-            (result = site_join(keeper, admission->settings, &admission->view, connection->session,
-                                NULL, answer, &admission->error)) < 0 ||
-            (result = admission_hold_view(admission)) < 0)
-            return result;
-    }
+    if (!admission->unconfined && (result = confine(admission, answer)) < 0)
+        return result;
     connection->settings = settings_ref(admission->settings);
     connection->leader = connection->peer.pid;
     return admission_check_record(admission,

@@ -23,7 +23,7 @@ enum wire_type {
     WIRE_COMMAND = 1, /* ARGUMENT..., VARIABLE..., TERMINAL: what the shell was given */
     WIRE_EXEC = 2,    /* the same for an argv, and UNSANDBOXED */
     WIRE_ADMIT = 3,   /* SERVICE, RHOST, RUSER, FROM_HOME: could a session open? */
-    WIRE_SESSION = 4, /* the same; the session lasts as long as the connection */
+    WIRE_SESSION = 4, /* the same, and VARIABLE...; it lasts as long as the connection */
     WIRE_SHOW = 5,    /* DIRECTORY */
     WIRE_WHY = 6,     /* DIRECTORY, ARGUMENT... */
     WIRE_STATUS = 7,

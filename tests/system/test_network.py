@@ -120,6 +120,12 @@ def test_denied_resolved_addresses(world):
     assert world.seen("connection") == [f"{ADDRESS}:80"]
 
 
+def test_a_listed_address_is_taken_out_of_a_denied_range(world):
+    world.policy("*.ok.test", ADDRESS, deniedResolvedAddresses=["0.0.0.0/0"])
+    assert "403" in fetch(world, "http", "other.ok.test").stderr
+    assert fetch(world, "http", "a.ok.test").ok() == "hello\n"
+
+
 @every_route
 def test_addresses_and_ipv6(world, route):
     world.policy(f"{ADDRESS}/32:80", "six.ok.test")

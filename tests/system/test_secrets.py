@@ -72,7 +72,10 @@ def test_git_pushes_with_a_masked_token(world):
     world.host.run(f"rm {FOLDER}/token").ok()
 
 
-@pytest.mark.parametrize("entry, door", [(SUPPLIED, "shell"), (SUPPLIED, "ssh"), (OWN, "shell")])
+@pytest.mark.parametrize(
+    "entry, door",
+    [(SUPPLIED, "shell"), (SUPPLIED, "ssh"), (OWN, "shell"), (OWN, "su"), (OWN, "runuser")],
+)
 def test_the_value_is_nowhere_inside_nor_on_record(world, entry, door):
     mask(world, envVars=[entry])
     search = f"""{BEARER} https://ok.test/ && env && paddock show --json

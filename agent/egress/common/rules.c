@@ -8,6 +8,7 @@ enum list {
     LIST_ALLOW,
     LIST_DENY,
     LIST_DENIED_ADDRESSES,
+    LIST_DENIED_RANGES, /* the managed ones of those */
     LIST_REASONS,
     LIST_APPROVED,
     LIST_HOST_PORTS,
@@ -15,7 +16,7 @@ enum list {
 };
 
 static const char *const list_names[LIST_COUNT] = {
-    "allow", "deny", "deniedAddresses", "reasons", "approved", "hostPorts",
+    "allow", "deny", "deniedAddresses", "", "reasons", "approved", "hostPorts",
 };
 
 struct rules {
@@ -28,14 +29,21 @@ static const char *text_of(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
-static int load_list(const json_t *entries, struct domain_list *list)
+static bool is_managed(const json_t *entry)
+{
+    return json_is_true(json_object_get(entry, "managed"));
+}
+
+static int load_list(struct rules *rules, enum list list)
 {
     json_t *entry;
     size_t i;
 
-    json_array_foreach (entries, i, entry) {
+    json_array_foreach (json_object_get(rules->document, list_names[list]), i, entry) {
         const char *pattern = text_of(entry, "pattern");
-        int result = pattern ? domain_list_add(list, pattern, entry) : -EINVAL;
+        enum list into =
+            list == LIST_DENIED_ADDRESSES && is_managed(entry) ? LIST_DENIED_RANGES : list;
+        int result = pattern ? domain_list_add(rules->lists[into], pattern, entry) : -EINVAL;
 
         if (result < 0)
             return result;
@@ -50,12 +58,12 @@ int rules_new(json_t *document, struct rules **rules)
     if (!made || !document)
         return -ENOMEM;
     made->document = json_incref(document);
-    for (size_t i = 0; i < LIST_COUNT; i++) {
-        made->lists[i] = domain_list_new();
+    for (size_t i = 0; i < LIST_COUNT; i++)
+        if (!(made->lists[i] = domain_list_new()))
+            return -ENOMEM;
+    for (enum list list = 0; list < LIST_COUNT; list++) {
+        int result = list == LIST_DENIED_RANGES ? 0 : load_list(made, list);
 
-        int result = made->lists[i]
-                         ? load_list(json_object_get(document, list_names[i]), made->lists[i])
-                         : -ENOMEM;
         if (result < 0)
             return result;
     }
@@ -142,17 +150,25 @@ struct rules_decision rules_decide_address(const struct rules *rules,
     struct in6_addr forms[ADDRESS_FORMS_MAX];
     size_t count = address_forms(address, forms);
     const char *class = address_class(address, own);
+    const struct domain_rule *listed =
+        domain_list_match_literal(rules->lists[LIST_ALLOW], address, port);
+    /* The policy may take one address out of a range that it denies itself. */
+    const struct domain_rule *(*match_managed)(const struct domain_list *, const struct in6_addr *,
+                                               uint16_t) =
+        listed && is_managed(listed->data) ? domain_list_match_literal : domain_list_match_address;
 
     for (size_t i = 0; i < count; i++) {
         const struct domain_rule *rule =
             domain_list_match_address(rules->lists[LIST_DENIED_ADDRESSES], &forms[i], port);
 
         if (!rule)
+            rule = match_managed(rules->lists[LIST_DENIED_RANGES], &forms[i], port);
+        if (!rule)
             rule = domain_list_match_address(rules->lists[LIST_DENY], &forms[i], port);
         if (rule)
             return by_rule(RULES_DENY, rule, "its address is denied");
     }
-    if (class && !domain_list_match_literal(rules->lists[LIST_ALLOW], address, port))
+    if (class && !listed)
         return (struct rules_decision){
             RULES_DENY, ALLOWED_DOMAINS, class,
             .reason = "its address is this machine's or a special one, and is not itself listed"};

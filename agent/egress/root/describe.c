@@ -30,6 +30,8 @@ static int append_entries(json_t *array, struct settings_list list, const char *
         json_t *rule = json_pack("{s:s+, s:s, s:i}", "pattern", prefix, entry->value, "key",
                                  key_name(entry->origin), "line", entry->line);
 
+        if (entry->scope == SCOPE_MANAGED)
+            json_object_set_new(rule, "managed", json_true());
         describe_set_text(rule, "rule", entry->written);
         describe_set_text(rule, "source", entry->source);
         if (json_array_append_new(array, rule) < 0)

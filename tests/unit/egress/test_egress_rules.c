@@ -136,6 +136,27 @@ static void test_denied_addresses(void)
                    cases);
 }
 
+static void test_only_the_policy_opens_its_own_range(void)
+{
+    static const char *const cases[][2] = {
+        {"10.0.0.5", ""},
+        {"10.0.0.6", "10.0.0.0/16"},
+        {"10.0.0.7", "10.0.0.7/32"},
+        {"10.0.0.8", "10.0.0.0/16"},
+        {"172.16.0.5", "172.16.0.0/12"},
+        {NULL},
+    };
+
+    check_refusals(
+        "{'allow': [{'pattern': '10.0.0.5', 'managed': true}, {'pattern': '10.0.0.6'},"
+        "{'pattern': '10.0.0.7', 'managed': true}, {'pattern': '10.0.0.8/31', 'managed': true},"
+        "{'pattern': '172.16.0.5', 'managed': true}],"
+        "'deniedAddresses': [{'pattern': '10.0.0.0/16', 'managed': true},"
+        "{'pattern': '10.0.0.7/32', 'managed': true}, {'pattern': '172.16.0.0/12'},"
+        "{'pattern': '172.16.0.0/24', 'managed': true}]}",
+        cases);
+}
+
 static struct rules_decision decide(const struct rules *rules, const char *name, uint16_t port)
 {
     struct domain_host host = host_of(name);
@@ -183,5 +204,6 @@ CU_TestInfo unit_tests[] = {
     {"decisions explain themselves", test_decisions_explain_themselves},
     {"approval opens no more than an unlisted host",
      test_approval_opens_no_more_than_an_unlisted_host},
+    {"only the policy opens its own range", test_only_the_policy_opens_its_own_range},
     CU_TEST_INFO_NULL,
 };

@@ -51,6 +51,8 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
     uint64_t n_received = 0;
     ssize_t size = recv(fd, &n_received, sizeof(n_received), 0);
 
+    if (size <= 0)
+        fprintf(stderr, "paddockd: the keeper of uid %u ended unexpectedly\n", keeper->uid);
     if (size <= 0 && has_frame(keeper->uid))
         sd_event_add_time_relative(sd_event_source_get_event(source), NULL, CLOCK_MONOTONIC,
                                    RESTART_DELAY_US, 1, on_resume, NULL);

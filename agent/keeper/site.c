@@ -34,14 +34,15 @@ static void clear_state(struct keeper *keeper)
 
 static void free_site(struct site *site)
 {
+    /* First: other processes have copies of the pidfd, so closing it leaves it in the epoll set. */
+    sd_event_source_disable_unref(site->end);
+    sd_event_source_disable_unref(site->tick);
     egress_close(site->egress);
     if (site->views)
         views_free(site->views);
     frame_free(site->frame);
     for (size_t i = 0; i < COUNT(site->filters); i++)
         closep(&site->filters[i]);
-    sd_event_source_disable_unref(site->end);
-    sd_event_source_disable_unref(site->tick);
     settings_unref(site->boundary);
     for (size_t i = 0; i < site->n_tenants; i++) {
         free(site->tenants[i].project);

@@ -116,3 +116,11 @@ def test_reports_say_who_may_ask(host):
         result = host.run(command, user="person")
         assert result.returncode == 1 and "only root" in result.stderr
         host.ssh(command).ok()
+
+
+def test_the_keeper_outlasts_its_sandboxes(host):
+    host.shell("true").ok()
+    keeper = host.run("pgrep -f 'paddockd --keepe[r]'").ok()
+    round_trip = "paddock stop agent && runuser -u agent -- true"
+    host.run(f"for i in $(seq 40); do {round_trip} || exit; done").ok()
+    assert host.run("pgrep -f 'paddockd --keepe[r]'").ok() == keeper

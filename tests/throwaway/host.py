@@ -126,9 +126,10 @@ class Host(Namespaces):
         return _contents(self.output_file)
 
     def sanitizer_reports(self) -> str:
-        """The services' output, if ASan or UBSan has written to it."""
+        """The services' output, if ASan, UBSan or a library's assertion has written to it."""
         output = self.output()
-        return output if "Sanitizer" in output or "runtime error: " in output else ""
+        signs = ("Sanitizer", "runtime error: ", "Aborting")
+        return output if any(sign in output for sign in signs) else ""
 
     def serve(self, body: str = "hello\n", address: str = "127.0.0.1", port: int = 0) -> Server:
         """An HTTP server on the host, at an IP address or a Unix socket's path."""

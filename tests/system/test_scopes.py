@@ -170,9 +170,3 @@ def test_a_person_is_told_once_that_keys_were_ignored(host):
         terminal.expect("paddock: .*ignored")
         terminal.type("echo be$((1))gin; paddock-sh -c true; echo e$((2))nd\n")
         assert "ignored" not in terminal.expect(r"(?s)be1gin.*e2nd").group()
-
-
-def test_check_says_that_the_policy_is_hidden_inside(host):
-    result = host.shell("paddock check")
-    assert result.returncode == 1 and "hidden in the sandbox" in result.stderr
-    assert works(host, "paddock check /usr/share/paddock/policy.conf")

@@ -203,8 +203,14 @@ static int build(struct keeper *keeper, const struct settings *settings, char **
     int result;
 
     clear_state(keeper);
-    result = furnishings_build_frame(keeper->state, settings, options, &frame, error);
-    return result < 0 ? result : settle(keeper, frame, error);
+    /* The helpers load while the frame and the view are built. A failure here shows again later. */
+    launch_prepare(&keeper->spare_monitor);
+    if ((result = furnishings_build_frame(keeper->state, settings, options, &frame, error)) < 0)
+        return result;
+    if (settings_bool(settings, KEY_AUDIT_EXEC))
+        recorder_prepare(&(struct recorder_join){options.uid, options.gid, identity_name(keeper),
+                                                 .frame = frame->pidfd});
+    return settle(keeper, frame, error);
 }
 
 static int object(const struct census_process *process, void *data)

@@ -77,6 +77,14 @@ static int name_socket(const struct recorder_join *join, struct sockaddr_un *add
     return 0;
 }
 
+int recorder_prepare(const struct recorder_join *join)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    int result = name_socket(join, &address);
+
+    return result < 0 ? result : start(join, &address);
+}
+
 int recorder_connect(const struct recorder_join *join)
 {
     CLEANUP(wire_clear) struct wire_message context = WIRE_MESSAGE(WIRE_JOIN);

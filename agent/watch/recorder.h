@@ -25,3 +25,6 @@ struct recorder_join {
  * The caller is single-threaded root, with the account's supplementary groups.
  */
 int recorder_connect(const struct recorder_join *join);
+
+/* Starts a new frame's recorder ahead of the first join. Only the ids, account and frame count. */
+int recorder_prepare(const struct recorder_join *join);

@@ -1,4 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(paddock ${sources})
-target_link_libraries(paddock PRIVATE account audit doctor enrollment managed reports trail views wire)
+target_link_libraries(paddock PRIVATE account audit doctor enrollment managed reports run trail views wire)
 install(TARGETS paddock)

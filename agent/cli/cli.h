@@ -20,6 +20,7 @@ struct cli_call {
     const char *directory;
     const char *duration;
     const char *event;
+    const char *settings;
     const char *since;
     const char *until;
     bool json;
@@ -58,3 +59,4 @@ int cli_approvals(const struct cli_call *call);
 int cli_approve(const struct cli_call *call);
 int cli_deny(const struct cli_call *call);
 int cli_exec(const struct cli_call *call);
+int cli_run(const struct cli_call *call);

@@ -21,6 +21,7 @@ enum {
     OPTION_UNCONFINED = 1 << 13,
     OPTION_VERIFY = 1 << 14,
     OPTION_FOR = 1 << 15,
+    OPTION_SETTINGS = 1 << 16,
 };
 
 static const struct option_row {
@@ -35,10 +36,12 @@ static const struct option_row {
     {OPTION_AS, "as", "NAME", offsetof(struct cli_call, as),
      "Treat FILE as if it were installed under this name"},
     {OPTION_CWD, "cwd", "DIR", offsetof(struct cli_call, cwd),
-     "Answer for a command that starts in this directory"},
+     "The directory in which the command starts"},
     {OPTION_JSON, "json", NULL, offsetof(struct cli_call, json), "Report as JSON"},
     {OPTION_LAST, "last", NULL, offsetof(struct cli_call, last), "List recent network denials"},
     {OPTION_REMOVE, "remove", NULL, offsetof(struct cli_call, remove), "Take Paddock out of PAM"},
+    {OPTION_SETTINGS, "settings", "FILE", offsetof(struct cli_call, settings),
+     "Add the settings in this JSON file"},
     {OPTION_UNSANDBOXED, "unsandboxed", NULL, offsetof(struct cli_call, unsandboxed),
      "Ask to run outside the sandbox"},
     {OPTION_DIRECTORY, "directory", "DIR", offsetof(struct cli_call, directory),
@@ -96,6 +99,8 @@ static const struct command_row {
     {"deny", cli_deny, OPTION_JSON, 1, 1, "ID", "Refuse a request"},
     {"exec", cli_exec, OPTION_UNSANDBOXED, 1, COMMAND_LINE, "-- COMMAND...",
      "Run a program through the daemon, as a designated account"},
+    {"run", cli_run, OPTION_CWD | OPTION_SETTINGS, 1, COMMAND_LINE, "-- COMMAND...",
+     "Run one program in a sandbox, with no daemon and no root"},
     {NULL},
 };
 

@@ -269,6 +269,8 @@ static void resolve(struct layout *layout)
     for (size_t i = 0; i < plan->n_rules; i++)
         for (size_t j = 0; j < layout->expansion.paths[i].count; j++)
             apply_rule(layout, &plan->rules[i], layout->expansion.paths[i].items[j]);
+    if (layout->source.options->settings_file)
+        protect_settings_file(layout, layout->source.options->settings_file);
     mark_host_sockets(layout);
     mark_substitutes(layout);
     for (struct node *node = layout->tree.root; node; node = node->next)

@@ -57,6 +57,11 @@ void protect_home(struct layout *layout, struct node *home)
         protect(layout, home, names[i].name, names[i].in_home);
 }
 
+void protect_settings_file(struct layout *layout, const char *path)
+{
+    protect(layout, layout->tree.root, path, RESERVE_NOTHING);
+}
+
 static void protect_parents(struct layout *layout, const struct node *root)
 {
     for (struct node *parent = root->parent; parent; parent = parent->parent)

@@ -7,6 +7,7 @@
 #include "agent/views/layout.h"
 
 void protect_home(struct layout *layout, struct node *home);
+void protect_settings_file(struct layout *layout, const char *path);
 void protect_project(struct layout *layout, struct node *root);
 
 /* Also the repositories within searchDepth. */

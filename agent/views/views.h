@@ -39,6 +39,7 @@ struct views_options {
      */
     bool unprivileged;
     int reservations;
+    const char *settings_file; /* one more protected path, or NULL; must outlive the views */
 };
 
 /* What stays valid until the next call that takes the views. */

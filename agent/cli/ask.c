@@ -1,5 +1,6 @@
 #include "agent/cli/ask.h"
 
+#include "agent/base/member.h"
 #include "agent/base/paths.h"
 #include "agent/sandbox/frame.h"
 #include "agent/wire/call.h"
@@ -62,7 +63,7 @@ json_t *cli_ask_all(enum wire_type type)
 
 const char *cli_text(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
+    const char *text = member_text(object, key);
 
     return text ? text : "";
 }

@@ -1,4 +1,5 @@
 /* `paddock check`: validates the policy, or a file as if installed, and says what would change. */
+#include "agent/base/member.h"
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/cli/cli.h"
@@ -60,12 +61,11 @@ static char *installed_name(const char *as)
 
 static void print_value(const char *sign, const json_t *change, const json_t *value)
 {
-    const char *profile = json_string_value(json_object_get(change, "profile"));
+    const char *profile = member_text(change, "profile");
     CLEANUP(freep) char *dumped = json_dumps(value, JSON_ENCODE_ANY);
     CLEANUP(freep)
-    char *line =
-        text_format("%s%s%s%s %s", profile ? "[" : "", profile ? profile : "", profile ? "] " : "",
-                    json_string_value(json_object_get(change, "key")), dumped ? dumped : "");
+    char *line = text_format("%s%s%s%s %s", profile ? "[" : "", profile ? profile : "",
+                             profile ? "] " : "", member_text(change, "key"), dumped ? dumped : "");
     CLEANUP(freep) char *shown = line ? text_escape(line) : NULL;
 
     printf("  %s %s\n", sign, shown ? shown : "");

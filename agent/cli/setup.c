@@ -1,4 +1,5 @@
 /* paddock setup */
+#include "agent/base/member.h"
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/cli/cli.h"
@@ -6,19 +7,14 @@
 #include "agent/enrollment/wiring.h"
 #include "agent/wire/designation.h"
 
-static const char *member(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 static void print_findings(const json_t *report, const char *list, const char *label)
 {
     const json_t *finding;
     size_t i;
 
     json_array_foreach (json_object_get(report, list), i, finding)
-        cli_fail("%s%s: %s\n  to fix: %s", label, member(finding, "service"),
-                 member(finding, "problem"), member(finding, "fix"));
+        cli_fail("%s%s: %s\n  to fix: %s", label, member_text(finding, "service"),
+                 member_text(finding, "problem"), member_text(finding, "fix"));
 }
 
 static int print_setup(const struct cli_call *call, json_t *report, bool changed)

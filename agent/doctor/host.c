@@ -1,4 +1,5 @@
 /* The checks that are about no account. */
+#include "agent/base/member.h"
 #include "agent/base/paths.h"
 #include "agent/doctor/capture.h"
 #include "agent/doctor/doctor.h"
@@ -72,11 +73,6 @@ static void check_daemon(json_t *report)
         doctor_ok(report, "daemon", "paddockd answers");
 }
 
-static const char *member(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 static void check_pam(json_t *report)
 {
     json_auto_t *wiring = wiring_verify(&wiring_system);
@@ -88,11 +84,11 @@ static void check_pam(json_t *report)
     if (wiring_is_sound(wiring))
         doctor_ok(report, "pam", "every way in passes through pam_paddock.so, in the right order");
     json_array_foreach (json_object_get(wiring, "problems"), i, finding)
-        doctor_problem(report, "pam", member(finding, "fix"), "%s: %s", member(finding, "service"),
-                       member(finding, "problem"));
+        doctor_problem(report, "pam", member_text(finding, "fix"), "%s: %s",
+                       member_text(finding, "service"), member_text(finding, "problem"));
     json_array_foreach (json_object_get(wiring, "warnings"), i, finding)
-        doctor_warning(report, "pam", member(finding, "fix"), "%s: %s", member(finding, "service"),
-                       member(finding, "problem"));
+        doctor_warning(report, "pam", member_text(finding, "fix"), "%s: %s",
+                       member_text(finding, "service"), member_text(finding, "problem"));
 }
 
 static void check_sshd(json_t *report)

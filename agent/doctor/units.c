@@ -1,5 +1,6 @@
 #include "agent/doctor/units.h"
 
+#include "agent/base/member.h"
 #include "agent/base/text.h"
 #include "agent/wire/designation.h"
 
@@ -99,7 +100,7 @@ static void read_in_name_order(json_t *files, json_t *unit)
         json_object_foreach (files, name, path)
             if (!first || strcmp(name, first) < 0)
                 first = name;
-        read_file(json_string_value(json_object_get(files, first)), unit);
+        read_file(member_text(files, first), unit);
         json_object_del(files, first);
     }
 }
@@ -127,7 +128,7 @@ static json_t *read_unit(const char *const *folders, const json_t *files, const 
 
 static bool runs_as(const json_t *unit, const char *name, const char *account, uid_t uid)
 {
-    const char *user = json_string_value(json_object_get(unit, "User")), *at = strchr(name, '@');
+    const char *user = member_text(unit, "User"), *at = strchr(name, '@');
     char number[16];
 
     snprintf(number, sizeof(number), "%u", uid);

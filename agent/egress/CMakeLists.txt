@@ -16,7 +16,7 @@ add_library(egress_control STATIC
     root/redirect.c root/spawn.c root/state.c)
 target_link_libraries(egress_control
     PUBLIC managed PkgConfig::SYSTEMD
-    PRIVATE egress_common audit PkgConfig::NFTNL PkgConfig::PCRE2)
+    PRIVATE egress_common audit wire PkgConfig::NFTNL PkgConfig::PCRE2)
 
 # worker/ runs as the service user. worker/parse/ makes no system call.
 add_library(egress_parse STATIC

@@ -23,7 +23,7 @@ void furnishings_add_variables(struct wire_message *rules, uid_t uid,
 
 /*
  * Those rules remove masked variables. This gives them placeholders, and adds the trust settings.
- * `caller` is the environment with the real values, or NULL if it is not known.
+ * `caller` is the environment with the real values.
  */
 int furnishings_add_masks(struct wire_message *rules, struct egress *egress,
                           const char *const *caller, char **error);

@@ -1,6 +1,7 @@
 #include "agent/trail/trail.h"
 
 #include "agent/audit/events.h"
+#include "agent/base/member.h"
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/trail/fallback.h"
@@ -22,7 +23,7 @@ static const char *const kept_fields[] = {
 
 const char *trail_text(const json_t *record, const char *field)
 {
-    const char *text = json_string_value(json_object_get(record, field));
+    const char *text = member_text(record, field);
 
     return text ? text : "";
 }

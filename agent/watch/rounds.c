@@ -1,6 +1,7 @@
 #include "agent/watch/rounds.h"
 
 #include "agent/audit/audit.h"
+#include "agent/base/member.h"
 #include "agent/base/paths.h"
 #include "agent/enrollment/enrollment.h"
 #include "agent/enrollment/wiring.h"
@@ -55,7 +56,7 @@ void rounds_heartbeat(void)
 
     audit_record(AUDIT_HEARTBEAT,
                  AUDIT_FIELDS({"ACCOUNTS", accounts}, {"PAM", pam},
-                              {"REASON", json_string_value(json_object_get(problem, "problem"))},
+                              {"REASON", member_text(problem, "problem")},
                               {"POLICY", valid ? policy_digest(policy) : NULL}),
                  "watching %s; PAM is %s; the policy is %s",
                  accounts && *accounts ? accounts : "no account", pam, valid ? "valid" : "invalid");

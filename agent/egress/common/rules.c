@@ -1,6 +1,7 @@
 #include "agent/egress/common/rules.h"
 
 #include "agent/base/cleanup.h"
+#include "agent/base/member.h"
 
 #define ALLOWED_DOMAINS "sandbox.network.allowedDomains"
 
@@ -24,11 +25,6 @@ struct rules {
     struct domain_list *lists[LIST_COUNT];
 };
 
-static const char *text_of(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 static bool is_managed(const json_t *entry)
 {
     return json_is_true(json_object_get(entry, "managed"));
@@ -40,7 +36,7 @@ static int load_list(struct rules *rules, enum list list)
     size_t i;
 
     json_array_foreach (json_object_get(rules->document, list_names[list]), i, entry) {
-        const char *pattern = text_of(entry, "pattern");
+        const char *pattern = member_text(entry, "pattern");
         enum list into =
             list == LIST_DENIED_ADDRESSES && is_managed(entry) ? LIST_DENIED_RANGES : list;
         int result = pattern ? domain_list_add(rules->lists[into], pattern, entry) : -EINVAL;
@@ -98,9 +94,9 @@ static struct rules_decision by_rule(enum rules_verdict verdict, const struct do
 
     return (struct rules_decision){
         .verdict = verdict,
-        .key = text_of(entry, "key"),
-        .rule = text_of(entry, "rule") ? text_of(entry, "rule") : rule->text,
-        .source = text_of(entry, "source"),
+        .key = member_text(entry, "key"),
+        .rule = member_text(entry, "rule") ? member_text(entry, "rule") : rule->text,
+        .source = member_text(entry, "source"),
         .line = (unsigned)json_integer_value(json_object_get(entry, "line")),
         .reason = reason,
     };
@@ -138,8 +134,8 @@ struct rules_decision rules_decide(const struct rules *rules, const struct domai
     decision = verdict == DOMAIN_DENIED ? by_rule(RULES_DENY, rule, "the host is on the deny list")
                                         : decide_unlisted(rules, host, port);
     rule = domain_list_match(rules->lists[LIST_REASONS], host, port);
-    if (rule && decision.verdict == RULES_DENY && text_of(rule->data, "reason"))
-        decision.reason = text_of(rule->data, "reason");
+    if (rule && decision.verdict == RULES_DENY && member_text(rule->data, "reason"))
+        decision.reason = member_text(rule->data, "reason");
     return decision;
 }
 

@@ -1,5 +1,7 @@
 #include "agent/egress/root/approvals.h"
 
+#include "agent/base/member.h"
+
 #include <errno.h>
 
 #define WAITING_MAX 32
@@ -50,7 +52,7 @@ json_t *approvals_describe(struct approvals *approvals, uint64_t now, uint64_t *
     *next = UINT64_MAX;
     json_object_foreach_safe (approvals->approved, spare, host, approval) {
         uint64_t until = (uint64_t)json_integer_value(json_object_get(approval, "until"));
-        const char *id = json_string_value(json_object_get(approval, "id"));
+        const char *id = member_text(approval, "id");
 
         if (until <= now) {
             json_object_del(approvals->approved, host);

@@ -1,5 +1,6 @@
 #include "agent/egress/root/authority.h"
 
+#include "agent/base/member.h"
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/egress/common/certificate.h"
@@ -61,7 +62,7 @@ int authority_read_file(const char *path, bool is_secret, char **text, char **er
 static int append_file(json_t *tls, const char *name, const json_t *path, bool is_secret,
                        char **error)
 {
-    const char *before = json_string_value(json_object_get(tls, name));
+    const char *before = member_text(tls, name);
     CLEANUP(freep) char *text = NULL;
     int result = authority_read_file(json_string_value(path), is_secret, &text, error);
 
@@ -84,8 +85,7 @@ static int add_named_authority(json_t *tls, const json_t *certificate, const jso
     int result = append_file(tls, "authority", certificate, false, error);
     if (result == 0)
         result = append_file(tls, "authority", key, true, error);
-    if (result == 0 && certificate_authority_read(
-                           json_string_value(json_object_get(tls, "authority")), &authority) < 0)
+    if (result == 0 && certificate_authority_read(member_text(tls, "authority"), &authority) < 0)
         return text_fail(error, -EINVAL, "%s and %s are not a CA's certificate and its plain key",
                          json_string_value(certificate), json_string_value(key));
     return result;

@@ -1,5 +1,6 @@
 #include "agent/egress/root/describe.h"
 
+#include "agent/base/member.h"
 #include "agent/base/text.h"
 #include "agent/egress/common/rules.h"
 #include "agent/egress/control.h"
@@ -48,7 +49,7 @@ static int append_reasons(json_t *array, const struct settings *settings)
         const json_t *record = list.entries[i].json;
         json_t *rule = json_pack("{s:O}", "pattern", json_object_get(record, "domain"));
 
-        describe_set_text(rule, "reason", json_string_value(json_object_get(record, "reason")));
+        describe_set_text(rule, "reason", member_text(record, "reason"));
         if (json_array_append_new(array, rule) < 0)
             return -ENOMEM;
     }

@@ -1,5 +1,6 @@
 #include "agent/egress/root/listeners.h"
 
+#include "agent/base/member.h"
 #include "agent/base/text.h"
 #include "agent/egress/root/inside.h"
 
@@ -79,7 +80,7 @@ void listeners_close(struct listeners *listeners)
 /* The pattern is "*:PORT". */
 static uint16_t port_of(const json_t *entry)
 {
-    return (uint16_t)strtoul(json_string_value(json_object_get(entry, "pattern")) + 2, NULL, 10);
+    return (uint16_t)strtoul(member_text(entry, "pattern") + 2, NULL, 10);
 }
 
 static bool is_listed(const json_t *ports, uint16_t port)

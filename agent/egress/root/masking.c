@@ -1,10 +1,12 @@
 #include "agent/egress/masking.h"
 
+#include "agent/base/member.h"
 #include "agent/base/text.h"
 #include "agent/egress/root/authority.h"
 #include "agent/egress/root/egress.h"
 #include "agent/egress/root/secrets.h"
 #include "agent/egress/root/state.h"
+#include "agent/wire/environment.h"
 
 #include <fcntl.h>
 
@@ -12,7 +14,7 @@ static const enum key credential_keys[] = {KEY_CREDENTIAL_ENV_VARS, KEY_CREDENTI
 
 static const char *field_of(const struct settings_entry *entry, const char *name)
 {
-    return json_string_value(json_object_get(entry->json, name));
+    return member_text(entry->json, name);
 }
 
 /* A value stays with the entry that it came from: no weaker entry of that name can redirect it. */
@@ -67,7 +69,7 @@ json_t *masking_describe(const struct egress *egress)
     size_t i;
 
     json_array_foreach (egress->secrets, i, secret) {
-        json_t *hosts = hosts_for(egress, json_string_value(json_object_get(secret, "origin")));
+        json_t *hosts = hosts_for(egress, member_text(secret, "origin"));
         json_auto_t *copy = hosts ? json_copy(secret) : NULL;
 
         if (copy && json_object_set(copy, "hosts", hosts) == 0)
@@ -156,14 +158,6 @@ static int mask(struct egress *egress, const struct settings_entry *entry, const
     return 0;
 }
 
-static const char *value_in(const char *const *environment, const char *name)
-{
-    for (; environment && *environment; environment++)
-        if (starts_with(*environment, name) && (*environment)[strlen(name)] == '=')
-            return *environment + strlen(name) + 1;
-    return NULL;
-}
-
 /* What an editor puts around a file's text is no part of a variable's value. */
 static const char *trim(char *text)
 {
@@ -188,7 +182,7 @@ static int mask_variables(struct egress *egress, const char *const *environment,
             continue;
 
         int result =
-            mask(egress, entry, name, value_in(environment, name), &masked, changed, error);
+            mask(egress, entry, name, environment_get(environment, name), &masked, changed, error);
         if (result < 0)
             return result;
 
@@ -216,8 +210,8 @@ int egress_mask_environment(struct egress *egress, const char *const *environmen
         if (result == 0)
             result = mask_variables(egress, environment, made, &changed, error);
         if (result == 0 &&
-            trust_add_variables(&egress->trust, value_in(environment, "JAVA_TOOL_OPTIONS"), made) <
-                0)
+            trust_add_variables(&egress->trust, environment_get(environment, "JAVA_TOOL_OPTIONS"),
+                                made) < 0)
             result = text_fail(error, -ENOMEM, "out of memory");
     }
 

@@ -1,5 +1,6 @@
 #include "agent/egress/root/redirect.h"
 
+#include "agent/base/member.h"
 #include "agent/base/text.h"
 #include "agent/egress/control.h"
 #include "agent/egress/root/inside.h"
@@ -219,7 +220,7 @@ int redirect_route(int netns_fd, const json_t *allowed)
     size_t i;
 
     json_array_foreach (allowed, i, entry) {
-        const char *pattern = json_string_value(json_object_get(entry, "pattern"));
+        const char *pattern = member_text(entry, "pattern");
 
         if (!domain_pattern_ipv4(pattern, &network, &bits) ||
             ntohl(network.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)

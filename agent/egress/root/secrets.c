@@ -1,5 +1,6 @@
 #include "agent/egress/root/secrets.h"
 
+#include "agent/base/member.h"
 #include "agent/base/text.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -12,11 +13,6 @@
 #define MATCH_LIMIT 100000
 #define MATCH_HEAP_KIB 8192
 #define PIECES_MAX 64
-
-static const char *text_of(const json_t *secret, const char *name)
-{
-    return json_string_value(json_object_get(secret, name));
-}
 
 static json_t *make_placeholder(size_t length)
 {
@@ -34,7 +30,7 @@ static json_t *make_placeholder(size_t length)
 
 static bool is_from(const json_t *secret, const struct secrets_source *source)
 {
-    return streq(text_of(secret, "origin"), source->origin);
+    return streq(member_text(secret, "origin"), source->origin);
 }
 
 /* The secret that this text is the value of, or already the placeholder of. */
@@ -44,8 +40,8 @@ static json_t *find(const json_t *secrets, const struct secrets_source *source, 
     size_t i;
 
     json_array_foreach (secrets, i, secret)
-        if (streq(text_of(secret, "placeholder"), piece) ||
-            (is_from(secret, source) && streq(text_of(secret, "real"), piece)))
+        if (streq(member_text(secret, "placeholder"), piece) ||
+            (is_from(secret, source) && streq(member_text(secret, "real"), piece)))
             return secret;
     return NULL;
 }
@@ -224,7 +220,7 @@ int secrets_mask(json_t *secrets, const struct secrets_source *source, char *tex
         if (!secret && !(secret = add(secrets, source, piece, outdated)))
             return text_fail(error, -ENODATA, "%s is hidden: out of memory", source->name);
         for (char *found = text; (found = strstr(found, value)); found += strlen(value))
-            memcpy(found, text_of(secret, "placeholder"), json_string_length(piece));
+            memcpy(found, member_text(secret, "placeholder"), json_string_length(piece));
     }
     return 0;
 }

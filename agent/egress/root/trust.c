@@ -1,5 +1,6 @@
 #include "agent/egress/root/trust.h"
 
+#include "agent/base/member.h"
 #include "agent/base/text.h"
 #include "agent/egress/common/certificate.h"
 
@@ -129,7 +130,7 @@ static int write_java_store(const struct trust *trust, const certificates *list)
 
 static BIO *open_member(const json_t *tls, const char *name)
 {
-    const char *text = json_string_value(json_object_get(tls, name));
+    const char *text = member_text(tls, name);
 
     return text ? BIO_new_mem_buf(text, -1) : NULL;
 }
@@ -203,7 +204,5 @@ const char *trust_write_stand_in(struct trust *trust, const char *original, cons
         (json_object_size(trust->stand_ins) >= STAND_INS_MAX ||
          json_object_set_new(trust->stand_ins, name, json_sprintf("%s/%s", trust->path, name)) < 0))
         return NULL;
-    return rewrite(trust, name, text) < 0
-               ? NULL
-               : json_string_value(json_object_get(trust->stand_ins, name));
+    return rewrite(trust, name, text) < 0 ? NULL : member_text(trust->stand_ins, name);
 }

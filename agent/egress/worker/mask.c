@@ -1,5 +1,6 @@
 #include "agent/egress/worker/mask.h"
 
+#include "agent/base/member.h"
 #include "agent/egress/worker/parse/swap.h"
 #include "agent/egress/worker/vault.h"
 
@@ -43,11 +44,11 @@ int mask_new(const struct connection *connection, bool injects, struct mask **ma
     *made = (struct mask){connection, json_incref(secrets), .injects = injects, .count = count};
     for (size_t i = 0; i < count; i++) {
         const json_t *secret = json_array_get(secrets, i);
-        const char *real = json_string_value(json_object_get(secret, "real"));
-        const char *placeholder = json_string_value(json_object_get(secret, "placeholder"));
+        const char *real = member_text(secret, "real");
+        const char *placeholder = member_text(secret, "placeholder");
 
         made->pairs[i] = (struct pair){
-            .name = json_string_value(json_object_get(secret, "name")),
+            .name = member_text(secret, "name"),
             .outward = {placeholder, real, strlen(real)},
             .inward = {real, placeholder, strlen(real)},
             .fits_header = !strpbrk(real, "\r\n"),

@@ -1,6 +1,7 @@
 #include "agent/egress/worker/vault.h"
 
 #include "agent/base/cleanup.h"
+#include "agent/base/member.h"
 #include "agent/egress/common/certificate.h"
 
 #define PROTOCOLS "\x08http/1.1"
@@ -112,7 +113,7 @@ static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned 
 
 static bool prepare_accepting(struct vault *vault)
 {
-    const char *pem = json_string_value(json_object_get(vault->tls, "authority"));
+    const char *pem = member_text(vault->tls, "authority");
 
     if (vault->accepting)
         return true;
@@ -147,7 +148,7 @@ SSL *vault_accept_as(struct vault *vault, const struct domain_host *host)
 
 static bool prepare_connecting(struct vault *vault)
 {
-    const char *extra = json_string_value(json_object_get(vault->tls, "extra"));
+    const char *extra = member_text(vault->tls, "extra");
 
     if (vault->connecting || !(vault->connecting = make_context(TLS_client_method())))
         return vault->connecting;

@@ -38,8 +38,9 @@ static int load_settings(struct run *run, char **error)
 /* Takes the text over. */
 static void tell(char *text)
 {
-    CLEANUP(freep) char *owned = text, *shown = text ? text_escape(text) : NULL;
+    CLEANUP(freep) char *shown = text ? text_escape(text) : NULL;
 
+    free(text);
     cli_fail("%s", shown ? shown : "out of memory");
 }
 

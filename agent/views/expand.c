@@ -65,7 +65,7 @@ static int match_entries(struct search *search, struct node *folder, const char 
     CLEANUP(freep) char *glob = strndup(rest, strcspn(rest, "/"));
     int result = glob ? 0 : -ENOMEM;
 
-    tree_list(search->tree, folder, false, &names);
+    tree_list(search->tree, folder, DT_UNKNOWN, &names);
     for (size_t i = 0; i < names.count && result == 0; i++) {
         if (fnmatch(glob, names.items[i], 0) == 0) {
             CLEANUP(freep) char *path = path_join(spelt, names.items[i]);
@@ -106,7 +106,7 @@ static int expand_root(struct search *search)
 {
     CLEANUP(list_clear) struct list names = {0};
 
-    tree_list(search->tree, search->tree->root, false, &names);
+    tree_list(search->tree, search->tree->root, DT_UNKNOWN, &names);
     for (size_t i = 0; i < names.count; i++)
         tree_child(search->tree, search->tree->root, names.items[i]);
     return list_add(search->paths, "/");

@@ -158,8 +158,9 @@ static struct verdict judge_write(const struct layout *layout, const struct node
 /* Takes `text` over. */
 static json_t *safe_string(char *text)
 {
-    CLEANUP(freep) char *owned = text, *escaped = text ? text_escape(text) : NULL;
+    CLEANUP(freep) char *escaped = text ? text_escape(text) : NULL;
 
+    free(text);
     return escaped ? json_string(escaped) : NULL;
 }
 

@@ -99,7 +99,7 @@ static void protect_modules(struct layout *layout, struct node *folder, unsigned
 {
     CLEANUP(list_clear) struct list names = {0};
 
-    tree_list(&layout->tree, folder, true, &names);
+    tree_list(&layout->tree, folder, DT_DIR, &names);
     for (size_t i = 0; i < names.count && depth < MODULE_DEPTH_MAX; i++) {
         struct node *module = tree_child(&layout->tree, folder, names.items[i]);
 
@@ -116,7 +116,7 @@ static void protect_worktrees(struct repository *repository)
     struct node *all = tree_child(&layout->tree, repository->folder, "worktrees");
     CLEANUP(list_clear) struct list names = {0};
 
-    tree_list(&layout->tree, all, true, &names);
+    tree_list(&layout->tree, all, DT_DIR, &names);
     for (size_t i = 0; i < names.count; i++) {
         struct node *folder = tree_child(&layout->tree, all, names.items[i]), *top;
         CLEANUP(freep) char *link = read_pointer(layout, folder, "gitdir", "");

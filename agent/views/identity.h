@@ -8,7 +8,8 @@
 
 #include <fcntl.h>
 
-struct identity {
+/* A variable of this type is often there for its cleanup alone. */
+struct __attribute__((unused)) identity {
     uid_t uid;
     gid_t gid;
     mode_t umask;

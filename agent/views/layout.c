@@ -76,6 +76,17 @@ static struct node *narrow_side(struct layout *layout, struct node *from, const 
     return node;
 }
 
+/* A hook is often a link to a script in the working tree. */
+static void protect_link_targets(struct layout *layout, struct node *folder,
+                                 const struct rule *rule)
+{
+    CLEANUP(list_clear) struct list links = {0};
+
+    tree_list(&layout->tree, folder, DT_LNK, &links);
+    for (size_t i = 0; i < links.count; i++)
+        narrow_side(layout, folder, links.items[i], MARK_PROTECT, rule, folder->shadowed);
+}
+
 void layout_narrow(struct layout *layout, struct node *from, const char *path, enum mark mark,
                    const struct rule *rule, enum reservation reservation)
 {
@@ -85,6 +96,8 @@ void layout_narrow(struct layout *layout, struct node *from, const char *path, e
         if (!node_exists(node) && node->reservation == RESERVE_NOTHING &&
             (layout->plan->flags & PLAN_RESERVE))
             node->reservation = reservation;
+        if (mark == MARK_PROTECT)
+            protect_link_targets(layout, node, rule);
         if (!node->own)
             break;
     }

@@ -119,7 +119,7 @@ static void search_repositories(struct layout *layout, struct node *folder, unsi
 
     if (depth == 0)
         return;
-    tree_list(&layout->tree, folder, true, &entries);
+    tree_list(&layout->tree, folder, DT_DIR, &entries);
     for (size_t i = 0; i < entries.count; i++) {
         struct node *child = tree_child(&layout->tree, folder, entries.items[i]);
 

@@ -27,7 +27,7 @@ void stage_return(const struct stage *const *stage)
 
 int stage_new_namespace(const struct stage *stage)
 {
-    CLEANUP(stage_return) const struct stage *back = stage;
+    STAGE_RETURN(stage);
     CLEANUP(closep) int root = -1;
     int result = stage_enter(stage->frame);
 
@@ -68,7 +68,7 @@ static int make_vault(const struct stage *stage)
 
 static int open_frame(struct stage *stage)
 {
-    CLEANUP(stage_return) const struct stage *back = stage;
+    STAGE_RETURN(stage);
     int result = stage_enter(stage->frame);
 
     if (result < 0)
@@ -202,7 +202,7 @@ static void prune(const struct stage *stage, const struct list *host_now, const 
 
 static int update_frame(const struct stage *stage, const struct list *host_now)
 {
-    CLEANUP(stage_return) const struct stage *back = stage;
+    STAGE_RETURN(stage);
     CLEANUP(list_clear) struct list frame = {0};
     int result = stage_enter(stage->frame);
 
@@ -274,7 +274,7 @@ int stage_prepare_home(const struct stage *stage, const struct settings_account 
                        int real_home, char **error)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
-    CLEANUP(stage_return) const struct stage *back = stage;
+    STAGE_RETURN(stage);
     CLEANUP(closep) int target = identity_open(stage->frame_root, STAGE_HOME, O_PATH), mount = -1;
     int result;
 

@@ -30,8 +30,10 @@ void stage_close(struct stage *stage);
 /* Moves this process. Root and working directory become those of the namespace. */
 int stage_enter(int namespace);
 
-/* For a scope that ends on the host: CLEANUP(stage_return) const struct stage *back = stage; */
+/* Moves it back to the host's. STAGE_RETURN() does so when the scope ends. */
 void stage_return(const struct stage *const *stage);
+#define STAGE_RETURN(to) \
+    __attribute__((cleanup(stage_return), unused)) const struct stage *back = (to)
 
 /* A descriptor of a new copy of the frame's namespace. */
 int stage_new_namespace(const struct stage *stage);

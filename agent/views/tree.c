@@ -91,7 +91,7 @@ static struct node *add_node(struct tree *tree, struct node *parent, const char 
     struct node *node = calloc(1, sizeof(*node) + strlen(path) + 1);
 
     if (node) {
-        node->path = memcpy(node + 1, path, strlen(path));
+        node->path = memcpy(node + 1, path, strlen(path) + 1);
         node->own = own;
     }
     if (!node || !tsearch(node, &tree->index, compare_nodes)) {
@@ -184,7 +184,7 @@ static struct node *follow(struct tree *tree, struct node *link, struct route *r
     if (!target)
         return &tree->missing;
     route->keep_last = false;
-    node = tree_resolve(tree, link->parent, target, route);
+    node = tree_resolve(tree, link->parent ? link->parent : tree->root, target, route);
     route->keep_last = keep_last;
     return node;
 }
@@ -221,7 +221,7 @@ void tree_pin_from(struct node *node)
 }
 
 /* Reads at most `most` names. */
-static void list_some(struct tree *tree, struct node *folder, bool only_folders, size_t most,
+static void list_some(struct tree *tree, struct node *folder, int type, size_t most,
                       struct list *names)
 {
     CLEANUP(closedirp) DIR *dir = NULL;
@@ -242,7 +242,7 @@ static void list_some(struct tree *tree, struct node *folder, bool only_folders,
     take_fd(&fd);
     while (names->count < most && (errno = 0, entry = readdir(dir))) {
         if (streq(entry->d_name, ".") || streq(entry->d_name, "..") ||
-            (only_folders && entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN))
+            (type != DT_UNKNOWN && entry->d_type != type && entry->d_type != DT_UNKNOWN))
             continue;
         if (list_add(names, entry->d_name) < 0)
             break;
@@ -251,9 +251,9 @@ static void list_some(struct tree *tree, struct node *folder, bool only_folders,
         tree_fail(tree, -errno, folder->path);
 }
 
-void tree_list(struct tree *tree, struct node *folder, bool only_folders, struct list *names)
+void tree_list(struct tree *tree, struct node *folder, int type, struct list *names)
 {
-    list_some(tree, folder, only_folders, SIZE_MAX, names);
+    list_some(tree, folder, type, SIZE_MAX, names);
     list_sort(names);
 }
 
@@ -261,7 +261,7 @@ bool tree_is_empty(struct tree *tree, struct node *folder)
 {
     CLEANUP(list_clear) struct list names = {0};
 
-    list_some(tree, folder, false, 1, &names);
+    list_some(tree, folder, DT_UNKNOWN, 1, &names);
     return names.count == 0;
 }
 

@@ -9,6 +9,7 @@
 
 #include "agent/views/plan.h"
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 enum mark {
@@ -127,8 +128,8 @@ void tree_restat(struct tree *tree, struct node *node);
 /* The root from which a node's path is opened. */
 int tree_root_of(const struct tree *tree, const struct node *node);
 
-/* Adds a folder's names, sorted; with `only_folders`, those that may be folders. */
-void tree_list(struct tree *tree, struct node *folder, bool only_folders, struct list *names);
+/* Adds a folder's names, sorted; those that may be of this type, or all for DT_UNKNOWN. */
+void tree_list(struct tree *tree, struct node *folder, int type, struct list *names);
 
 bool tree_is_empty(struct tree *tree, struct node *folder);
 

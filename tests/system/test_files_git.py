@@ -114,6 +114,13 @@ def test_commit_in_a_workspace_that_is_a_submodule(host):
     assert succeeding(host, attempts, cwd=f"{HOME}/whole/part") == [commit]
 
 
+def test_a_hook_that_is_a_link_protects_its_script(host):
+    make_repository(host)
+    outside(host, "mkdir tools; touch tools/check; ln -s ../../tools/check .git/hooks/pre-commit")
+    attempts = ["echo x > tools/check", "mv tools x", "touch tools/a"]
+    assert succeeding(host, attempts) == ["touch tools/a"]
+
+
 def test_the_hooks_and_includes_that_the_configuration_names(host):
     make_repository(host)
     outside(host, "mkdir -p tools/hooks; git config include.path ../shared.conf\n"

@@ -20,7 +20,7 @@ from .namespaces import CHECKOUT, SOURCE, Namespaces, Process, Result, wait_for
 
 Record = dict[str, str]
 
-BUILD = Path(os.environ.get("PADDOCK_BUILD", CHECKOUT / "build/default")).resolve()
+BUILD = CHECKOUT / os.environ.get("PADDOCK_BUILD", "build/default")
 
 SERVICES = {
     "journald": "env SYSTEMD_LOG_LEVEL=notice /lib/systemd/systemd-journald",

@@ -122,7 +122,7 @@ class Namespaces:
              Path(__file__).with_name("init"), CACHE / "stage", CHECKOUT,
              debs or "", layer or "", build or ""],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-            start_new_session=True, preexec_fn=self._enter_cgroup,
+            start_new_session=True, preexec_fn=self._prepare_child,
         )  # fmt: skip
         if (said := self._init.stdout.readline()) != "ready\n":
             said += self._init.communicate()[0]
@@ -146,7 +146,11 @@ class Namespaces:
                 process.wait()
         wait_for(lambda: _remove_cgroup(self._cgroup), "the host's processes to end")
 
-    def _enter_cgroup(self) -> None:
+    def _prepare_child(self) -> None:
+        """Under nohup or "&" these are ignored, which every program inside would inherit."""
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
+        os.umask(0o022)
         (self._cgroup / "cgroup.procs").write_text("0")
 
     def as_user(self, user: str, command: Command) -> list[str]:
@@ -172,7 +176,7 @@ class Namespaces:
         return Process(
             ["nsenter", f"--target={self.pid}", "--mount", "--pid", "--net", "--ipc", "--uts",
              "--cgroup", f"--wdns={cwd}", *(self.as_user(user, argv) if user else argv)],
-            env=self.environment, preexec_fn=self._enter_cgroup, **options,
+            env=self.environment, preexec_fn=self._prepare_child, **options,
         )  # fmt: skip
 
     def spawn(self, command: Command, **options: Any) -> Process:

@@ -96,8 +96,9 @@ def test_the_rpms_scriptlets(rpm, bare_host):
     assert (scriptlet("POSTIN", 1), is_wired()) == (0, True)
     bare_host.add_account("agent")
     assert (scriptlet("POSTIN", 2), scriptlet("PREUN", 1), is_wired()) == (0, 0, True)
-    assert (scriptlet("PREUN", 0), is_wired()) == (1, True)
-    bare_host.run("paddock release agent").ok()
+    assert (scriptlet("PREUN", 0), is_wired()) == (0, False)
+    assert bare_host.run("runuser -u agent true").returncode == 1
+    bare_host.run("paddock release agent && runuser -u agent true").ok()
     assert (scriptlet("PREUN", 0), scriptlet("POSTUN", 0), is_wired()) == (0, 0, False)
 
 

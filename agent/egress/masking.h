@@ -15,7 +15,7 @@ int egress_set_files(struct egress *egress, int folder_fd, const char *path, uid
 /*
  * The changes to a command's environment, as a new array of texts: NAME=VALUE for a placeholder or
  * a trust setting, and a bare NAME to remove. Every masked variable is in it, one way or the other.
- * `environment` is what the caller has, real values included, or NULL where that is not known.
+ * `environment` is what the caller has, real values included.
  * Placeholders stay as they are, so it can be applied twice. After a failure, refuse the command.
  * The settings are those of the last egress_set_rules().
  */

@@ -177,6 +177,7 @@ def test_the_users_settings_widen_what_the_policy_leaves_unset(host):
     assert succeeding(host, attempts, settings=settings) == allowed[2:]
     result = run(host, allowed[0], settings)
     assert "allowedDomains is ignored" in result.stderr and "denied ok.test" in result.stderr
+    assert "why --last" not in result.stderr
 
 
 def test_an_srt_settings_file_is_read_and_cannot_be_changed(host):

@@ -313,7 +313,10 @@ char *records_denial_note(const struct records *records, uint64_t since,
             fprintf(note, "%s%s (%s)", n == 1 ? "paddock: the network policy denied " : ", ",
                     format_target(&tally->packet, storage), reason ? reason : "no reason given");
     }
-    fprintf(note, "%s; see `paddock why --last`", n > NOTE_HOSTS_MAX ? " and more" : "");
+    fputs(n > NOTE_HOSTS_MAX ? " and more" : "", note);
+    /* Under `paddock run` there is no daemon to ask. */
+    if (geteuid() == 0)
+        fputs("; see `paddock why --last`", note);
     if (contact)
         fprintf(note, "; contact: %s", contact);
     return fclose(note) == 0 && n > 0 ? text_escape(text) : NULL;

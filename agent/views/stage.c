@@ -7,8 +7,10 @@
 #include "agent/views/path.h"
 #include "agent/views/reserve.h"
 
+#include <linux/magic.h>
 #include <poll.h>
 #include <sched.h>
+#include <sys/vfs.h>
 
 int stage_enter(int namespace)
 {
@@ -247,9 +249,26 @@ static int open_layer(int folder, const char *name)
     return identity_open(folder, name, O_RDONLY | O_DIRECTORY);
 }
 
+/* An overlay, such as a container's or a live system's root, cannot hold another's upper layer. */
+static int open_homes(const struct settings_account *account)
+{
+    CLEANUP(closep) int lasting = reserve_open_data("homes"), state = -1;
+    struct statfs system;
+
+    if (lasting < 0 || fstatfs(lasting, &system) < 0 || system.f_type != OVERLAYFS_SUPER_MAGIC)
+        return take_fd(&lasting);
+    fprintf(stderr,
+            "paddockd: warning: " PADDOCK_DATA_DIR
+            " is on an overlay, so the private home of uid %u "
+            "is kept in " PADDOCK_STATE_DIR " and lost at a reboot; mount a volume there\n",
+            account->uid);
+    state = open(PADDOCK_STATE_DIR, O_PATH | O_CLOEXEC);
+    return state < 0 ? -errno : open_layer(state, "homes");
+}
+
 static int create_home(const struct settings_account *account, int real_home)
 {
-    CLEANUP(closep) int all = reserve_open_data("homes");
+    CLEANUP(closep) int all = open_homes(account);
     CLEANUP(closep) int own = all < 0 ? all : open_layer(all, account->name);
     CLEANUP(closep) int upper = own < 0 ? own : open_layer(own, "upper");
     CLEANUP(closep) int work = upper < 0 ? upper : open_layer(own, "work");

@@ -308,3 +308,14 @@ def test_a_container_that_refuses_a_new_proc_needs_the_weaker_sandbox(host, weak
         result = host.shell("echo ran")
         assert (result.returncode, result.stdout) == (125, "")
         assert "mount proc" in result.stderr
+
+
+def test_a_private_home_on_an_overlay_root_lasts_until_a_reboot(host):
+    host.run("umount /var/lib/paddock").ok()
+    set_policy(host, privateHome=True)
+    host.ssh("echo kept > ~/state").ok()
+    host.run("paddock stop agent").ok()
+    assert host.ssh("cat ~/state").ok() == "kept\n"
+    assert not host.exists("/home/agent/state")
+    assert host.ssh("ls /run/paddock/state/homes").returncode != 0
+    assert "lost at a reboot" in host.output()

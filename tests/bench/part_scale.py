@@ -12,9 +12,9 @@ USUAL_RULES = 20
 SHELL = ["/usr/bin/paddock-sh", "-c", "true"]
 BASH = Timed(["/bin/bash", "-c", "true"], "person")
 
-# Over all processes on the host but journald, the jobs and this one's own.
+# Leaves out paddock-watch, which scans the whole host on a timer with or without accounts.
 CENSUS = """
-for pid in $(ps -eo pid=,comm= | awk '$2 ~ /^(paddock|bwrap)/ { print $1 }'); do
+for pid in $(ps -eo pid=,comm= | awk '$2 ~ /^paddock/ && $2 !~ /watch/ { print $1 }'); do
     cat /proc/$pid/smaps_rollup /proc/$pid/task/*/status
 done | awk '/^Pss:/ { kb += $2 } /ctxt_switches/ { n += $2 } END { print kb + 0, n + 0 }'
 """
@@ -27,7 +27,7 @@ def census(host: Host) -> tuple[float, int]:
 
 
 def wake_ups(host: Host, seconds: float) -> float:
-    time.sleep(min(seconds, 3))
+    time.sleep(min(seconds, 7))  # past the keeper's one timer after a command
     before = census(host)[1]
     time.sleep(seconds)
     return (census(host)[1] - before) / seconds

@@ -9,6 +9,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from throwaway import Host  # noqa: E402
+from world import World  # noqa: E402
 
 
 def pytest_configure(config):
@@ -58,3 +59,16 @@ def module_host(request):
     """One provisioned host for all tests of a file, as the last test left it."""
     with checked_host(request.node) as host:
         yield host.provision()
+
+
+@pytest.fixture(scope="module")
+def shared_world(module_host):
+    return World(module_host)
+
+
+@pytest.fixture
+def world(shared_world, module_host):
+    """A network for `module_host` to reach, with ok.test and the names below it allowed."""
+    shared_world.policy("ok.test", "*.ok.test")
+    shared_world.mark()
+    return shared_world

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from throwaway import Server, wait_for
-from world import ADDRESS, CA, OTHER_ADDRESS, OWN_ADDRESS, World, client
+from world import ADDRESS, CA, OTHER_ADDRESS, OWN_ADDRESS, client
 
 CURL = {
     "http": "curl -fsS http://{}/",
@@ -14,18 +14,6 @@ CURL = {
 }
 PASSWORD = "p%40ss%3Aw0rd-7Qx"
 every_route = pytest.mark.parametrize("route", CURL)
-
-
-@pytest.fixture(scope="module")
-def shared_world(module_host):
-    return World(module_host)
-
-
-@pytest.fixture
-def world(shared_world, module_host):
-    shared_world.policy("ok.test", "*.ok.test")
-    shared_world.mark()
-    return shared_world
 
 
 def fetch(world, route, target, account="agent"):

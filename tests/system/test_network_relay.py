@@ -24,18 +24,6 @@ HOLD = """
 """
 
 
-@pytest.fixture(scope="module")
-def shared_world(module_host):
-    return World(module_host)
-
-
-@pytest.fixture
-def world(shared_world, module_host):
-    shared_world.policy("ok.test", "*.ok.test")
-    shared_world.mark()
-    return shared_world
-
-
 def start(world, script):
     return world.host.spawn(world.host.door("shell", client(script)))
 

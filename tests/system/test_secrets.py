@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from throwaway import wait_for
-from world import CA, FOLDER, World, client
+from world import CA, FOLDER, client
 
 pytestmark = pytest.mark.packages("default-jdk-headless", "nodejs", "python3-pip")
 
@@ -16,11 +16,6 @@ VALUE_FILE = "/etc/paddock/token"
 SUPPLIED = {"name": "TOKEN", "mode": "mask", "injectHosts": ["ok.test"], "valueFile": VALUE_FILE}
 OWN = {"name": "TOKEN", "mode": "mask", "injectHosts": ["ok.test"]}
 BEARER = 'curl -fsS -H "Authorization: Bearer $TOKEN"'
-
-
-@pytest.fixture(scope="module")
-def shared_world(module_host):
-    return World(module_host)
 
 
 @pytest.fixture

@@ -228,7 +228,9 @@ static void edit(struct work *work, struct stack_file *file, size_t start, size_
         work->out_of_memory = true;
 }
 
-/* Above or below pam-auth-update's block, where that tool leaves it. `must_cure` or it is undone.
+/*
+ * Above or below pam-auth-update's block, where that tool leaves it. With `must_cure`, a line that
+ * does not put the stack in order is taken out again.
  */
 static void add_line(struct work *work, const struct rule *rule, bool must_cure)
 {

@@ -145,8 +145,7 @@ static int start_monitor(struct connection *connection, struct launch *launch, b
     connection->failure = monitor->channel;
     connection->leader = *connection->session ? monitor->pid : 0;
     monitor->pid = 0;
-    /* For the next command, while this one starts. The upkeep dismisses it when the account rests.
-     */
+    /* For the next command. The upkeep dismisses it when the account rests. */
     if (launch->join)
         launch_prepare(monitor);
     return 0;

@@ -127,8 +127,7 @@ static int restrict_node(const struct site *site, const struct operation *operat
                           operation->kind == OPERATION_PLACEHOLDER && S_ISDIR(status.st_mode));
 }
 
-/* Root makes entries only where the account cannot: in the store, and in the frame's /run or /dev.
- */
+/* Root makes entries only where the account cannot: the store, and the frame's /run and /dev. */
 static int make_mount_point(const struct site *site, int folder, const struct node *node)
 {
     struct stat status;

@@ -281,8 +281,7 @@ static int create_home(const struct settings_account *account, int real_home)
     if (fstat(real_home, &status) < 0 || fchown(upper, account->uid, account->gid) < 0 ||
         fchmod(upper, (status.st_mode & 0777) | S_IRWXU) < 0)
         return -errno;
-    /* With an index, the kernel would refuse the layers after the real home is restored or moved.
-     */
+    /* With an index, the kernel would refuse the layers once the real home has moved. */
     return mount_create("overlay",
                         (const char *[]){"lowerdir", paths[0].text, "upperdir", paths[1].text,
                                          "workdir", paths[2].text, "index", "off", "metacopy",

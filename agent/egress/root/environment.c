@@ -13,8 +13,7 @@
 
 const char *const *egress_environment(void)
 {
-    /* ALL_PROXY is not the SOCKS one: Python's httpx refuses to start over that without an extra.
-     */
+    /* ALL_PROXY is not the SOCKS one: Python's httpx fails on that without an extra package. */
     static const char *const variables[] = {
         "HTTP_PROXY=" HTTP_PROXY,
         "http_proxy=" HTTP_PROXY,

@@ -92,8 +92,7 @@ int masking_prepare(struct egress *egress, char **error)
     if (!masks_anything(egress))
         return 0;
 
-    /* With no state folder, an own CA would be a new one each time. The rules never change there.
-     */
+    /* With no state folder, an own CA would be new each time. The rules never change there. */
     int result = egress->state_fd < 0 && egress->trust.tls
                      ? 0
                      : authority_describe(egress->state_fd, egress->account, egress->settings[0],

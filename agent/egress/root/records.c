@@ -9,11 +9,9 @@
 #include <inttypes.h>
 #include <time.h>
 
-#define BURST 500     /* records written at once before counting starts */
-#define PER_SECOND 20 /* and the rate at which that allowance returns */
-#define TALLIES_MAX \
-    64 /* distinct reports counted in a second, for each type, before hosts merge \
-        */
+#define BURST 500      /* records written at once before counting starts */
+#define PER_SECOND 20  /* and the rate at which that allowance returns */
+#define TALLIES_MAX 64 /* distinct reports of one type in a second, before hosts merge */
 #define DENIALS_KEPT 50
 #define NOTE_HOSTS_MAX 3
 #define SECOND UINT64_C(1000000)

@@ -58,8 +58,7 @@ bool stream_did_write(struct stream *stream, ssize_t size)
     return true;
 }
 
-/* Gives what the system call would have. Without renegotiation, waiting is all that either needs.
- */
+/* Gives what the system call would have. With no renegotiation, either call only has to wait. */
 static ssize_t as_system_call(const struct stream *stream, int size)
 {
     int error = SSL_get_error(stream->tls, size);

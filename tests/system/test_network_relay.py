@@ -200,6 +200,7 @@ def test_connections_outlast_a_restart_of_the_daemon(world):
     world.host.stop("paddockd", signal.SIGTERM)
     world.host.start("paddockd")
     assert world.host.shell("curl -fsS http://ok.test/").ok() == "hello\n"
+    assert world.host.shell("curl -fsS --noproxy '*' http://ok.test/").ok() == "hello\n"
     assert poke(process) == "True True"
     world.policy("b.ok.test")
     wait_for(lambda: poke(process) == "False True", "the new daemon's rules to apply")

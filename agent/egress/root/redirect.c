@@ -47,9 +47,9 @@ static struct nlmsghdr *begin(struct batch *batch, uint16_t type, uint16_t flags
     return nftnl_nlmsg_build_hdr(batch->bytes + batch->length, type, NFPROTO_IPV4, flags, 0);
 }
 
-static void add_table(struct batch *batch, uint16_t type)
+static void add_table(struct batch *batch, uint16_t type, uint16_t flags)
 {
-    struct nlmsghdr *header = begin(batch, type, 0);
+    struct nlmsghdr *header = begin(batch, type, flags);
 
     mnl_attr_put_strz(header, NFTA_TABLE_NAME, TABLE);
     batch->length += header->nlmsg_len;
@@ -168,7 +168,8 @@ static int add_second_address(int netns_fd)
     return fd < 0 ? fd : transact(fd, header, header->nlmsg_len);
 }
 
-int redirect_install(int netns_fd)
+/* A batch is atomic. */
+static int make_table(int netns_fd, bool replace)
 {
     CLEANUP(closep) int fd = inside_socket(netns_fd, AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
     struct batch batch = {0};
@@ -176,15 +177,22 @@ int redirect_install(int netns_fd)
     if (fd < 0)
         return fd;
     batch.length += nftnl_batch_begin(batch.bytes, 0)->nlmsg_len;
-    /* A batch is atomic. Making the table first lets the deletion succeed when there was none. */
-    add_table(&batch, NFT_MSG_NEWTABLE);
-    add_table(&batch, NFT_MSG_DELTABLE);
-    add_table(&batch, NFT_MSG_NEWTABLE);
+    if (replace)
+        add_table(&batch, NFT_MSG_DELTABLE, 0);
+    add_table(&batch, NFT_MSG_NEWTABLE, NLM_F_EXCL);
     if (add_chain(&batch) < 0 || add_rule(&batch) < 0)
         return -ENOMEM;
     batch.length += nftnl_batch_end(batch.bytes + batch.length, 0)->nlmsg_len;
+    return transact(fd, batch.bytes, batch.length);
+}
 
-    int result = transact(fd, batch.bytes, batch.length);
+/* After a deletion, closing the socket waits for an RCU grace period: some 10 ms. */
+int redirect_install(int netns_fd)
+{
+    int result = make_table(netns_fd, false);
+
+    if (result == -EEXIST)
+        result = make_table(netns_fd, true);
     return result < 0 ? result : add_second_address(netns_fd);
 }
 

@@ -17,7 +17,7 @@ def measure(options: Namespace) -> Iterator[Figure]:
             "inside": Timed(["/usr/bin/paddock-sh", "-c", build], "agent", "/home/agent/work"),
             "outside": Timed(["/bin/bash", "-c", build], "person", "/home/person"),
         }
-        rounds = 1 if options.quick else 3
+        rounds = 1 if options.quick else 11
         times = time_together(host, commands, rounds)
         figure = ratio("Building Paddock inside / outside", times, "inside", "outside", at_most=1.03)
         figure.source += f", {len(host.records('exec')) // rounds} exec records a build"

@@ -21,7 +21,7 @@ done | awk '/^Pss:/ { kb += $2 } /ctxt_switches/ { n += $2 } END { print kb + 0,
 
 
 def census(host: Host) -> tuple[float, int]:
-    """Proportional memory in MB, and context switches so far, of Paddock's processes."""
+    """Proportional memory in MiB, and context switches so far, of Paddock's processes."""
     kilobytes, switches = host.run(CENSUS).ok().split()
     return int(kilobytes) / 1024, int(switches)
 
@@ -74,7 +74,7 @@ def measure_accounts(rounds: int, count: int, pause: float) -> Iterator[Figure]:
         host.provision()
         empty = census(host)[0]
         host.shell("true").ok()
-        yield Figure("Memory of the first idle account", census(host)[0] - empty, "", "MB", 4)
+        yield Figure("Memory of the first idle account", census(host)[0] - empty, "", "MiB", 4)
         yield Figure("Wake-ups, idle account", wake_ups(host, pause), f"{pause} s", "a second", 0)
         keep_alive(host)
         yield Figure("Wake-ups, account with a sleeping job", wake_ups(host, pause), f"{pause} s",
@@ -85,7 +85,7 @@ def measure_accounts(rounds: int, count: int, pause: float) -> Iterator[Figure]:
             host.add_account(f"agent{number}")
             keep_alive(host, f"agent{number}")
         each = (census(host)[0] - one) / (count - 1)
-        yield Figure("Memory of each further account", each, f"{count} accounts", "MB", 4)
+        yield Figure("Memory of each further account", each, f"{count} accounts", "MiB", 4)
         crowded = cost()
         yield Figure(f"Command with {count} live accounts / with one", crowded / alone,
                      f"{crowded:.2f} / {alone:.2f} times plain bash", at_most=1.2)  # fmt: skip

@@ -113,7 +113,7 @@ def test_term_sent_to_the_shell_reaches_the_trap(host, place):
 def test_killing_the_shell_ends_its_command(host):
     shell = host.spawn(host.door("shell", "echo up; exec sleep 600"))
     assert shell.stdout.readline() == "up\n"
-    assert "sleep" in processes(host)
+    wait_for(lambda: "sleep" in processes(host), "sleep to start")
     shell.kill()
     wait_for(lambda: "sleep" not in processes(host), "sleep to end")
     host.record("exit", account="agent")
@@ -167,8 +167,8 @@ def test_ctrl_z_and_fg(terminal):
 
 @pytest.mark.parametrize("terminal", ["ssh", "shell"], indirect=True)  # su ignores a hang-up
 def test_a_hang_up_reaches_the_foreground_job(host, terminal):
-    terminal.type("sh -c 'trap \"touch ~/work/hup; exit\" HUP; echo up$?; sleep 600 & wait'\n")
-    terminal.expect("up0")
+    terminal.type("sh -c 'trap \"touch ~/work/hup; exit\" HUP; sleep 600 & wait'\n")
+    wait_for(lambda: "sleep" in processes(host), "sleep to start")
     terminal.hang_up()
     wait_for(lambda: host.exists("/home/agent/work/hup"), "the trap")
     wait_for(lambda: not processes(host), "the session's processes to end")

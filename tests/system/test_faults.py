@@ -81,18 +81,25 @@ def test_kill_9_during_5000_commands(host, victims):
     assert host.shell(CONFINED).ok() == "1\n"
 
 
+def from_each_process(host, command):
+    """The lines that the command prints for Paddock's processes. One may end before its turn."""
+    return host.run(f"for pid in $(pgrep ^paddock); do {command}; done").stdout.splitlines()
+
+
+def private_memory(host):
+    return sum(int(line.split()[1]) for line in from_each_process(host, "grep RssAnon /proc/$pid/status"))
+
+
 def resources(host):
-    """Descriptors and private memory in kB of Paddock's processes; and all processes and mounts."""
-    script = """
-        for pid in $(pgrep '^paddock'); do
-            ls /proc/$pid/fd | wc -l; awk '/^RssAnon/ { print $2 }' /proc/$pid/status
-        done"""
-    numbers = [int(word) for word in host.run(script).ok().split()]
     return {
-        "descriptors": sum(numbers[0::2]),
+        "descriptors": len(from_each_process(host, "ls /proc/$pid/fd")),
         "processes": sorted(host.run("ps -eo comm= | grep -E 'paddock|bwrap'").stdout.split()),
-        "mounts": host.run("for p in 1 $(pgrep ^paddock); do cat /proc/$p/mounts; done | wc -l").ok(),
-    }, sum(numbers[1::2])
+        "mounts": len(host.read("/proc/1/mounts").splitlines() + from_each_process(host, "cat /proc/$pid/mounts")),
+    }
+
+
+def resources_at_rest(host):
+    return wait_for(lambda: (now := resources(host)) == resources(host) and now, "steady resources")
 
 
 def test_the_daemon_is_left_as_it_began(host):
@@ -102,20 +109,21 @@ def test_the_daemon_is_left_as_it_began(host):
         host.run(f"seq {count // 20} | xargs -P 8 -I N runuser -u agent -- true N").ok()
 
     wait_for(lambda: pids(host, "paddock-watch"), "the daemon to be fully started")
-    at_first = resources(host)[0]
+    at_first = resources_at_rest(host)
     job = start_job(host, "shell")
-    idle = resources(host)[0]
+    idle = resources_at_rest(host)
+    assert idle["descriptors"] > at_first["descriptors"] > 0
     load(200)
-    wait_for(lambda: resources(host)[0] == idle, "the resources of the warm-up to be freed")
-    warm = resources(host)[1]
+    wait_for(lambda: resources(host) == idle, "the resources of the warm-up to be freed")
+    warm = private_memory(host)
     load(2000)
-    wait_for(lambda: resources(host)[0] == idle, "the resources of the load to be freed")
+    wait_for(lambda: resources(host) == idle, "the resources of the load to be freed")
     if "libasan" not in host.run("ldd /usr/sbin/paddockd").ok():  # ASan holds on to freed memory
-        assert resources(host)[1] <= warm + 256
+        assert 0 < private_memory(host) <= warm + 256
     assert is_alive(job)
 
     host.run("paddock stop agent").ok()
-    wait_for(lambda: resources(host)[0] == at_first, "the account's resources to be freed")
+    wait_for(lambda: resources(host) == at_first, "the account's resources to be freed")
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGSTOP], ids=["ended", "frozen"])

@@ -33,6 +33,7 @@ def pids(host, name):
 
 
 @pytest.mark.parametrize("burst", [None, 100])
+@pytest.mark.full
 def test_2000_quick_commands_are_recorded_or_counted(bare_host, burst):
     """journald limits by unit, which it reads from the cgroup's name."""
     if burst:

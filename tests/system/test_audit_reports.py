@@ -157,6 +157,7 @@ def test_an_unreadable_source_is_not_an_empty_one(collector):
     assert (result.returncode, "as root" in result.stderr) == (1, True)
 
 
+@pytest.mark.full
 def test_a_million_records_stream_in_bounded_memory(collector):
     """The data limit covers the heap, and not the journal files, which are mapped."""
     entry = Writer("one").add(0, "exec", account="agent").records[0]

@@ -57,6 +57,7 @@ def fallback_records(host):
     ("paddockd", "paddock-keeper", "paddock-egress"),
     ("paddockd", "paddock-egress", "paddock-init", "bwrap"),
 ], ids=["daemon", "sandbox"])  # fmt: skip
+@pytest.mark.full
 def test_kill_9_during_5000_commands(host, victims):
     host.policy('sandbox = { network = { allowedDomains = ["ok.test"]; }; };', "test.conf")
     jobs = [start_job(host, door) for door in ("ssh", "sudo", "shell")]
@@ -102,6 +103,7 @@ def resources_at_rest(host):
     return wait_for(lambda: (now := resources(host)) == resources(host) and now, "steady resources")
 
 
+@pytest.mark.full
 def test_the_daemon_is_left_as_it_began(host):
     def load(count):
         batch = f"seq {count} | xargs -P 32 -I N paddock-sh -c 'true N'"

@@ -60,10 +60,12 @@ def test_the_examples_are_valid_policy(bare_host):
         bare_host.run(f"paddock check /usr/share/paddock/examples/{name}.conf --as policy.d/a.conf").ok()
 
 
+@pytest.mark.full
 def test_lintian(deb):
     output("lintian", "--allow-root", "--fail-on=error", deb)
 
 
+@pytest.mark.full
 def test_the_rpm(rpm):
     report = subprocess.run(
         ["rpmlint", "--rpmlintrc", CHECKOUT / "packaging/rpm/paddock.rpmlintrc", rpm],
@@ -82,6 +84,7 @@ def test_the_rpm(rpm):
         assert f"\n{path} " in files
 
 
+@pytest.mark.full
 def test_the_rpms_scriptlets(rpm, bare_host):
     """They run on the throwaway host's own installation, with the argument that rpm would give."""
 
@@ -154,6 +157,7 @@ def check_an_upgrade_under_running_jobs(system):
     system.run("paddock audit --verify && paddock stop agent").ok()
 
 
+@pytest.mark.full
 def test_install_run_upgrade_and_purge(site, deb):
     system = Booted(site, image_for(deb), "one", 2201)
     pam = system.run("grep -r '' /etc/pam.d | sort").ok()
@@ -201,6 +205,7 @@ def roll_out(site, allowed, *options):
     return result, {name: int(count) for name, count in changed.items()}
 
 
+@pytest.mark.full
 def test_ansible_rolls_out_and_the_summary_shows_drift(site, deb):
     site.spawn(f"""mkdir {COLLECTED}; exec /lib/systemd/systemd-journal-remote \\
         --listen-http=127.0.0.1:19532 --split-mode=none --output={COLLECTED}/all.journal""")

@@ -178,21 +178,27 @@ def test_programs_trust_the_ca_with_no_set_up(world, program):
     assert authorizations(world) == [TOKEN]
 
 
-def test_bodies_stream_in_bounded_memory(world):
+def send_and_fetch(world, size):
+    upload = f'{{ head -c {size} /dev/zero; printf %s "$TOKEN"; }} | {BEARER} -T - https://ok.test/digest'
+    assert world.host.shell(upload).ok() == hashlib.sha256(bytes(size) + TOKEN.encode()).hexdigest()
+    world.host.run(f"truncate -s {size} {FOLDER}/files/big").ok()
+    download = f"{BEARER} https://ok.test/files/big | (sleep 0.5; wc -c)"
+    assert int(world.host.shell(download).ok()) == size
+
+
+def test_bodies_stream(world):
     events = world.host.spawn(world.host.door("shell", f"{BEARER} -N https://ok.test/events"))
     assert events.stdout.readline() == "data: first\n"
     world.host.write(f"{FOLDER}/go-on", "")
     assert "data: second" in events.stdout.read()
+    send_and_fetch(world, 20 << 20)
 
-    upload = f'{{ head -c 200M /dev/zero; printf %s "$TOKEN"; }} | {BEARER} -T - https://ok.test/digest'
-    expected = hashlib.sha256(bytes(200 << 20) + TOKEN.encode()).hexdigest()
-    assert world.host.shell(upload).ok() == expected
-    world.host.run(f"truncate -s 200M {FOLDER}/files/big").ok()
-    download = f"{BEARER} https://ok.test/files/big | (sleep 0.5; wc -c)"
-    assert int(world.host.shell(download).ok()) == 200 << 20
+
+@pytest.mark.full  # ASan holds on to freed memory
+def test_bodies_stream_in_bounded_memory(world):
+    send_and_fetch(world, 200 << 20)
     status = world.host.read(f"/proc/{world.worker()}/status")
-    if "libasan" not in world.host.read(f"/proc/{world.worker()}/maps"):
-        assert int(status.split("VmHWM:")[1].split()[0]) < 50_000
+    assert int(status.split("VmHWM:")[1].split()[0]) < 50_000
 
 
 def test_a_running_command_across_a_restart_a_rotation_and_a_revocation(world):

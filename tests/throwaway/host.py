@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import select
-import shlex
 import signal
 import socket
 import subprocess
@@ -15,10 +14,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from . import doors
+from .journal import Journal
 from .layers import layer_with
 from .namespaces import CHECKOUT, SOURCE, Namespaces, Process, Result, wait_for
-
-Record = dict[str, str]
 
 BUILD = CHECKOUT / os.environ.get("PADDOCK_BUILD", "build/default")
 
@@ -32,12 +30,6 @@ SERVICES = {
     "atd": "/usr/sbin/atd -f",
 }
 SILENT_SERVICES = ("cron", "atd")  # the others say when they are ready, as to systemd
-
-
-def _text(value: Any) -> Any:
-    """journalctl gives a field with control characters as a list of bytes."""
-    is_bytes = isinstance(value, list) and all(isinstance(item, int) for item in value)
-    return bytes(value).decode(errors="backslashreplace") if is_bytes else value
 
 
 def _contents(file: IO[bytes]) -> str:
@@ -61,7 +53,7 @@ class Server:
         return [json.loads(line) for line in _contents(self._log).splitlines()[1:]]
 
 
-class Host(Namespaces):
+class Host(Namespaces, Journal):
     """Starts with the build installed and journald running. provision() does the rest."""
 
     def __init__(self, packages: Iterable[str] = (), build: Path | None = BUILD) -> None:
@@ -69,7 +61,6 @@ class Host(Namespaces):
         self.services: dict[str, Process] = {}
         self._files: list[Any] = []
         self.output_file = self.scratch_file()
-        self._mark: str | None = None
         try:
             self.run([f"{SOURCE}/tests/throwaway/configure"]).ok()
             self.start("journald")
@@ -179,33 +170,5 @@ class Host(Namespaces):
 
     # The journal
 
-    def _journalctl(self, *arguments: str) -> list[Record]:
-        running = "journald" in self.services and self.services["journald"].poll() is None
-        sync = "journalctl --sync && " if running else ""
-        text = self.run(f"{sync}journalctl -q --all -o json {shlex.join(arguments)}").ok()
-        entries = (json.loads(line) for line in text.split("\n") if line)
-        return [{name: _text(value) for name, value in entry.items()} for entry in entries]
-
-    def cursor(self) -> str:
-        return self._journalctl("--lines=1")[0]["__CURSOR"]
-
-    def mark(self) -> None:
-        """From now on, journal() and records() leave out all that came before."""
-        self._mark = self.cursor()
-
-    def journal(self, *matches: str, after: str | None = None) -> list[Record]:
-        """Entries since the mark, or after a cursor, that fit journalctl's FIELD=VALUE matches."""
-        # With matches, --after-cursor would skip the first entry that fits.
-        start = after or self._mark
-        entries = self._journalctl(*matches, *([f"--cursor={start}"] if start else []))
-        return [entry for entry in entries if entry["__CURSOR"] != start]
-
-    def records(self, event: str | None = None, **fields: str) -> list[Record]:
-        """Audit records since the mark: records("exit", account="agent", status="0")."""
-        wanted = {"event": event, **fields}
-        matches = (f"PADDOCK_{name.upper()}={v}" for name, v in wanted.items() if v is not None)
-        return self.journal("SYSLOG_IDENTIFIER=paddock", *matches)
-
-    def record(self, event: str, **fields: str) -> Record:
-        """Wait for such a record, and return the latest."""
-        return wait_for(lambda: self.records(event, **fields), f"a {event} record {fields}")[-1]
+    def _journald_runs(self) -> bool:
+        return "journald" in self.services and self.services["journald"].poll() is None

@@ -1,0 +1,58 @@
+"""Reading the journal of a system that a test runs commands on."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+from .namespaces import Result, wait_for
+
+Record = dict[str, str]
+
+
+def _text(value: Any) -> Any:
+    """journalctl gives a field with control characters as a list of bytes."""
+    is_bytes = isinstance(value, list) and all(isinstance(item, int) for item in value)
+    return bytes(value).decode(errors="backslashreplace") if is_bytes else value
+
+
+class Journal:
+    """A part of any class that can run a command as root."""
+
+    run: Callable[..., Result]
+    _mark: str | None = None
+
+    def _journald_runs(self) -> bool:
+        return True
+
+    def _journalctl(self, *arguments: str) -> list[Record]:
+        sync = "journalctl --sync && " if self._journald_runs() else ""
+        text = self.run(f"{sync}journalctl -q --all -o json {shlex.join(arguments)}").ok()
+        entries = (json.loads(line) for line in text.split("\n") if line)
+        return [{name: _text(value) for name, value in entry.items()} for entry in entries]
+
+    def cursor(self) -> str:
+        return self._journalctl("--lines=1")[0]["__CURSOR"]
+
+    def mark(self) -> None:
+        """From now on, journal() and records() leave out all that came before."""
+        self._mark = self.cursor()
+
+    def journal(self, *matches: str, after: str | None = None) -> list[Record]:
+        """Entries since the mark, or after a cursor, that fit journalctl's FIELD=VALUE matches."""
+        # With matches, --after-cursor would skip the first entry that fits.
+        start = after or self._mark
+        entries = self._journalctl(*matches, *([f"--cursor={start}"] if start else []))
+        return [entry for entry in entries if entry["__CURSOR"] != start]
+
+    def records(self, event: str | None = None, **fields: str) -> list[Record]:
+        """Audit records since the mark: records("exit", account="agent", status="0")."""
+        wanted = {"event": event, **fields}
+        matches = (f"PADDOCK_{name.upper()}={v}" for name, v in wanted.items() if v is not None)
+        return self.journal("SYSLOG_IDENTIFIER=paddock", *matches)
+
+    def record(self, event: str, **fields: str) -> Record:
+        """Wait for such a record, and return the latest."""
+        return wait_for(lambda: self.records(event, **fields), f"a {event} record {fields}")[-1]

@@ -12,7 +12,7 @@ target_link_libraries(egress_common PUBLIC base managed_domain PkgConfig::JANSSO
 # root/ runs in the daemon, and reads none of the traffic.
 add_library(egress_control STATIC
     root/approvals.c root/control.c root/describe.c root/environment.c root/inside.c root/listeners.c
-    root/masking.c root/records.c root/secrets.c root/authority.c root/trust.c
+    root/masking.c root/records.c root/secrets.c root/authority.c root/trust.c root/host_cas.c
     root/redirect.c root/spawn.c root/state.c)
 target_link_libraries(egress_control
     PUBLIC managed PkgConfig::SYSTEMD

@@ -101,7 +101,7 @@ int masking_prepare(struct egress *egress, char **error)
         return result;
     result = tls ? trust_update(&egress->trust, tls) : 0;
     if (result < 0)
-        return text_fail(error, result, "cannot write the trust files for masked credentials: %s",
+        return text_fail(error, result, "cannot copy the host's CAs for masked credentials: %s",
                          strerror(-result));
     egress->trust_is_current = true;
     return 0;

@@ -3,6 +3,7 @@
 #include "agent/base/member.h"
 #include "agent/base/text.h"
 #include "agent/egress/common/certificate.h"
+#include "agent/egress/root/host_cas.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -147,7 +148,8 @@ int trust_update(struct trust *trust, json_t *tls)
     collect(list, open_member(tls, "extra"));
 
     int result = write_pem(trust, ADDITIONS, list);
-    collect(list, BIO_new_file(X509_get_default_cert_file(), "r"));
+    if (result == 0)
+        result = host_cas_append(list);
     if (result == 0)
         result = write_pem(trust, BUNDLE, list);
     if (result == 0)

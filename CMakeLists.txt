@@ -15,6 +15,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 include(CheckCCompilerFlag)
+include(CheckIncludeFile)
 include(CheckPIESupported)
 include(GNUInstallDirs)
 check_pie_supported()
@@ -34,9 +35,14 @@ add_compile_options(
     -Wwrite-strings -Wno-unused-parameter -Wno-missing-field-initializers
     $<$<BOOL:${PADDOCK_WERROR}>:-Werror>)
 
+# glibc warns about level 3 with a compiler that lacks it, such as RHEL 9's gcc 11.
+set(CMAKE_REQUIRED_FLAGS "-O2 -Werror -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3")
+check_include_file(stdio.h HAVE_FORTIFY_3)
+unset(CMAKE_REQUIRED_FLAGS)
+set(fortify_level $<IF:$<BOOL:${HAVE_FORTIFY_3}>,3,2>)
 add_compile_options(
     -fstack-protector-strong -fstack-clash-protection
-    "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=3>")
+    "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=${fortify_level}>")
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 check_c_compiler_flag(-fcf-protection HAVE_CF_PROTECTION)
 if(HAVE_CF_PROTECTION)

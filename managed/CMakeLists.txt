@@ -4,8 +4,8 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.13)
 add_library(managed_domain STATIC domain.c)
 
 pkg_check_modules(LIBCONFIG REQUIRED IMPORTED_TARGET libconfig)
-pkg_check_modules(LIBMD REQUIRED IMPORTED_TARGET libmd)
-pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(LIBCRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.30)
 
 add_library(managed STATIC
     advice.c cache.c changes.c command.c digest.c file.c keys.c locate.c merge.c names.c node.c pattern.c
@@ -13,7 +13,7 @@ add_library(managed STATIC
     untrusted.c validate.c value.c)
 target_link_libraries(managed
     PUBLIC managed_domain base PkgConfig::JANSSON
-    PRIVATE PkgConfig::LIBCONFIG PkgConfig::LIBMD PkgConfig::PCRE2)
+    PRIVATE PkgConfig::LIBCONFIG PkgConfig::LIBCRYPTO PkgConfig::PCRE2)
 target_compile_definitions(managed PRIVATE PCRE2_CODE_UNIT_WIDTH=8)
 
 add_subdirectory(reference)

@@ -2,19 +2,23 @@
 
 #include "agent/base/cleanup.h"
 
-#include <sha2.h>
+#include <openssl/sha.h>
+#include <stdio.h>
 
-void digest_text(const char *text, char digest[DIGEST_SIZE])
+int digest_text(const char *text, char digest[DIGEST_SIZE])
 {
-    SHA256Data((const uint8_t *)text, strlen(text), digest);
+    unsigned char bytes[SHA256_DIGEST_LENGTH];
+
+    if (!SHA256((const unsigned char *)text, strlen(text), bytes))
+        return -ENOTSUP;
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        snprintf(digest + 2 * i, 3, "%02x", bytes[i]);
+    return 0;
 }
 
 int digest_json(const json_t *value, char digest[DIGEST_SIZE])
 {
     CLEANUP(freep) char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
 
-    if (!text)
-        return -ENOMEM;
-    digest_text(text, digest);
-    return 0;
+    return text ? digest_text(text, digest) : -ENOMEM;
 }

@@ -73,7 +73,8 @@ static int read_text(void *context, const char *path, char **text, char **error)
                          : file_read_guarded(path, loader->owner, text, error);
     if (r < 0)
         return r;
-    digest_text(*text, digest);
+    if ((r = digest_text(*text, digest)) < 0)
+        return text_fail(error, r, "%s: OpenSSL offers no SHA-256; check its configuration", path);
     append(loader, loader->contents, json_pack("[os]", node_text(basename(path)), digest));
     return 0;
 }

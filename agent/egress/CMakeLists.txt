@@ -1,9 +1,16 @@
-pkg_check_modules(CARES REQUIRED IMPORTED_TARGET libcares)
+pkg_check_modules(CARES REQUIRED IMPORTED_TARGET libcares>=1.16)
 pkg_check_modules(NFTNL REQUIRED IMPORTED_TARGET libnftnl libmnl)
-pkg_check_modules(EGRESS_SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
-pkg_check_modules(EGRESS_TLS REQUIRED IMPORTED_TARGET libssl>=3 libcrypto)
-pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
-find_library(HTTP_PARSER http_parser REQUIRED)
+pkg_check_modules(EGRESS_SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5.2)
+pkg_check_modules(EGRESS_TLS REQUIRED IMPORTED_TARGET libssl>=3.0 libcrypto)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.30)
+
+# RHEL 10 has only llhttp. RHEL 9 and Debian 12 have only http-parser, its predecessor.
+pkg_check_modules(LLHTTP IMPORTED_TARGET libllhttp>=9.1)
+if(LLHTTP_FOUND)
+    set(HTTP_PARSER PkgConfig::LLHTTP)
+else()
+    find_library(HTTP_PARSER http_parser REQUIRED)
+endif()
 
 # common/ is linked into both sides.
 add_library(egress_common STATIC common/address.c common/certificate.c common/channel.c common/rules.c)
@@ -23,6 +30,7 @@ add_library(egress_parse STATIC
     worker/parse/buffer.c worker/parse/dns.c worker/parse/hello.c worker/parse/message.c
     worker/parse/socks.c worker/parse/swap.c)
 target_link_libraries(egress_parse PUBLIC managed_domain ${HTTP_PARSER})
+target_compile_definitions(egress_parse PUBLIC $<$<BOOL:${LLHTTP_FOUND}>:HAVE_LLHTTP>)
 
 add_executable(paddock-egress
     worker/connection.c worker/dial.c worker/exchange.c

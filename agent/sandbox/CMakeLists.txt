@@ -1,4 +1,4 @@
-pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET GLOBAL libseccomp>=2.5)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET GLOBAL libseccomp>=2.5.2)
 
 add_library(sandbox STATIC census.c filter.c frame.c frame_build.c)
 target_link_libraries(sandbox PUBLIC base process PRIVATE PkgConfig::SECCOMP)

@@ -9,6 +9,7 @@
 
 #define WATCHER PADDOCK_LIBEXEC_DIR "/paddock-watch"
 #define RESTART_DELAY_USEC (WATCH_SCAN_SECONDS * 1000000ULL)
+#define BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc names only from 2.36 */
 
 struct watch {
     sd_event *event;
@@ -24,7 +25,7 @@ static void stop(struct watch *watch)
 
     watch->source = sd_event_source_disable_unref(watch->source);
     if (watch->pidfd >= 0 && syscall(SYS_pidfd_send_signal, watch->pidfd, SIGKILL, NULL, 0) == 0)
-        waitid(P_PIDFD, watch->pidfd, &end, WEXITED);
+        waitid(BY_PIDFD, watch->pidfd, &end, WEXITED);
     closep(&watch->pidfd);
 }
 

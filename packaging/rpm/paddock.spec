@@ -15,22 +15,29 @@ BuildRequires:  checkpolicy
 BuildRequires:  cmake >= 3.20
 BuildRequires:  gcc
 BuildRequires:  glibc-static
-BuildRequires:  http-parser-devel
 BuildRequires:  make
 BuildRequires:  pam-devel
-BuildRequires:  pkgconfig(jansson)
-BuildRequires:  pkgconfig(libcares)
+BuildRequires:  pkgconfig(jansson) >= 2.13
+BuildRequires:  pkgconfig(libcares) >= 1.16
 BuildRequires:  pkgconfig(libconfig)
-BuildRequires:  pkgconfig(libmd)
 BuildRequires:  pkgconfig(libmnl)
 BuildRequires:  pkgconfig(libnftnl)
-BuildRequires:  pkgconfig(libpcre2-8)
-BuildRequires:  pkgconfig(libseccomp) >= 2.5
-BuildRequires:  pkgconfig(libsystemd)
-BuildRequires:  pkgconfig(openssl)
+BuildRequires:  pkgconfig(libpcre2-8) >= 10.30
+BuildRequires:  pkgconfig(libseccomp) >= 2.5.2
+BuildRequires:  pkgconfig(libsystemd) >= 247
+BuildRequires:  pkgconfig(openssl) >= 3.0
 BuildRequires:  policycoreutils
+%if 0%{?rhel} == 9
+BuildRequires:  http-parser-devel
+# The build would prefer it, and RHEL 9 does not ship it.
+BuildConflicts: llhttp-devel
+%else
+BuildRequires:  pkgconfig(libllhttp) >= 9.1
+%endif
 
 Requires:       bubblewrap
+# Older releases do not know every system call that the filters name.
+Requires:       libseccomp >= 2.5.2
 Requires:       logrotate
 Requires:       pam
 Requires:       shadow-utils

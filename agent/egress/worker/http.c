@@ -5,19 +5,35 @@
 #include "agent/egress/worker/tls.h"
 #include "agent/egress/worker/tunnel.h"
 
+static const char *reason_phrase(enum refusal refusal)
+{
+    switch (refusal) {
+    case REFUSAL_MALFORMED:
+        return "Bad Request";
+    case REFUSAL_DENIED:
+        /* Few clients show the body of an answer to CONNECT, but many show this. */
+        return "Forbidden by the Paddock network policy";
+    case REFUSAL_SLOW:
+        return "Request Timeout";
+    case REFUSAL_TOO_LARGE:
+        return "Request Header Fields Too Large";
+    case REFUSAL_UNREACHABLE:
+        return "Bad Gateway";
+    case REFUSAL_BUSY:
+        return "Service Unavailable";
+    }
+    return "";
+}
+
 static void refuse(struct connection *connection, enum refusal refusal, const char *text)
 {
     const struct message *request = connection->http ? &connection->http->request : NULL;
     bool wants_body = !request || request->phase == MESSAGE_HEAD || !streq(request->method, "HEAD");
 
-    /* Few clients show the body of an answer to CONNECT, but many show the reason phrase. */
     buffer_printf(&connection->client.out,
                   "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
                   "Content-Length: %zu\r\nConnection: close\r\n\r\n",
-                  refusal,
-                  refusal == REFUSAL_DENIED ? "Forbidden by the Paddock network policy"
-                                            : http_status_str((enum http_status)refusal),
-                  strlen("paddock: \n") + strlen(text));
+                  refusal, reason_phrase(refusal), strlen("paddock: \n") + strlen(text));
     if (wants_body)
         buffer_printf(&connection->client.out, "paddock: %s\n", text);
 }

@@ -170,6 +170,8 @@ static void test_ambiguous_http_is_refused(void)
         "Content-Length : 1",
         "Content-Length: -1",
         "A: b\rC: d",
+        ": nameless",
+        "A: b\r\n:",
     };
     char text[MESSAGE_HEAD_MAX + 100];
 
@@ -193,6 +195,56 @@ static void test_responses_without_a_body(void)
     CU_ASSERT_EQUAL(read_whole(MESSAGE_RESPONSE, BYTES("HTTP/1.1 100 Continue\r\n\r\nab")), 2);
     CU_ASSERT_EQUAL(
         read_whole(MESSAGE_RESPONSE, BYTES("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nab")), 0);
+}
+
+/* The proxy reads only while there is input, and acts on a head before it reads any body. */
+static void test_a_head_and_its_end_take_a_read_each(void)
+{
+    static const char *const heads[] = {
+        "GET / HTTP/1.1\r\n\r\n",
+        "CONNECT ok.test:443 HTTP/1.1\r\n\r\n",
+        "PUT / HTTP/1.1\r\nContent-Length: 0\r\n\r\n",
+        "GET / HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
+        "HTTP/1.1 101 S\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
+        "HTTP/1.1 204 N\r\nConnection: close\r\n\r\n",
+    };
+
+    for (size_t i = 0; i < 2 * COUNT(heads); i++) {
+        CLEANUP(message_clear) struct message message = {0};
+        CLEANUP(buffer_clear) struct buffer input = {0};
+        const char *head = heads[i / 2], *next = i % 2 ? "NEXT" : "";
+
+        message_start(&message, *head == 'H' ? MESSAGE_RESPONSE : MESSAGE_REQUEST);
+        buffer_printf(&input, "%s%s", head, next);
+        CU_ASSERT(message_read(&message, &input, NULL) == 0 && message.phase == MESSAGE_BODY);
+        CU_ASSERT(message_read(&message, &input, NULL) == 0 && message.phase == MESSAGE_DONE);
+        CU_ASSERT_EQUAL(buffer_length(&input), strlen(next));
+        CU_ASSERT_EQUAL(message.upgrade, strstr(head, "Upgrade") || strstr(head, "CONNECT"));
+    }
+}
+
+static void test_the_end_of_input(void)
+{
+    static const struct {
+        const char *text;
+        int result;
+    } cases[] = {
+        {"HTTP/1.1 200 OK\r\n\r\n", 0},
+        {"HTTP/1.0 200 OK\r\n\r\nab", 0},
+        {"HTTP/1.1 200 OK\r\n", -EBADMSG},
+        {"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nab", -EBADMSG},
+        {"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n", -EBADMSG},
+    };
+
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        CLEANUP(message_clear) struct message message = {0};
+        CLEANUP(buffer_clear) struct buffer body = {0};
+
+        message_start(&message, MESSAGE_RESPONSE);
+        CU_ASSERT_EQUAL(feed(&message, cases[i].text, strlen(cases[i].text), 5, &body), 0);
+        CU_ASSERT_EQUAL(message_end_input(&message), cases[i].result);
+        CU_ASSERT_EQUAL(buffer_length(&body), strstr(cases[i].text, "ab") ? 2 : 0);
+    }
 }
 
 static bool is_canonical(const struct domain_host *host)
@@ -260,6 +312,8 @@ CU_TestInfo unit_tests[] = {
     {"HTTP in any pieces", test_http_in_any_pieces},
     {"ambiguous HTTP is refused", test_ambiguous_http_is_refused},
     {"responses without a body", test_responses_without_a_body},
+    {"a head and its end take a read each", test_a_head_and_its_end_take_a_read_each},
+    {"the end of input", test_the_end_of_input},
     {"damaged input", test_damaged_input},
     CU_TEST_INFO_NULL,
 };

@@ -1,7 +1,73 @@
 #include "agent/egress/worker/parse/message.h"
 
-#define SKIP_BODY 1
 #define FAIL (-1)
+
+/*
+ * The two libraries differ in names, and in how a callback pauses them. execute() reads up to the
+ * next pause, or takes NULL for the end of input. It leaves the head's last byte in the input, so
+ * that a message with no body has input to be finished with.
+ */
+#ifdef HAVE_LLHTTP
+
+#define F_CONTENTLENGTH F_CONTENT_LENGTH
+#define http_method_str llhttp_method_name
+#define http_should_keep_alive llhttp_should_keep_alive
+#define http_parser_init(parser, type) llhttp_init(parser, type, &callbacks)
+typedef llhttp_settings_t http_parser_settings;
+
+static int pause_parser(http_parser *parser, bool skip_body)
+{
+    return HPE_PAUSED; /* F_SKIPBODY is enough */
+}
+
+static int execute(struct message *message, const http_parser_settings *settings,
+                   struct buffer *input)
+{
+    http_parser *parser = &message->parser;
+
+    if (!input)
+        return llhttp_finish(parser) == HPE_OK ? 0 : -EBADMSG;
+
+    const char *start = buffer_data(input), *end = start + buffer_length(input);
+    const char *unread = start + message->head_end_is_left;
+    llhttp_errno_t error = llhttp_execute(parser, unread, (size_t)(end - unread));
+
+    if (error != HPE_OK && error != HPE_PAUSED)
+        return -EBADMSG;
+    message->head_end_is_left = error == HPE_PAUSED && message->phase == MESSAGE_BODY;
+    if (error == HPE_PAUSED)
+        end = llhttp_get_error_pos(parser) - message->head_end_is_left;
+    buffer_consume(input, (size_t)(end - start));
+    llhttp_resume(parser);
+    return 0;
+}
+
+#else
+
+static int pause_parser(http_parser *parser, bool skip_body)
+{
+    http_parser_pause(parser, 1);
+    return skip_body;
+}
+
+static int execute(struct message *message, const http_parser_settings *settings,
+                   struct buffer *input)
+{
+    http_parser *parser = &message->parser;
+
+    if (input)
+        buffer_consume(
+            input, http_parser_execute(parser, settings, buffer_data(input), buffer_length(input)));
+    else
+        http_parser_execute(parser, settings, NULL, 0);
+    if (parser->http_errno == HPE_PAUSED)
+        http_parser_pause(parser, 0);
+    if (parser->http_errno == HPE_OK)
+        return 0;
+    return parser->http_errno == HPE_HEADER_OVERFLOW ? -EMSGSIZE : -EBADMSG;
+}
+
+#endif
 
 static int add_to_head(struct message *message, const char *data, size_t size)
 {
@@ -37,11 +103,13 @@ static int on_value(http_parser *parser, const char *data, size_t size)
     return on_piece(parser->data, true, data, size);
 }
 
-static bool has_plain_framing(const struct message *message)
+/* llhttp 9.1 takes a field with no name. */
+static bool has_plain_fields(const struct message *message)
 {
     for (struct message_field field = {0}; message_next_field(message, &field);)
-        if (strcasecmp(field.name, "Transfer-Encoding") == 0 &&
-            (!message->chunked || message->has_length || strcasecmp(field.value, "chunked") != 0))
+        if (!*field.name ||
+            (strcasecmp(field.name, "Transfer-Encoding") == 0 &&
+             (!message->chunked || message->has_length || strcasecmp(field.value, "chunked") != 0)))
             return false;
     return true;
 }
@@ -58,7 +126,7 @@ static int on_head_complete(http_parser *parser)
     message->chunked = parser->flags & F_CHUNKED;
     message->has_length = parser->flags & F_CONTENTLENGTH;
     message->length = message->has_length ? parser->content_length : 0;
-    if (message->head.failed || parser->http_major != 1 || !has_plain_framing(message))
+    if (message->head.failed || parser->http_major != 1 || !has_plain_fields(message))
         return FAIL;
 
     bool bodiless = message->kind == MESSAGE_RESPONSE_TO_HEAD || message->status / 100 == 1 ||
@@ -69,8 +137,7 @@ static int on_head_complete(http_parser *parser)
     message->is_bodiless = bodiless;
     message->keep_alive = http_should_keep_alive(parser);
     message->phase = MESSAGE_BODY;
-    http_parser_pause(parser, 1);
-    return bodiless ? SKIP_BODY : 0;
+    return pause_parser(parser, bodiless);
 }
 
 static int on_body(http_parser *parser, const char *data, size_t size)
@@ -86,8 +153,7 @@ static int on_complete(http_parser *parser)
     struct message *message = parser->data;
 
     message->phase = MESSAGE_DONE;
-    http_parser_pause(parser, 1);
-    return 0;
+    return pause_parser(parser, false);
 }
 
 static const http_parser_settings callbacks = {
@@ -113,33 +179,20 @@ void message_clear(struct message *message)
     buffer_clear(&message->head);
 }
 
-static int outcome(struct message *message)
-{
-    enum http_errno error = HTTP_PARSER_ERRNO(&message->parser);
-
-    if (error == HPE_PAUSED)
-        http_parser_pause(&message->parser, 0);
-    if (error == HPE_OK || error == HPE_PAUSED)
-        return 0;
-    return error == HPE_HEADER_OVERFLOW || buffer_length(&message->head) > MESSAGE_HEAD_MAX
-               ? -EMSGSIZE
-               : -EBADMSG;
-}
-
 int message_read(struct message *message, struct buffer *input, struct buffer *body)
 {
     if (message->phase == MESSAGE_DONE || buffer_length(input) == 0)
         return 0;
     message->body = body;
-    buffer_consume(input, http_parser_execute(&message->parser, &callbacks, buffer_data(input),
-                                              buffer_length(input)));
-    return outcome(message);
+
+    int result = execute(message, &callbacks, input);
+    return result < 0 && buffer_length(&message->head) > MESSAGE_HEAD_MAX ? -EMSGSIZE : result;
 }
 
 int message_end_input(struct message *message)
 {
     if (message->phase == MESSAGE_BODY)
-        http_parser_execute(&message->parser, &callbacks, NULL, 0);
+        execute(message, &callbacks, NULL);
     return message->phase == MESSAGE_DONE ? 0 : -EBADMSG;
 }
 

@@ -6,7 +6,12 @@
 
 #include "agent/egress/worker/parse/buffer.h"
 
+#ifdef HAVE_LLHTTP
+#include <llhttp.h>
+typedef llhttp_t http_parser;
+#else
 #include <http_parser.h>
+#endif
 
 #define MESSAGE_HEAD_MAX ((size_t)64 << 10)
 
@@ -29,6 +34,7 @@ struct message {
     struct buffer head; /* the target or reason, then names and values, each ending with a zero */
     struct buffer *body;
     bool in_value;
+    bool head_end_is_left; /* in the input, though llhttp has read it */
     enum message_phase phase;
 
     const char *method;

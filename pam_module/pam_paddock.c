@@ -1,39 +1,46 @@
 /*
  * pam_paddock.so: moves the process that opens a designated account's session into the account's
  * sandbox, so that all it starts is confined. Runs as root, inside sshd, su, sudo and cron.
+ *
+ * A service's session stack starts with "first=SERVICE" and ends with "last=SERVICE", so that the
+ * modules between them see the host. A line with no argument stands in for a missing pair.
  */
 #include "agent/base/text.h"
 #include "agent/wire/call.h"
 #include "agent/wire/designation.h"
 #include "agent/wire/join.h"
+#include "pam_module/descriptors.h"
+#include "pam_module/hold.h"
+#include "pam_module/service.h"
+#include "pam_module/session.h"
 
 #include <security/pam_ext.h>
-#include <security/pam_modules.h>
 #include <security/pam_modutil.h>
 #include <syslog.h>
 
 #define EXPORT __attribute__((visibility("default")))
-#define SESSION_DATA "paddock-session"
 
-/* These fork once per session. Any other caller might live on, confined for good. */
-static const struct service {
-    const char *name;
-    bool from_home;         /* its sessions start in the home directory */
-    bool keeps_environment; /* and with its own environment, masked credentials included */
-} services[] = {
-    {"sshd", .from_home = true},      {"login", .from_home = true},
-    {"remote", .from_home = true},    {"su", .keeps_environment = true},
-    {"su-l", .from_home = true},      {"runuser", .keeps_environment = true},
-    {"runuser-l", .from_home = true}, {"sudo"},
-    {"sudo-i", .from_home = true},    {"cron", .from_home = true},
-    {"crond", .from_home = true},     {"atd", .from_home = true},
+/* On a slow boot, the daemon can be minutes behind cron. */
+#define UNATTENDED_PATIENCE_SECONDS 900
+
+enum line {
+    LINE_PLAIN,
+    LINE_FIRST,
+    LINE_LAST,
+    LINE_FOREIGN, /* of a service whose file this one includes */
 };
 
-static const char *item(pam_handle_t *pamh, int type)
+static enum line read_line(pam_handle_t *pamh, int argc, const char **argv)
 {
-    const void *value = NULL;
+    const char *service = service_item(pamh, PAM_SERVICE);
+    bool first = argc > 0 && starts_with(argv[0], "first=");
 
-    return pam_get_item(pamh, type, &value) == PAM_SUCCESS ? value : NULL;
+    if (!first && !(argc > 0 && starts_with(argv[0], "last=")))
+        return LINE_PLAIN;
+    if (service && streq(strchr(argv[0], '=') + 1, service))
+        return first ? LINE_FIRST : LINE_LAST;
+    /* A copy of a service's file under another name must still end in a verdict. */
+    return first ? LINE_FOREIGN : LINE_PLAIN;
 }
 
 /* Also under PAM_SILENT, which sudo sets: a refusal must give its reason. */
@@ -51,18 +58,18 @@ static int refuse(pam_handle_t *pamh, const char *reason)
 }
 
 /* For a refusal that the daemon has not recorded. Frees the reason. */
-static int refuse_and_record(pam_handle_t *pamh, const struct passwd *account, char *reason)
+static int refuse_and_record(pam_handle_t *pamh, const char *account, char *reason)
 {
     CLEANUP(freep) char *owned = reason;
 
-    call_record_refusal(account->pw_name, owned ? owned : "out of memory");
+    call_record_refusal(account, owned ? owned : "out of memory");
     return refuse(pamh, owned ? owned : "out of memory");
 }
 
 /* PAM_SUCCESS for a designated account. A name with no passwd entry is other modules' business. */
 static int find_account(pam_handle_t *pamh, const struct passwd **account)
 {
-    const char *name = item(pamh, PAM_USER);
+    const char *name = service_item(pamh, PAM_USER);
     int designated;
 
     *account = name ? pam_modutil_getpwnam(pamh, name) : NULL;
@@ -71,9 +78,19 @@ static int find_account(pam_handle_t *pamh, const struct passwd **account)
     designated = designation_check(*account, DESIGNATION_GROUP_FILE);
     if (designated < 0)
         return refuse_and_record(
-            pamh, *account,
+            pamh, name,
             text_format("cannot read " DESIGNATION_GROUP_FILE ": %s", strerror(-designated)));
     return designated ? PAM_SUCCESS : PAM_IGNORE;
+}
+
+/* The name of a terminal on the host that the service is giving to the account, or NULL. */
+static const char *name_terminal(unsigned traits, uid_t account, char *name, size_t size)
+{
+    int fd = traits & SERVICE_OWNS_TERMINAL    ? STDIN_FILENO
+             : traits & SERVICE_MAKES_TERMINAL ? descriptors_find_new_terminal(account)
+                                               : -1;
+
+    return ttyname_r(fd, name, size) == 0 ? name : NULL;
 }
 
 /* On success the caller closes *connection. */
@@ -81,87 +98,39 @@ static int ask(pam_handle_t *pamh, const struct passwd *account, enum wire_type 
                struct wire_message *answer, int *connection)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(type);
-    const char *name = item(pamh, PAM_SERVICE), *reason;
-    const struct service *service = NULL;
+    unsigned traits = service_traits(pamh);
+    const char *reason;
+    char terminal[64];
 
-    for (size_t i = 0; name && i < COUNT(services); i++)
-        if (streq(name, services[i].name))
-            service = &services[i];
     request.header.account = account->pw_uid;
-    wire_add(&request, WIRE_SERVICE, name);
-    wire_add(&request, WIRE_RHOST, item(pamh, PAM_RHOST));
-    wire_add(&request, WIRE_RUSER, item(pamh, PAM_RUSER));
-    wire_add(&request, WIRE_FROM_HOME, service && service->from_home ? "" : NULL);
-    wire_add(&request, WIRE_CANNOT_JOIN, service ? NULL : "");
-    if (type == WIRE_SESSION && service && service->keeps_environment)
+    wire_add(&request, WIRE_SERVICE, service_item(pamh, PAM_SERVICE));
+    wire_add(&request, WIRE_RHOST, service_item(pamh, PAM_RHOST));
+    wire_add(&request, WIRE_RUSER, service_item(pamh, PAM_RUSER));
+    wire_add(&request, WIRE_FROM_HOME, traits & SERVICE_FROM_HOME ? "" : NULL);
+    wire_add(&request, WIRE_CANNOT_JOIN, traits ? NULL : "");
+    if (type == WIRE_SESSION)
+        wire_add(&request, WIRE_TERMINAL,
+                 name_terminal(traits, account->pw_uid, terminal, sizeof(terminal)));
+    if (type == WIRE_SESSION && (traits & SERVICE_KEEPS_ENVIRONMENT))
         wire_add_all(&request, WIRE_VARIABLE, (const char **)environ);
 
-    *connection = call_daemon(&request, answer, tell, pamh);
+    *connection = call_daemon_within(traits & SERVICE_UNATTENDED ? UNATTENDED_PATIENCE_SECONDS
+                                                                 : CALL_PATIENCE_SECONDS,
+                                     &request, answer, tell, pamh);
     if (*connection < 0)
-        return refuse_and_record(pamh, account, call_failure(*connection));
-    if (service && (answer->header.type == WIRE_DONE || answer->header.type == WIRE_JOIN))
+        return refuse_and_record(pamh, account->pw_name, call_failure(*connection));
+    answer->header.account = account->pw_uid;
+    if (traits && (answer->header.type == WIRE_DONE || answer->header.type == WIRE_JOIN))
         return PAM_SUCCESS;
     reason = wire_get(answer, WIRE_TEXT);
     return refuse(pamh, reason ? reason : "the daemon's answer makes no sense");
 }
 
-/* su and runuser pass on the process's own environment; the others use PAM's. */
-static int apply_environment(pam_handle_t *pamh, const struct wire_message *answer)
-{
-    WIRE_EACH (name, answer, WIRE_UNSET)
-        if (unsetenv(name) < 0 || (pam_getenv(pamh, name) && pam_putenv(pamh, name) != PAM_SUCCESS))
-            return -EINVAL;
-    WIRE_EACH (entry, answer, WIRE_VARIABLE)
-        if (pam_putenv(pamh, entry) != PAM_SUCCESS)
-            return -ENOMEM;
-    return 0;
-}
-
-static void restore_directory(pam_handle_t *pamh, const char *directory)
-{
-    CLEANUP(closep) int fd = directory ? join_open(directory) : -1;
-
-    if (directory && (fd < 0 || fchdir(fd) < 0))
-        tell("the working directory does not exist in the sandbox; starting in /", pamh);
-}
-
-static int enter(pam_handle_t *pamh, const struct wire_message *answer)
-{
-    int result = join_namespaces(answer);
-
-    if (result < 0)
-        return result;
-    restore_directory(pamh, wire_get(answer, WIRE_DIRECTORY));
-    return join_restrict(answer);
-}
-
-static void end_session(pam_handle_t *pamh, void *connection, int status)
-{
-    closep(connection);
-    free(connection);
-}
-
-/* The session lasts until the last copy of the connection closes. */
-static int keep_session(pam_handle_t *pamh, int *connection)
-{
-    int *kept = malloc(sizeof(*kept));
-
-    if (!kept || pam_set_data(pamh, SESSION_DATA, kept, end_session) != PAM_SUCCESS) {
-        free(kept);
-        return -ENOMEM;
-    }
-    *kept = take_fd(connection);
-    return 0;
-}
-
-static bool has_session(pam_handle_t *pamh)
-{
-    const void *kept = NULL;
-
-    return pam_get_data(pamh, SESSION_DATA, &kept) == PAM_SUCCESS && kept;
-}
-
-/* Refuses early, which is what ends an ssh connection. */
+/*
+ * Refuses early, while sshd still shows a message on the client's stderr. Since OpenSSH 9.8 a
+ * failure here would count against the client's address and shut out the people who share it, so
+ * sshd is let through, to be ended once the login is authenticated.
+ */
 EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
     CLEANUP(wire_clear) struct wire_message answer = {0};
@@ -169,34 +138,70 @@ EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char 
     const struct passwd *account;
     int status = find_account(pamh, &account);
 
-    return status == PAM_SUCCESS ? ask(pamh, account, WIRE_ADMIT, &answer, &connection) : status;
+    if (status == PAM_SUCCESS)
+        status = ask(pamh, account, WIRE_ADMIT, &answer, &connection);
+    if (status == PAM_PERM_DENIED && (service_traits(pamh) & SERVICE_PUNISHES_REFUSALS) &&
+        hold_set(pamh, HOLD_REFUSED))
+        return PAM_IGNORE;
+    return status;
 }
 
-/* A stack may name the module twice. WIRE_DONE means that the policy asks for no sandbox. */
-EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
+static int open_session(pam_handle_t *pamh, const struct passwd *account)
 {
     CLEANUP(wire_clear) struct wire_message answer = {0};
     CLEANUP(closep) int connection = -1;
-    const struct passwd *account;
-    int status, result;
+    int status = ask(pamh, account, WIRE_SESSION, &answer, &connection);
+    int result = status == PAM_SUCCESS ? session_open(pamh, &answer, &connection) : 0;
 
-    if (has_session(pamh))
-        return PAM_SUCCESS;
-    if ((status = find_account(pamh, &account)) != PAM_SUCCESS ||
-        (status = ask(pamh, account, WIRE_SESSION, &answer, &connection)) != PAM_SUCCESS)
-        return status;
-    result = answer.header.type == WIRE_JOIN ? enter(pamh, &answer) : 0;
-    if (result < 0 || (result = apply_environment(pamh, &answer)) < 0 ||
-        (result = keep_session(pamh, &connection)) < 0)
+    if (result < 0)
         return refuse_and_record(
-            pamh, account,
+            pamh, account->pw_name,
             text_format("cannot %s: %s",
                         result == -EBUSY ? JOIN_LISTENER_TAKEN : "join the sandbox",
                         strerror(-result)));
-    return PAM_SUCCESS;
+    return status;
+}
+
+/* PAM_SUCCESS ends the stack at a last line, so that no later module runs in the sandbox. */
+EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
+{
+    enum line line = read_line(pamh, argc, argv);
+    struct session *session = session_find(pamh);
+    const struct passwd *account;
+    int status;
+
+    if (hold_get(pamh) == HOLD_REFUSED)
+        hold_exit(pamh, "the account was refused");
+    if (line == LINE_FOREIGN || (line == LINE_PLAIN && hold_get(pamh) == HOLD_FOR_JOIN))
+        return PAM_IGNORE;
+    status = session ? PAM_SUCCESS : find_account(pamh, &account);
+    if (status == PAM_SUCCESS && line == LINE_FIRST)
+        return hold_set(pamh, HOLD_FOR_JOIN) ? PAM_IGNORE : refuse(pamh, "out of memory");
+    if (status == PAM_SUCCESS && session)
+        session_step_in(pamh, session);
+    else if (status == PAM_SUCCESS)
+        status = open_session(pamh, account);
+
+    if (status == PAM_PERM_DENIED && (service_traits(pamh) & SERVICE_IGNORES_ERRORS)) {
+        if (!hold_set(pamh, HOLD_REFUSED))
+            hold_exit(pamh, "out of memory");
+    } else if (status != PAM_IGNORE) {
+        hold_set(pamh, HOLD_NONE);
+    }
+    if (status == PAM_SUCCESS && line == LINE_LAST && !session_is_confined(session_find(pamh)))
+        return PAM_IGNORE;
+    return status;
 }
 
 EXPORT int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
-    return has_session(pamh) ? pam_set_data(pamh, SESSION_DATA, NULL, NULL) : PAM_IGNORE;
+    enum line line = read_line(pamh, argc, argv);
+    struct session *session = session_find(pamh);
+
+    if (!session || line == LINE_FOREIGN)
+        return PAM_IGNORE;
+    if (line == LINE_FIRST)
+        session_step_out(pamh, session);
+    session_close(session);
+    return PAM_SUCCESS;
 }

@@ -1,8 +1,15 @@
+add_library(relay STATIC outcome.c relay.c terminal.c)
+target_link_libraries(relay PUBLIC process wire)
+
+add_executable(paddock-terminal terminal_main.c)
+target_link_libraries(paddock-terminal PRIVATE relay supervise)
+install(TARGETS paddock-terminal DESTINATION ${PADDOCK_LIBEXEC_DIR})
+
 # Static, because it can start outside the sandbox, where LD_PRELOAD must have no effect.
-add_executable(paddock-sh descriptors.c for_you.c here.c main.c outcome.c terminal.c)
+add_executable(paddock-sh descriptors.c for_you.c here.c main.c)
 # Among the libraries, the flag comes after CMake's own -pie, and so wins.
-target_link_libraries(paddock-sh PRIVATE wire process -static-pie)
-set_target_properties(paddock-sh PROPERTIES NO_SANITIZE ON)
+target_link_libraries(paddock-sh PRIVATE relay -static-pie)
+set_target_properties(paddock-sh paddock-terminal relay PROPERTIES NO_SANITIZE ON)
 install(TARGETS paddock-sh)
 
 file(RELATIVE_PATH shell_from_libexec ${PADDOCK_LIBEXEC_DIR} ${CMAKE_INSTALL_FULL_BINDIR}/paddock-sh)

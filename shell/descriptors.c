@@ -78,6 +78,11 @@ static bool make_safe(int fd, bool inside)
 
     if (flags < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_MNT_ID, &file) < 0)
         outcome_refuse("cannot examine descriptor %d: %m", fd);
+    /* Only the standard descriptors get a terminal of the sandbox's in its place. */
+    if (!inside && fd > STDERR_FILENO && isatty(fd)) {
+        close(fd);
+        return false;
+    }
     opens_paths = S_ISDIR(file.stx_mode) || (flags & O_PATH);
     if (!opens_paths && !(S_ISREG(file.stx_mode) && (flags & O_ACCMODE) == O_RDONLY))
         return true;

@@ -11,9 +11,9 @@
 void descriptors_hold_standard(void);
 
 /*
- * Closes those of directories, and puts a pipe in the place of each read-only one that the account
- * could open for writing. If the shell is `inside`, what belongs to the shell's own view is left
- * alone.
+ * Closes those of directories, and of terminals from 3 on. Puts a pipe in the place of each
+ * read-only one that the account could open for writing. If the shell is `inside`, what belongs to
+ * the shell's own view is left alone.
  *
  * Gives the number of descriptors that remain, and lists as many as fit. Exits on failure.
  */

@@ -3,6 +3,8 @@
 #include "agent/base/text.h"
 
 #include <grp.h>
+#include <shadow.h>
+#include <time.h>
 
 void account_free(struct account *account)
 {
@@ -97,6 +99,16 @@ bool account_equal(const struct account *a, const struct account *b)
            a->entry.pw_gid == b->entry.pw_gid && streq(a->entry.pw_name, b->entry.pw_name) &&
            streq(a->entry.pw_dir, b->entry.pw_dir) && a->n_gids == b->n_gids &&
            memcmp(a->gids, b->gids, a->n_gids * sizeof(gid_t)) == 0;
+}
+
+/* The fields count days, and are -1 if they are empty. */
+bool account_password_has_expired(const char *name)
+{
+    const struct spwd *entry = getspnam(name);
+    long today = time(NULL) / (24 * 60 * 60);
+
+    return entry && (entry->sp_lstchg == 0 || (entry->sp_lstchg > 0 && entry->sp_max >= 0 &&
+                                               today - entry->sp_lstchg > entry->sp_max));
 }
 
 int account_take_groups(const struct account *account)

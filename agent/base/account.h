@@ -24,5 +24,8 @@ void account_freep(struct account **account);
 /* Whether the same policy and the same paths apply to both. */
 bool account_equal(const struct account *a, const struct account *b);
 
+/* Whether sshd would insist on a new password. Needs root. */
+bool account_password_has_expired(const char *name);
+
 /* Gives the calling process, which is root, the account's supplementary groups. */
 int account_take_groups(const struct account *account);

@@ -4,7 +4,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 ssize_t process_read(int directory, const char *name, char *buffer, size_t size)
 {
@@ -63,6 +66,14 @@ void process_reset_signals(unsigned long long ignored)
         signal(number, ignored >> (number - 1) & 1 ? SIG_IGN : SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+int process_limit_capabilities(unsigned kept)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{kept, kept}};
+
+    return syscall(SYS_capset, &header, sets) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ? -errno : 0;
 }
 
 _Noreturn void process_exit_unstarted(const char *program)

@@ -21,6 +21,9 @@ void process_close_others(int first, const int *keep, size_t count);
 /* Unblocks all signals. Those in the mask, where bit 0 is signal 1, are ignored and no others. */
 void process_reset_signals(unsigned long long ignored);
 
+/* Keeps only these of capabilities 0 to 31, and keeps others out of this process's memory. */
+int process_limit_capabilities(unsigned kept);
+
 /* After a failed exec: says why, and exits with 127 or 126 as a shell would. */
 _Noreturn void process_exit_unstarted(const char *program);
 

@@ -36,6 +36,10 @@ static void check_enrolment(json_t *report, const struct account *account)
         doctor_problem(report, "enrolment", fix, "%s's systemd user manager is not masked", name);
     if (json_array_size(report) == before)
         doctor_ok(report, "enrolment", "%s is fully enrolled", name);
+    if (account_password_has_expired(name))
+        doctor_warning(report, "password", "as root, reset it with passwd or chage",
+                       "%s's password has expired, so ssh refuses it; it cannot be changed inside",
+                       name);
 }
 
 static void check_units(json_t *report, const struct account *account)
@@ -81,6 +85,7 @@ static void check_strays(json_t *report, const struct account *account)
 void doctor_check_account(json_t *report, const struct account *account)
 {
     check_enrolment(report, account);
+    doctor_check_sshd(report, account->identity.name);
     check_units(report, account);
     check_strays(report, account);
 }

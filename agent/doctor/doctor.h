@@ -11,6 +11,9 @@
 
 void doctor_check_host(json_t *report);
 
+/* For one account, or with NULL for the host. */
+void doctor_check_sshd(json_t *report, const char *account);
+
 /* Enrolment, units and strays. */
 void doctor_check_account(json_t *report, const struct account *account);
 

@@ -1,7 +1,6 @@
 /* The checks that are about no account. */
 #include "agent/base/member.h"
 #include "agent/base/paths.h"
-#include "agent/doctor/capture.h"
 #include "agent/doctor/doctor.h"
 #include "agent/egress/control.h"
 #include "agent/enrollment/wiring.h"
@@ -11,8 +10,6 @@
 
 #include <sys/syscall.h>
 #include <systemd/sd-journal.h>
-
-#define SSHD "/usr/sbin/sshd"
 
 static void check_kernel(json_t *report)
 {
@@ -34,8 +31,10 @@ static void check_kernel(json_t *report)
     else
         doctor_warning(report, "landlock",
                        "keep services' sockets under /run, which is hidden, or use a newer kernel",
-                       "this kernel cannot restrict sockets by path, so a socket that the host "
-                       "binds in a visible folder after a command has started can be reached");
+                       "this kernel cannot restrict sockets by path, so the host's are masked. A "
+                       "running command can reach a new one for up to a second; one is missed if "
+                       "it has a second name, by a hard link or a bind mount, or if its network "
+                       "namespace has no process");
 }
 
 static void check_policy(json_t *report)
@@ -91,25 +90,6 @@ static void check_pam(json_t *report)
                        member_text(finding, "service"), member_text(finding, "problem"));
 }
 
-static void check_sshd(json_t *report)
-{
-    struct capture said;
-
-    if (access(SSHD, X_OK) < 0) {
-        doctor_ok(report, "sshd", "is not installed");
-        return;
-    }
-    capture_run((const char *const[]){SSHD, "-T", NULL}, NULL, &said);
-    if (said.status != 0)
-        doctor_warning(report, "sshd", "make \"sshd -T\" succeed, and look for \"usepam yes\"",
-                       "cannot read its settings: %s", capture_first_line(&said));
-    else if (!strcasestr(said.text, "\nusepam yes\n"))
-        doctor_problem(report, "sshd", "set \"UsePAM yes\" in /etc/ssh/sshd_config and reload sshd",
-                       "UsePAM is off, so port forwarding and internal-sftp are not confined");
-    else
-        doctor_ok(report, "sshd", "UsePAM is on");
-}
-
 /* journald empties the runtime journal once it stores to disk. */
 static void check_journal(json_t *report)
 {
@@ -133,6 +113,6 @@ void doctor_check_host(json_t *report)
     check_policy(report);
     check_daemon(report);
     check_pam(report);
-    check_sshd(report);
+    doctor_check_sshd(report, NULL);
     check_journal(report);
 }

@@ -10,8 +10,10 @@
 
 static void forget_lines(struct stack_file *file)
 {
-    while (file->n_lines > 0)
+    while (file->n_lines > 0) {
         free(file->lines[--file->n_lines].target);
+        free(file->lines[file->n_lines].argument);
+    }
     free(take_ptr(&file->lines));
 }
 

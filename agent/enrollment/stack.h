@@ -39,7 +39,8 @@ struct stack_line {
     enum stack_type type;
     enum stack_kind kind;
     struct stack_control control;
-    char *target; /* a module without its folder, or an included file */
+    char *target;   /* a module without its folder, or an included file */
+    char *argument; /* the module's first, or empty */
 };
 
 struct stack_file {

@@ -87,6 +87,7 @@ static enum stack_type parse_type(const char *word)
 int stack_parse_line(char *text, struct stack_line *line)
 {
     char *first = next_word(&text), *second = next_word(&text), *target = next_word(&text);
+    const char *argument = next_word(&text);
 
     line->type = first ? parse_type(first) : STACK_ANY;
     line->kind = STACK_UNKNOWN;
@@ -101,5 +102,6 @@ int stack_parse_line(char *text, struct stack_line *line)
     if (target && line->kind != STACK_INCLUDE && line->kind != STACK_SUBSTACK)
         target = basename(target);
     line->target = strdup(target ? target : "");
-    return line->target ? 0 : -ENOMEM;
+    line->argument = strdup(argument ? argument : "");
+    return line->target && line->argument ? 0 : -ENOMEM;
 }

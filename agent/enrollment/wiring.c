@@ -1,60 +1,44 @@
 #include "agent/enrollment/wiring.h"
 
-#include "agent/base/paths.h"
 #include "agent/base/text.h"
-#include "agent/enrollment/stack.h"
+#include "agent/enrollment/order.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#define MODULE "pam_paddock.so"
-#define GUARD "requisite\t" MODULE "\t# added by paddock setup"
-/* Stands in for the module once that is gone. It never makes a stack succeed. */
-#define BAR_TEST "pam_succeed_if.so quiet_success user notingroup " PADDOCK_GROUP
-#define BAR "[success=ignore default=die]\t" BAR_TEST "\t# added by paddock setup --remove"
 #define RUN_SETUP "run \"paddock setup\""
 
 const struct wiring_place wiring_system = {"/etc/pam.d", "/usr/lib/pam.d",
                                            PADDOCK_PAM_DIR "/" MODULE};
 
-struct rule {
-    const char *name;
-    enum stack_type type;
-    bool on_top; /* the line goes first in the file, not last */
-    bool leads;  /* and nothing may run before it */
-};
-
 /*
- * Debian's shared files, which also cover services that are installed later, and the two that its
- * tools never touch. authselect's shared files are generated, so there each service gets the line.
+ * Debian's shared files, which cover a service that is installed later until it has lines of its
+ * own. authselect's shared files are generated, so there each service gets a line.
  */
 static const struct rule shared_files[] = {
-    {"common-account", STACK_ACCOUNT, .on_top = true},
+    {"common-account", STACK_ACCOUNT},
     {"common-session", STACK_SESSION},
     {"common-session-noninteractive", STACK_SESSION},
-    {"runuser", STACK_SESSION},
-    {"runuser-l", STACK_SESSION},
 };
 
 /*
- * sshd forwards ports even if the session fails to open, so it needs the account hook. sudo carries
- * on after some errors, and an earlier module's error would mask the refusal. "other" stands in for
- * any service without a file. A file comes before those that include it.
+ * sshd shows a refusal from the account hook on stderr. "other" stands in for any service without a
+ * file. A file comes before those that include it.
  */
 static const struct rule ways_in[] = {
-    {"sshd", STACK_ACCOUNT, .on_top = true},
-    {"sshd", STACK_SESSION},
-    {"login", STACK_SESSION},
-    {"remote", STACK_SESSION},
-    {"su", STACK_SESSION},
-    {"su-l", STACK_SESSION},
-    {"runuser", STACK_SESSION},
-    {"runuser-l", STACK_SESSION},
-    {"sudo", STACK_SESSION, .on_top = true, .leads = true},
-    {"sudo-i", STACK_SESSION, .on_top = true, .leads = true},
-    {"cron", STACK_SESSION},
-    {"crond", STACK_SESSION},
-    {"atd", STACK_SESSION},
+    {"sshd", STACK_ACCOUNT},
+    {"sshd", STACK_SESSION, .joins = true},
+    {"login", STACK_SESSION, .joins = true},
+    {"remote", STACK_SESSION, .joins = true},
+    {"su", STACK_SESSION, .joins = true},
+    {"su-l", STACK_SESSION, .joins = true},
+    {"runuser", STACK_SESSION, .joins = true},
+    {"runuser-l", STACK_SESSION, .joins = true},
+    {"sudo", STACK_SESSION, .joins = true},
+    {"sudo-i", STACK_SESSION, .joins = true},
+    {"cron", STACK_SESSION, .joins = true},
+    {"crond", STACK_SESSION, .joins = true},
+    {"atd", STACK_SESSION, .joins = true},
     {"other", STACK_SESSION},
 };
 
@@ -84,63 +68,12 @@ static void add_finding(struct work *work, const char *list, const char *service
 
 /* Reading stacks */
 
-static bool is_bar(const struct stack_line *line)
-{
-    return memmem(line->file->text + line->start, line->end - line->start, BAR, strlen(BAR));
-}
-
-static bool is_ours(const struct stack_line *line)
-{
-    return (line->kind != STACK_INCLUDE && starts_with(line->target, MODULE)) || is_bar(line);
-}
-
-static bool is_guard(const struct stack_line *line)
-{
-    return line->kind == STACK_MODULE && streq(line->target, MODULE) && line->control.requisite;
-}
-
 static bool has_guard(const struct stack_file *file, enum stack_type type)
 {
     for (size_t i = 0; i < file->n_lines; i++)
-        if (file->lines[i].type == type && is_guard(&file->lines[i]))
+        if (file->lines[i].type == type && order_is_guard(&file->lines[i]))
             return true;
     return false;
-}
-
-/* A line that jumps over the one at `index`; with `or_ends`, also one that ends the stack early. */
-static const struct stack_line *find_skip(const struct stack *stack, size_t index, bool or_ends)
-{
-    for (size_t i = 0; i < index; i++) {
-        const struct stack_control *control = &stack->lines[i]->control;
-
-        if (i + control->jump >= index || (or_ends && control->may_end))
-            return stack->lines[i];
-    }
-    return NULL;
-}
-
-/* 0 if no session or login can succeed without the module's consent. */
-static int check_stack(const struct stack *stack, const struct rule *rule, char **problem)
-{
-    const struct stack_line *obstacle = NULL;
-
-    for (size_t i = 0; i < stack->count; i++) {
-        const struct stack_line *line = stack->lines[i];
-        bool denies = streq(line->target, "pam_deny.so") && line->control.required;
-        const struct stack_line *skip = find_skip(stack, i, true);
-
-        if (rule->leads && i > 0)
-            skip = stack->lines[0];
-        if (!skip && (is_guard(line) || (denies && !rule->leads)))
-            return 0;
-        if (is_guard(line) && !obstacle)
-            obstacle = skip;
-    }
-    if (!obstacle)
-        return text_fail(problem, -ENOKEY, "its %s stack has no requisite " MODULE,
-                         stack_type_names[rule->type]);
-    return text_fail(problem, -ENOKEY, "%s:%u %s " MODULE, obstacle->file->path, obstacle->number,
-                     rule->leads ? "runs before" : "can skip");
 }
 
 /* A service that is not installed is in order. One with no line of the type uses "other". */
@@ -156,10 +89,12 @@ static int check_service(struct work *work, const struct rule *rule, char **prob
         return text_fail(problem, result, "its file cannot be read: %s", strerror(-result));
     if ((result = stack_expand(&work->set, file, rule->type, &stack, problem)) < 0)
         return result;
-    if (stack.count == 0 && stack_open(&work->set, "other", &file) == 0 &&
+    if (stack.count > 0)
+        return order_check(&stack, rule, problem);
+    if (stack_open(&work->set, "other", &file) == 0 &&
         (result = stack_expand(&work->set, file, rule->type, &stack, problem)) < 0)
         return result;
-    return stack.count > 0 ? check_stack(&stack, rule, problem) : 0;
+    return stack.count > 0 ? order_check(&stack, &(struct rule){"other", rule->type}, problem) : 0;
 }
 
 static bool is_in_order(struct work *work, const struct rule *rule)
@@ -191,8 +126,8 @@ find_jump_over_ours(struct work *work, const struct stack_file *file, enum stack
         if (!expands(work, name, type, &stack))
             continue;
         for (size_t i = 0; i < stack.count; i++)
-            if (stack.lines[i]->file == file && is_ours(stack.lines[i]) &&
-                (jump = find_skip(&stack, i, false)))
+            if (stack.lines[i]->file == file && order_is_ours(stack.lines[i]) &&
+                (jump = order_find_skip(&stack, i, false)))
                 return jump;
     }
     return NULL;
@@ -228,30 +163,56 @@ static void edit(struct work *work, struct stack_file *file, size_t start, size_
         work->out_of_memory = true;
 }
 
-/*
- * Above or below pam-auth-update's block, where that tool leaves it. With `must_cure`, a line that
- * does not put the stack in order is taken out again.
- */
+/* Above or below pam-auth-update's block, where that tool leaves it. */
+static void insert(struct work *work, struct stack_file *file, enum stack_type type, bool on_top,
+                   const char *rest, const char *role, const char *service)
+{
+    size_t at = on_top ? 0 : strlen(file->text);
+    CLEANUP(freep) char *line = NULL;
+
+    if (on_top && starts_with(file->text, "#%PAM"))
+        at = strcspn(file->text, "\n") + 1;
+    line = text_format("%s%s\t%s%s%s\t" SIGNATURE "\n",
+                       at > 0 && file->text[at - 1] != '\n' ? "\n" : "", stack_type_names[type],
+                       rest, role, service);
+    edit(work, file, at, at, line);
+}
+
+/* A pair takes the place of the lines that an earlier setup gave the service. */
+static void insert_pair(struct work *work, struct stack_file *file, const char *service)
+{
+    for (size_t i = file->n_lines; i-- > 0 && !work->out_of_memory;) {
+        const struct stack_line *line = &file->lines[i];
+        const char *owner = strchr(line->argument, '=');
+
+        if (line->type == STACK_SESSION && order_is_ours(line) && order_line_has(line, SIGNATURE) &&
+            (!owner || streq(owner + 1, service)))
+            edit(work, file, line->start, line->end, "");
+    }
+    insert(work, file, STACK_SESSION, true, GUARD, " first=", service);
+    insert(work, file, STACK_SESSION, false, JOIN, " last=", service);
+}
+
+/* With `must_cure`, a change that does not put the stack in order is taken back. */
 static void add_line(struct work *work, const struct rule *rule, bool must_cure)
 {
-    CLEANUP(freep) char *line = NULL;
+    CLEANUP(freep) char *before = NULL;
     struct stack_file *file = NULL;
     struct stack stack;
-    size_t at;
 
     /* Alone in a stack, the module would turn everybody else away. */
     if (!expands(work, rule->name, rule->type, &stack) ||
-        stack_open(&work->set, rule->name, &file) < 0 || !file->editable)
+        stack_open(&work->set, rule->name, &file) < 0 || !file->editable ||
+        find_jump_over_ours(work, file, rule->type))
         return;
-    at = rule->on_top ? 0 : strlen(file->text);
-    if (rule->on_top && starts_with(file->text, "#%PAM"))
-        at = strcspn(file->text, "\n") + 1;
-    line = text_format("%s%s\t" GUARD "\n", at > 0 && file->text[at - 1] != '\n' ? "\n" : "",
-                       stack_type_names[rule->type]);
-    edit(work, file, at, at, line);
+    before = strdup(file->text);
+    if (rule->joins)
+        insert_pair(work, file, rule->name);
+    else
+        insert(work, file, rule->type, rule->type == STACK_ACCOUNT, GUARD, "", "");
     if (!work->out_of_memory &&
         (find_jump_over_ours(work, file, rule->type) || (must_cure && !is_in_order(work, rule))))
-        edit(work, file, at, at + strlen(line), "");
+        edit(work, file, 0, strlen(file->text), before);
 }
 
 /* One line for another, so no jump changes. */
@@ -267,8 +228,8 @@ static void lift_bars(struct work *work)
 {
     for (struct stack_file *file = work->set.files; file; file = file->next)
         for (size_t i = file->n_lines; i-- > 0 && file->editable && !work->out_of_memory;)
-            if (file->lines[i].type != STACK_ANY && is_bar(&file->lines[i]))
-                replace_line(work, file, &file->lines[i], GUARD);
+            if (file->lines[i].type != STACK_ANY && order_line_has(&file->lines[i], BAR))
+                replace_line(work, file, &file->lines[i], GUARD "\t" SIGNATURE);
 }
 
 static void add_lines(struct work *work)
@@ -296,7 +257,7 @@ static void remove_lines(struct work *work, struct stack_file *file, bool bar)
     for (size_t i = file->n_lines; i-- > 0 && !work->out_of_memory;) {
         const struct stack_line *line = &file->lines[i], *jump = NULL;
 
-        if (!is_ours(line))
+        if (!order_is_ours(line))
             continue;
         if (!file->editable)
             add_finding(work, "problems", basename(file->path),
@@ -318,14 +279,17 @@ static void remove_lines(struct work *work, struct stack_file *file, bool bar)
 
 static char *line_to_add(struct work *work, const struct rule *rule)
 {
-    const char *type = stack_type_names[rule->type];
-
-    if (rule->on_top)
-        return text_format("make \"%s requisite " MODULE "\" the first %s line of %s/%s", type,
-                           type, work->place->folder, rule->name);
+    if (rule->joins)
+        return text_format(
+            "in %s/%s, make \"session requisite " MODULE " first=%s\" the first session line and "
+            "\"session [success=done ignore=ignore default=die] " MODULE " last=%s\" the last, "
+            "with no jump or \"sufficient\" line that skips it",
+            work->place->folder, rule->name, rule->name, rule->name);
+    if (rule->type == STACK_ACCOUNT)
+        return text_format("make \"account requisite " MODULE "\" the first account line of %s/%s",
+                           work->place->folder, rule->name);
     return text_format("add \"session requisite " MODULE "\" to %s/%s or a file that it includes, "
-                       "after pam_loginuid, pam_keyinit and pam_systemd, where no jump or "
-                       "\"sufficient\" line skips it",
+                       "where no jump or \"sufficient\" line skips it",
                        work->place->folder, rule->name);
 }
 

@@ -123,8 +123,8 @@ int admission_place(struct admission *admission)
         return result;
     if (result == 0 || (admission->inside && keeper->site)) {
         free(take_ptr(&admission->error));
-        return site_prepare(keeper, admission->settings, admission->scrub, &admission->view,
-                            &admission->error);
+        return site_prepare(keeper, admission->settings, admission->scrub, admission->terminal,
+                            &admission->view, &admission->error);
     }
     admission->unconfined = take_ptr(&admission->error);
     warning = text_format("warning: running unconfined, as sandbox.failIfUnavailable is false: %s",

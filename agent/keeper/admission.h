@@ -9,8 +9,9 @@ struct admission {
     struct connection *connection;
     struct settings *settings;
     bool scrub;
-    const char *subject; /* the command, for the record of a refusal; not owned */
-    bool inside;         /* the caller is in the frame */
+    const char *subject;  /* the command, for the record of a refusal; not owned */
+    const char *terminal; /* one of the host's that the session brings, or NULL; not owned */
+    bool inside;          /* the caller is in the frame */
     ino_t caller_view;
     struct view view;
     char *unconfined; /* why there is no view */

@@ -254,8 +254,9 @@ void command_handle(struct connection *connection)
     if (result == 0)
         result = command.excluded ? prepare_excluded(&command) : prepare(&command);
     if (result == 0 && !admission->unconfined && !runs_here(&command))
-        result = site_join(connection->keeper, admission->settings, &admission->view,
-                           connection->session, command.secrets, &command.rules, &admission->error);
+        result =
+            site_join(connection->keeper, admission->settings, &admission->view,
+                      connection->session, command.secrets, 0, &command.rules, &admission->error);
     if (result == 0)
         result = record(&command);
 

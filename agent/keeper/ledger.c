@@ -2,6 +2,7 @@
 
 #include "agent/audit/audit.h"
 #include "agent/base/text.h"
+#include "agent/views/explain.h"
 
 #include <time.h>
 
@@ -71,13 +72,19 @@ static int record_ignored(struct keeper *keeper, const struct settings *settings
 }
 
 /* A list can have thousands of ignored entries. One record speaks for a key in a file. */
-static int record_all_ignored(struct keeper *keeper, const struct settings *settings)
+static int record_all_ignored(struct keeper *keeper, struct settings *settings, bool first_use)
 {
+    const struct settings_account *account = &keeper->account->identity;
+    json_auto_t *ignored = json_copy(json_object_get(settings_report(settings), "ignored"));
     json_t *written = keeper->ledger->written, *entry;
     size_t i, count = 0;
     int result;
 
-    json_array_foreach (json_object_get(settings_report(settings), "ignored"), i, entry) {
+    if (!ignored)
+        return -ENOMEM;
+    if (first_use && explain_may_ignore(account, settings))
+        explain_skipped(account, settings, NULL, ignored);
+    json_array_foreach (ignored, i, entry) {
         json_auto_t *identity =
             json_pack("[s O? O? O?]", settings_digest(settings), json_object_get(entry, "key"),
                       json_object_get(entry, "source"), json_object_get(entry, "reason"));
@@ -99,6 +106,7 @@ int ledger_settings(struct keeper *keeper, struct settings *settings)
     struct ledger *ledger = keeper->ledger;
     const char *digest = settings_digest(settings);
     time_t day = time(NULL) / DAY;
+    bool first_use;
     int result = 0;
 
     if (day == ledger->day && settings == ledger->last)
@@ -107,9 +115,10 @@ int ledger_settings(struct keeper *keeper, struct settings *settings)
         json_object_clear(ledger->written);
     ledger->day = day;
     settings_unref(take_ptr(&ledger->last));
-    if (!json_object_get(ledger->written, digest))
+    first_use = !json_object_get(ledger->written, digest);
+    if (first_use)
         result = record_settings(keeper, settings);
-    if (result < 0 || (result = record_all_ignored(keeper, settings)) < 0)
+    if (result < 0 || (result = record_all_ignored(keeper, settings, first_use)) < 0)
         return result;
     json_object_set_new(ledger->written, digest, json_true());
     ledger->last = settings_ref(settings);

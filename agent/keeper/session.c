@@ -68,6 +68,12 @@ static int admit(struct admission *admission)
     if (request->header.type == WIRE_SESSION && !runs_the_shell(connection, service) &&
         !settings_bool(admission->settings, KEY_AUTO_ALLOW_BASH_IF_SANDBOXED))
         result = approvals_require(admission, APPROVAL_SESSION, service);
+    if (request->header.type == WIRE_ADMIT && streq(service, "sshd") &&
+        account_password_has_expired(identity_name(connection->keeper)))
+        return text_fail(&admission->error, -EKEYEXPIRED,
+                         "the account's password has expired, and cannot be changed in the "
+                         "sandbox; root must reset it, with passwd or chage");
+    admission->terminal = wire_get(request, WIRE_TERMINAL);
     if (result < 0 || (result = admission_place(admission)) < 0)
         return result;
     /* sshd sends what a session hook says to stdout, so the account hook has to see this coming. */
@@ -86,17 +92,21 @@ static int confine(struct admission *admission, struct wire_message *answer)
     CLEANUP(freep) const char **names = furnishings_secret_names(admission->settings);
     CLEANUP(freep)
     const char **secrets = environment && names ? invocation_secrets(names, environment) : NULL;
+    struct stat host_mounts;
     int result;
 
     if (!secrets)
         return -ENOMEM;
+    if (fstatat(connection->process, "ns/mnt", &host_mounts, 0) < 0)
+        return text_fail(&admission->error, -errno, "cannot examine the calling process: %m");
+    wire_add(answer, WIRE_TERMINAL, admission->terminal);
     answer->header.type = WIRE_JOIN;
     if (!wire_get(&connection->input, WIRE_FROM_HOME))
         wire_add(answer, WIRE_DIRECTORY, directory);
     if ((result = furnishings_add_masks(answer, keeper->site->egress, environment,
                                         &admission->error)) < 0 ||
         (result = site_join(keeper, admission->settings, &admission->view, connection->session,
-                            secrets, answer, &admission->error)) < 0)
+                            secrets, host_mounts.st_ino, answer, &admission->error)) < 0)
         return result;
     return admission_hold_view(admission);
 }
@@ -112,6 +122,8 @@ static int open_session(struct admission *admission, struct wire_message *answer
     furnishings_add_variables(answer, keeper->uid, admission->settings, !admission->unconfined);
     if (!admission->unconfined && (result = confine(admission, answer)) < 0)
         return result;
+    if (streq(wire_get(&connection->input, WIRE_SERVICE), "atd"))
+        variables_add_job_prefix(answer);
     connection->settings = settings_ref(admission->settings);
     connection->leader = connection->peer.pid;
     return admission_check_record(admission,

@@ -38,8 +38,7 @@ static void free_site(struct site *site)
     sd_event_source_disable_unref(site->end);
     sd_event_source_disable_unref(site->tick);
     egress_close(site->egress);
-    if (site->views)
-        views_free(site->views);
+    site_free_views(site);
     frame_free(site->frame);
     for (size_t i = 0; i < COUNT(site->filters); i++)
         closep(&site->filters[i]);
@@ -102,8 +101,8 @@ void site_hand_over(struct keeper *keeper)
 
 void site_forget_account(struct keeper *keeper)
 {
-    if (keeper->site && keeper->site->views)
-        views_free(take_ptr(&keeper->site->views));
+    if (keeper->site)
+        site_free_views(keeper->site);
 }
 
 static int open_live(const struct keeper *keeper, const char *name, char **error)
@@ -137,6 +136,19 @@ static const char *mask_file(void *data, const char *pattern, const char *path, 
                : NULL;
 }
 
+static int open_views(struct keeper *keeper, int state, char **error)
+{
+    struct site *site = keeper->site;
+    int result = views_new(&(struct views_options){keeper->account->identity, site->frame->mounts,
+                                                   state, mask_file, site},
+                           &site->views, error);
+
+    if (result < 0 || (result = site_watch_mounts(keeper)) >= 0)
+        return result;
+    site_free_views(site);
+    return text_fail(error, result, "cannot watch the host's mounts: %s", strerror(-result));
+}
+
 int site_furnish(struct keeper *keeper, char **error)
 {
     CLEANUP(closep) int for_views = -1, for_egress = -1;
@@ -144,9 +156,7 @@ int site_furnish(struct keeper *keeper, char **error)
     int result = 0;
 
     if (!site->views && (result = for_views = open_live(keeper, LIVE_DIR "/views", error)) >= 0)
-        result = views_new(&(struct views_options){keeper->account->identity, site->frame->mounts,
-                                                   for_views, mask_file, site},
-                           &site->views, error);
+        result = open_views(keeper, for_views, error);
     if (result >= 0 && !site->egress &&
         (result = for_egress = open_live(keeper, LIVE_DIR "/egress", error)) >= 0)
         result = open_egress(keeper, for_egress, error);
@@ -243,8 +253,8 @@ int site_require(struct keeper *keeper, const struct settings *settings, char **
     return result < 0 || keeper->site ? result : build(keeper, settings, error);
 }
 
-int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, struct view *view,
-                 char **error)
+int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, const char *terminal,
+                 struct view *view, char **error)
 {
     struct site *site = keeper->site;
     int result = frame_set_tmp_size(site->frame, settings_integer(settings, KEY_TMP_SIZE));
@@ -255,7 +265,8 @@ int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, s
     if ((result = site_furnish(keeper, error)) < 0)
         return result;
     site->preparing = settings;
-    result = views_get(site->views, settings, view, error);
+    result = terminal ? views_get_with_terminal(site->views, settings, terminal, view, error)
+                      : views_get(site->views, settings, view, error);
     site->preparing = NULL;
     if (result < 0)
         return result;
@@ -266,7 +277,8 @@ int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, s
 }
 
 static int add_recorder(struct keeper *keeper, const struct settings *settings, const char *session,
-                        const char *const *secrets, struct wire_message *answer, char **error)
+                        const char *const *secrets, ino_t host_mounts, struct wire_message *answer,
+                        char **error)
 {
     CLEANUP(freep) const char **names = furnishings_secret_names(settings);
     CLEANUP(closep)
@@ -280,6 +292,7 @@ static int add_recorder(struct keeper *keeper, const struct settings *settings, 
                           .denied = names,
                           .secrets = secrets,
                           .frame = keeper->site->frame->pidfd,
+                          .host_mounts = host_mounts,
                       });
 
     if (fd < 0)
@@ -290,8 +303,8 @@ static int add_recorder(struct keeper *keeper, const struct settings *settings, 
 }
 
 int site_join(struct keeper *keeper, const struct settings *settings, const struct view *view,
-              const char *session, const char *const *secrets, struct wire_message *answer,
-              char **error)
+              const char *session, const char *const *secrets, ino_t host_mounts,
+              struct wire_message *answer, char **error)
 {
     unsigned flags = furnishings_filter_flags(settings) |
                      (settings_bool(settings, KEY_AUDIT_EXEC) ? FILTER_HOLD_EXEC : 0);
@@ -304,9 +317,15 @@ int site_join(struct keeper *keeper, const struct settings *settings, const stru
     wire_add_fd(answer, view->namespace);
     wire_add_fd(answer, *filter);
     if ((flags & FILTER_HOLD_EXEC) &&
-        (result = add_recorder(keeper, settings, session, secrets, answer, error)) < 0)
+        (result = add_recorder(keeper, settings, session, secrets, host_mounts, answer, error)) < 0)
         return result;
     furnishings_add_socket_paths(answer, settings, view->socket_paths);
+    /* Landlock's rules go by file, so this one would hold wherever a view shows that folder. */
+    if (host_mounts && view->hides_host_run)
+        wire_add(answer, WIRE_HOST_SOCKET_PATH, "/run");
+    if (host_mounts)
+        wire_add(answer, WIRE_HOST_SOCKET_PATH, "/var/lib/sss/pipes/private");
+    answer->header.account = keeper->uid;
     if (answer->error < 0)
         return text_fail(error, answer->error, "cannot open the sandbox: %s",
                          strerror(-answer->error));

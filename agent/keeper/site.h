@@ -28,7 +28,7 @@ struct sighting {
     char digest[65];    /* the boundary's, when it was first seen */
 };
 
-/* Only site.c and upkeep.c change it. Owns everything that it points to. */
+/* Only site.c, mounts.c and upkeep.c change it. Owns everything that it points to. */
 struct site {
     struct frame *frame;
     struct views *views;
@@ -36,8 +36,9 @@ struct site {
     int filters[FILTER_VARIANTS];
     sd_event_source *end;
     sd_event_source *tick;
-    uint64_t busy_at;                 /* when it last had a process */
-    struct settings *boundary;        /* the last valid one, or NULL */
+    sd_event_source *automounts, *host_mounts, *release; /* mounts.c */
+    uint64_t busy_at;                                    /* when it last had a process */
+    struct settings *boundary;                           /* the last valid one, or NULL */
     const struct settings *preparing; /* borrowed, while a view is made for them */
     struct tenant tenants[SITE_TENANTS_MAX];
     size_t n_tenants;
@@ -52,14 +53,20 @@ int site_adopt(struct keeper *keeper, char **error);
 /* Sees to it that there is a frame that these settings accept. */
 int site_require(struct keeper *keeper, const struct settings *settings, char **error);
 
-/* After site_require(): the view for a command that starts now, with the network rules applied. */
-int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, struct view *view,
-                 char **error);
+/*
+ * After site_require(): the view for a command that starts now, with the network rules applied.
+ * `terminal` is one of the host's that must have its name there, or NULL.
+ */
+int site_prepare(struct keeper *keeper, struct settings *settings, bool scrub, const char *terminal,
+                 struct view *view, char **error);
 
-/* Adds the descriptors and socket paths of a WIRE_JOIN. The secrets, or NULL, stay off record. */
+/*
+ * Adds the descriptors and socket paths of a WIRE_JOIN. The secrets, or NULL, stay off record.
+ * `host_mounts` is the mount namespace to which a PAM service will step out, or 0.
+ */
 int site_join(struct keeper *keeper, const struct settings *settings, const struct view *view,
-              const char *session, const char *const *secrets, struct wire_message *answer,
-              char **error);
+              const char *session, const char *const *secrets, ino_t host_mounts,
+              struct wire_message *answer, char **error);
 
 /* Ends the sandbox and all that is in it. */
 int site_stop(struct keeper *keeper);
@@ -72,6 +79,10 @@ void site_forget_account(struct keeper *keeper);
 
 /* Opens the views and the network, if they are not open. */
 int site_furnish(struct keeper *keeper, char **error);
+
+/* mounts.c: serves automounts, and releases what the host unmounts, until the views are freed. */
+int site_watch_mounts(struct keeper *keeper);
+void site_free_views(struct site *site);
 
 /* upkeep.c: keeps the rules holding for running commands, for as long as there are any. */
 void site_upkeep(struct keeper *keeper);

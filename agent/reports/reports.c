@@ -25,11 +25,14 @@ static int set_text(json_t *object, const char *key, const char *text)
 
 json_t *reports_show(const struct settings_account *account, struct settings *settings)
 {
-    json_auto_t *report = json_copy((json_t *)settings_report(settings));
+    json_auto_t *report = json_copy((json_t *)settings_report(settings)), *skipped = json_array();
+    json_auto_t *ignored = json_copy(json_object_get(report, "ignored"));
 
+    explain_skipped(account, settings, skipped, ignored);
     if (set_text(report, "account", account->name) < 0 ||
         set_text(report, "project", settings_project_root(settings)) < 0 ||
-        json_object_set_new(report, "skipped", explain_skipped(account, settings)) < 0)
+        json_object_set(report, "skipped", skipped) < 0 ||
+        json_object_set(report, "ignored", ignored) < 0)
         return NULL;
     return json_incref(report);
 }

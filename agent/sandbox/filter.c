@@ -41,10 +41,14 @@ static const struct rule {
     {"clone", UNLESS_NESTING, .condition = HAS_BIT(CLONE_FLAGS_ARGUMENT, CLONE_NEWUSER)},
     /* Its flags are in memory, out of a filter's sight. On ENOSYS, C libraries use clone(). */
     {"clone3", UNLESS_NESTING, .error = ENOSYS},
-    {"setns", UNLESS_NESTING},
+    /*
+     * A PAM service steps out to close its session, and a module may unmount there. Both need
+     * CAP_SYS_ADMIN, which only a user namespace would give the account. Type 0 means any.
+     */
+    {"setns", UNLESS_NESTING, .condition = HAS_BIT(1, CLONE_NEWUSER)},
+    {"setns", UNLESS_NESTING, .condition = INT_IS(1, 0)},
     {"mount", UNLESS_NESTING},
     {"umount", UNLESS_NESTING},
-    {"umount2", UNLESS_NESTING},
     {"pivot_root", UNLESS_NESTING},
     {"open_tree", UNLESS_NESTING},
     {"move_mount", UNLESS_NESTING},

@@ -6,11 +6,19 @@
 #include "agent/sandbox/init.h"
 
 #include <fcntl.h>
+#include <linux/mount.h>
+#include <mntent.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
-#define BUILD_PATIENCE_MS 20000
+/* A host that is booting can be this slow. */
+#define BUILD_PATIENCE_MS 120000
+
+/* MNT_DETACH | UMOUNT_NOFOLLOW, whose header cannot be included beside <linux/mount.h>. */
+#define UNMOUNT_LAZILY (2 | 8)
 
 struct mount_row {
     const char *option;
@@ -32,15 +40,14 @@ static const struct mount_row mounts[] = {
     {"--ro-bind", PADDOCK_RUN_DIR, .for_doors = true},
     {"--ro-bind", "/run/systemd/userdb", false, true},
     {"--ro-bind", "/dev/log", false, true},
-    /* For a PAM caller, which is still root. The files' modes keep the account out. */
+    /* For a PAM caller, which is still root. The file's mode keeps the account out. */
     {"--bind", "/run/utmp", true, true, true},
-    {"--bind", "/var/log/wtmp", true, true, true},
-    {"--bind", "/var/log/lastlog", true, true, true},
 };
 
 struct command_line {
     const char *argv[4 * COUNT(mounts) + 24];
     size_t count;
+    const char *writable[COUNT(mounts) + 3]; /* ends with NULL */
     char runtime_dir[32];
 };
 
@@ -69,6 +76,7 @@ static void plan(struct command_line *line, const struct frame_options *options,
     snprintf(line->runtime_dir, sizeof(line->runtime_dir), FRAME_RUNTIME_DIR_FORMAT, options->uid);
     rows[count++] = (struct mount_row){"--tmpfs", line->runtime_dir, true};
 
+    line->count = 0;
     add(line, options->bwrap);
     for (size_t i = 0; i < COUNT(fixed); i++)
         add(line, fixed[i]);
@@ -81,9 +89,35 @@ static void plan(struct command_line *line, const struct frame_options *options,
             add(line, row->path);
     }
     add(line, INIT_PROGRAM);
-    for (const struct mount_row *row = rows; row < rows + count; row++)
-        if (row->writable)
-            add(line, row->path);
+    add(line, NULL);
+    for (size_t i = 0, kept = 0; i < count; i++)
+        if (rows[i].writable)
+            line->writable[kept++] = rows[i].path;
+}
+
+static bool is_covered(const struct mntent *mount)
+{
+    const char *path = mount->mnt_dir;
+
+    return (starts_with(path, "/run/") || starts_with(path, "/tmp/") ||
+            starts_with(path, "/var/tmp/")) &&
+           !starts_with(path, PADDOCK_RUN_DIR) && !starts_with(path, "/run/systemd") &&
+           !streq(mount->mnt_type, "tmpfs") && !streq(mount->mnt_type, "nsfs");
+}
+
+/* A disk mounted below one of the frame's own folders would stay in use, and out of reach. */
+static void leave_covered_mounts(void)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    bool apart = false;
+
+    for (const struct mntent *entry; table && (entry = getmntent(table));) {
+        if (is_covered(entry) && !apart)
+            apart = unshare(CLONE_NEWNS) == 0 &&
+                    syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+        if (is_covered(entry) && apart)
+            syscall(SYS_umount2, entry->mnt_dir, UNMOUNT_LAZILY);
+    }
 }
 
 static _Noreturn void exec_bwrap(const struct command_line *line, int lock, int output)
@@ -93,6 +127,7 @@ static _Noreturn void exec_bwrap(const struct command_line *line, int lock, int 
     if (null >= 0 && dup2(null, 0) == 0 && dup2(null, 1) == 1 && dup2(output, 2) == 2 &&
         dup2(lock, INIT_LOCK_FD) == INIT_LOCK_FD && fcntl(INIT_LOCK_FD, F_SETFD, 0) == 0 &&
         setsid() > 0 && chdir("/") == 0) {
+        leave_covered_mounts();
         process_close_others(INIT_LOCK_FD + 1, NULL, 0);
         process_reset_signals(0);
         execve(line->argv[0], (char **)line->argv, (char *[]){NULL});
@@ -120,22 +155,20 @@ static bool await_ready(int output, char *said, size_t size)
     return false;
 }
 
-static int run_bwrap(const struct frame_options *options, bool host_proc, int lock, char **error)
+static int run_bwrap(const struct command_line *line, int lock, char **error)
 {
     CLEANUP(closep) int output = -1;
-    struct command_line line = {0};
     char said[512];
     int ends[2];
     bool ready;
     pid_t pid;
 
-    plan(&line, options, host_proc);
     if (pipe2(ends, O_CLOEXEC) < 0)
         return text_fail(error, -errno, "cannot start bwrap: %m");
     output = ends[0];
     pid = fork();
     if (pid == 0)
-        exec_bwrap(&line, lock, ends[1]);
+        exec_bwrap(line, lock, ends[1]);
     closep(&ends[1]);
     if (pid < 0)
         return text_fail(error, -errno, "cannot start bwrap: %m");
@@ -148,6 +181,31 @@ static int run_bwrap(const struct frame_options *options, bool host_proc, int lo
         return 0;
     return text_fail(error, strstr(said, "mount proc") ? -EPERM : -EIO,
                      "bwrap could not build the sandbox: %s", *said ? said : "it gave no reason");
+}
+
+static int change_mount(const char *path, unsigned flags, struct mount_attr change)
+{
+    return syscall(SYS_mount_setattr, AT_FDCWD, path, flags, &change, sizeof(change)) < 0 ? -errno
+                                                                                          : 0;
+}
+
+/* Until the tree is private, a file system that the host mounts turns up in it, writable. */
+static int seal(const struct frame *frame, const char *const *writable)
+{
+    CLEANUP(closep) int host = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    struct mount_attr sealed = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID,
+                                .propagation = MS_PRIVATE};
+    int result;
+
+    if (host < 0 || setns(frame->mounts, CLONE_NEWNS) < 0)
+        return -errno;
+    result = change_mount("/", AT_RECURSIVE, sealed);
+    for (; result == 0 && *writable; writable++)
+        result = change_mount(*writable, 0, (struct mount_attr){.attr_clr = MOUNT_ATTR_RDONLY});
+    /* Root must not go on to take the sandbox's files for the host's. */
+    if (setns(host, CLONE_NEWNS) < 0)
+        abort();
+    return result;
 }
 
 static int write_file(int folder, const struct frame_file *file)
@@ -223,6 +281,7 @@ int frame_build(int state, const struct frame_options *options, struct frame **f
 {
     CLEANUP(frame_freep) struct frame *built = NULL;
     CLEANUP(closep) int lock = -1;
+    struct command_line line = {0};
     char mark = FRAME_OWN_PROC;
     /* In a user namespace bwrap has no more rights than its caller. */
     int result = options->in_user_namespace ? 0 : check_folders(options->bwrap, error);
@@ -233,22 +292,26 @@ int frame_build(int state, const struct frame_options *options, struct frame **f
     lock = openat(state, FRAME_LOCK_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (lock < 0)
         return text_fail(error, -errno, "cannot write to " PADDOCK_STATE_DIR ": %m");
-    result = run_bwrap(options, false, lock, error);
+    plan(&line, options, false);
+    result = run_bwrap(&line, lock, error);
     if (result == -EPERM && options->allow_host_proc) {
         free(take_ptr(error));
         mark = FRAME_HOST_PROC;
-        result = run_bwrap(options, true, lock, error);
+        plan(&line, options, true);
+        result = run_bwrap(&line, lock, error);
     }
     if (result < 0)
         return result;
 
     result = frame_open(lock, options->uid, &built);
-    if (result == 0 && (result = furnish(built, options)) == 0 && pwrite(lock, &mark, 1, 0) != 1)
+    if (result == 0 && (result = seal(built, line.writable)) == 0 &&
+        (result = furnish(built, options)) == 0 && pwrite(lock, &mark, 1, 0) != 1)
         result = -errno;
     if (result < 0 || !built) {
         if (built)
             frame_kill(built);
-        return text_fail(error, result, "cannot finish the sandbox: %s", strerror(-result));
+        return text_fail(error, result, "cannot finish the sandbox: %s%s", strerror(-result),
+                         result == -ENOSYS ? "; Linux 5.12 is needed" : "");
     }
     built->host_proc = mark == FRAME_HOST_PROC;
     *frame = take_ptr(&built);

@@ -31,12 +31,15 @@ unsigned furnishings_filter_flags(const struct settings *settings)
            (settings_bool(settings, KEY_BLOCK_UNIX_SOCKETS) ? FILTER_BLOCK_UNIX : 0);
 }
 
-/* Landlock forbids mounting, which a nested sandbox needs. */
+/*
+ * Landlock forbids mounting, which a nested sandbox needs. A rule on /dev/log itself holds for the
+ * host's name of that socket too.
+ */
 void furnishings_add_socket_paths(struct wire_message *answer, const struct settings *settings,
                                   const char *const *paths)
 {
-    static const char *const own[] = {"/tmp", "/var/tmp", "/run", "/dev", "/var/lib/sss/pipes/nss",
-                                      NULL};
+    static const char *const own[] = {
+        "/tmp", "/var/tmp", "/run", "/dev", "/dev/log", "/var/lib/sss/pipes/nss", NULL};
 
     if (!paths || settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) || !join_has_landlock())
         return;

@@ -30,17 +30,27 @@ static int make_entry(int folder, const char *name, bool is_folder)
     return result < 0 && errno != EEXIST ? -errno : 0;
 }
 
+struct blank_name {
+    char text[48];
+};
+
+static struct blank_name blank_name(char purpose, const struct stat *status)
+{
+    struct blank_name name;
+
+    snprintf(name.text, sizeof(name.text), "%c%o-%jx-%jx", purpose, status->st_mode >> 12,
+             (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+    return name;
+}
+
 /* An empty folder, or a file that nobody may open, named after the file that it is for. */
 static int open_blank(const struct site *site, char purpose, const struct stat *status)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
-    char name[48];
-    int result;
+    struct blank_name name = blank_name(purpose, status);
+    int result = make_entry(site->store, name.text, S_ISDIR(status->st_mode));
 
-    snprintf(name, sizeof(name), "%c%o-%jx-%jx", purpose, status->st_mode >> 12,
-             (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
-    result = make_entry(site->store, name, S_ISDIR(status->st_mode));
-    return result < 0 ? result : identity_open(site->store, name, O_PATH);
+    return result < 0 ? result : identity_open(site->store, name.text, O_PATH);
 }
 
 static int attach_copy(int source, int target)
@@ -182,9 +192,12 @@ static int copy_original(const struct site *site, int original, bool from_frame,
         [OPERATION_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY,
         [OPERATION_PRIVATE] = MOUNT_PLAIN,
         [OPERATION_SUBSTITUTE] = MOUNT_READ_ONLY,
+        [OPERATION_DATABASE] = MOUNT_PLAIN,
     };
+    /* A disk below the database's folder would stay in use, and out of reach. */
+    int (*copy)(int, unsigned) = kind == OPERATION_DATABASE ? mount_copy_alone : mount_copy;
     int result = stage_enter(from_frame ? site->stage->frame : site->stage->host);
-    CLEANUP(closep) int mount = result < 0 ? result : mount_copy(original, attributes[kind]);
+    CLEANUP(closep) int mount = result < 0 ? result : copy(original, attributes[kind]);
 
     result = stage_enter(site->namespace);
     return result < 0 ? result : take_fd(&mount);
@@ -212,6 +225,34 @@ static int bring_in(const struct site *site, const struct operation *operation)
     return mount < 0 ? mount : mount_attach(mount, target);
 }
 
+/* SQLite follows a link before it chooses the place of its journal. */
+static int link_database(const struct site *site, const struct node *node)
+{
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    CLEANUP(closep) int target = identity_open(site->root, node->path, O_PATH);
+    CLEANUP(closep) int folder = identity_open(site->stage->host_root, node->parent->path, O_PATH);
+    CLEANUP(closep) int slot = open_blank(site, 'd', &node->parent->status), mount = -1, link = -1;
+    CLEANUP(freep) char *path = NULL;
+    int result;
+
+    if (target < 0 || folder < 0 || slot < 0)
+        return target < 0 ? target : folder < 0 ? folder : slot;
+    if (mount_is_root(target))
+        return 0;
+    if (!mount_is_root(slot) &&
+        ((result = mount = copy_original(site, folder, false, OPERATION_DATABASE)) < 0 ||
+         (result = mount_attach(mount, slot)) < 0))
+        return result;
+    path =
+        text_format(STAGE_STORE "/%s/%s", blank_name('d', &node->parent->status).text, node->name);
+    if (!path)
+        return -ENOMEM;
+    if (symlinkat(path, site->store, blank_name('l', &node->status).text) < 0 && errno != EEXIST)
+        return -errno;
+    link = identity_open(site->store, blank_name('l', &node->status).text, O_PATH);
+    return attach_copy(link, target);
+}
+
 /* Gives a set of apply_gap, or a negative errno. */
 static int carry_out(const struct site *site, const struct operation *operation)
 {
@@ -222,6 +263,8 @@ static int carry_out(const struct site *site, const struct operation *operation)
         return 0;
     if (operation->kind <= OPERATION_SUBSTITUTE)
         result = bring_in(site, operation);
+    else if (operation->kind == OPERATION_DATABASE)
+        result = link_database(site, operation->node);
     else
         result = restrict_node(site, operation);
     if (result == -ENOENT || result == -ENOTDIR || result == -ELOOP ||

@@ -62,11 +62,14 @@ static bool pattern_covers(const char *pattern, const struct node *node)
 }
 
 /* The pattern that will hide a missing path once it exists. */
-static const struct rule *future_hiding(const struct plan *plan, const struct node *node)
+static const struct rule *future_hiding(const struct layout *layout, const struct node *node)
 {
+    const struct plan *plan = layout->plan;
+
     for (size_t i = 0; i < plan->n_rules; i++)
         if (rule_hides(&plan->rules[i]) && !path_is_literal(plan->rules[i].pattern) &&
-            pattern_covers(plan->rules[i].pattern, node))
+            pattern_covers(plan->rules[i].pattern, node) &&
+            (plan->rules[i].managed || layout_is_the_accounts(layout, node)))
             return &plan->rules[i];
     return NULL;
 }
@@ -91,11 +94,12 @@ static bool modes_allow(const struct node *node, int mode)
 static struct verdict judge_read(const struct layout *layout, const struct node *node)
 {
     const struct rule *const *rules = node->standing.rules;
-    const struct rule *hide =
-        rules[MARK_HIDE] ? rules[MARK_HIDE] : future_hiding(layout->plan, node);
+    const struct rule *hide = rules[MARK_HIDE] ? rules[MARK_HIDE] : future_hiding(layout, node);
 
     if (hide)
         return (struct verdict){false, hide->entry ? "it is hidden" : "it is Paddock's own", hide};
+    if (node->database)
+        return (struct verdict){false, "it is kept for the services that record logins"};
     if (node->marks[MARK_MASK])
         return (struct verdict){true, "the sandbox sees a placeholder for the secret in it",
                                 node->marks[MARK_MASK]};
@@ -200,21 +204,45 @@ json_t *explain_path(const struct settings_account *account, struct settings *se
     return verdict_to_json(judge_write(survey.layout, node));
 }
 
-json_t *explain_skipped(const struct settings_account *account, struct settings *settings)
+static void list_skipped(const struct layout *layout, json_t *skipped, json_t *ignored)
 {
-    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
-    const struct layout *layout = survey.layout;
-    json_t *skipped = json_array();
-
-    for (size_t i = 0; layout && i < layout->plan->n_rules; i++) {
+    for (size_t i = 0; i < layout->plan->n_rules; i++) {
         const struct rule *rule = &layout->plan->rules[i];
         const char *reason = layout->skipped[i];
+        json_t *item;
 
         if (layout->expansion.paths[i].count == 0 && !rule_hides(rule) &&
             rule->kind != RULE_DENY_WRITE)
             reason = "nothing matches it";
-        if (reason && rule->entry)
-            json_array_append_new(skipped, describe(rule->entry, "value", json_string(reason)));
+        if (!reason || !rule->entry)
+            continue;
+        item = describe(rule->entry, "value", json_string(reason));
+        if (reason == layout_not_the_accounts)
+            json_object_set_new(item, "scope", json_string(scope_name(rule->entry->scope)));
+        json_array_append_new(reason == layout_not_the_accounts ? ignored : skipped, item);
     }
-    return skipped;
+}
+
+void explain_skipped(const struct settings_account *account, struct settings *settings,
+                     json_t *skipped, json_t *ignored)
+{
+    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
+
+    if (survey.layout)
+        list_skipped(survey.layout, skipped, ignored);
+}
+
+bool explain_may_ignore(const struct settings_account *account, const struct settings *settings)
+{
+    static const enum key keys[] = {KEY_DENY_READ, KEY_CREDENTIAL_FILES};
+
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        struct settings_list list = settings_list(settings, keys[i]);
+
+        for (size_t j = 0; j < list.count; j++)
+            if (list.entries[j].scope != SCOPE_MANAGED &&
+                !path_is_within(list.entries[j].value, account->home))
+                return true;
+    }
+    return false;
 }

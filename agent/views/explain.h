@@ -18,5 +18,12 @@ enum explain_access {
 json_t *explain_path(const struct settings_account *account, struct settings *settings,
                      enum explain_access access, const char *path);
 
-/* The rules that have no effect on this host: an array of {key, value, source, line, reason}. */
-json_t *explain_skipped(const struct settings_account *account, struct settings *settings);
+/*
+ * Appends the rules that have no effect on this host, as {key, value, source, line, reason}. Denies
+ * that would hide what is root's go to `ignored`, with their scope. Either array may be NULL.
+ */
+void explain_skipped(const struct settings_account *account, struct settings *settings,
+                     json_t *skipped, json_t *ignored);
+
+/* Whether there can be such a deny. Looks at no file. */
+bool explain_may_ignore(const struct settings_account *account, const struct settings *settings);

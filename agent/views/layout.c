@@ -7,11 +7,15 @@
 #include "agent/views/path.h"
 #include "agent/views/protect.h"
 #include "agent/views/reserve.h"
+#include "agent/views/services.h"
 #include "agent/views/standing.h"
 
-#define SSSD_LOOKUPS "/var/lib/sss/pipes/nss"
-
 static const struct rule all_sockets = {RULE_IMPLIED, false, "allowAllUnixSockets"};
+static const struct rule directory = {RULE_IMPLIED, false, "it answers look-ups of accounts"};
+
+const char layout_not_the_accounts[] =
+    "below the managed scope, a deny counts only in the home directory, in the writable roots and "
+    "on the account's own files";
 
 static void set_mark(struct node *node, enum mark mark, const struct rule *rule)
 {
@@ -43,9 +47,7 @@ static bool is_machinery(const struct node *node, const struct rule *rule)
            path_is_within(node->path, "/run/sandbox");
 }
 
-/*
- * Root's half of a session lives in the view too. A link that the account made must not be able to
- * take the system's public files away from it.
+/* A link that the account made must not take the system's files away, from root or from its tools.
  */
 static bool is_public_system_file(const struct node *node)
 {
@@ -54,8 +56,54 @@ static bool is_public_system_file(const struct node *node)
 
     for (size_t i = 0; i < COUNT(folders); i++)
         if (path_is_within(node->path, folders[i]))
-            return node->status.st_mode & S_IROTH;
+            return node->for_services || (node->status.st_mode & S_IROTH);
+    return node->for_services;
+}
+
+static bool is_below(const struct node *node, const struct node *folder)
+{
+    while (node && node != folder)
+        node = node->parent;
+    return node != NULL;
+}
+
+/* Under filesystem.disabled the whole tree is a writable root, and still not the account's. */
+bool layout_is_the_accounts(const struct layout *layout, const struct node *node)
+{
+    const struct node *existing = node;
+
+    while (existing->parent && !node_exists(existing))
+        existing = existing->parent;
+    if (layout->tree.unprivileged || existing->status.st_uid == layout->tree.uid ||
+        (layout->home->parent && is_below(node, layout->home)))
+        return true;
+    for (; node->parent; node = node->parent)
+        if (node->marks[MARK_WRITE] || (node->own && path_is_temporary(node->path)))
+            return true;
     return false;
+}
+
+/* A deny above the home directory holds from there down, unless a longer rule opens it. */
+static void hide_home_below(struct layout *layout, const struct node *folder, enum mark mark,
+                            const struct rule *rule)
+{
+    const struct node *node = layout->home;
+
+    while (node && node != folder && !node->marks[MARK_READ] && !node->marks[MARK_WRITE])
+        node = node->parent;
+    if (node == folder && layout->home->parent)
+        set_mark(layout->home, mark, rule);
+}
+
+static void mark_narrowing(struct layout *layout, struct node *node, enum mark mark,
+                           const struct rule *rule)
+{
+    if (rule->managed || !rule_hides(rule) || layout_is_the_accounts(layout, node)) {
+        set_mark(node, mark, rule);
+    } else if (!node->shadowed || (node_exists(node) && !path_is_temporary(node->path))) {
+        layout->skipped[rule - layout->plan->rules] = layout_not_the_accounts;
+        hide_home_below(layout, node, mark, rule);
+    }
 }
 
 static struct node *narrow_side(struct layout *layout, struct node *from, const char *path,
@@ -72,7 +120,7 @@ static struct node *narrow_side(struct layout *layout, struct node *from, const 
         mark = MARK_HIDE;
     if ((!is_machinery(node, rule) || node->shadowed) &&
         !(rule_hides(rule) && route.foreign_link && is_public_system_file(node)))
-        set_mark(node, mark, rule);
+        mark_narrowing(layout, node, mark, rule);
     return node;
 }
 
@@ -215,14 +263,14 @@ static void mark_host_sockets(struct layout *layout)
         struct route route = {.host_side = true};
         struct node *node;
 
-        if (!shadowed_matter && path_frame_folder(paths->items[i]))
+        if (!shadowed_matter && path_frame_folder(paths->items[i]) &&
+            !services_is_directory_socket(paths->items[i]))
             continue;
         node = tree_resolve(&layout->tree, layout->tree.root, paths->items[i], &route);
-        if (!S_ISSOCK(node->status.st_mode) || is_machinery(node, &all_sockets) ||
-            path_is_within(node->path, SSSD_LOOKUPS))
+        if (!S_ISSOCK(node->status.st_mode) || is_machinery(node, &all_sockets))
             continue;
-        if (all)
-            set_mark(node, MARK_PASS, &all_sockets);
+        if (all || services_is_directory_socket(node->path))
+            set_mark(node, MARK_PASS, all ? &all_sockets : &directory);
         else
             node->host_socket = true;
     }
@@ -279,11 +327,13 @@ static void resolve(struct layout *layout)
     /* A rule for /var would cover it. */
     tree_find(&layout->tree, layout->tree.root, "/var/tmp");
     open_up(layout);
+    services_claim(layout);
     for (size_t i = 0; i < plan->n_rules; i++)
         for (size_t j = 0; j < layout->expansion.paths[i].count; j++)
             apply_rule(layout, &plan->rules[i], layout->expansion.paths[i].items[j]);
     if (layout->source.options->settings_file)
         protect_settings_file(layout, layout->source.options->settings_file);
+    services_open(layout);
     mark_host_sockets(layout);
     mark_substitutes(layout);
     for (struct node *node = layout->tree.root; node; node = node->next)

@@ -31,7 +31,8 @@ enum operation_kind {
     OPERATION_READ_ONLY,
     OPERATION_PLACEHOLDER, /* a read-only folder that git ignores, over a reservation */
     OPERATION_HIDE,
-    OPERATION_PIN, /* cannot be renamed or removed */
+    OPERATION_PIN,      /* cannot be renamed or removed */
+    OPERATION_DATABASE, /* a link to the original, in a writable folder that only root can reach */
 };
 
 struct operation {
@@ -55,6 +56,9 @@ struct layout {
     bool deferred;        /* a new command would get more than source.admitted allowed */
 };
 
+/* The reason in `skipped` for a deny that would hide what is root's. */
+extern const char layout_not_the_accounts[];
+
 /* The walks and both roots must outlive the layout. */
 int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
                char **error);
@@ -66,6 +70,9 @@ bool layout_is_current(const struct layout *layout);
 
 /* The node for an absolute path as a command would follow it, with its standing. */
 const struct node *layout_look_up(struct layout *layout, const char *path);
+
+/* Whether a deny from below the managed scope counts at this node. */
+bool layout_is_the_accounts(const struct layout *layout, const struct node *node);
 
 /* For the code that finds protected paths. */
 

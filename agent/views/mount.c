@@ -8,6 +8,7 @@
 
 /* <sys/mount.h> cannot be included beside <linux/mount.h>, and older ones lack these calls. */
 #define DETACH 2
+#define NO_FOLLOW 8
 
 static int checked(long result)
 {
@@ -56,7 +57,8 @@ int mount_create(const char *type, const char *const *options)
     if (context < 0)
         return context;
     for (; *options; options += 2)
-        if (syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+        if (syscall(SYS_fsconfig, context, options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+                    options[0], options[1], 0) < 0)
             return -errno;
     if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -errno;
@@ -74,9 +76,16 @@ int mount_attach(int mount, int target)
                            MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH));
 }
 
-int mount_detach(int mount)
+int mount_allow_devices(int mount)
 {
-    return fchdir(mount) < 0 ? -errno : checked(syscall(SYS_umount2, ".", DETACH));
+    return set_attributes(mount, (struct mount_attr){.attr_clr = MOUNT_ATTR_NODEV});
+}
+
+int mount_detach(int folder, const char *name, bool even_in_use)
+{
+    if (fchdir(folder) < 0)
+        return -errno;
+    return checked(syscall(SYS_umount2, name, NO_FOLLOW | (even_in_use ? DETACH : 0)));
 }
 
 int mount_forget_names(int mount)
@@ -95,4 +104,13 @@ bool mount_is_root(int fd)
 
     return statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
            (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+int mount_id(int fd)
+{
+    struct statx status;
+
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) < 0)
+        return -errno;
+    return (int)status.stx_mnt_id;
 }

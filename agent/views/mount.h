@@ -19,16 +19,20 @@ int mount_copy_alone(int source, unsigned attributes);
 /* A detached copy through which a read-only mount can be written. */
 int mount_copy_writable(int source);
 
-/* A detached new file system. `options` are names and values in turn, and end with NULL. */
+/* A detached new file system. `options` are names and values in turn, up to a NULL name. */
 int mount_create(const char *type, const char *const *options);
 
 int mount_restrict(int mount, unsigned attributes);
+int mount_allow_devices(int mount);
 int mount_attach(int mount, int target);
 
 /* Changes the working directory. */
-int mount_detach(int mount);
+int mount_detach(int folder, const char *name, bool even_in_use);
 
 /* Makes a file system forget the names that it has looked up. */
 int mount_forget_names(int mount);
 
 bool mount_is_root(int fd);
+
+/* The number by which a mount table knows the file's mount. Asks no server. */
+int mount_id(int fd);

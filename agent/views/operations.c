@@ -42,6 +42,8 @@ static int choose(const struct node *node)
         from = ACCESS_HIDDEN;
     if (node->substitute && to != ACCESS_HIDDEN)
         return OPERATION_SUBSTITUTE;
+    if (node->database && from == ACCESS_READ && to == ACCESS_READ)
+        return OPERATION_DATABASE;
     if (from == to)
         return NO_OPERATION;
     if (to == ACCESS_HIDDEN)
@@ -73,7 +75,7 @@ static int add_socket_path(struct layout *layout, const struct node *node, int k
 {
     const struct rule *pass = node->marks[MARK_PASS];
 
-    if (kind != OPERATION_WRITE && kind != OPERATION_PRIVATE &&
+    if ((kind != OPERATION_WRITE || node->record) && kind != OPERATION_PRIVATE &&
         !(pass && pass->kind == RULE_SOCKET && node->standing.access > ACCESS_HIDDEN))
         return 0;
     /* A Landlock rule is bound to a file, so a replaced socket needs a new one. */

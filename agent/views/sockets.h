@@ -1,10 +1,26 @@
-/* The Unix sockets that processes in this network namespace have bound to absolute paths. */
+/*
+ * The files to which the host's processes have bound Unix sockets: in any network namespace but a
+ * sandbox's, by any name, and wherever the file has been moved since. Without root, only those
+ * that were bound to an absolute path in this network namespace.
+ */
 #pragma once
 
 #include "agent/views/list.h"
+#include "agent/views/mount_table.h"
+#include "agent/views/networks.h"
 
-/* A descriptor for sockets_list(), or a negative errno. */
-int sockets_open(void);
+/* Starts as SOCKETS_UNREAD. */
+struct sockets {
+    int diag;
+    struct networks networks;
+    struct bound_socket *known; /* sorted */
+    size_t n_known;
+};
 
-/* Adds the paths, sorted. After a failure the descriptor is of no more use. */
-int sockets_list(int diag, struct list *paths);
+#define SOCKETS_UNREAD ((struct sockets){.diag = -1})
+
+/* Adds the paths, sorted. `proc` is the host's /proc, and the mounts are the host's. */
+int sockets_list(struct sockets *sockets, int proc, uid_t account, const struct mount_table *mounts,
+                 struct list *paths);
+
+void sockets_clear(struct sockets *sockets);

@@ -4,11 +4,9 @@
 #include "agent/base/text.h"
 #include "agent/views/identity.h"
 #include "agent/views/mount.h"
-#include "agent/views/path.h"
 #include "agent/views/reserve.h"
 
 #include <linux/magic.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/vfs.h>
 
@@ -83,12 +81,11 @@ int stage_open(struct stage *stage, int frame, char **error)
 {
     int result;
 
-    *stage = (struct stage){-1, -1, -1, -1, -1, -1, .mounts_behind = true};
+    *stage = (struct stage){-1, -1, -1, -1, -1};
     if ((stage->frame = fcntl(frame, F_DUPFD_CLOEXEC, 0)) < 0 ||
         (stage->host_root = open("/", O_PATH | O_CLOEXEC)) < 0 ||
         (stage->proc = open("/proc", O_PATH | O_CLOEXEC)) < 0 ||
-        (stage->host = openat(stage->proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0 ||
-        (stage->mount_table = openat(stage->proc, "self/mountinfo", O_RDONLY | O_CLOEXEC)) < 0)
+        (stage->host = openat(stage->proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         result = -errno;
     else
         result = open_frame(stage);
@@ -105,141 +102,6 @@ void stage_close(struct stage *stage)
     closep(&stage->host_root);
     closep(&stage->frame_root);
     closep(&stage->proc);
-    closep(&stage->mount_table);
-    list_clear(&stage->host_mounts);
-}
-
-/* The kernel writes a space, tab, newline or backslash as three octal digits. */
-static void unescape(char *text)
-{
-    char *out = text;
-
-    for (; *text; text++) {
-        if (*text == '\\' && strspn(text + 1, "01234567") >= 3) {
-            *out++ = (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0'));
-            text += 3;
-        } else {
-            *out++ = *text;
-        }
-    }
-    *out = '\0';
-}
-
-/* Container engines mount all day long, where the account cannot look. */
-static bool matters(char *point)
-{
-    char *last = strrchr(point, '/');
-    bool reachable;
-
-    if (!last || path_frame_folder(point) || path_is_within("/var/tmp", point))
-        return false;
-    *last = '\0';
-    reachable = faccessat(AT_FDCWD, *point ? point : "/", X_OK, AT_EACCESS) == 0;
-    *last = '/';
-    return reachable;
-}
-
-/* The current namespace's mounts, parents first, each as "DEVICE:ROOT POINT". */
-static int read_mounts(const struct stage *stage, struct list *mounts)
-{
-    CLEANUP(closep) int fd = openat(stage->proc, "self/mountinfo", O_RDONLY | O_CLOEXEC);
-    CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    CLEANUP(freep) char *line = NULL;
-    size_t size = 0;
-
-    if (!file)
-        return -errno;
-    take_fd(&fd);
-    while (getline(&line, &size, file) > 0) {
-        char *rest = line, *fields[5];
-
-        for (size_t i = 0; i < COUNT(fields); i++)
-            fields[i] = strsep(&rest, " ");
-        if (!rest)
-            continue;
-        unescape(fields[4]);
-        if (matters(fields[4]) &&
-            list_take(mounts, text_format("%s:%s %s", fields[2], fields[3], fields[4])) < 0)
-            return -ENOMEM;
-    }
-    return ferror(file) ? -EIO : 0;
-}
-
-static const char *mount_point(const char *entry)
-{
-    return strchr(entry, ' ') + 1;
-}
-
-/* A mount that has gone again, or that lies under another, is no loss. */
-static int graft(const struct stage *stage, const char *point)
-{
-    CLEANUP(closep) int source = identity_open(stage->host_root, point, O_PATH);
-    CLEANUP(closep) int target = identity_open(stage->frame_root, point, O_PATH);
-    CLEANUP(closep) int mount = -1;
-    int result;
-
-    if (source < 0 || target < 0)
-        return 0;
-    if (stage_enter(stage->host) == 0)
-        mount = mount_copy(source, MOUNT_READ_ONLY);
-    result = stage_enter(stage->frame);
-    if (result == 0 && mount >= 0)
-        mount_attach(mount, target);
-    return result;
-}
-
-static void prune(const struct stage *stage, const struct list *host_now, const struct list *frame)
-{
-    for (size_t i = frame->count; i > 0; i--) {
-        const char *entry = frame->items[i - 1];
-
-        if (list_has(&stage->host_mounts, entry) && !list_has(host_now, entry)) {
-            CLEANUP(closep)
-            int mount = identity_open(stage->frame_root, mount_point(entry), O_PATH);
-
-            mount_detach(mount);
-        }
-    }
-}
-
-static int update_frame(const struct stage *stage, const struct list *host_now)
-{
-    STAGE_RETURN(stage);
-    CLEANUP(list_clear) struct list frame = {0};
-    int result = stage_enter(stage->frame);
-
-    if (result == 0 && (result = read_mounts(stage, &frame)) == 0)
-        prune(stage, host_now, &frame);
-    for (size_t i = 0; i < host_now->count && result == 0; i++) {
-        if (list_has(&frame, host_now->items[i]))
-            continue;
-        result = graft(stage, mount_point(host_now->items[i]));
-        list_clear(&frame);
-        if (result == 0)
-            result = read_mounts(stage, &frame);
-    }
-    return result;
-}
-
-int stage_follow_mounts(struct stage *stage)
-{
-    CLEANUP(list_clear) struct list now = {0};
-    int result;
-
-    if (poll(&(struct pollfd){stage->mount_table, POLLPRI}, 1, 0) != 0)
-        stage->mounts_behind = true;
-    if (!stage->mounts_behind)
-        return 0;
-    result = read_mounts(stage, &now);
-    if (result == 0 && !list_equal(&now, &stage->host_mounts)) {
-        result = update_frame(stage, &now);
-        stage->mounts_version++;
-    }
-    if (result < 0)
-        return result;
-    list_move(&stage->host_mounts, &now);
-    stage->mounts_behind = false;
-    return 0;
 }
 
 static int open_layer(int folder, const char *name)

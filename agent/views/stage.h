@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "agent/views/list.h"
 #include "managed/settings.h"
 
 #define STAGE_VAULT "/run/sandbox/views/vault"
@@ -17,11 +16,7 @@
 struct stage {
     int host, frame; /* mount namespaces */
     int host_root, frame_root;
-    int proc;        /* the host's, which has this process in it */
-    int mount_table; /* the host's */
-    struct list host_mounts;
-    unsigned mounts_version;
-    bool mounts_behind;
+    int proc; /* the host's, which has this process in it */
 };
 
 int stage_open(struct stage *stage, int frame, char **error);
@@ -37,12 +32,6 @@ void stage_return(const struct stage *const *stage);
 
 /* A descriptor of a new copy of the frame's namespace. */
 int stage_new_namespace(const struct stage *stage);
-
-/*
- * Gives the frame, read-only, what the host has mounted since, and takes away what the host has
- * unmounted. Costs one poll call while nothing has changed. Runs as the account.
- */
-int stage_follow_mounts(struct stage *stage);
 
 /* Mounts the private home in the frame's vault unless it is there. */
 int stage_prepare_home(const struct stage *stage, const struct settings_account *account,

@@ -58,6 +58,8 @@ static enum access derive_access(const struct node *node, bool private_home)
 
     if (rules[MARK_HIDE])
         return inherited == ACCESS_ABSENT ? ACCESS_ABSENT : ACCESS_HIDDEN;
+    if (node->record)
+        return ACCESS_WRITE;
     if (rules[MARK_WRITE] || unruled == ACCESS_WRITE)
         return rules[MARK_DENY_WRITE] || rules[MARK_PROTECT] ? ACCESS_READ : ACCESS_WRITE;
     if (private_home || inherited == ACCESS_PRIVATE)

@@ -43,7 +43,7 @@ static void consult(struct tree *tree, struct node *node)
 static bool means_absent(int error)
 {
     return error == -ENOENT || error == -ENOTDIR || error == -ELOOP || error == -ENAMETOOLONG ||
-           error == -ESRCH || error == -ENOTCONN;
+           error == -ESRCH || error == -ENOTCONN || error == -ENODEV;
 }
 
 /* A folder's mode stops the account only if the account cannot change it. */
@@ -69,7 +69,10 @@ void tree_restat(struct tree *tree, struct node *node)
         node->status.st_mode = streq(node->path, path_frame_folder(node->path)) ? S_IFDIR : 0;
         return;
     }
-    fd = open_node(tree, node, O_PATH);
+    /* Asking for a folder sets off the automounter. */
+    fd = open_node(tree, node, O_PATH | O_DIRECTORY);
+    if (fd == -ENOTDIR)
+        fd = open_node(tree, node, O_PATH);
     if (fd >= 0 && fstat(fd, &node->status) < 0) {
         closep(&fd);
         fd = -errno;

@@ -69,6 +69,9 @@ struct node {
     bool unreserved;     /* a root in which nothing is reserved */
     bool repository;     /* a git folder that has been dealt with */
     bool host_socket;    /* a process of the host's is bound to it */
+    bool for_services;   /* root's half of a login needs it, or something below it */
+    bool record;         /* one that root writes to and the account cannot, whatever the rules */
+    bool database;       /* the same, for an SQLite file */
     bool unwanted;       /* to be removed */
     bool reserved;       /* a folder that only holds its name */
     enum reservation reservation;

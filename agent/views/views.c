@@ -5,43 +5,11 @@
 #include "agent/views/identity.h"
 #include "agent/views/record.h"
 #include "agent/views/reserve.h"
-#include "agent/views/sockets.h"
+#include "agent/views/terminal.h"
+#include "agent/views/views_state.h"
 #include "agent/wire/join.h"
 
-#include <sys/queue.h>
-
 #define IDLE_VIEWS_MAX 16
-
-struct entry {
-    TAILQ_ENTRY(entry) order;
-    int namespace;
-    ino_t id;
-    struct plan *plan;
-    struct settings *settings; /* the latest that asked for this plan, or NULL */
-    struct list key;           /* of the layout that it was built for */
-    struct list admitted;
-    unsigned mounts_version;
-
-    struct layout *layout; /* the latest that was applied, or NULL */
-    unsigned host_version; /* that the layout saw */
-    bool offered;          /* new commands may have it */
-    bool incomplete;       /* the layout is to be applied again */
-    bool in_use;           /* at the last count */
-    bool used;             /* since the count before */
-};
-
-struct views {
-    struct views_options options; /* with copies of the strings and of the state */
-    struct stage stage;
-    int diag;
-    bool landlock;
-    struct walks *walks;
-    struct list host_sockets;
-    unsigned host_version;       /* changes with the host's mounts and sockets */
-    TAILQ_HEAD(, entry) entries; /* the latest used comes first */
-    struct settings *boundary_settings;
-    struct plan *boundary;
-};
 
 static void entry_freep(struct entry **pointer)
 {
@@ -56,6 +24,8 @@ static void entry_freep(struct entry **pointer)
         settings_unref(entry->settings);
     list_clear(&entry->key);
     list_clear(&entry->admitted);
+    list_clear(&entry->lost);
+    closep(&entry->terminal);
     free(entry);
 }
 
@@ -66,7 +36,7 @@ static void drop(struct views *views, struct entry *entry)
 }
 
 /* A view that is dropped while it has processes is taken up again from its record. */
-static void drop_idle(struct views *views, bool superseded_too)
+void views_drop_idle(struct views *views, bool superseded_too)
 {
     unsigned idle = 0;
 
@@ -75,49 +45,6 @@ static void drop_idle(struct views *views, bool superseded_too)
         if (!entry->in_use && (++idle > IDLE_VIEWS_MAX || (superseded_too && !entry->offered)))
             drop(views, entry);
     }
-}
-
-static int follow_sockets(struct views *views)
-{
-    CLEANUP(list_clear) struct list sockets = {0};
-    int result;
-
-    if (views->diag < 0)
-        views->diag = sockets_open();
-    result = views->diag < 0 ? views->diag : sockets_list(views->diag, &sockets);
-    if (result < 0) {
-        closep(&views->diag);
-        return result;
-    }
-    views->host_version += !list_equal(&sockets, &views->host_sockets);
-    list_move(&views->host_sockets, &sockets);
-    return 0;
-}
-
-static int follow_mounts(struct views *views, char **error)
-{
-    unsigned before = views->stage.mounts_version;
-    int result = stage_follow_mounts(&views->stage);
-
-    if (views->stage.mounts_version != before) {
-        walks_distrust(views->walks);
-        views->host_version++;
-    }
-    if (result < 0)
-        return text_fail(error, result, "cannot follow the host's mounts: %s", strerror(-result));
-    return 0;
-}
-
-static int follow_host(struct views *views, char **error)
-{
-    int result = follow_sockets(views);
-
-    if (result < 0)
-        return text_fail(error, result,
-                         "cannot list the host's sockets to hide them: %s; the kernel needs the "
-                         "unix_diag module",
-                         strerror(-result));
-    return follow_mounts(views, error);
 }
 
 static struct layout_source source_for(struct views *views, const struct list *admitted)
@@ -160,12 +87,12 @@ static int apply(struct views *views, struct entry *entry, struct layout *layout
     entry->host_version = views->host_version;
     entry->incomplete = gaps < 0 || (gaps & APPLY_LACKS_RESTRICTION);
     if (gaps < 0 || (gaps & APPLY_LACKS_OPENING) || !list_equal(&layout->key, &entry->key) ||
-        entry->mounts_version != views->stage.mounts_version)
+        entry->mounts_version != views->follower.version)
         entry->offered = false;
     return gaps < 0 ? gaps : 0;
 }
 
-static int repair(struct views *views, struct entry *entry, char **error)
+int views_repair(struct views *views, struct entry *entry, char **error)
 {
     struct layout *layout;
     int result;
@@ -209,7 +136,7 @@ static int start_view(struct views *views, struct entry *entry, const struct lay
         return -errno;
     entry->id = status.st_ino;
     entry->offered = true;
-    entry->mounts_version = views->stage.mounts_version;
+    entry->mounts_version = views->follower.version;
     if (copy_list(&entry->key, &layout->key) < 0 ||
         copy_list(&entry->admitted, &layout->admitted) < 0)
         return -ENOMEM;
@@ -225,9 +152,9 @@ static int build(struct views *views, struct layout *layout, struct entry **buil
 
     if (!entry)
         return text_fail(error, -ENOMEM, "out of memory");
-    *entry = (struct entry){.namespace = -1, .plan = plan_ref(layout->plan)};
+    *entry = (struct entry){.namespace = -1, .terminal = -1, .plan = plan_ref(layout->plan)};
     /* Looking at a path may have set off the automounter. */
-    result = follow_mounts(views, error);
+    result = views_follow_mounts(views, error);
     if (result == 0)
         result = prepare_home(views, layout, error);
     if (result < 0)
@@ -246,7 +173,7 @@ static int build(struct views *views, struct layout *layout, struct entry **buil
 static bool can_serve(const struct views *views, const struct entry *entry,
                       const struct layout *layout)
 {
-    return entry->mounts_version == views->stage.mounts_version &&
+    return entry->mounts_version == views->follower.version &&
            list_equal(&entry->key, &layout->key) && list_equal(&entry->admitted, &layout->admitted);
 }
 
@@ -290,9 +217,10 @@ static void hand_out(struct views *views, struct entry *entry, struct settings *
     entry->used = true;
     TAILQ_REMOVE(&views->entries, entry, order);
     TAILQ_INSERT_HEAD(&views->entries, entry, order);
-    drop_idle(views, false);
+    views_drop_idle(views, false);
 
-    *view = (struct view){entry->namespace, entry->id};
+    *view = (struct view){entry->namespace, entry->id,
+                          .hides_host_run = !follow_shows_host_run(&views->follower)};
     if (!(entry->plan->flags & PLAN_ALL_SOCKETS))
         view->socket_paths = paths->count > 0 ? (const char *const *)paths->items : nowhere;
 }
@@ -302,7 +230,7 @@ int views_get(struct views *views, struct settings *settings, struct view *view,
     CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
     CLEANUP(plan_unrefp) struct plan *plan = NULL;
     struct entry *entry = find_offered(views, settings, NULL);
-    int result = follow_host(views, error);
+    int result = views_follow_host(views, error);
 
     if (result < 0)
         return result;
@@ -317,6 +245,30 @@ int views_get(struct views *views, struct settings *settings, struct view *view,
     if (result == 0)
         hand_out(views, entry, settings, view);
     return result;
+}
+
+int views_get_with_terminal(struct views *views, struct settings *settings, const char *terminal,
+                            struct view *view, char **error)
+{
+    CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
+    CLEANUP(plan_unrefp) struct plan *plan = NULL;
+    struct entry *entry = NULL;
+    int result = views_follow_host(views, error);
+
+    if (result < 0)
+        return result;
+    if (plan_new(&views->options.account, settings, &plan) < 0)
+        return text_fail(error, -ENOMEM, "out of memory");
+    if ((result = renew(views, plan, &entry, error)) < 0 || !entry)
+        return result;
+    entry->offered = false;
+    entry->terminal = terminal_name_in_view(&views->stage, entry->namespace, terminal);
+    if (entry->terminal < 0)
+        return text_fail(error, entry->terminal,
+                         "cannot bring the terminal %s into the sandbox: %s", terminal,
+                         strerror(-entry->terminal));
+    hand_out(views, entry, settings, view);
+    return 0;
 }
 
 static struct entry *find_by_id(struct views *views, ino_t id)
@@ -336,7 +288,7 @@ static int adopt(struct views *views, const struct view_use *use, struct entry *
 
     if (!entry)
         return -ENOMEM;
-    entry->id = use->id;
+    *entry = (struct entry){.id = use->id, .terminal = -1};
     entry->namespace = fcntl(use->namespace, F_DUPFD_CLOEXEC, 0);
     if (entry->namespace < 0)
         return -errno;
@@ -361,7 +313,8 @@ static int maintain(struct views *views, struct view_use *use, char **error)
                          strerror(-result));
     entry->in_use = entry->used = true;
     use->old_rules = views->boundary && plan_is_outdated(entry->plan, views->boundary);
-    return repair(views, entry, error);
+    views_release_mounts(views, entry);
+    return views_repair(views, entry, error);
 }
 
 static int set_boundary(struct views *views, struct settings *settings)
@@ -415,7 +368,7 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
                    size_t n_uses, char **error)
 {
     CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
-    int failure = follow_host(views, error);
+    int failure = views_follow_host(views, error);
 
     if (set_boundary(views, boundary) < 0 && failure == 0)
         failure = text_fail(error, -ENOMEM, "out of memory");
@@ -431,15 +384,19 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
     }
     tidy_after_commands(views);
     if (failure == 0)
+        failure = views_let_go(views, error);
+    if (failure == 0)
         record_prune(views->options.state, is_known, views);
     return failure;
 }
 
 void views_rest(struct views *views)
 {
+    CLEANUP(freep) char *ignored = NULL;
+
     forget_uses(views);
     tidy_after_commands(views);
-    drop_idle(views, true);
+    views_let_go(views, &ignored);
     record_prune(views->options.state, is_known, views);
     reserve_sweep(&views->options);
     stage_refresh_home(&views->stage);
@@ -462,7 +419,7 @@ int views_new(const struct views_options *options, struct views **views, char **
 
     if (!made)
         return text_fail(error, -ENOMEM, "out of memory");
-    *made = (struct views){*options, .diag = -1, .landlock = join_has_landlock()};
+    *made = (struct views){*options, .sockets = SOCKETS_UNREAD, .landlock = join_has_landlock()};
     TAILQ_INIT(&made->entries);
     made->options.state = fcntl(options->state, F_DUPFD_CLOEXEC, 0);
     made->options.account =
@@ -472,7 +429,7 @@ int views_new(const struct views_options *options, struct views **views, char **
     if (result < 0)
         return result;
     if (made->options.state < 0 || !made->options.account.name || !made->options.account.home ||
-        walks_new(true, &made->walks) < 0)
+        follower_open(&made->follower, &made->stage) < 0 || walks_new(true, &made->walks) < 0)
         return text_fail(error, -ENOMEM, "out of memory or descriptors");
     *views = take_ptr(&made);
     return 0;
@@ -489,9 +446,10 @@ void views_free(struct views *views)
         settings_unref(views->boundary_settings);
     walks_free(views->walks);
     list_clear(&views->host_sockets);
+    follower_close(&views->follower);
     stage_close(&views->stage);
     closep(&views->options.state);
-    closep(&views->diag);
+    sockets_clear(&views->sockets);
     free((char *)views->options.account.name);
     free((char *)views->options.account.home);
     free(views);

@@ -51,6 +51,7 @@ struct view {
      * sockets, with no symbolic link in them. Ends with NULL. NULL itself means anywhere.
      */
     const char *const *socket_paths;
+    bool hides_host_run; /* no bind mount shows the whole of the host's /run */
 };
 
 /* A mount namespace in which one of the account's processes lives. */
@@ -73,6 +74,10 @@ void views_free(struct views *views);
  */
 int views_get(struct views *views, struct settings *settings, struct view *view, char **error);
 
+/* The same, but a view for one session, in which a terminal of the host's has its own name. */
+int views_get_with_terminal(struct views *views, struct settings *settings, const char *terminal,
+                            struct view *view, char **error);
+
 /*
  * Keeps the rules holding in the views that are in use. To be called more than once a second while
  * the account has processes, and once after. `boundary` is the account's settings outside any
@@ -81,6 +86,17 @@ int views_get(struct views *views, struct settings *settings, struct view *view,
  */
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error);
+
+/* Releases what the host has unmounted, and the views that are neither in use nor of any more use.
+ */
+int views_let_go(struct views *views, char **error);
+
+/*
+ * The descriptor is readable while a command waits at an automount point. Serving it reaches the
+ * views that were in use at the last views_maintain().
+ */
+int views_automount_fd(const struct views *views);
+int views_serve_automount(struct views *views, char **error);
 
 /* The account has no process: removes reservations. */
 void views_rest(struct views *views);

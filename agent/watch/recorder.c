@@ -90,6 +90,7 @@ int recorder_connect(const struct recorder_join *join)
     CLEANUP(wire_clear) struct wire_message context = WIRE_MESSAGE(WIRE_JOIN);
     struct sockaddr_un address = {AF_UNIX};
     CLEANUP(closep) int fd = -1;
+    char host_mounts[32];
     int result;
 
     if ((result = name_socket(join, &address)) < 0)
@@ -102,6 +103,8 @@ int recorder_connect(const struct recorder_join *join)
     wire_add(&context, RECORDER_SESSION, join->session);
     wire_add(&context, RECORDER_POLICY, join->policy);
     wire_add_all(&context, RECORDER_DENIED, join->denied);
+    snprintf(host_mounts, sizeof(host_mounts), "mnt:[%ju]", (uintmax_t)join->host_mounts);
+    wire_add(&context, RECORDER_HOST_MOUNTS, join->host_mounts ? host_mounts : NULL);
     if (join->secrets)
         wire_add_all(&context, RECORDER_SECRET, join->secrets);
     result = wire_send(fd, &context);

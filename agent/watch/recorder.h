@@ -17,6 +17,7 @@ struct recorder_join {
     const char *const *denied; /* names of variables whose values stay off record; ends with NULL */
     const char *const *secrets; /* values that stay off record; NULL, or ends with NULL */
     int frame;                  /* a pidfd of the frame's first process */
+    ino_t host_mounts; /* programs in this mount namespace are root's, and not recorded; or 0 */
 };
 
 /*

@@ -3,6 +3,7 @@
 #include "agent/keeper/invocation.h"
 #include "agent/watch/held.h"
 #include "agent/watch/intake.h"
+#include "agent/watch/proc.h"
 #include "agent/watch/recorder_protocol.h"
 #include "agent/wire/designation.h"
 #include "agent/wire/environment.h"
@@ -21,7 +22,9 @@ struct recorder {
     const char *account;
     uid_t uid;
     gid_t gid;
-    size_t room; /* for more joins */
+    size_t joins_max, n_joins;
+    bool frame_ended;
+    char *host_pids; /* the name of this process's PID namespace */
     struct intake intake;
 };
 
@@ -37,9 +40,17 @@ struct join {
     size_t n_secrets;
 };
 
+/* A service that closes its session after the frame's end still has programs to run. */
+static void exit_when_done(const struct recorder *recorder)
+{
+    if (recorder->frame_ended && recorder->n_joins == 0)
+        _exit(EXIT_SUCCESS);
+}
+
 static void join_free(struct join *join)
 {
-    join->recorder->room++;
+    join->recorder->n_joins--;
+    exit_when_done(join->recorder);
     sd_event_source_disable_unref(join->source);
     closep(&join->connection);
     wire_clear(&join->context);
@@ -132,6 +143,21 @@ static int record(struct join *join, const struct seccomp_notif *notice)
     return write_record(join, &call) < 0 ? -EIO : 0;
 }
 
+static bool is_in_namespace(pid_t pid, const char *kind, const char *wanted)
+{
+    CLEANUP(freep) char *found = wanted ? proc_link(pid, kind) : NULL;
+
+    return found && streq(found, wanted);
+}
+
+/* The number of a mount namespace can pass to another, but the account stays in its PID namespace.
+ */
+static bool is_on_the_host(const struct join *join, pid_t pid)
+{
+    return is_in_namespace(pid, "ns/mnt", wire_get(&join->context, RECORDER_HOST_MOUNTS)) &&
+           is_in_namespace(pid, "ns/pid", join->recorder->host_pids);
+}
+
 static int on_item(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     struct seccomp_notif_resp answer = {0};
@@ -144,7 +170,8 @@ static int on_item(sd_event_source *source, int fd, uint32_t events, void *data)
         return 0;
     }
     answer.id = item.notice.id;
-    answer.error = record(item.listener->owner, &item.notice);
+    if (!is_on_the_host(item.listener->owner, (pid_t)item.notice.pid))
+        answer.error = record(item.listener->owner, &item.notice);
     answer.flags = answer.error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     ioctl(item.listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
     return 0;
@@ -186,12 +213,13 @@ static int on_connection(sd_event_source *source, int listening, uint32_t events
 {
     CLEANUP(closep) int fd = accept4(listening, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     struct recorder *recorder = data;
-    struct join *join = fd >= 0 && recorder->room > 0 ? calloc(1, sizeof(*join)) : NULL;
+    struct join *join =
+        fd >= 0 && recorder->n_joins < recorder->joins_max ? calloc(1, sizeof(*join)) : NULL;
 
     if (!join)
         return 0;
     join->recorder = recorder;
-    recorder->room--;
+    recorder->n_joins++;
     join->connection = take_fd(&fd);
     if (sd_event_add_io(sd_event_source_get_event(source), &join->source, join->connection, EPOLLIN,
                         on_message, join) < 0)
@@ -201,12 +229,15 @@ static int on_connection(sd_event_source *source, int listening, uint32_t events
 
 static int on_frame_end(sd_event_source *source, int frame, uint32_t events, void *data)
 {
+    struct recorder *recorder = data;
     struct sockaddr_un address = {0};
     socklen_t size = sizeof(address);
 
     if (getsockname(RECORDER_SOCKET_FD, (struct sockaddr *)&address, &size) == 0)
         unlink(address.sun_path);
-    return sd_event_exit(sd_event_source_get_event(source), 0);
+    recorder->frame_ended = true;
+    exit_when_done(recorder);
+    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
 int main(int argc, char **argv)
@@ -222,11 +253,12 @@ int main(int argc, char **argv)
     files.rlim_cur = files.rlim_max;
     recorder = (struct recorder){argv[1], strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10),
                                  files.rlim_max - SPARE_DESCRIPTORS};
+    recorder.host_pids = proc_link(getpid(), "ns/pid");
     if (setrlimit(RLIMIT_NOFILE, &files) < 0 || sd_event_default(&event) < 0 ||
         intake_start(&recorder.intake) < 0 ||
         sd_event_add_io(event, NULL, recorder.intake.items[0], EPOLLIN, on_item, NULL) < 0 ||
         sd_event_add_io(event, NULL, RECORDER_SOCKET_FD, EPOLLIN, on_connection, &recorder) < 0 ||
-        sd_event_add_io(event, NULL, RECORDER_FRAME_FD, EPOLLIN, on_frame_end, NULL) < 0)
+        sd_event_add_io(event, NULL, RECORDER_FRAME_FD, EPOLLIN, on_frame_end, &recorder) < 0)
         return EXIT_FAILURE;
     _exit(sd_event_loop(event) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }

@@ -18,10 +18,10 @@ static int set_patience(int fd, int seconds)
     return 0;
 }
 
-static int connect_to(int fd, const char *path)
+static int connect_to(int fd, const char *path, int seconds)
 {
     struct sockaddr_un address = {AF_UNIX};
-    int result = set_patience(fd, CALL_PATIENCE_SECONDS);
+    int result = set_patience(fd, seconds);
 
     snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
     if (result == 0 && TEMP_FAILURE_RETRY(connect(fd, (void *)&address, sizeof(address))) < 0)
@@ -30,7 +30,7 @@ static int connect_to(int fd, const char *path)
 }
 
 /* blockUnixSockets forbids socket() but not socketpair(): mail one end of a pair to the daemon. */
-static int connect_by_relay(void)
+static int connect_by_relay(int seconds)
 {
     CLEANUP(wire_clear) struct wire_message envelope = WIRE_MESSAGE(0);
     CLEANUP(closep) int near = -1, far = -1, sender = -1;
@@ -45,23 +45,22 @@ static int connect_by_relay(void)
     sender = pair[0];
     close(pair[1]);
     wire_add_fd(&envelope, far);
-    if ((result = connect_to(sender, PADDOCK_RELAY_SOCKET)) < 0 ||
-        (result = wire_send(sender, &envelope)) < 0 ||
-        (result = set_patience(near, CALL_PATIENCE_SECONDS)) < 0)
+    if ((result = connect_to(sender, PADDOCK_RELAY_SOCKET, seconds)) < 0 ||
+        (result = wire_send(sender, &envelope)) < 0 || (result = set_patience(near, seconds)) < 0)
         return result;
     return take_fd(&near);
 }
 
 /* Never 0, 1 or 2, which a caller may have closed and which belong to the command. */
-static int connect_daemon(void)
+static int connect_daemon(int seconds)
 {
     CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int result;
 
     if (fd >= 0)
-        result = connect_to(fd, PADDOCK_SOCKET);
+        result = connect_to(fd, PADDOCK_SOCKET, seconds);
     else
-        result = errno == EPERM ? (fd = connect_by_relay()) : -errno;
+        result = errno == EPERM ? (fd = connect_by_relay(seconds)) : -errno;
     if (result < 0)
         return result;
     result = fcntl(fd, F_DUPFD_CLOEXEC, 3);
@@ -86,10 +85,10 @@ static int await_answer(int fd, struct wire_message *answer, call_notice_fn *not
     return result == -EAGAIN ? -ETIMEDOUT : result;
 }
 
-int call_daemon(struct wire_message *request, struct wire_message *answer, call_notice_fn *notice,
-                void *data)
+int call_daemon_within(int seconds, struct wire_message *request, struct wire_message *answer,
+                       call_notice_fn *notice, void *data)
 {
-    CLEANUP(closep) int fd = connect_daemon();
+    CLEANUP(closep) int fd = connect_daemon(seconds);
     int result = fd < 0 ? fd : wire_send(fd, request);
 
     /* A daemon that refuses a request unread has still left its reason. */
@@ -100,6 +99,12 @@ int call_daemon(struct wire_message *request, struct wire_message *answer, call_
     if (result < 0)
         return result == -EAGAIN ? -ETIMEDOUT : result;
     return take_fd(&fd);
+}
+
+int call_daemon(struct wire_message *request, struct wire_message *answer, call_notice_fn *notice,
+                void *data)
+{
+    return call_daemon_within(CALL_PATIENCE_SECONDS, request, answer, notice, data);
 }
 
 char *call_failure(int error)
@@ -113,7 +118,7 @@ static bool send_datagram(const char *path, const char *text)
 {
     CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    return text && fd >= 0 && connect_to(fd, path) == 0 && send(fd, text, strlen(text), 0) >= 0;
+    return text && fd >= 0 && connect_to(fd, path, 0) == 0 && send(fd, text, strlen(text), 0) >= 0;
 }
 
 /* The shell is static and so has no libsystemd. Inside a sandbox only syslog can be reached. */

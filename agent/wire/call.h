@@ -16,6 +16,10 @@ typedef void call_notice_fn(const char *text, void *data);
 int call_daemon(struct wire_message *request, struct wire_message *answer, call_notice_fn *notice,
                 void *data);
 
+/* The same with another patience. */
+int call_daemon_within(int seconds, struct wire_message *request, struct wire_message *answer,
+                       call_notice_fn *notice, void *data);
+
 /* What to tell the user when call_daemon() failed. The caller frees it. */
 char *call_failure(int error);
 

@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -24,12 +25,43 @@ int join_namespaces(const struct wire_message *answer)
     return 0;
 }
 
-int join_open(const char *path)
+static int open_in(int root, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 
     return fd < 0 ? -errno : fd;
+}
+
+int join_open(const char *path)
+{
+    return open_in(AT_FDCWD, path);
+}
+
+static int change_directory(const char *path)
+{
+    CLEANUP(closep) int fd = join_open(path);
+
+    return fd < 0 ? fd : fchdir(fd) < 0 ? -errno : 0;
+}
+
+/* An NFS server may take root for nobody, and then only the account can get there. */
+static int try_as_both(int (*action)(const char *path), const char *path, uid_t account)
+{
+    int result = action(path);
+
+    if (result == -EACCES && account != 0) {
+        uid_t before = setfsuid(account);
+
+        result = action(path);
+        setfsuid(before);
+    }
+    return result;
+}
+
+int join_change_directory(const char *path, uid_t account)
+{
+    return try_as_both(change_directory, path, account);
 }
 
 /* Every ruleset denies moves between folders unless it handles and grants REFER. */
@@ -50,10 +82,10 @@ bool join_has_landlock(void)
     return ruleset >= 0;
 }
 
-/* A path that cannot be opened gets no rule, which only narrows. */
-static int grant(int ruleset, const char *path, uint64_t access)
+/* Takes the descriptor. A path that could not be opened gets no rule, which only narrows. */
+static int grant(int ruleset, int path, uint64_t access)
 {
-    CLEANUP(closep) int fd = join_open(path);
+    CLEANUP(closep) int fd = path;
     struct landlock_path_beneath_attr rule = {access, fd};
 
     if (fd >= 0 &&
@@ -62,14 +94,18 @@ static int grant(int ruleset, const char *path, uint64_t access)
     return 0;
 }
 
-static int restrict_sockets(const struct wire_message *answer)
+static int restrict_sockets(const struct wire_message *answer, int host_root)
 {
     CLEANUP(closep) int ruleset = create_ruleset();
-    int result = ruleset < 0 ? ruleset : grant(ruleset, "/", ACCESS_REFER);
+    int result = ruleset < 0 ? ruleset : grant(ruleset, join_open("/"), ACCESS_REFER);
 
     WIRE_EACH (path, answer, WIRE_SOCKET_PATH)
         if (result == 0)
-            result = grant(ruleset, path, ACCESS_RESOLVE_UNIX);
+            result = grant(ruleset, try_as_both(join_open, path, answer->header.account),
+                           ACCESS_RESOLVE_UNIX);
+    WIRE_EACH (path, answer, WIRE_HOST_SOCKET_PATH)
+        if (result == 0 && host_root >= 0)
+            result = grant(ruleset, open_in(host_root, path + 1), ACCESS_RESOLVE_UNIX);
     if (result == 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return -errno;
     return result;
@@ -103,7 +139,7 @@ static int load_filter_for(int fd, int recorder)
     return wire_send(recorder, &handover);
 }
 
-int join_restrict(const struct wire_message *answer)
+int join_restrict_service(const struct wire_message *answer, int host_root)
 {
     int result = 0;
 
@@ -112,8 +148,13 @@ int join_restrict(const struct wire_message *answer)
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -errno;
     if (wire_get(answer, WIRE_SOCKET_PATH))
-        result = restrict_sockets(answer);
+        result = restrict_sockets(answer, host_root);
     if (result == 0 && answer->n_fds > JOIN_RECORDER)
         return load_filter_for(answer->fds[JOIN_FILTER], answer->fds[JOIN_RECORDER]);
     return result < 0 ? result : load_filter(answer->fds[JOIN_FILTER], 0);
+}
+
+int join_restrict(const struct wire_message *answer)
+{
+    return join_restrict_service(answer, -1);
 }

@@ -1,6 +1,6 @@
 /*
- * Carries out a WIRE_JOIN answer: moves the calling process into a view and restricts it for good.
- * Runs as root, in the PAM module's host and in the daemon. Nothing here can be undone.
+ * Carries out a WIRE_JOIN answer: moves the calling process into a view, and restricts it for good.
+ * Runs as root, in the PAM module's host and in the daemon. The header names the account.
  */
 #pragma once
 
@@ -23,6 +23,12 @@ int join_namespaces(const struct wire_message *answer);
 
 /* Sets no_new_privs, the Landlock rules if the answer has socket paths, and the seccomp filter. */
 int join_restrict(const struct wire_message *answer);
+
+/* The same for a process that will step out to the host, whose root this is a descriptor of. */
+int join_restrict_service(const struct wire_message *answer, int host_root);
+
+/* Follows no symbolic link. */
+int join_change_directory(const char *path, uid_t account);
 
 /* An O_PATH descriptor of a path with no symbolic link in it, or a negative errno. */
 int join_open(const char *path);

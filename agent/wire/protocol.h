@@ -23,7 +23,7 @@ enum wire_type {
     WIRE_COMMAND = 1, /* ARGUMENT..., VARIABLE..., TERMINAL: what the shell was given */
     WIRE_EXEC = 2,    /* the same for an argv, and UNSANDBOXED */
     WIRE_ADMIT = 3,   /* SERVICE, RHOST, RUSER, FROM_HOME: could a session open? */
-    WIRE_SESSION = 4, /* the same, and VARIABLE...; it lasts as long as the connection */
+    WIRE_SESSION = 4, /* the same, VARIABLE..., TERMINAL; lasts as long as the connection */
     WIRE_SHOW = 5,    /* DIRECTORY */
     WIRE_WHY = 6,     /* DIRECTORY, ARGUMENT... */
     WIRE_STATUS = 7,
@@ -32,7 +32,7 @@ enum wire_type {
     WIRE_APPROVE = 10, /* ARGUMENT: the id; NUMBER: for how many seconds */
     WIRE_DENY = 11,    /* ARGUMENT: the id */
 
-    /* Answers. */
+    /* Answers. A session's WIRE_JOIN has TERMINAL if that was named, and TEXT for an at job. */
     WIRE_REFUSED = 32,     /* TEXT */
     WIRE_DONE = 33,        /* TEXT: a report, as JSON */
     WIRE_RUN_HERE = 34,    /* PROGRAM, ARGUMENT: argv[0], DIRECTORY, UNSET..., VARIABLE... */
@@ -57,6 +57,7 @@ enum wire_tag {
     WIRE_RHOST = 'H',
     WIRE_INSIDE = 'I', /* the caller is in the sandbox, in another view */
     WIRE_SOCKET_PATH = 'L',
+    WIRE_HOST_SOCKET_PATH = 'M', /* for the service, while it has stepped out to the host */
     WIRE_NUMBER = 'N',
     WIRE_UNSANDBOXED = 'O',
     WIRE_PROGRAM = 'P',

@@ -88,7 +88,7 @@ SELINUX = "mount -t tmpfs none /sys/fs && mkdir /sys/fs/selinux && echo 1 > /sys
     ("rm -r /home/bot", "paddock enroll bot", "/home/bot does not exist"),
     ("usermod -m -d /tmp/bot bot", "paddock enroll bot", "under /tmp/"),
     ("paddock setup --remove", "paddock enroll bot", 'run "paddock setup"'),
-    ("sed -i /paddock/d /etc/pam.d/sudo", "paddock enroll bot", "runs before pam_paddock.so"),
+    ("sed -i /paddock/d /etc/pam.d/sudo", "paddock enroll bot", "sudo: its session stack lacks"),
     ("echo 'shel = 1;' > /etc/paddock/policy.conf", "paddock enroll bot", "policy.conf:1"),
     ("rm /usr/bin/bwrap", "paddock enroll bot", "install bubblewrap"),
     ("", "setpriv --bounding-set=-sys_admin paddock enroll bot", "cannot make namespaces"),

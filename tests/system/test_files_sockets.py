@@ -2,6 +2,7 @@
 
 import pytest
 from files_support import BOTH_DOORS, HOME, WORK, Running, inside, outside, set_policy, succeeding
+from throwaway import SOURCE
 
 # Runs a program for which the kernel seems to have no Landlock: system call 444 gives ENOSYS.
 WITHOUT_LANDLOCK = """if True:
@@ -43,6 +44,43 @@ def test_the_hosts_sockets_cannot_be_reached(host):
     assert [len(server.requests()) for server in servers] == [1] * len(PLACES)
     for path in PLACES:
         running.loses(reach(path))
+
+
+# How a socket comes to be at /srv/jail/s, other than by that name in the host's network namespace.
+SERVER = f"python3 -ISu {SOURCE}/tests/throwaway/server.py"
+BIND = """python3 -ISuc 'import os, socket
+os.umask(0); {before}; listener = socket.create_server("{name}", family=socket.AF_UNIX); {after}
+print(0)
+while True:
+    with listener.accept()[0] as client: client.recv(999); client.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\n")'"""
+UNUSUAL = {
+    "a relative path": BIND.format(before='os.chdir("/srv")', name="jail/s", after='os.chdir("/")'),
+    "a rename": BIND.format(before="0", name="/srv/t", after='os.rename("/srv/t", "/srv/jail/s")'),
+    "a chroot": BIND.format(before='os.chroot("/srv/jail")', name="/s", after="0"),
+    "a private network": f"unshare --net {SERVER} /srv/jail/s 0 hello",
+    "a container's volume": f"""unshare --net --mount --pid --fork sh -c '
+        mount --bind /srv/jail /mnt && exec {SERVER} /mnt/s 0 hello'""",
+}
+
+
+@pytest.mark.parametrize("how", UNUSUAL)
+def test_a_socket_is_hidden_however_it_was_bound(host, how):
+    attempt = reach("/srv/jail/s")
+    host.run("mount -t tmpfs -o mode=755 tmpfs /srv && mkdir /srv/jail").ok()
+    running = Running(host)
+    assert host.spawn(UNUSUAL[how]).stdout.readline() == "0\n"
+    outside(host, attempt)
+    for door in BOTH_DOORS:
+        assert succeeding(host, [attempt, "true"], door) == ["true"]
+    running.loses(attempt)
+
+    host.run("mv /srv/jail /srv/moved && mkdir /srv/jail && mv /srv/moved/s /srv/jail/t").ok()
+    attempt = attempt.replace("jail/s", "jail/t")
+    outside(host, attempt)
+    host.run("paddock stop agent").ok()
+    assert succeeding(host, [attempt]) == []
+    set_policy(host, network={"allowUnixSockets": ["/srv/jail/t"]})
+    assert succeeding(host, [attempt]) == [attempt]
 
 
 def test_allowed_sockets_can_be_reached_by_path(host):
@@ -89,6 +127,15 @@ def test_sockets_made_inside_work_from_one_command_to_the_next(host):
     ask = [f"SSH_AUTH_SOCK={path} ssh-add -l | grep 'no identities'" for path in paths]
     for door in BOTH_DOORS:
         assert succeeding(host, ask, door) == ask
+
+
+def test_a_nested_network_namespace_keeps_its_sockets(host):
+    set_policy(host, sandbox={"allowNestedUserNamespaces": True})
+    server = host.spawn(host.door("shell", f"unshare -Un {SERVER} {WORK}/s 0 hello"), cwd=WORK)
+    assert server.stdout.readline() == "0\n"
+    running = Running(host)
+    running.outlast_a_check()
+    assert running.can(reach(f"{WORK}/s")) and inside(host, reach(f"{WORK}/s")) == "hello"
 
 
 def test_new_sockets_can_be_blocked(host):

@@ -8,6 +8,13 @@ from throwaway import SOURCE, wait_for
 
 LINE = "session\trequisite\tpam_paddock.so\t# added by paddock setup\n"
 PAM_DOORS = ("ssh", "su-shell", "su-login", "sudo", "runuser", "runuser-login")
+SERVICES = ("sshd", "login", "su", "su-l", "runuser", "runuser-l", "sudo", "sudo-i", "cron", "atd")
+
+# Where version 0.1.0 put its lines.
+WIRE_AS_RELEASED = f"""set -e; cd /etc/pam.d
+    sed -i '1i {LINE.strip().replace("session", "account")}' common-account
+    sed -i '1a {LINE.strip()}' sudo sudo-i
+    sed -i '$a {LINE.strip()}' common-session common-session-noninteractive runuser runuser-l"""
 
 
 def pam_files(host):
@@ -18,6 +25,12 @@ def pam_files(host):
 def lines_of(host, name, kind):
     lines = (line.split() for line in host.read(f"/etc/pam.d/{name}").splitlines())
     return [words[1:3] for words in lines if words and words[0].lstrip("-") in (kind, "@include")]
+
+
+def assert_is_enclosed(host, name):
+    lines = [line for line in host.read(f"/etc/pam.d/{name}").splitlines() if line.strip()[:1] not in "#"]
+    assert f"pam_paddock.so first={name}\t" in lines[0] and f"pam_paddock.so last={name}\t" in lines[-1]
+    assert sum("pam_paddock" in line for line in lines) == 2
 
 
 def run_setup(host, *options):
@@ -51,11 +64,11 @@ def test_debian_stacks_are_wired_once_and_restored(host):
     assert (status, report["changed"], report["problems"], report["warnings"]) == (0, True, [], [])
     ours = ["requisite", "pam_paddock.so"]
     assert lines_of(host, "common-account", "account")[0] == ours
-    for name in ("common-session", "common-session-noninteractive", "runuser", "runuser-l"):
+    for name in ("common-session", "common-session-noninteractive"):
         assert lines_of(host, name, "session")[-1] == ours
-    for name in ("sudo", "sudo-i"):
-        assert lines_of(host, name, "session")[0] == ours
-    assert len(report["files"]) == 7
+    for name in SERVICES:
+        assert_is_enclosed(host, name)
+    assert len(report["files"]) == 3 + len(SERVICES)
     assert host.run("id -un paddock-egress").ok() == "paddock-egress\n"
     assert_only_the_agent_is_refused(host)
 
@@ -67,6 +80,20 @@ def test_debian_stacks_are_wired_once_and_restored(host):
     assert run_setup(host, "--remove")[1]["changed"] is True
     assert pam_files(host) == before
     assert run_setup(host, "--remove")[1]["changed"] is False
+
+
+def test_an_upgrade_moves_the_lines(host):
+    untouched = pam_files(host)
+    host.run("paddock setup").ok()
+    wired = pam_files(host)
+    host.run("gpasswd -d agent paddock && paddock setup --remove && gpasswd -a agent paddock").ok()
+    assert pam_files(host) == untouched
+
+    host.run(WIRE_AS_RELEASED).ok()
+    assert_only_the_agent_is_refused(host)
+    assert "sshd: its session stack lacks the first or the last line" in host.run("paddock doctor").stdout
+    host.run("paddock setup").ok()
+    assert pam_files(host) == wired
 
 
 def test_the_wiring_survives_pam_auth_update(host):
@@ -91,7 +118,7 @@ def test_an_authselect_layout_is_wired_without_touching_its_generated_files(host
     status, report = run_setup(host)
     assert (status, report["warnings"]) == (0, [])
     assert sorted(path.split("/")[-1] for path in report["files"]) == [
-        "cockpit", "crond", "runuser", "runuser-l", "sshd", "su", "sudo", "sudo-i",
+        "cockpit", "crond", "runuser", "runuser-l", "sshd", "su", "su-l", "sudo", "sudo-i",
     ]  # fmt: skip
     assert host.run("cat /etc/authselect/*").ok() == generated
     assert_only_the_agent_is_refused(host)
@@ -104,7 +131,7 @@ def test_an_authselect_layout_is_wired_without_touching_its_generated_files(host
     ("common-session", "session sufficient pam_permit.so\n", "can skip"),
     ("common-session", "Session [ success = done default=ignore ] pam_permit.so\n", "can skip"),
     ("common-session", "session \\\n\n  sufficient \\\n pam_permit.so\n", "can skip"),
-    ("runuser", "session [success=1] pam_permit.so\n", "no requisite pam_paddock.so"),
+    ("runuser", "session [success=1] pam_permit.so\n", "lacks the first or the last line"),
     ("runuser", "session whenever pam_permit.so\n", "not understood"),
     ("runuser", "session required pam_permit.so\r\n", "not understood"),
     ("runuser", "session required pam_permit.so \\\n", "not understood"),
@@ -118,15 +145,16 @@ def test_a_stack_that_is_not_understood_is_left_alone(host, name, text, complain
     result = host.run("paddock setup")
     assert result.returncode == 1
     assert complaint in result.stderr
-    assert 'add "session requisite pam_paddock.so" to /etc/pam.d/' in result.stderr
+    assert 'make "session requisite pam_paddock.so first=' in result.stderr
     assert pam_files(host) == before
 
 
-def test_a_line_placed_by_hand_counts(host):
-    by_hand = "session requisite pam_paddock.so\nsession sufficient pam_permit.so"
-    host.run("cat >> /etc/pam.d/common-session", input=by_hand).ok()
+def test_lines_placed_by_hand_count(host):
+    host.run("""sed -i -e '1i session requisite pam_paddock.so first=su' \\
+        -e '$a session [success=done ignore=ignore default=die] pam_paddock.so last=su' /etc/pam.d/su
+        echo 'session requisite pam_paddock.so' >> /etc/pam.d/common-session""").ok()  # fmt: skip
     status, report = run_setup(host)
-    assert status == 0 and "/etc/pam.d/common-session" not in report["files"]
+    assert status == 0 and not {"/etc/pam.d/common-session", "/etc/pam.d/su"} & set(report["files"])
     assert_only_the_agent_is_refused(host)
 
 

@@ -73,8 +73,9 @@ static void denied_unless_nesting(void)
         {SYS_unshare, {CLONE_NEWUSER | CLONE_PIDFD}},
         {SYS_clone, {CLONE_NEWUSER | CLONE_FS}},
         {SYS_setns, {-1}},
+        {SYS_setns, {-1, (long)(1ULL << 32)}},
+        {SYS_setns, {-1, CLONE_NEWUSER | CLONE_NEWNS}},
         {SYS_mount, {1, 1, 1}},
-        {SYS_umount2, {1, -1}},
         {SYS_pivot_root, {1, 1}},
         {SYS_open_tree, {-1, 1, -1}},
         {SYS_move_mount, {-1, 1, -1}},
@@ -89,6 +90,7 @@ static void denied_unless_nesting(void)
         CU_ASSERT(attempt(0, calls[i]) == EPERM);
         CU_ASSERT(attempt(FILTER_ALLOW_NESTING, calls[i]) == attempt(NO_FILTER, calls[i]));
     }
+    CU_ASSERT(attempt(0, (struct call){SYS_setns, {-1, CLONE_NEWNS}}) == EBADF);
     CU_ASSERT(attempt(0, (struct call){SYS_clone3}) == ENOSYS);
     CU_ASSERT(attempt(0, (struct call){SYS_unshare, {CLONE_FILES}}) == 0);
 }

@@ -1,0 +1,59 @@
+/* The settings of sshd's that Paddock depends on. */
+#include "agent/base/text.h"
+#include "agent/doctor/capture.h"
+#include "agent/doctor/doctor.h"
+
+#define SSHD "/usr/sbin/sshd"
+
+/* Whether `sshd -T` has this keyword with another value. */
+static bool differs(const struct capture *said, const char *keyword, const char *value)
+{
+    CLEANUP(freep) char *start = text_format("\n%s ", keyword);
+    const char *found = start ? strcasestr(said->text, start) : NULL;
+
+    if (!found)
+        return false;
+    found += strlen(start);
+    return !starts_with(found, value) || found[strlen(value)] != '\n';
+}
+
+/* A Match block can give an account other settings. */
+static void check_for_account(json_t *report, const char *account)
+{
+    CLEANUP(freep) char *login = text_format("user=%s,host=localhost,addr=127.0.0.1", account);
+    struct capture said;
+
+    capture_run((const char *const[]){SSHD, "-T", "-C", login, NULL}, NULL, &said);
+    if (said.status == 0 && differs(&said, "pamservicename", "sshd"))
+        doctor_problem(report, "sshd", "leave PAMServiceName at \"sshd\" for this account",
+                       "sshd has its own PAMServiceName, and only the service \"sshd\" can join a "
+                       "sandbox, so every login of %s is refused",
+                       account);
+}
+
+static void check_for_all(json_t *report)
+{
+    struct capture said;
+
+    capture_run((const char *const[]){SSHD, "-T", NULL}, NULL, &said);
+    if (said.status != 0)
+        doctor_warning(report, "sshd", "make \"sshd -T\" succeed, and look for \"usepam yes\"",
+                       "cannot read its settings: %s", capture_first_line(&said));
+    else if (!strcasestr(said.text, "\nusepam yes\n"))
+        doctor_problem(report, "sshd", "set \"UsePAM yes\" in /etc/ssh/sshd_config and reload sshd",
+                       "UsePAM is off, so port forwarding and internal-sftp are not confined");
+    else
+        doctor_ok(report, "sshd", "UsePAM is on");
+}
+
+void doctor_check_sshd(json_t *report, const char *account)
+{
+    bool installed = access(SSHD, X_OK) == 0;
+
+    if (installed && account)
+        check_for_account(report, account);
+    else if (installed)
+        check_for_all(report);
+    else if (!account)
+        doctor_ok(report, "sshd", "is not installed");
+}

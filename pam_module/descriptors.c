@@ -1,0 +1,101 @@
+#include "pam_module/descriptors.h"
+
+#include "agent/wire/message.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <termios.h>
+
+#define JOB_HEADING "#!/bin/sh\n# atrun "
+
+/* Visits each descriptor until a visit gives something other than 0, and gives that. */
+static int each_descriptor(int (*visit)(int fd, const struct stat *file, const void *data),
+                           const void *data)
+{
+    CLEANUP(closedirp) DIR *list = opendir("/proc/self/fd");
+    const struct dirent *entry;
+    int result = 0;
+
+    if (!list)
+        return -errno;
+    while (result == 0 && (entry = readdir(list))) {
+        int fd = wire_number(entry->d_name);
+        struct stat file;
+
+        if (fd >= 0 && fd != dirfd(list))
+            result = fstat(fd, &file) < 0 ? -errno : visit(fd, &file, data);
+    }
+    return result;
+}
+
+static int withhold(int fd, const struct stat *file, const void *unused)
+{
+    bool opens_paths = S_ISDIR(file->st_mode) || (fcntl(fd, F_GETFL) & O_PATH);
+    CLEANUP(closep) int null = -1;
+
+    if (fd > STDERR_FILENO)
+        return (opens_paths || isatty(fd)) && fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 ? -errno : 0;
+    if (opens_paths && ((null = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0 || dup2(null, fd) < 0))
+        return -errno;
+    return 0;
+}
+
+int descriptors_withhold(void)
+{
+    return each_descriptor(withhold, NULL);
+}
+
+/* The kernel copies the job, so nothing here reads past the heading that at wrote. */
+static int prefix_job(int fd, const struct stat *file, const void *commands)
+{
+    CLEANUP(closep) int copy = -1;
+    char heading[sizeof(JOB_HEADING)] = "";
+    off_t offset = 0;
+    ssize_t sent;
+
+    if (!S_ISREG(file->st_mode) || pread(fd, heading, sizeof(heading) - 1, 0) < 0 ||
+        !streq(heading, JOB_HEADING))
+        return 0;
+    copy = memfd_create("at-job", MFD_CLOEXEC);
+    if (copy < 0 || dprintf(copy, "%s", (const char *)commands) < 0)
+        return -errno;
+    while ((sent = sendfile(copy, fd, &offset, INT_MAX)) > 0)
+        ;
+    if (sent < 0 || lseek(copy, 0, SEEK_SET) < 0 ||
+        dup3(copy, fd, fcntl(fd, F_GETFD) ? O_CLOEXEC : 0) < 0)
+        return -errno;
+    return 0;
+}
+
+int descriptors_prefix_job(const char *commands)
+{
+    return commands ? each_descriptor(prefix_job, commands) : 0;
+}
+
+static int is_master_of(int fd, const struct stat *file, const void *terminal)
+{
+    CLEANUP(closep) int peer = isatty(fd) ? ioctl(fd, TIOCGPTPEER, O_PATH | O_CLOEXEC) : -1;
+    const struct stat *wanted = terminal;
+    struct stat found;
+
+    return peer >= 0 && fstat(peer, &found) == 0 && found.st_dev == wanted->st_dev &&
+           found.st_ino == wanted->st_ino && tcgetsid(fd) < 0;
+}
+
+static int is_new_terminal(int fd, const struct stat *file, const void *account)
+{
+    bool owned = S_ISCHR(file->st_mode) && file->st_uid == *(const uid_t *)account;
+
+    return owned && fd > STDERR_FILENO && each_descriptor(is_master_of, file) > 0 ? fd : 0;
+}
+
+int descriptors_find_new_terminal(uid_t account)
+{
+    int fd = each_descriptor(is_new_terminal, &account);
+
+    return fd > 0 ? fd : -1;
+}

@@ -1,0 +1,22 @@
+/* The services that can join a sandbox. They fork once per session; any other might live on. */
+#pragma once
+
+#include <security/pam_modules.h>
+
+enum service_trait {
+    SERVICE_FROM_HOME = 1 << 0,         /* its sessions start in the home directory */
+    SERVICE_KEEPS_ENVIRONMENT = 1 << 1, /* and with its own environment, masked credentials too */
+    SERVICE_HAS_CALLER = 1 << 2,        /* it passes on its caller's descriptors and terminal */
+    SERVICE_OWNS_TERMINAL = 1 << 3,     /* it makes its terminal the account's */
+    SERVICE_MAKES_TERMINAL = 1 << 4,    /* it may have made one for the account already */
+    SERVICE_IGNORES_ERRORS = 1 << 5,    /* it carries on if another module's error comes first */
+    SERVICE_PUNISHES_REFUSALS = 1 << 6, /* a refused account counts against the client's address */
+    SERVICE_UNATTENDED = 1 << 7,        /* nobody waits for it, and nobody would try again */
+    SERVICE_RUNS_JOB_FILE = 1 << 8,     /* it ignores PAM's environment, and works in its spool */
+};
+
+/* A text item of the transaction, or NULL. */
+const char *service_item(pam_handle_t *pamh, int type);
+
+/* A set of service_trait, which is 0 for a service that cannot join. */
+unsigned service_traits(pam_handle_t *pamh);

@@ -1,0 +1,28 @@
+/*
+ * The service's process during a session. It is in the sandbox from the stack's last line on, steps
+ * out to the host while the stack closes, and is back inside when the service goes on.
+ */
+#pragma once
+
+#include "agent/wire/message.h"
+
+#include <security/pam_modules.h>
+
+struct session;
+
+/* The transaction's session, which it owns, or NULL. */
+struct session *session_find(pam_handle_t *pamh);
+
+/*
+ * Carries out a WIRE_JOIN, or a WIRE_DONE where the policy asks for no sandbox. Takes the
+ * connection; the daemon ends the session when the last copy of that closes.
+ */
+int session_open(pam_handle_t *pamh, const struct wire_message *answer, int *connection);
+
+bool session_is_confined(const struct session *session);
+
+/* Both end the process if they fail. The seccomp filter and no_new_privs stay. */
+void session_step_out(pam_handle_t *pamh, struct session *session);
+void session_step_in(pam_handle_t *pamh, struct session *session);
+
+void session_close(struct session *session);

@@ -1,5 +1,6 @@
 #include "managed/merge.h"
 
+#include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "managed/pattern.h"
 #include "managed/value.h"
@@ -349,11 +350,35 @@ static void run(struct state *state)
             keep(state, state->winner[key], state->winner_scope[key]);
 }
 
+/* Keeping such a profile could keep a permission, and dropping it could drop a deny. */
+static int check_doubts(const struct merge_input *input, char **error)
+{
+    const struct rules *rules = input->layers[SCOPE_MANAGED].rules;
+
+    for (const char *const *group = input->account->groups; group && *group; group++) {
+        const char *name = starts_with(*group, SETTINGS_IN_DOUBT) ? *group + 1 : NULL;
+
+        for (size_t i = 0; name && rules && i < rules->count; i++)
+            if (has_name(json_object_get(rules->items[i].profile, "groups"), name) &&
+                !applies(&rules->items[i], input->account))
+                return text_fail(
+                    error, -EHOSTDOWN,
+                    "a profile depends on the group \"%s\", and the directory does not "
+                    "say whether the account is still in it; mend the name service, or "
+                    "if it has left, remove " PADDOCK_DATA_DIR "/accounts/%s",
+                    name, input->account->name);
+    }
+    return 0;
+}
+
 int merge_scopes(const struct merge_input *input, struct merge *merge, char **error)
 {
     json_auto_t *denied = json_object();
     struct state state = {input, merge, .denied = denied};
+    int result = check_doubts(input, error);
 
+    if (result < 0)
+        return result;
     merge->ignored = json_array();
     load_defaults(&state);
     if (!state.failed)

@@ -21,6 +21,9 @@ struct settings_account {
     const char *const *groups; /* names, ending with NULL */
 };
 
+/* Before a group's name: the account was in it, and its directory now says neither yes nor no. */
+#define SETTINGS_IN_DOUBT ":"
+
 struct settings_entry {
     /*
      * A path is an absolute, normalised glob pattern, where a backslash quotes the next character

@@ -8,6 +8,7 @@
 #include "agent/base/text.h"
 #include "agent/wire/call.h"
 #include "agent/wire/designation.h"
+#include "agent/wire/directory.h"
 #include "agent/wire/join.h"
 #include "pam_module/descriptors.h"
 #include "pam_module/hold.h"
@@ -19,6 +20,7 @@
 #include <syslog.h>
 
 #define EXPORT __attribute__((visibility("default")))
+#define ORDINARY_DATA "paddock-ordinary"
 
 /* On a slow boot, the daemon can be minutes behind cron. */
 #define UNATTENDED_PATIENCE_SECONDS 900
@@ -66,21 +68,53 @@ static int refuse_and_record(pam_handle_t *pamh, const char *account, char *reas
     return refuse(pamh, owned ? owned : "out of memory");
 }
 
-/* PAM_SUCCESS for a designated account. A name with no passwd entry is other modules' business. */
+/*
+ * For a name that cannot be looked up. The services that can join have just found it, so there the
+ * look-up has failed. On others it may be a virtual user, which is other modules' business.
+ */
+static bool may_be_designated(pam_handle_t *pamh, const char *name)
+{
+    const struct passwd *local = designation_find_local(name);
+    const struct passwd unknown = {.pw_name = (char *)name, .pw_uid = -1U, .pw_gid = -1U};
+
+    if (!local && service_traits(pamh) != 0)
+        return !streq(name, "root");
+    return directory_designates(local ? local : &unknown) != 0;
+}
+
+static void forget(pam_handle_t *pamh, void *name, int status)
+{
+    free(name);
+}
+
+/* PAM_SUCCESS for a designated account. A person waits for a slow directory only once. */
 static int find_account(pam_handle_t *pamh, const struct passwd **account)
 {
     const char *name = service_item(pamh, PAM_USER);
+    CLEANUP(freep) char *copy = NULL;
+    const void *ordinary = NULL;
     int designated;
 
-    *account = name ? pam_modutil_getpwnam(pamh, name) : NULL;
-    if (!*account)
+    pam_get_data(pamh, ORDINARY_DATA, &ordinary);
+    if (!name || (ordinary && streq(ordinary, name)))
         return PAM_IGNORE;
-    designated = designation_check(*account, DESIGNATION_GROUP_FILE);
-    if (designated < 0)
+    *account = pam_modutil_getpwnam(pamh, name);
+    if (!*account && may_be_designated(pamh, name))
         return refuse_and_record(
             pamh, name,
-            text_format("cannot read " DESIGNATION_GROUP_FILE ": %s", strerror(-designated)));
-    return designated ? PAM_SUCCESS : PAM_IGNORE;
+            strdup("cannot look the account up; ask an administrator to mend the name service"));
+    designated = *account ? directory_designates(*account) : 0;
+    if (designated < 0)
+        return refuse_and_record(pamh, name,
+                                 text_format("cannot read " DESIGNATION_GROUP_FILE
+                                             " or " DIRECTORY_NOTES ": %s",
+                                             strerror(-designated)));
+    if (designated)
+        return PAM_SUCCESS;
+    if (*account && (copy = strdup(name)) &&
+        pam_set_data(pamh, ORDINARY_DATA, copy, forget) == PAM_SUCCESS)
+        take_ptr(&copy);
+    return PAM_IGNORE;
 }
 
 /* The name of a terminal on the host that the service is giving to the account, or NULL. */

@@ -1,6 +1,8 @@
 #include "agent/base/account.h"
 
 #include "agent/base/text.h"
+#include "agent/wire/designation.h"
+#include "agent/wire/directory.h"
 
 #include <grp.h>
 #include <shadow.h>
@@ -14,6 +16,8 @@ void account_free(struct account *account)
         free(*group);
     free(account->groups);
     free(account->gids);
+    free(account->old_note);
+    free(account->note);
     free(account);
 }
 
@@ -37,28 +41,113 @@ static int find_gids(struct account *account)
     return 0;
 }
 
+static int add_group(struct account *account, const char *prefix, const char *name)
+{
+    char **groups = reallocarray(account->groups, account->n_groups + 2, sizeof(*groups));
+
+    if (!groups)
+        return -ENOMEM;
+    account->groups = groups;
+    groups[account->n_groups + 1] = NULL;
+    groups[account->n_groups] = text_format("%s%s", prefix, name);
+    return groups[account->n_groups++] ? 0 : -ENOMEM;
+}
+
 /* A group may have no name. A failed look-up is an error, since a profile may hang on it. */
 static int find_groups(struct account *account)
 {
-    size_t count = 0;
-    int result = find_gids(account);
+    int result = (account->groups = calloc(1, sizeof(char *))) ? find_gids(account) : -ENOMEM;
 
-    if (result < 0)
-        return result;
-    account->groups = calloc(account->n_gids + 1, sizeof(char *));
-    if (!account->groups)
-        return -ENOMEM;
-    for (int i = 0; i < account->n_gids; i++) {
+    for (int i = 0; result == 0 && i < account->n_gids; i++) {
         const struct group *group;
 
         errno = 0;
         group = getgrgid(account->gids[i]);
         if (!group && errno != 0 && errno != ENOENT && errno != ESRCH)
             return -errno;
-        if (group && !(account->groups[count++] = strdup(group->gr_name)))
-            return -ENOMEM;
+        if (group)
+            result = add_group(account, "", group->gr_name);
     }
-    return 0;
+    return result;
+}
+
+static bool has_group(const struct account *account, const char *name)
+{
+    for (size_t i = 0; i < account->n_groups; i++)
+        if (streq(account->groups[i], name))
+            return true;
+    return false;
+}
+
+/* Gives a group that was noted back to an account whose look-up came back short. */
+static int recall_group(struct account *account, const char *line, FILE *note)
+{
+    const char *name = line + 1;
+    enum membership now;
+
+    if (has_group(account, name))
+        return fprintf(note, "%s\n", line) < 0 ? -ENOMEM : 0;
+    now = directory_membership(&account->entry, name);
+    if (directory_confirms_end((enum membership)line[0], now))
+        return 0;
+    fprintf(note, "%s\n", line);
+    return add_group(account,
+                     now == MEMBERSHIP_LISTED || now == MEMBERSHIP_IMPLIED ? "" : SETTINGS_IN_DOUBT,
+                     name);
+}
+
+static void note_group(const struct account *account, const char *name, FILE *note)
+{
+    enum membership now = MEMBERSHIP_UNKNOWN;
+
+    if (directory_noted(account->old_note, name) == MEMBERSHIP_UNKNOWN &&
+        designation_is_in_group(&account->entry, DESIGNATION_GROUP_FILE, name) == 0)
+        now = directory_membership(&account->entry, name);
+    if (now == MEMBERSHIP_LISTED || now == MEMBERSHIP_IMPLIED)
+        fprintf(note, "%c%s\n", now, name);
+}
+
+static int compare_with_note(struct account *account)
+{
+    CLEANUP(freep) char *lines = NULL;
+    size_t size, n_found = account->n_groups;
+    int result = directory_read_note(account->entry.pw_name, &account->old_note);
+    FILE *note;
+
+    if (result < 0 || (!account->old_note && !directory_is_in_use()))
+        return result;
+    if (!(lines = strdup(account->old_note ? account->old_note : "")) ||
+        !(note = open_memstream(&account->note, &size)))
+        return -ENOMEM;
+    if (!has_group(account, PADDOCK_GROUP))
+        note_group(account, PADDOCK_GROUP, note);
+    for (char *rest = lines, *line; result == 0 && (line = strsep(&rest, "\n"));)
+        result = *line ? recall_group(account, line, note) : 0;
+    for (size_t i = 0; i < n_found; i++)
+        note_group(account, account->groups[i], note);
+    return fclose(note) != 0 ? -ENOMEM : result;
+}
+
+static int find_memberships(struct account *account)
+{
+    int result = find_groups(account);
+
+    if (result < 0 || (result = directory_designates(&account->entry)) <= 0)
+        return result;
+    account->designated = true;
+    return compare_with_note(account);
+}
+
+int account_remember(const struct account *account)
+{
+    const char *name = account->entry.pw_name, *note = account->note;
+
+    if (note && !*note && designation_find_local(name))
+        note = NULL;
+    if (account->designated &&
+        (note && account->old_note ? streq(note, account->old_note) : note == account->old_note))
+        return 0;
+    return directory_write_note(name, note);
 }
 
 int account_find(const char *name, uid_t uid, struct account **account, char **error)
@@ -76,7 +165,7 @@ int account_find(const char *name, uid_t uid, struct account **account, char **e
     if (result == 0 && !entry)
         return name ? text_fail(error, -ESRCH, "there is no account named \"%s\"", name)
                     : text_fail(error, -ESRCH, "there is no account with uid %u", uid);
-    if (result < 0 || (result = find_groups(found)) < 0)
+    if (result < 0 || (result = find_memberships(found)) < 0)
         return text_fail(error, result, "cannot look up the account: %s", strerror(-result));
     found->identity = (struct settings_account){
         .name = found->entry.pw_name,

@@ -12,11 +12,17 @@ struct account {
     gid_t *gids;
     int n_gids;
     char **groups;
+    size_t n_groups;
+    bool designated;
+    char *old_note, *note; /* as on disk, and as it should be; see directory.h */
     char strings[8192];
 };
 
 /* By name, or by uid if the name is NULL. *error is one line that the caller frees. */
 int account_find(const char *name, uid_t uid, struct account **account, char **error);
+
+/* Keeps what a directory has said of the account, for when that is away. Needs root. */
+int account_remember(const struct account *account);
 
 void account_free(struct account *account);
 void account_freep(struct account **account);

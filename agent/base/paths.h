@@ -15,5 +15,9 @@
 #define PADDOCK_DATA_DIR "/var/lib/paddock"
 #define PADDOCK_LOG_DIR "/var/log/paddock"
 
+/* Landlock opens the whole folder, so that look-ups outlast a restart. The other sockets are
+ * masked. */
+#define SSSD_SOCKET_DIR "/var/lib/sss/pipes"
+
 /* The exit status of Paddock's own refusal. */
 #define PADDOCK_EXIT_REFUSED 125

@@ -14,6 +14,7 @@ static void examine(json_t *report, const char *name)
                        "%s", error ? error : name);
         return;
     }
+    account_remember(account);
     doctor_check_account(report, account);
     doctor_probe(report, account);
 }
@@ -53,7 +54,7 @@ int cli_doctor(const struct cli_call *call)
 
     if (geteuid() != 0)
         return cli_fail("doctor runs probes as other accounts; run it as root");
-    if (!(names = enrollment_list()))
+    if (!(names = enrollment_list(true)))
         return cli_fail("cannot list the designated accounts: %s", strerror(errno));
     if (call->account && !is_listed(names, call->account))
         return cli_fail("%s is not a designated account", call->account);

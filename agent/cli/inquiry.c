@@ -4,7 +4,6 @@
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/reports/reports.h"
-#include "agent/wire/designation.h"
 
 static char *starting_directory(const struct cli_call *call)
 {
@@ -57,7 +56,7 @@ int cli_inquire(const struct cli_call *call, const char *const *question, json_t
 {
     CLEANUP(account_freep) struct account *account = NULL;
     CLEANUP(freep) char *error = NULL, *directory = NULL;
-    bool own, designated;
+    bool own;
 
     if (account_find(call->account, geteuid(), &account, &error) < 0)
         return cli_fail("%s", error ? error : "out of memory");
@@ -68,8 +67,7 @@ int cli_inquire(const struct cli_call *call, const char *const *question, json_t
     if (!directory && call->cwd)
         return cli_fail("cannot use the directory of --cwd: %s", strerror(errno));
 
-    designated = designation_check(&account->entry, DESIGNATION_GROUP_FILE) > 0;
-    if ((own && designated) || (question && !question[0]))
+    if ((own && account->designated) || (question && !question[0]))
         *report = ask_daemon(account, directory, question);
     else
         *report = read_files(account, directory, question);

@@ -6,7 +6,6 @@
 #include "agent/cli/ask.h"
 #include "agent/cli/cli.h"
 #include "agent/views/path.h"
-#include "agent/wire/designation.h"
 #include "managed/cache.h"
 
 #include <signal.h>
@@ -102,11 +101,7 @@ static int dispatch(const struct cli_call *call, char **error)
     if (getuid() == 0)
         return text_fail(error, -EPERM,
                          "root cannot be confined this way; run the command as an ordinary user");
-    result = designation_check(&account->entry, DESIGNATION_GROUP_FILE);
-    if (result < 0)
-        return text_fail(error, result, "cannot read %s: %s", DESIGNATION_GROUP_FILE,
-                         strerror(-result));
-    return result > 0 ? run_designated(call, error) : run_as(account, call, error);
+    return account->designated ? run_designated(call, error) : run_as(account, call, error);
 }
 
 int cli_run(const struct cli_call *call)

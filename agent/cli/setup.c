@@ -64,7 +64,7 @@ static int check_can_bar(const json_t *names, char **error)
     json_array_foreach (names, i, name)
         if (!is_in_group(json_string_value(name)))
             return text_fail(error, -EBUSY,
-                             "\"%s\" has Paddock's shell but is not in its group, and would run "
+                             "\"%s\" is designated, but not by /etc/group, and would run "
                              "unconfined; enroll it, release it or delete it",
                              json_string_value(name));
     return 0;
@@ -75,7 +75,7 @@ int cli_setup(const struct cli_call *call)
     CLEANUP(freep) char *error = NULL;
     CLEANUP(closep) int lock = enrollment_lock(&error);
     struct enrollment_outcome outcome = {0};
-    json_auto_t *names = lock >= 0 && call->remove ? enrollment_list() : NULL, *report = NULL;
+    json_auto_t *names = lock >= 0 && call->remove ? enrollment_list(true) : NULL, *report = NULL;
 
     if (lock < 0 ||
         (call->remove ? check_can_bar(names, &error) : enrollment_prepare(&outcome, &error)) < 0)

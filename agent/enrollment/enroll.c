@@ -2,6 +2,7 @@
 #include "agent/base/paths.h"
 #include "agent/enrollment/internal.h"
 #include "agent/wire/designation.h"
+#include "agent/wire/directory.h"
 #include "managed/cache.h"
 
 #include <limits.h>
@@ -88,7 +89,7 @@ static int designate(const struct account *account, struct enrollment_outcome *o
 
     if (result < 0 || designation_is_paddock_shell(account->entry.pw_shell))
         return result;
-    if (enrollment_is_local(account) != 0)
+    if (designation_find_local(account->entry.pw_name))
         return set_shell(account, PADDOCK_SHELL, outcome, error);
     enrollment_warn(outcome,
                     text_format("%s is not in /etc/passwd, so only PAM confines it; set its "
@@ -107,6 +108,7 @@ static int make_folders(const char *name, struct enrollment_outcome *outcome, ch
     if ((result = account_find(name, 0, &account, error)) < 0 ||
         (result = find_settings(account, &settings, error)) < 0)
         return result;
+    account_remember(account);
     return enrollment_make_folders(account, settings, outcome, error);
 }
 
@@ -126,16 +128,22 @@ int enrollment_enroll(const struct account *account, struct enrollment_outcome *
     return make_folders(account->entry.pw_name, outcome, error);
 }
 
-/* Either would leave the account designated. */
+/* Each would leave the account designated. */
 static int check_release(const struct account *account, char **error)
 {
     const char *const *groups = account->identity.groups;
+    enum membership membership = directory_membership(&account->entry, PADDOCK_GROUP);
 
     if (groups[0] && streq(groups[0], PADDOCK_GROUP) && account->gids[0] == account->entry.pw_gid)
         return text_fail(error, -EINVAL,
                          PADDOCK_GROUP " is its primary group; change that with usermod --gid");
-    if (designation_is_paddock_shell(account->entry.pw_shell) && enrollment_is_local(account) == 0)
+    if (designation_is_paddock_shell(account->entry.pw_shell) &&
+        !designation_find_local(account->entry.pw_name))
         return text_fail(error, -EREMOTE, "its login shell is set in a directory; change it there");
+    if (membership == MEMBERSHIP_LISTED ||
+        (membership == MEMBERSHIP_IMPLIED && enrollment_is_member(account) == 0))
+        return text_fail(error, -EREMOTE,
+                         "a directory puts it in the group " PADDOCK_GROUP "; change it there");
     return 0;
 }
 
@@ -157,5 +165,9 @@ int enrollment_release(const struct account *account, struct enrollment_outcome 
         (!was_masked && (result = mask_manager(account->entry.pw_uid, false, outcome, error)) < 0))
         return result;
     unlink(path);
+    outcome->changed |= account->old_note != NULL;
+    if ((result = directory_write_note(account->entry.pw_name, NULL)) < 0)
+        return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %s",
+                         strerror(-result));
     return 0;
 }

@@ -20,8 +20,12 @@ int enrollment_lock(char **error);
 /* Makes Paddock's group and service user, and checks that the PAM module loads. */
 int enrollment_prepare(struct enrollment_outcome *outcome, char **error);
 
-/* The names of the designated accounts, as an array that the caller owns; NULL with errno set. */
-json_t *enrollment_list(void);
+/*
+ * The names of the designated accounts, as an array that the caller owns; NULL with errno set.
+ * Only `enumerate` finds one that has its shell from a directory and has never had a process.
+ * For root, it also drops the note of an account that is no longer designated.
+ */
+json_t *enrollment_list(bool enumerate);
 
 /* Changes nothing if the account, the host or the policy is unfit. */
 int enrollment_enroll(const struct account *account, struct enrollment_outcome *outcome,

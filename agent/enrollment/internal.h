@@ -11,9 +11,6 @@ int enrollment_run(const char *const *argv, char **error);
 /* Frees the text. */
 void enrollment_warn(struct enrollment_outcome *outcome, char *text);
 
-/* 1 if /etc/passwd has the account, 0 if only a directory does. */
-int enrollment_is_local(const struct account *account);
-
 /* 1 if /etc/group lists the account as a member of Paddock's group. */
 int enrollment_is_member(const struct account *account);
 

@@ -2,7 +2,6 @@
 #include "agent/base/paths.h"
 #include "agent/enrollment/internal.h"
 #include "agent/enrollment/wiring.h"
-#include "agent/wire/designation.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,7 +10,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define PASSWD_FILE "/etc/passwd"
 #define LOCK_FILE PADDOCK_DATA_DIR "/enrollment.lock"
 
 int enrollment_run(const char *const *argv, char **error)
@@ -53,63 +51,6 @@ int enrollment_lock(char **error)
     if (fd < 0 || flock(fd, LOCK_EX) < 0)
         return text_fail(error, -errno, "cannot lock " LOCK_FILE ": %s", strerror(errno));
     return take_fd(&fd);
-}
-
-/* The members of Paddock's group as the keys of an object, or NULL. */
-static json_t *read_members(void)
-{
-    CLEANUP(fclosep) FILE *file = fopen(DESIGNATION_GROUP_FILE, "re");
-    json_t *members = file ? json_object() : NULL;
-    const struct group *group;
-
-    while (members && (group = fgetgrent(file)))
-        for (char **name = group->gr_mem; streq(group->gr_name, PADDOCK_GROUP) && *name; name++)
-            json_object_set_new(members, *name, json_null());
-    return members;
-}
-
-int enrollment_is_member(const struct account *account)
-{
-    json_auto_t *members = read_members();
-
-    return members ? json_object_get(members, account->entry.pw_name) != NULL : -errno;
-}
-
-int enrollment_is_local(const struct account *account)
-{
-    CLEANUP(fclosep) FILE *file = fopen(PASSWD_FILE, "re");
-    const struct passwd *entry;
-
-    if (!file)
-        return -errno;
-    while ((entry = fgetpwent(file)))
-        if (streq(entry->pw_name, account->entry.pw_name))
-            return 1;
-    return 0;
-}
-
-/* A member that /etc/passwd lacks is a directory's, and counts even while that is unreachable. */
-json_t *enrollment_list(void)
-{
-    CLEANUP(fclosep) FILE *file = fopen(PASSWD_FILE, "re");
-    json_auto_t *members = file ? read_members() : NULL;
-    json_auto_t *names = members ? json_array() : NULL;
-    const struct passwd *entry;
-    const char *name;
-    json_t *unused;
-
-    while (names && (entry = fgetpwent(file))) {
-        int designated = designation_check(entry, DESIGNATION_GROUP_FILE);
-        CLEANUP(freep) char *escaped = text_escape(entry->pw_name);
-
-        json_object_del(members, entry->pw_name);
-        if (designated != 0 && json_array_append_new(names, json_string(escaped)) < 0)
-            return NULL;
-    }
-    json_object_foreach (members, name, unused)
-        if (json_array_append_new(names, json_string(name)) < 0)
-            return NULL;
-    return json_incref(names);
 }
 
 /* A module that does not load would turn every account away. */

@@ -4,12 +4,13 @@
 #include "agent/keeper/keeper.h"
 #include "agent/keeper/site.h"
 #include "agent/wire/designation.h"
+#include "agent/wire/directory.h"
 
 #define DIRECTORY_ANSWER_LIFE (10 * SECOND)
 
 static bool name_files_changed(struct keeper *keeper)
 {
-    static const char *const paths[] = {"/etc/passwd", DESIGNATION_GROUP_FILE};
+    static const char *const paths[] = {DESIGNATION_PASSWD_FILE, DESIGNATION_GROUP_FILE};
     bool changed = false;
 
     for (size_t i = 0; i < COUNT(paths); i++) {
@@ -49,7 +50,7 @@ int identity_refresh(struct keeper *keeper, char **error)
 {
     CLEANUP(account_freep) struct account *account = NULL;
     uint64_t now = keeper_now(keeper);
-    int result, designated;
+    int result;
 
     if (!name_files_changed(keeper) && keeper->identified_at > 0 &&
         now < keeper->identified_at + DIRECTORY_ANSWER_LIFE)
@@ -57,10 +58,10 @@ int identity_refresh(struct keeper *keeper, char **error)
     keeper->identified_at = 0;
     if ((result = account_find(NULL, keeper->uid, &account, error)) < 0)
         return result;
-    designated = designation_check(&account->entry, DESIGNATION_GROUP_FILE);
-    if (designated < 0)
-        return text_fail(error, designated, "cannot read " DESIGNATION_GROUP_FILE ": %s",
-                         strerror(-designated));
+    /* Without the note, an outage would go unnoticed. */
+    if ((result = account_remember(account)) < 0 && account->designated)
+        return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %s",
+                         strerror(-result));
     if ((!keeper->account || !account_equal(keeper->account, account)) &&
         (result = replace_cache(keeper, account)) < 0)
         return text_fail(error, result, "cannot act for the account: %s", strerror(-result));
@@ -69,7 +70,7 @@ int identity_refresh(struct keeper *keeper, char **error)
     keeper->account = take_ptr(&account);
     free(keeper->real_home);
     keeper->real_home = realpath(keeper->account->entry.pw_dir, NULL);
-    keeper->designated = designated;
+    keeper->designated = keeper->account->designated;
     keeper->identified_at = now;
     return 0;
 }

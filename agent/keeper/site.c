@@ -323,8 +323,6 @@ int site_join(struct keeper *keeper, const struct settings *settings, const stru
     /* Landlock's rules go by file, so this one would hold wherever a view shows that folder. */
     if (host_mounts && view->hides_host_run)
         wire_add(answer, WIRE_HOST_SOCKET_PATH, "/run");
-    if (host_mounts)
-        wire_add(answer, WIRE_HOST_SOCKET_PATH, "/var/lib/sss/pipes/private");
     answer->header.account = keeper->uid;
     if (answer->error < 0)
         return text_fail(error, answer->error, "cannot open the sandbox: %s",

@@ -1,5 +1,6 @@
 #include "agent/sandbox/furnishings.h"
 
+#include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/sandbox/filter.h"
 #include "agent/wire/join.h"
@@ -38,8 +39,8 @@ unsigned furnishings_filter_flags(const struct settings *settings)
 void furnishings_add_socket_paths(struct wire_message *answer, const struct settings *settings,
                                   const char *const *paths)
 {
-    static const char *const own[] = {
-        "/tmp", "/var/tmp", "/run", "/dev", "/dev/log", "/var/lib/sss/pipes/nss", NULL};
+    static const char *const own[] = {"/tmp",     "/var/tmp",      "/run", "/dev",
+                                      "/dev/log", SSSD_SOCKET_DIR, NULL};
 
     if (!paths || settings_bool(settings, KEY_ALLOW_NESTED_USER_NAMESPACES) || !join_has_landlock())
         return;

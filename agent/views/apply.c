@@ -203,6 +203,18 @@ static int copy_original(const struct site *site, int original, bool from_frame,
     return result < 0 ? result : take_fd(&mount);
 }
 
+/* Nothing can be mounted on a file that has lost its name, as a socket does when its server
+ * restarts. */
+static void remove_dead_socket(const struct site *site, const struct node *node)
+{
+    CLEANUP(closep) int folder = identity_open_past_modes(site->root, node->parent->path, O_PATH);
+    struct stat status;
+
+    if (fstatat(folder, node->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISSOCK(status.st_mode) && status.st_nlink == 0)
+        mount_detach(folder, node->name, true);
+}
+
 static int bring_in(const struct site *site, const struct operation *operation)
 {
     const struct node *node = operation->node;
@@ -210,6 +222,8 @@ static int bring_in(const struct site *site, const struct operation *operation)
     CLEANUP(closep) int original = open_original(site, operation), target = -1, mount = -1;
     struct stat wanted, present;
 
+    if (!site->fresh && operation->kind == OPERATION_SHOW && S_ISSOCK(node->status.st_mode))
+        remove_dead_socket(site, node);
     target = original < 0 ? original : open_mount_point(site, node);
     if (target < 0)
         return target;

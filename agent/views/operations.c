@@ -1,6 +1,8 @@
 #include "agent/views/operations.h"
 
+#include "agent/base/paths.h"
 #include "agent/base/text.h"
+#include "agent/views/path.h"
 #include "agent/views/standing.h"
 
 #define NO_OPERATION (-1)
@@ -23,7 +25,8 @@ static void hide_if_host_socket(const struct layout *layout, struct node *node)
 
     if (!node->host_socket || standing->access <= ACCESS_HIDDEN || standing->rules[MARK_PASS])
         return;
-    if (standing->rules[MARK_WRITE] || node->shadowed || !uses_landlock(layout)) {
+    if (standing->rules[MARK_WRITE] || node->shadowed || !uses_landlock(layout) ||
+        path_is_within(node->path, SSSD_SOCKET_DIR)) {
         standing->access = ACCESS_HIDDEN;
         standing->rules[MARK_HIDE] = &rule;
     }

@@ -1,10 +1,11 @@
 #include "agent/views/services.h"
 
 #include "agent/base/cleanup.h"
+#include "agent/base/paths.h"
 
 #include <fcntl.h>
 
-#define SSSD_LOOKUPS "/var/lib/sss/pipes/nss"
+#define SSSD_LOOKUPS SSSD_SOCKET_DIR "/nss"
 
 /* Root writes to these. Their modes keep the account out, and one whose mode does not is left out.
  */

@@ -45,9 +45,24 @@ static char *join_names(const json_t *names)
     return text;
 }
 
+void rounds_meet_accounts(void)
+{
+    json_auto_t *names = enrollment_list(true);
+    const json_t *name;
+    size_t i;
+
+    json_array_foreach (names, i, name) {
+        CLEANUP(account_freep) struct account *account = NULL;
+        CLEANUP(freep) char *error = NULL;
+
+        if (account_find(json_string_value(name), 0, &account, &error) == 0)
+            account_remember(account);
+    }
+}
+
 void rounds_heartbeat(void)
 {
-    json_auto_t *names = enrollment_list(), *wiring = wiring_verify(&wiring_system);
+    json_auto_t *names = enrollment_list(false), *wiring = wiring_verify(&wiring_system);
     const json_t *problem = json_array_get(json_object_get(wiring, "problems"), 0);
     const char *pam = wiring_is_sound(wiring) ? WATCH_PAM_WIRED : WATCH_PAM_BROKEN;
     CLEANUP(freep) char *accounts = join_names(names), *error = NULL;
@@ -127,7 +142,7 @@ static void visit(const struct stray *stray, void *data)
 
 bool rounds_scan(json_t **seen)
 {
-    json_auto_t *names = enrollment_list(), *before = *seen;
+    json_auto_t *names = enrollment_list(false), *before = *seen;
     struct scan scan = {before, json_object()};
     const json_t *name;
     size_t i;
@@ -139,6 +154,7 @@ bool rounds_scan(json_t **seen)
         if (account_find(json_string_value(name), 0, &account, &error) < 0 ||
             account->identity.uid == 0)
             continue;
+        account_remember(account);
         scan.account = account;
         scan.asked_policy = false;
         strays_find(account->identity.uid, visit, &scan);

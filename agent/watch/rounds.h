@@ -4,6 +4,9 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+/* Once, since it asks a directory for all of its accounts. */
+void rounds_meet_accounts(void);
+
 void rounds_heartbeat(void);
 
 /*

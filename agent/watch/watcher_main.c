@@ -20,6 +20,7 @@ int main(void)
     json_t *seen = NULL;
     time_t next_heartbeat = 0;
 
+    rounds_meet_accounts();
     for (;;) {
         if (seconds_since_boot() >= next_heartbeat) {
             rounds_heartbeat();

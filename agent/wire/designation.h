@@ -1,4 +1,5 @@
-/* Which accounts Paddock confines. Calls no name service, so a directory outage changes nothing. */
+/* Which accounts the host's own files designate. Calls no name service; see directory.h for that.
+ */
 #pragma once
 
 #include <pwd.h>
@@ -12,4 +13,12 @@ bool designation_is_paddock_shell(const char *shell);
  */
 int designation_check(const struct passwd *account, const char *group_file);
 
+/* The same for the group file alone, and any group. */
+int designation_is_in_group(const struct passwd *account, const char *group_file,
+                            const char *group);
+
+/* The entry in the host's own file, or NULL. Valid until the next call. */
+const struct passwd *designation_find_local(const char *name);
+
+#define DESIGNATION_PASSWD_FILE "/etc/passwd"
 #define DESIGNATION_GROUP_FILE "/etc/group"

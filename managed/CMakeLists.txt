@@ -8,8 +8,9 @@ pkg_check_modules(LIBCRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.30)
 
 add_library(managed STATIC
-    advice.c cache.c changes.c command.c digest.c file.c keys.c locate.c merge.c names.c node.c pattern.c
-    permission.c policy.c read_conf.c read_json.c report.c rules.c settings.c
+    advice.c cache.c changes.c command.c digest.c file.c keys.c
+    locate.c lost_deny.c merge.c names.c node.c pattern.c
+    permission.c policy.c read_conf.c read_json.c report.c rules.c settings.c shipped.c
     untrusted.c validate.c value.c)
 target_link_libraries(managed
     PUBLIC managed_domain base PkgConfig::JANSSON

@@ -15,15 +15,23 @@ static const struct key_form tls_fields[] = {
 };
 
 static const struct key_form credential_file_fields[] = {
-    {"path", TYPE_PATH, REQUIRED},      {"mode", TYPE_CHOICE, REQUIRED, CHOICES("deny", "mask")},
-    {"injectHosts", TYPE_DOMAIN, LIST}, {"extract", TYPE_EXPRESSION},
-    {"valueFile", TYPE_FILE},           {NULL},
+    {"path", TYPE_PATH, REQUIRED},
+    {"mode", TYPE_CHOICE, REQUIRED, CHOICES("deny", "mask")},
+    {"injectHosts", TYPE_DOMAIN, LIST},
+    {"extract", TYPE_EXPRESSION},
+    {"valueFile", TYPE_FILE},
+    {"injectInto", TYPE_CHOICE, LIST, CHOICES("headers", "body")},
+    {NULL},
 };
 
 static const struct key_form credential_variable_fields[] = {
-    {"name", TYPE_VARIABLE, REQUIRED},  {"mode", TYPE_CHOICE, REQUIRED, CHOICES("deny", "mask")},
-    {"injectHosts", TYPE_DOMAIN, LIST}, {"extract", TYPE_EXPRESSION},
-    {"valueFile", TYPE_FILE},           {NULL},
+    {"name", TYPE_VARIABLE, REQUIRED},
+    {"mode", TYPE_CHOICE, REQUIRED, CHOICES("deny", "mask")},
+    {"injectHosts", TYPE_DOMAIN, LIST},
+    {"extract", TYPE_EXPRESSION},
+    {"valueFile", TYPE_FILE},
+    {"injectInto", TYPE_CHOICE, LIST, CHOICES("headers", "body")},
+    {NULL},
 };
 
 static const struct key_form reason_fields[] = {

@@ -3,6 +3,7 @@
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "managed/pattern.h"
+#include "managed/shipped.h"
 #include "managed/value.h"
 
 #define IGNORED_MAX 200 /* for one file; each becomes an audit record */
@@ -37,6 +38,19 @@ static bool applies(const struct rule *rule, const struct settings_account *acco
         return true;
     for (const char *const *group = account->groups; group && *group; group++)
         if (has_name(json_object_get(rule->profile, "groups"), *group))
+            return true;
+    return false;
+}
+
+/* Whether the rule is a deny of the shipped policy's, and the account has a mask in its place. */
+static bool is_replaced(const struct state *state, const struct rule *rule)
+{
+    const struct rules *rules = state->input->layers[SCOPE_MANAGED].rules;
+    CLEANUP(freep) char *home = rule->gives_way ? pattern_quote(state->input->account->home) : NULL;
+
+    for (size_t i = 0; home && i < rules->count; i++)
+        if (shipped_is_replaced(rule, &rules->items[i], home) &&
+            applies(&rules->items[i], state->input->account))
             return true;
     return false;
 }
@@ -100,7 +114,7 @@ static void survey(struct state *state, const struct rule *rule, enum scope scop
     enum key key = rule->key;
 
     state->managed_sets[key] |= scope == SCOPE_MANAGED;
-    if (!rule->value)
+    if (!rule->value || is_replaced(state, rule))
         return;
     if (is_credential(key) && !value_widens(key, rule->value))
         state->failed |= json_object_set(state->denied, value_credential(rule->value), json_true());
@@ -297,7 +311,7 @@ static void take_layer(struct state *state, enum scope scope)
     for (size_t i = 0; rules && i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
 
-        if (rule->value && applies(rule, state->input->account) &&
+        if (rule->value && applies(rule, state->input->account) && !is_replaced(state, rule) &&
             (scope != SCOPE_MANAGED || key_is_list(rule->key)) &&
             !(rule->key == KEY_WORKSPACES && scope == SCOPE_MANAGED && state->input->own_workspace))
             take(state, rule, scope, vouched);

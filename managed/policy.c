@@ -5,6 +5,7 @@
 #include "managed/advice.h"
 #include "managed/digest.h"
 #include "managed/rules.h"
+#include "managed/shipped.h"
 
 #include <fcntl.h>
 
@@ -110,7 +111,10 @@ static int read_rules(struct loader *loader, const char *path, bool is_main, cha
                          "%s:1: the file sets nothing, as if cut short; restore it, or write "
                          "\"sandbox = {};\" for the defaults",
                          source);
-    return rules_read(&loader->policy->rules, root, is_json ? RULES_MANAGED_JSON : RULES_CONF);
+    r = rules_read(&loader->policy->rules, root, is_json ? RULES_MANAGED_JSON : RULES_CONF);
+    if (is_main)
+        shipped_mark(&loader->policy->rules, source);
+    return r;
 }
 
 static int load_file(struct loader *loader, const char *path, bool is_main)

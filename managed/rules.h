@@ -15,6 +15,8 @@ struct rule {
     json_t *source;
     json_t *profile; /* {name, accounts, groups}, or NULL */
     unsigned line;
+    bool is_base;   /* it is in policy.conf itself, outside any profile */
+    bool gives_way; /* and is one of the denies that a mask replaces; see shipped.h */
 };
 
 /* Zero-initialised, this is empty. The notes are arrays of {key, source, line, reason}, or NULL. */

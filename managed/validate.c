@@ -1,5 +1,6 @@
 /* rules_read(): the walk over a file's tree. It goes on after a mistake, so that each is named. */
 #include "agent/base/text.h"
+#include "managed/lost_deny.h"
 #include "managed/names.h"
 #include "managed/pattern.h"
 #include "managed/permission.h"
@@ -50,6 +51,12 @@ static PRINTF_LIKE(4) json_t *note(struct walk *walk, const struct node *node, b
 static bool is_fault(const struct walk *walk)
 {
     return walk->dialect != RULES_UNTRUSTED || walk->restricts;
+}
+
+/* In a managed file an unknown key is a fault anyway. */
+static bool loses_deny(const struct walk *walk, const char *group, const struct node *node)
+{
+    return walk->dialect == RULES_UNTRUSTED && lost_deny_is_possible(group, node);
 }
 
 static json_t *complain(struct walk *walk, const struct key_form *form, const struct node *node,
@@ -175,7 +182,8 @@ static json_t *read_record(struct walk *walk, const struct key_form *form, const
         if (streq(nearest, child->name) && is_repeated(walk, node, child))
             return NULL;
         if (!streq(nearest, child->name) && !is_skipped(child))
-            note(walk, child, walk->dialect != RULES_UNTRUSTED,
+            note(walk, child,
+                 walk->dialect != RULES_UNTRUSTED || loses_deny(walk, form->name, child),
                  "unknown field \"%.200s\" in %s; did you mean \"%s\"?", child->name, form->name,
                  nearest);
     }
@@ -256,6 +264,7 @@ static bool check_unlock(struct walk *walk, enum key unlock, const struct node *
 static bool check_meaning(struct walk *walk, enum key key, const struct node *node, json_t *value)
 {
     const struct key_form *form = &key_table[key].form;
+    const json_t *parts = json_object_get(value, "injectInto");
     const char *problem = NULL;
 
     if (form->type == TYPE_KEY)
@@ -265,6 +274,8 @@ static bool check_meaning(struct walk *walk, enum key key, const struct node *no
     if (key_table[key].widens == WIDENS_IF_MASK && value_widens(key, value) &&
         json_array_size(json_object_get(value, "injectHosts")) == 0)
         problem = "has mode \"mask\" and no injectHosts; list the hosts that may get the value";
+    if (json_is_array(parts) && json_array_size(parts) == 0)
+        problem = "has an empty injectInto; list \"headers\", \"body\" or both";
     if (problem)
         complain(walk, form, node, problem);
     return !problem;
@@ -333,7 +344,7 @@ static void read_key(struct walk *walk, enum key key, const struct node *node)
 static void read_profiles(struct walk *walk, const struct node *node)
 {
     if (walk->dialect == RULES_UNTRUSTED) {
-        note(walk, node, false, "only the managed policy can have profiles");
+        note(walk, node, loses_deny(walk, "", node), "only the managed policy can have profiles");
         return;
     }
     if (!is_list(walk, "profiles", node))
@@ -365,6 +376,14 @@ static void read_unknown(struct walk *walk, const char *group, const struct node
     const char *field = nearest_field(key_profile_fields, node->name)->name;
 
     walk->failed |= !nearest;
+    if (nearest && loses_deny(walk, group, node)) {
+        note(walk, node, true,
+             "unknown key \"%.200s\"%s%s may hold a deny, which would be lost; %s%s%s", node->name,
+             *group ? " in " : "", group,
+             close ? "did you mean \"" : "use denyRead, denyWrite, deniedDomains or ",
+             close ? nearest : "permissions.deny", close ? "\"?" : "");
+        return;
+    }
     if (!nearest || (shared && !close))
         return;
     if (in_profile && names_distance(field, node->name) > 2)
@@ -395,7 +414,7 @@ static void read_member(struct walk *walk, const char *group, const struct node 
         read_group(walk, walk->key, node);
     else if (is_group)
         note(walk, node, true, "%s is not a group; write its keys within { }", walk->key);
-    else if (!names_is_inert(walk->key))
+    else if (!names_is_inert(walk->key) || loses_deny(walk, group, node))
         read_unknown(walk, group, node);
     else if (walk->dialect != RULES_UNTRUSTED)
         note(walk, node, false, "%s has no meaning in Paddock; it can be removed", walk->key);

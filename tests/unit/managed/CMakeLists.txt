@@ -1,7 +1,7 @@
 add_library(managed_fixture STATIC fixture.c)
 target_link_libraries(managed_fixture PUBLIC managed PkgConfig::CUNIT)
 
-foreach(name commands digest domains patterns readers scopes settings_cache settings_values)
+foreach(name commands denies digest domains patterns readers scopes settings_cache settings_values)
     unit_test(${name} managed_fixture)
 endforeach()
 target_compile_definitions(managed_fixture PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")

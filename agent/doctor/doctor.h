@@ -14,9 +14,6 @@ void doctor_check_host(json_t *report);
 /* For one account, or with NULL for the host. */
 void doctor_check_sshd(json_t *report, const char *account);
 
-/* Whether the loaded policy lets sshd, cron and login join. Silent without SELinux. */
-void doctor_check_selinux(json_t *report);
-
 /* Enrolment, units and strays. */
 void doctor_check_account(json_t *report, const struct account *account);
 

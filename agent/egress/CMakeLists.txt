@@ -20,7 +20,7 @@ target_link_libraries(egress_common PUBLIC base managed_domain PkgConfig::JANSSO
 add_library(egress_control STATIC
     root/approvals.c root/control.c root/describe.c root/environment.c root/inside.c root/listeners.c
     root/masking.c root/records.c root/secrets.c root/authority.c root/trust.c root/host_cas.c
-    root/redirect.c root/spawn.c root/state.c)
+    root/redirect.c root/spawn.c root/state.c root/supply.c)
 target_link_libraries(egress_control
     PUBLIC managed PkgConfig::SYSTEMD
     PRIVATE egress_common audit wire PkgConfig::NFTNL PkgConfig::PCRE2)

@@ -30,3 +30,13 @@ int egress_mask_environment(struct egress *egress, const char *const *environmen
  */
 const char *egress_mask_file(struct egress *egress, const struct settings *settings,
                              const char *pattern, const char *path, const char *content);
+
+/*
+ * Gives running commands the values that the valueFiles now hold, and withdraws those of a file
+ * that is gone or unusable. While nothing changes it costs one stat for each file in use. Accepts
+ * NULL.
+ */
+void egress_refresh_secrets(struct egress *egress);
+
+/* Whether the valueFile of a credential's record, if it has one, supplies a value. */
+int egress_check_value_file(const json_t *record, char **error);

@@ -1,6 +1,6 @@
 /* What has to happen between commands: mending views, following the policy, ending old rules. */
 #include "agent/base/text.h"
-#include "agent/egress/control.h"
+#include "agent/egress/masking.h"
 #include "agent/keeper/admission.h"
 #include "agent/keeper/site.h"
 #include "agent/reports/reports.h"
@@ -233,6 +233,7 @@ static void keep_up(struct keeper *keeper, struct survey *survey)
     review_tenants(keeper, survey);
     if (site_furnish(keeper, &error) == 0)
         apply_network(site, &error);
+    egress_refresh_secrets(site->egress);
     complain(keeper, &error);
     if (!site->views)
         return;

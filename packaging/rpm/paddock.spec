@@ -61,7 +61,8 @@ journal.
 cmake -S . -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_SBINDIR=%{_sbindir} \
     -DPADDOCK_PAM_DIR=%{pam_dir} -DPADDOCK_UNIT_DIR=%{_unitdir}
 cmake --build build %{?_smp_mflags}
-packaging/selinux/build build
+checkmodule -M -m -o build/paddock.mod packaging/selinux/paddock.te
+semodule_package -o build/paddock.pp -m build/paddock.mod -f packaging/selinux/paddock.fc
 
 %install
 # Distributions that make a debuginfo package strip the programs themselves.
@@ -72,9 +73,7 @@ gzip -9n %{buildroot}%{_mandir}/man?/*
 
 %post
 if command -v semodule > /dev/null && semodule --install %{selinux_module}; then
-    install -d /run/paddock /var/lib/paddock/accounts
-    restorecon -R %{_bindir}/paddock-sh %{_sbindir}/paddockd /run/paddock \
-        /var/lib/paddock/accounts || :
+    restorecon %{_bindir}/paddock-sh || :
 fi
 # A stack that Paddock does not understand is left alone, and "paddock enroll" then refuses.
 paddock setup || echo 'paddock: PAM is not wired; follow the advice above' >&2

@@ -5,7 +5,8 @@
  * reason}, where only `pattern` is required and `rule` is the text as it was written:
  *   allow, deny, deniedAddresses, reasons, approved, hostPorts
  * Besides those: ask, transparent, contact, parentProxy, httpProxyPort, socksProxyPort.
- * For masked credentials: plaintext, secrets (an array of {name, real, placeholder, hosts}) and tls
+ * For masked credentials: plaintext, secrets (an array of {name, real, placeholder, hosts}, where
+ * `former` may list earlier placeholders and `into` the parts of a request that get it) and tls
  * ({authority, extra, exclude}: the CA's certificate and key, more CAs to trust, and patterns).
  */
 #pragma once

@@ -6,6 +6,7 @@
 #include "agent/egress/root/egress.h"
 #include "agent/egress/root/secrets.h"
 #include "agent/egress/root/state.h"
+#include "agent/egress/root/supply.h"
 #include "agent/wire/environment.h"
 
 #include <fcntl.h>
@@ -48,7 +49,7 @@ static const struct settings_entry *find_entry(const struct egress *egress, enum
     return entry;
 }
 
-static json_t *hosts_for(const struct egress *egress, const char *origin)
+static const struct settings_entry *entry_for(const struct egress *egress, const char *origin)
 {
     const char *start = strchr(origin, '\n') + 1;
     CLEANUP(freep) char *value = strndup(start, (size_t)(strrchr(origin, '\n') - start));
@@ -58,7 +59,7 @@ static json_t *hosts_for(const struct egress *egress, const char *origin)
         CLEANUP(freep) char *current = entry ? origin_of(entry) : NULL;
 
         if (current && streq(current, origin))
-            return json_object_get(entry->json, "injectHosts");
+            return entry;
     }
     return NULL;
 }
@@ -69,11 +70,18 @@ json_t *masking_describe(const struct egress *egress)
     size_t i;
 
     json_array_foreach (egress->secrets, i, secret) {
-        json_t *hosts = hosts_for(egress, member_text(secret, "origin"));
-        json_auto_t *copy = hosts ? json_copy(secret) : NULL;
+        const struct settings_entry *entry = entry_for(egress, member_text(secret, "origin"));
 
-        if (copy && json_object_set(copy, "hosts", hosts) == 0)
-            json_array_append(described, copy);
+        if (!entry || secrets_is_withdrawn(secret))
+            continue;
+        json_array_append_new(described,
+                              json_pack("{s:O, s:O, s:O, s:O*, s:O, s:O*}", "name",
+                                        json_object_get(secret, "name"), "real",
+                                        json_object_get(secret, "real"), "placeholder",
+                                        json_object_get(secret, "placeholder"), "former",
+                                        json_object_get(secret, "former"), "hosts",
+                                        json_object_get(entry->json, "injectHosts"), "into",
+                                        json_object_get(entry->json, "injectInto")));
     }
     return described;
 }
@@ -121,8 +129,11 @@ int egress_set_files(struct egress *egress, int folder_fd, const char *path, uid
 static int announce(struct egress *egress, char **error)
 {
     CLEANUP(closep) int fd = state_write(egress->state_fd, STATE_SECRETS, egress->secrets);
-    int result = fd < 0 ? fd : egress->rules_fd < 0 ? 0 : egress_publish(egress);
+    /* Also if they could not be stored, or the worker would go on with a withdrawn value. */
+    int result = egress->rules_fd < 0 ? 0 : egress_publish(egress);
 
+    if (fd < 0)
+        result = fd;
     return result < 0
                ? text_fail(error, result, "cannot store a masked credential: %s", strerror(-result))
                : 0;
@@ -136,20 +147,25 @@ static int mask(struct egress *egress, const struct settings_entry *entry, const
     CLEANUP(freep) char *origin = origin_of(entry);
     CLEANUP(freep) char *shown = text_escape(name);
     CLEANUP(freep) char *text = NULL;
-    int result = file ? authority_read_file(file, true, &text, error) : 0;
+    int result;
 
-    if (result < 0 || (!file && (!own_text || !*own_text)))
-        return result;
+    if (!file && (!own_text || !*own_text))
+        return 0;
     if (!origin || !shown || (!file && !(text = strdup(own_text))))
         return text_fail(error, -ENOMEM, "out of memory");
 
     const struct secrets_source source = {origin, shown, field_of(entry, "extract"), file != NULL};
-    result = secrets_mask(egress->secrets, &source, text, changed, error);
+    if (file)
+        result = supply_read(egress->secrets, &source, file,
+                             geteuid() == 0 ? egress->account : NULL, &text, changed, error);
+    else
+        result = secrets_mask(egress->secrets, &source, text, changed, error);
     if (result == 0) {
         *masked = take_ptr(&text);
         return 0;
     }
-    explicit_bzero(text, strlen(text));
+    if (text)
+        explicit_bzero(text, strlen(text));
     if (result != -ENODATA)
         return result;
     fprintf(stderr, "paddock: %s: %s\n", egress->account, *error ? *error : "out of memory");
@@ -221,18 +237,71 @@ int egress_mask_environment(struct egress *egress, const char *const *environmen
     return 0;
 }
 
+/* Gives the masked text, which the caller frees, or NULL. The worker knows of it by then. */
+static char *mask_and_announce(struct egress *egress, const struct settings_entry *entry,
+                               const char *name, const char *own_text, bool logs_failure)
+{
+    CLEANUP(freep) char *masked = NULL, *error = NULL, *later_error = NULL;
+    bool changed = false;
+    int result = mask(egress, entry, name, own_text, &masked, &changed, &error);
+
+    if (result < 0 && (logs_failure || changed))
+        fprintf(stderr, "paddock: %s: %s\n", egress->account, error ? error : "out of memory");
+    if (changed && announce(egress, &later_error) < 0) {
+        fprintf(stderr, "paddock: %s: %s\n", egress->account,
+                later_error ? later_error : "out of memory");
+        return NULL;
+    }
+    return take_ptr(&masked);
+}
+
 const char *egress_mask_file(struct egress *egress, const struct settings *settings,
                              const char *pattern, const char *path, const char *content)
 {
     const struct settings_entry *entry = find_in(settings, KEY_CREDENTIAL_FILES, pattern);
-    CLEANUP(freep) char *masked = NULL;
-    CLEANUP(freep) char *error = NULL;
-    bool changed = false;
-    int result = entry ? mask(egress, entry, path, content, &masked, &changed, &error) : 0;
+    CLEANUP(freep)
+    char *masked = entry ? mask_and_announce(egress, entry, path, content, true) : NULL;
 
-    if (result == 0 && changed)
-        result = announce(egress, &error);
-    if (result < 0)
-        fprintf(stderr, "paddock: %s: %s\n", egress->account, error ? error : "out of memory");
-    return result == 0 && masked ? trust_write_stand_in(&egress->trust, path, masked) : NULL;
+    return masked ? trust_write_stand_in(&egress->trust, path, masked) : NULL;
+}
+
+static void refresh(struct egress *egress, const struct settings_entry *entry)
+{
+    const char *file = field_of(entry, "valueFile");
+    CLEANUP(freep) char *origin = origin_of(entry);
+    const char *outdated = origin ? supply_find_outdated(egress->secrets, origin, file) : NULL;
+    CLEANUP(freep) char *name = outdated ? strdup(outdated) : NULL;
+    CLEANUP(freep) char *masked = name ? mask_and_announce(egress, entry, name, NULL, false) : NULL;
+
+    if (masked && entry->origin == KEY_CREDENTIAL_FILES)
+        trust_write_stand_in(&egress->trust, name, masked);
+}
+
+void egress_refresh_secrets(struct egress *egress)
+{
+    if (!egress || egress->retired || egress->n_settings == 0)
+        return;
+
+    /* A failure to publish drops the egress's own reference. */
+    CLEANUP(settings_unrefp) struct settings *settings = settings_ref(egress->settings[0]);
+    for (size_t i = 0; i < COUNT(credential_keys); i++) {
+        struct settings_list list = settings_list(settings, credential_keys[i]);
+
+        for (size_t j = 0; j < list.count; j++)
+            if (field_of(&list.entries[j], "valueFile") &&
+                &list.entries[j] == find_in(settings, credential_keys[i], list.entries[j].value))
+                refresh(egress, &list.entries[j]);
+    }
+}
+
+int egress_check_value_file(const json_t *record, char **error)
+{
+    const char *file = member_text(record, "valueFile");
+    const struct secrets_source source = {"", "the credential", member_text(record, "extract"),
+                                          true};
+    json_auto_t *secrets = json_array();
+    CLEANUP(freep) char *masked = NULL;
+    bool changed = false;
+
+    return file ? supply_read(secrets, &source, file, NULL, &masked, &changed, error) : 0;
 }

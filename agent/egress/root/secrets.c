@@ -13,6 +13,7 @@
 #define MATCH_LIMIT 100000
 #define MATCH_HEAP_KIB 8192
 #define PIECES_MAX 64
+#define FORMER_MAX 64
 
 static json_t *make_placeholder(size_t length)
 {
@@ -54,40 +55,104 @@ static bool has_piece(const json_t *pieces, const json_t *value)
     return false;
 }
 
-/* Takes out what a valueFile no longer holds, and gives it. */
-static json_t *take_outdated(json_t *secrets, const struct secrets_source *source,
-                             const json_t *pieces)
+static json_int_t place_of(const json_t *secret)
 {
-    json_t *outdated = json_array();
-
-    for (size_t i = json_array_size(secrets); source->supplied && i-- > 0;) {
-        json_t *secret = json_array_get(secrets, i);
-
-        if (is_from(secret, source) && !has_piece(pieces, json_object_get(secret, "real"))) {
-            json_array_insert(outdated, 0, secret);
-            json_array_remove(secrets, i);
-        }
-    }
-    return outdated;
+    return json_integer_value(json_object_get(secret, "place"));
 }
 
-/* A running command keeps working across a rotation, if the value keeps its length. */
-static json_t *placeholder_for(const json_t *piece, json_t *outdated)
+/* The first in the file, of the values that a valueFile no longer holds. */
+static json_t *first_outdated(const json_t *secrets, const struct secrets_source *source,
+                              const json_t *pieces)
 {
-    json_t *old = json_object_get(json_array_get(outdated, 0), "placeholder");
-    json_t *kept = json_string_length(old) == json_string_length(piece) ? json_incref(old) : NULL;
+    json_t *secret, *first = NULL;
+    size_t i;
 
-    json_array_remove(outdated, 0);
-    return kept ? kept : make_placeholder(json_string_length(piece));
+    json_array_foreach (secrets, i, secret)
+        if (is_from(secret, source) && !has_piece(pieces, json_object_get(secret, "real")) &&
+            (!first || place_of(secret) < place_of(first)))
+            first = secret;
+    return first;
+}
+
+/* Running commands hold the old placeholders, so all of them come to stand for the new value. */
+static int succeed(json_t *secret, json_t *piece)
+{
+    json_t *known = json_object_get(secret, "former");
+    json_auto_t *former = known ? json_copy(known) : json_array(), *placeholder = NULL;
+
+    if (json_array_append(former, json_object_get(secret, "placeholder")) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < json_array_size(former) && !placeholder; i++) {
+        if (json_string_length(json_array_get(former, i)) == json_string_length(piece)) {
+            placeholder = json_incref(json_array_get(former, i));
+            json_array_remove(former, i);
+        }
+    }
+    if (json_array_size(former) > FORMER_MAX)
+        json_array_remove(former, 0);
+    if (!placeholder)
+        placeholder = make_placeholder(json_string_length(piece));
+
+    json_auto_t *news =
+        json_pack("{s:O, s:O, s:O}", "real", piece, "placeholder", placeholder, "former", former);
+    return json_object_update(secret, news) < 0 ? -ENOMEM : 0;
+}
+
+/* Pairs a valueFile's new values with the outdated ones, both in the order of the file. */
+static int rotate(json_t *secrets, const struct secrets_source *source, const char *text,
+                  const json_t *pieces, bool *changed)
+{
+    for (json_t *outdated; (outdated = first_outdated(secrets, source, pieces));) {
+        json_t *piece, *first = NULL;
+        size_t i;
+
+        json_array_foreach (pieces, i, piece)
+            if (!find(secrets, source, json_string_value(piece)) &&
+                (!first ||
+                 strstr(text, json_string_value(piece)) < strstr(text, json_string_value(first))))
+                first = piece;
+        if (!first)
+            break;
+        *changed = true;
+        if (succeed(outdated, first) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+bool secrets_is_withdrawn(const json_t *secret)
+{
+    return json_string_length(json_object_get(secret, "real")) == 0;
+}
+
+static bool withdraw_all_but(json_t *secrets, const char *origin, const json_t *pieces)
+{
+    bool changed = false;
+
+    for (size_t i = json_array_size(secrets); i-- > 0;) {
+        json_t *secret = json_array_get(secrets, i);
+
+        if (!streq(member_text(secret, "origin"), origin) || secrets_is_withdrawn(secret) ||
+            has_piece(pieces, json_object_get(secret, "real")))
+            continue;
+        if (json_object_set_new(secret, "real", json_string("")) < 0)
+            json_array_remove(secrets, i);
+        changed = true;
+    }
+    return changed;
+}
+
+bool secrets_withdraw(json_t *secrets, const char *origin)
+{
+    return withdraw_all_but(secrets, origin, NULL);
 }
 
 /* Supplied values come first, so that the worker masks them before any that the account chose. */
-static json_t *add(json_t *secrets, const struct secrets_source *source, json_t *piece,
-                   json_t *outdated)
+static json_t *add(json_t *secrets, const struct secrets_source *source, json_t *piece)
 {
-    json_t *secret = json_pack("{s:s, s:s, s:O, s:o, s:b}", "origin", source->origin, "name",
-                               source->name, "real", piece, "placeholder",
-                               placeholder_for(piece, outdated), "supplied", source->supplied);
+    json_t *secret = json_pack(
+        "{s:s, s:s, s:O, s:o, s:b}", "origin", source->origin, "name", source->name, "real", piece,
+        "placeholder", make_placeholder(json_string_length(piece)), "supplied", source->supplied);
     size_t n_supplied = 0;
 
     while (json_is_true(json_object_get(json_array_get(secrets, n_supplied), "supplied")))
@@ -198,11 +263,13 @@ int secrets_mask(json_t *secrets, const struct secrets_source *source, char *tex
 {
     json_auto_t *pieces = json_array();
     int result = source->extract ? extract(source, text, pieces, error) : take_whole(text, pieces);
-    json_auto_t *outdated = take_outdated(secrets, source, pieces);
     json_t *piece;
     size_t i;
 
-    *changed |= json_array_size(outdated) > 0;
+    if (result == 0 && source->supplied && rotate(secrets, source, text, pieces, changed) < 0)
+        result = -ENODATA;
+    if (source->supplied)
+        *changed |= withdraw_all_but(secrets, source->origin, result == 0 ? pieces : NULL);
     if (result == -EINVAL)
         return result;
     if (result < 0)
@@ -217,9 +284,13 @@ int secrets_mask(json_t *secrets, const struct secrets_source *source, char *tex
         json_t *secret = find(secrets, source, value);
 
         *changed |= !secret;
-        if (!secret && !(secret = add(secrets, source, piece, outdated)))
+        if (!secret && !(secret = add(secrets, source, piece)))
             return text_fail(error, -ENODATA, "%s is hidden: out of memory", source->name);
-        for (char *found = text; (found = strstr(found, value)); found += strlen(value))
+
+        char *found = strstr(text, value);
+        if (found && source->supplied)
+            json_object_set_new(secret, "place", json_integer(found - text));
+        for (; found; found = strstr(found + strlen(value), value))
             memcpy(found, member_text(secret, "placeholder"), json_string_length(piece));
     }
     return 0;

@@ -2,6 +2,10 @@
  * The real values that an account's placeholders stand for: an array of {origin, name, real,
  * placeholder, supplied}, oldest first. A placeholder is random and as long as its value, so
  * swapping one for the other changes no length, in a header or in a stream.
+ *
+ * A value from a valueFile may also have `former`, the placeholders of its predecessors of other
+ * lengths; `place`, its offset in the file; and `stamp`, the file's state when it was read. Once
+ * withdrawn it has an empty `real`, and keeps its placeholders for the next value.
  */
 #pragma once
 
@@ -25,3 +29,8 @@ struct secrets_source {
  */
 int secrets_mask(json_t *secrets, const struct secrets_source *source, char *text, bool *changed,
                  char **error);
+
+/* Withdraws the values that a valueFile has supplied. Gives true if there were any. */
+bool secrets_withdraw(json_t *secrets, const char *origin);
+
+bool secrets_is_withdrawn(const json_t *secret);

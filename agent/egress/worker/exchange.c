@@ -46,7 +46,7 @@ static void write_proxied_start(struct connection *connection)
                buffer_length(&connection->proxy_fields));
 }
 
-static void write_request_head(struct connection *connection)
+static int write_request_head(struct connection *connection)
 {
     const struct http *http = connection->http;
     const struct message *request = &http->request;
@@ -58,11 +58,12 @@ static void write_request_head(struct connection *connection)
     else
         write_proxied_start(connection);
     for (struct message_field field = {0}; message_next_field(request, &field);)
-        if (is_passed_on(http, field.name))
-            buffer_printf(out, "%s: %s\r\n", field.name, field.value);
+        if (is_passed_on(http, field.name) && mask_request_field(http->mask, &field, out) < 0)
+            return -EMSGSIZE;
     if (http->mask)
         buffer_printf(out, "Accept-Encoding: identity\r\n");
     write_framing(request, request->chunked, request->keep_alive, out);
+    return 0;
 }
 
 static bool is_interim(const struct message *response)
@@ -259,9 +260,8 @@ enum step exchange_start(struct connection *connection)
 
     mask_free(take_ptr(&http->mask));
     if (mask_new(connection, is_for_the_destination(connection), &http->mask) < 0 ||
-        mask_request_head(http->mask, &http->request) < 0)
+        write_request_head(connection) < 0)
         return STEP_ABORT;
-    write_request_head(connection);
     expect_response(http);
     return connection_continue(connection, exchange);
 }

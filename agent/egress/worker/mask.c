@@ -7,11 +7,13 @@
 #include <openssl/evp.h>
 
 #define BASIC "Basic "
+#define GROWTH_MAX MESSAGE_HEAD_MAX /* of a head, through values that are longer than they were */
 
 struct pair {
     const char *name;
+    const json_t *secret;
     struct swap outward, inward;
-    bool fits_header, is_recorded;
+    bool into_headers, into_body, fits_header, is_recorded;
 };
 
 /* Basic credentials as sent and as written, so that an echo of the encoded form is caught too. */
@@ -26,9 +28,20 @@ struct mask {
     json_t *secrets; /* owns the pairs' texts */
     struct encoded *encoded;
     bool injects;
+    size_t growth;
     size_t count;
     struct pair pairs[];
 };
+
+static bool goes_into(const json_t *secret, const char *part)
+{
+    const json_t *parts = json_object_get(secret, "into");
+
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        if (streq(json_string_value(json_array_get(parts, i)), part))
+            return true;
+    return !parts;
+}
 
 int mask_new(const struct connection *connection, bool injects, struct mask **mask)
 {
@@ -49,8 +62,11 @@ int mask_new(const struct connection *connection, bool injects, struct mask **ma
 
         made->pairs[i] = (struct pair){
             .name = member_text(secret, "name"),
+            .secret = secret,
             .outward = {placeholder, real, strlen(real)},
             .inward = {real, placeholder, strlen(real)},
+            .into_headers = goes_into(secret, "headers"),
+            .into_body = goes_into(secret, "body"),
             .fits_header = !strpbrk(real, "\r\n"),
         };
     }
@@ -94,51 +110,93 @@ static bool inject(struct mask *mask, char *text, size_t size, bool is_encoded)
     bool changed = false;
 
     for (struct pair *pair = mask->pairs + mask->count; pair-- > mask->pairs;)
-        if (pair->fits_header || is_encoded)
+        if (pair->into_headers && (pair->fits_header || is_encoded))
             changed |= record_use(mask, pair, swap_whole(&pair->outward, text, size));
     return changed;
 }
 
-static int inject_basic(struct mask *mask, char *text)
+/* Puts the current placeholders in place of those from before a value's length changed. */
+static int renew(struct mask *mask, struct buffer *text)
 {
+    size_t before = buffer_length(text), limit = before + GROWTH_MAX - mask->growth;
+    int result = text->failed ? -ENOMEM : 0;
+
+    for (const struct pair *pair = mask->pairs; pair < mask->pairs + mask->count; pair++) {
+        const json_t *former = json_object_get(pair->secret, "former");
+
+        for (size_t i = 0; result == 0 && pair->into_headers && i < json_array_size(former); i++)
+            result = swap_resizing(json_string_value(json_array_get(former, i)), pair->outward.from,
+                                   text, limit);
+    }
+    if (buffer_length(text) > before)
+        mask->growth += buffer_length(text) - before;
+    return result;
+}
+
+/* `value` is a field's, with its final zero, and has Basic credentials at `start`. */
+static int inject_basic(struct mask *mask, struct buffer *value, size_t start)
+{
+    const char *text = buffer_data(value) + start;
     size_t length = strcspn(text, " \t"), digits = strcspn(text, "= \t");
+    CLEANUP(buffer_clear) struct buffer plain = {0};
 
     if (length == 0 || length % 4 != 0 || length - digits > 2)
         return 0;
 
-    CLEANUP(freep) unsigned char *plain = malloc(length);
-    CLEANUP(freep) struct encoded *encoded = calloc(1, sizeof(*encoded) + 2 * (length + 1));
-    if (!plain || !encoded)
+    unsigned char *bytes = (unsigned char *)buffer_reserve(&plain, length);
+    if (!bytes)
         return -ENOMEM;
 
-    int size = EVP_DecodeBlock(plain, (unsigned char *)text, (int)length) - (int)(length - digits);
-    if (size <= 0 || !inject(mask, (char *)plain, (size_t)size, true))
+    int size =
+        EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)length) - (int)(length - digits);
+    if (size <= 0)
         return 0;
+    buffer_commit(&plain, (size_t)size);
 
-    char *sent = encoded->texts, *written = memcpy(sent + length + 1, text, length);
-    EVP_EncodeBlock((unsigned char *)sent, plain, size);
-    memcpy(text, sent, length);
-    encoded->inward = (struct swap){sent, written, digits};
+    int result = renew(mask, &plain);
+    if (result < 0)
+        return result;
+    bytes = (unsigned char *)buffer_data(&plain);
+    size = (int)buffer_length(&plain);
+
+    size_t room = (buffer_length(&plain) + 2) / 3 * 4 + 1;
+    CLEANUP(freep) struct encoded *encoded = calloc(1, sizeof(*encoded) + 2 * room);
+    if (!encoded)
+        return -ENOMEM;
+
+    char *sent = encoded->texts, *written = sent + room;
+    EVP_EncodeBlock((unsigned char *)written, bytes, size);
+    if (!inject(mask, (char *)bytes, (size_t)size, true))
+        return 0;
+    EVP_EncodeBlock((unsigned char *)sent, bytes, size);
+    buffer_cut(value, buffer_length(value) - start);
+    buffer_add(value, sent, room);
+    encoded->inward = (struct swap){sent, written, strcspn(sent, "=")};
     encoded->next = mask->encoded;
     mask->encoded = take_ptr(&encoded);
-    return 0;
+    return value->failed ? -ENOMEM : 0;
 }
 
-int mask_request_head(struct mask *mask, struct message *request)
+int mask_request_field(struct mask *mask, const struct message_field *field, struct buffer *out)
 {
-    struct message_field field = {0};
-    int result = 0;
+    CLEANUP(buffer_clear) struct buffer value = {0};
 
-    while (mask && mask->injects && result == 0 && message_next_field(request, &field)) {
-        char *value = (char *)field.value;
-
-        if (message_field_is_local(request, field.name) || strcasecmp(field.name, "Host") == 0)
-            continue;
-        if (!inject(mask, value, strlen(value), false) &&
-            strcasecmp(field.name, "Authorization") == 0 &&
-            strncasecmp(value, BASIC, strlen(BASIC)) == 0)
-            result = inject_basic(mask, value + strlen(BASIC) + strspn(value + strlen(BASIC), " "));
+    if (!mask || !mask->injects || strcasecmp(field->name, "Host") == 0) {
+        buffer_printf(out, "%s: %s\r\n", field->name, field->value);
+        return 0;
     }
+    buffer_add(&value, field->value, strlen(field->value) + 1);
+
+    int result = renew(mask, &value);
+    if (result < 0)
+        return result;
+
+    char *text = buffer_data(&value);
+    if (!inject(mask, text, strlen(text), false) && strcasecmp(field->name, "Authorization") == 0 &&
+        strncasecmp(text, BASIC, strlen(BASIC)) == 0)
+        result = inject_basic(mask, &value, strlen(BASIC) + strspn(text + strlen(BASIC), " "));
+    if (result == 0)
+        buffer_printf(out, "%s: %s\r\n", field->name, buffer_data(&value));
     return result;
 }
 
@@ -146,8 +204,16 @@ void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last)
 {
     if (!mask || !mask->injects)
         return;
-    for (struct pair *pair = mask->pairs + mask->count; pair-- > mask->pairs;)
-        record_use(mask, pair, swap_piece(&pair->outward, piece, is_last));
+    for (struct pair *pair = mask->pairs + mask->count; pair-- > mask->pairs;) {
+        /* A body can take longer than a value stays in force. */
+        if (pair->into_body && !vault_holds(mask->connection->worker->vault, pair->secret)) {
+            pair->into_body = false;
+            buffer_move(&pair->outward.held, piece);
+            buffer_move(piece, &pair->outward.held);
+        }
+        if (pair->into_body)
+            record_use(mask, pair, swap_piece(&pair->outward, piece, is_last));
+    }
 }
 
 void mask_response_head(struct mask *mask, struct message *response)

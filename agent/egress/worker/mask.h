@@ -14,8 +14,10 @@ struct mask;
 int mask_new(const struct connection *connection, bool injects, struct mask **mask);
 void mask_free(struct mask *mask);
 
-/* These change the message or the piece in place. Gives -ENOMEM if the request must not be sent. */
-int mask_request_head(struct mask *mask, struct message *request);
+/* Adds a line of the request's head to `out`. After a failure the request must not be sent. */
+int mask_request_field(struct mask *mask, const struct message_field *field, struct buffer *out);
+
+/* These change the message or the piece in place. */
 void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last);
 void mask_response_head(struct mask *mask, struct message *response);
 void mask_response_body(struct mask *mask, struct buffer *piece, bool is_last);

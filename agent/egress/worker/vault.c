@@ -84,6 +84,14 @@ json_t *vault_secrets_for(const struct vault *vault, const struct domain_host *h
     return found;
 }
 
+bool vault_holds(const struct vault *vault, const json_t *secret)
+{
+    for (size_t i = 0; i < json_array_size(vault->secrets); i++)
+        if (json_equal(json_array_get(vault->secrets, i), secret))
+            return true;
+    return false;
+}
+
 static SSL_CTX *make_context(const SSL_METHOD *method)
 {
     SSL_CTX *context = SSL_CTX_new(method);

@@ -15,6 +15,9 @@ void vault_free(struct vault *vault);
 json_t *vault_secrets_for(const struct vault *vault, const struct domain_host *host, uint16_t port,
                           bool is_encrypted);
 
+/* Whether a secret from these rules or from earlier ones is still in force, unchanged. */
+bool vault_holds(const struct vault *vault, const json_t *secret);
+
 /* A new session that answers as the host, or one that verifies it; NULL on failure. */
 SSL *vault_accept_as(struct vault *vault, const struct domain_host *host);
 SSL *vault_connect_to(struct vault *vault, const struct domain_host *host);

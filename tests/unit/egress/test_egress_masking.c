@@ -131,7 +131,45 @@ static void test_a_supplied_value_is_rotated_and_never_crowded_out(void)
     CU_ASSERT_STRING_EQUAL(member(secrets, 0, "real"), "new-value");
 }
 
+static const char *former(const json_t *secrets, size_t index)
+{
+    const json_t *list = json_object_get(json_array_get(secrets, index), "former");
+
+    return json_array_size(list) == 1 ? json_string_value(json_array_get(list, 0)) : "";
+}
+
+static void test_placeholders_follow_their_place_in_the_file(void)
+{
+    json_auto_t *secrets = json_array();
+    char old[] = "a=first-1 b=second-one", new[] = "a=first-and-longest b=second2";
+
+    CU_ASSERT_EQUAL(mask(secrets, "=(\\S+)", true, old), 0);
+    CU_ASSERT(secrets_withdraw(secrets, "file") && !secrets_withdraw(secrets, "file"));
+    CU_ASSERT_STRING_EQUAL(member(secrets, 0, "real"), "");
+    CU_ASSERT_EQUAL(mask(secrets, "=(\\S+)", true, new), 0);
+    CU_ASSERT_EQUAL(json_array_size(secrets), 2);
+    CU_ASSERT_STRING_EQUAL(member(secrets, 0, "real"), "second2");
+    CU_ASSERT_STRING_EQUAL(former(secrets, 0), strrchr(old, '=') + 1);
+    CU_ASSERT_STRING_EQUAL(member(secrets, 1, "real"), "first-and-longest");
+    CU_ASSERT_NSTRING_EQUAL(former(secrets, 1), old + 2, strlen("first-1"));
+}
+
+static void test_a_resized_text_is_bounded(void)
+{
+    CLEANUP(buffer_clear) struct buffer text = {0};
+
+    buffer_add(&text, "<ab ab>", sizeof("<ab ab>"));
+    CU_ASSERT_EQUAL(swap_resizing("ab", "abab", &text, 11), -EMSGSIZE);
+    CU_ASSERT_EQUAL(swap_resizing("ab", "abab", &text, 12), 0);
+    CU_ASSERT_STRING_EQUAL(buffer_data(&text), "<abab abab>");
+    CU_ASSERT_EQUAL(swap_resizing("abab", "c", &text, 12), 0);
+    CU_ASSERT_STRING_EQUAL(buffer_data(&text), "<c c>");
+}
+
 CU_TestInfo unit_tests[] = {
+    {"placeholders follow their place in the file",
+     test_placeholders_follow_their_place_in_the_file},
+    {"a resized text is bounded", test_a_resized_text_is_bounded},
     {"a stream in any pieces equals the whole", test_a_stream_in_any_pieces_equals_the_whole},
     {"only a possible start is held back", test_only_a_possible_start_is_held_back},
     {"a whole value", test_a_whole_value},

@@ -43,3 +43,27 @@ size_t swap_piece(struct swap *swap, struct buffer *piece, bool is_last)
     }
     return count;
 }
+
+int swap_resizing(const char *from, const char *to, struct buffer *text, size_t limit)
+{
+    CLEANUP(buffer_clear) struct buffer made = {0};
+    const char *rest = buffer_data(text), *found;
+    size_t left = buffer_length(text);
+
+    while (left > 0 && (found = memmem(rest, left, from, strlen(from)))) {
+        buffer_add(&made, rest, (size_t)(found - rest));
+        buffer_add(&made, to, strlen(to));
+        left -= (size_t)(found - rest) + strlen(from);
+        rest = found + strlen(from);
+        if (buffer_length(&made) + left > limit)
+            return -EMSGSIZE;
+    }
+    if (left == buffer_length(text))
+        return 0;
+    buffer_add(&made, rest, left);
+    if (made.failed)
+        return -ENOMEM;
+    buffer_clear(text);
+    buffer_move(text, &made);
+    return 0;
+}

@@ -16,3 +16,6 @@ size_t swap_whole(const struct swap *swap, char *data, size_t size);
 /* Takes the next piece, and leaves what can be passed on: all but an end that might start `from`.
  */
 size_t swap_piece(struct swap *swap, struct buffer *piece, bool is_last);
+
+/* For texts of different lengths. Gives -EMSGSIZE if the result would pass `limit` bytes. */
+int swap_resizing(const char *from, const char *to, struct buffer *text, size_t limit);

@@ -25,7 +25,13 @@ enum channel_type {
     CHANNEL_DENIED,
     CHANNEL_ASK,
     CHANNEL_INJECTED, /* the credential named in RULE went to HOST */
+    /* To the worker, about its CHANNEL_ALLOWED packets up to the `number`th. */
+    CHANNEL_RECORDED,
+    CHANNEL_UNRECORDED,
 };
+
+/* As the `number` of CHANNEL_RULES: each CHANNEL_ALLOWED will be answered. */
+#define CHANNEL_ACKNOWLEDGES 1
 
 enum channel_role {
     ROLE_PROXY,

@@ -57,7 +57,8 @@ static void tell_rules(struct egress *egress)
 {
     struct listener *listener;
 
-    tell(egress, &(struct channel_packet){{CHANNEL_RULES}}, egress->rules_fd);
+    tell(egress, &(struct channel_packet){{CHANNEL_RULES, .number = CHANNEL_ACKNOWLEDGES}},
+         egress->rules_fd);
     LIST_FOREACH (listener, &egress->listeners.all, link)
         tell(egress, &(struct channel_packet){{CHANNEL_LISTEN, listener->port, listener->role}},
              listener->fd);
@@ -82,8 +83,42 @@ static void ask_about(struct egress *egress, const char *name, uint16_t port)
                      "the host is not on the allow list, and approval cannot be asked for now");
 }
 
+static void end_connections(void *data)
+{
+    const struct egress *egress = data;
+
+    if (egress->worker.channel >= 0)
+        kill(egress->worker.pid, SIGKILL);
+}
+
+/* One answer speaks for all reports since the last. A worker that has left needs none. */
+static void answer_reports(struct egress *egress, enum channel_type type)
+{
+    const struct channel_packet packet = {{type, .number = egress->n_allowed}};
+    int result = 0;
+
+    if (egress->n_answered != egress->n_allowed && egress->worker.channel >= 0)
+        result = channel_send(egress->worker.channel, &packet, -1);
+    if (result < 0 && result != -EPIPE && result != -ECONNRESET)
+        end_connections(egress);
+    egress->n_answered = egress->n_allowed;
+}
+
+static void take_report(struct egress *egress, const struct channel_packet *packet)
+{
+    bool recorded = records_add(egress->records, packet) == 0;
+
+    if (!recorded)
+        answer_reports(egress, CHANNEL_RECORDED);
+    egress->n_allowed += packet->header.type == CHANNEL_ALLOWED;
+    if (!recorded)
+        answer_reports(egress, CHANNEL_UNRECORDED);
+    if (!recorded && packet->header.type == CHANNEL_INJECTED)
+        end_connections(egress);
+}
+
 /* Gives 0 while the worker is there and behaves. */
-static int read_packets(struct egress *egress, size_t limit)
+static int take_packets(struct egress *egress, size_t limit)
 {
     struct channel_storage storage;
     struct channel_packet packet;
@@ -102,9 +137,17 @@ static int read_packets(struct egress *egress, size_t limit)
         if (packet.header.type == CHANNEL_ASK)
             ask_about(egress, packet.texts[TEXT_HOST], packet.header.port);
         else
-            records_add(egress->records, &packet);
+            take_report(egress, &packet);
     }
     return 0;
+}
+
+static int read_packets(struct egress *egress, size_t limit)
+{
+    int result = take_packets(egress, limit);
+
+    answer_reports(egress, CHANNEL_RECORDED);
+    return result;
 }
 
 /* Gives true if it did not leave in good order. */
@@ -149,6 +192,7 @@ static int start_worker(struct egress *egress)
         end_worker(egress);
         return result;
     }
+    egress->n_allowed = egress->n_answered = 0;
     tell_rules(egress);
     return 0;
 }
@@ -264,7 +308,7 @@ static int prepare(struct egress *egress, sd_event *event, const char *account, 
     if (egress->names_fd < 0)
         return egress->names_fd;
     egress->account = strdup(account);
-    egress->records = records_new(event, account);
+    egress->records = records_new(event, account, end_connections, egress);
     egress->secrets = state_read(egress->state_fd, STATE_SECRETS);
     if (!egress->secrets)
         egress->secrets = json_array();

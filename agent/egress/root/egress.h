@@ -20,9 +20,10 @@ struct egress {
     struct listeners listeners;
     struct records *records;
     struct spawned worker;
-    sd_event_source *demand;  /* on while a worker may be started */
-    sd_event_source *packets; /* while there is a worker */
-    sd_event_source *pause;   /* ends the wait after a crash; once retired, looks for new rules */
+    uint32_t n_allowed, n_answered; /* of this worker's CHANNEL_ALLOWED packets */
+    sd_event_source *demand;        /* on while a worker may be started */
+    sd_event_source *packets;       /* while there is a worker */
+    sd_event_source *pause; /* ends the wait after a crash; once retired, looks for new rules */
 
     struct approvals approvals;
     sd_event_source *expiry;

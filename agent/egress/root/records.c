@@ -7,6 +7,7 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <time.h>
 
 #define BURST 500      /* records written at once before counting starts */
@@ -30,6 +31,9 @@ struct records {
     char *account;
     char digest[65];
     sd_event_source *timer;
+    void (*on_loss)(void *data);
+    void *data;
+    bool failing; /* the last record could not be written, so none is put off */
     unsigned allowance;
     struct tally *counted;
     struct tally *denials; /* latest first */
@@ -103,8 +107,8 @@ static const char *format_target(const struct channel_packet *packet,
     return domain_authority_format(packet->texts[TEXT_HOST], packet->header.port, target);
 }
 
-static void write_record(const struct records *records, const struct channel_packet *packet,
-                         uint64_t count)
+static int write_record(struct records *records, const struct channel_packet *packet,
+                        uint64_t count)
 {
     const char *const *texts = packet->texts;
     bool injected = packet->header.type == CHANNEL_INJECTED;
@@ -112,6 +116,7 @@ static void write_record(const struct records *records, const struct channel_pac
     const char *rule = texts[TEXT_RULE] ? texts[TEXT_RULE] : "none";
     char port[8], number[24], times[40] = "", storage[DOMAIN_AUTHORITY_MAX];
     const char *target = format_target(packet, storage);
+    int result;
 
     snprintf(port, sizeof(port), "%u", packet->header.port);
     snprintf(number, sizeof(number), "%" PRIu64, count);
@@ -127,19 +132,30 @@ static void write_record(const struct records *records, const struct channel_pac
         {"ROUTE", texts[TEXT_ROUTE]}, {"ADDRESS", texts[TEXT_ADDRESS]}, {"KEY", texts[TEXT_KEY]},
         {"SOURCE", texts[TEXT_SOURCE]}, {"REASON", texts[TEXT_REASON]}, {"COUNT", number});
     if (injected)
-        audit_record(AUDIT_CREDENTIAL, fields, "%s used the credential %s at %s%s",
-                     records->account, rule, target, times);
+        result = audit_record(AUDIT_CREDENTIAL, fields, "%s used the credential %s at %s%s",
+                              records->account, rule, target, times);
     else
-        audit_record(AUDIT_EGRESS, fields, "%s was %s %s%s%s%s", records->account,
-                     denied ? "denied" : "allowed", target, times, texts[TEXT_REASON] ? ": " : "",
-                     texts[TEXT_REASON] ? texts[TEXT_REASON] : "");
+        result = audit_record(AUDIT_EGRESS, fields, "%s was %s %s%s%s%s", records->account,
+                              denied ? "denied" : "allowed", target, times,
+                              texts[TEXT_REASON] ? ": " : "",
+                              texts[TEXT_REASON] ? texts[TEXT_REASON] : "");
+    records->failing = result < 0;
+    return result;
 }
 
+/* What cannot be written stays, for the next try. */
 static void flush(struct records *records)
 {
-    for (const struct tally *tally = records->counted; tally; tally = tally->next)
-        write_record(records, &tally->packet, tally->count);
-    cut(&records->counted, 0);
+    for (struct tally **link = &records->counted, *tally; (tally = *link);) {
+        if (write_record(records, &tally->packet, tally->count) == 0) {
+            *link = tally->next;
+            free(tally);
+            continue;
+        }
+        if (tally->packet.header.type != CHANNEL_DENIED)
+            records->on_loss(records->data);
+        link = &tally->next;
+    }
 }
 
 static void start_timer(struct records *records)
@@ -153,20 +169,21 @@ static int on_second(sd_event_source *source, uint64_t now, void *userdata)
     struct records *records = userdata;
 
     flush(records);
-    records->allowance += PER_SECOND;
-    if (records->allowance < BURST)
+    records->allowance = MIN(records->allowance + PER_SECOND, BURST);
+    if (records->allowance < BURST || records->counted)
         start_timer(records);
-    else
-        records->allowance = BURST;
     return 0;
 }
 
-struct records *records_new(sd_event *event, const char *account)
+struct records *records_new(sd_event *event, const char *account, void (*on_loss)(void *data),
+                            void *data)
 {
     struct records *records = calloc(1, sizeof(*records));
 
     if (!records)
         return NULL;
+    records->on_loss = on_loss;
+    records->data = data;
     records->allowance = BURST;
     records->account = strdup(account);
     if (!records->account || sd_event_add_time(event, &records->timer, CLOCK_MONOTONIC, UINT64_MAX,
@@ -182,6 +199,7 @@ void records_free(struct records *records)
     if (!records)
         return;
     flush(records);
+    cut(&records->counted, 0);
     cut(&records->denials, 0);
     sd_event_source_disable_unref(records->timer);
     free(records->account);
@@ -207,7 +225,7 @@ static bool has_room(const struct records *records, const struct channel_packet 
     return n < TALLIES_MAX;
 }
 
-static void record(struct records *records, const struct channel_packet *packet)
+static int record(struct records *records, const struct channel_packet *packet)
 {
     const struct channel_packet merged = {
         {packet->header.type},
@@ -218,17 +236,18 @@ static void record(struct records *records, const struct channel_packet *packet)
         start_timer(records);
     if (records->allowance > 0)
         records->allowance--;
-    else if (count_in(&records->counted, has_room(records, packet) ? packet : &merged))
-        return;
-    write_record(records, packet, 1);
+    else if (!records->failing && (records->counted || audit_check_sinks() == 0) &&
+             count_in(&records->counted, has_room(records, packet) ? packet : &merged))
+        return 0;
+    return write_record(records, packet, 1);
 }
 
-void records_add(struct records *records, const struct channel_packet *packet)
+int records_add(struct records *records, const struct channel_packet *packet)
 {
-    if (geteuid() == 0)
-        record(records, packet);
+    int result = geteuid() == 0 ? record(records, packet) : 0;
+
     if (packet->header.type != CHANNEL_DENIED)
-        return;
+        return result;
 
     struct tally *tally = count_in(&records->denials, packet);
     records->n_denials++;
@@ -237,6 +256,7 @@ void records_add(struct records *records, const struct channel_packet *packet)
         tally->time = time(NULL);
     }
     cut(&records->denials, DENIALS_KEPT);
+    return result;
 }
 
 uint64_t records_denial_count(const struct records *records)

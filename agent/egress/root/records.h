@@ -11,8 +11,12 @@
 
 struct records;
 
-/* Copies the name. NULL if memory ran out. */
-struct records *records_new(sd_event *event, const char *account);
+/*
+ * Copies the name. NULL if memory ran out. `on_loss` is called when traffic that was counted, and
+ * let through, cannot be put on record.
+ */
+struct records *records_new(sd_event *event, const char *account, void (*on_loss)(void *data),
+                            void *data);
 
 /* Writes what is still being counted. Accepts NULL. */
 void records_free(struct records *records);
@@ -20,8 +24,11 @@ void records_free(struct records *records);
 /* The digest that later records carry. */
 void records_set_policy(struct records *records, const char *digest);
 
-/* Takes a CHANNEL_ALLOWED, CHANNEL_DENIED or CHANNEL_INJECTED packet that names a host. */
-void records_add(struct records *records, const struct channel_packet *packet);
+/*
+ * Takes a CHANNEL_ALLOWED, CHANNEL_DENIED or CHANNEL_INJECTED packet that names a host. Gives a
+ * negative errno if its record cannot be written.
+ */
+int records_add(struct records *records, const struct channel_packet *packet);
 
 /* These three are as in control.h. */
 uint64_t records_denial_count(const struct records *records);

@@ -84,6 +84,41 @@ enum step connection_continue(struct connection *connection, step_fn *step)
     return STEP_AGAIN;
 }
 
+static enum step await_record(struct connection *connection)
+{
+    return STEP_WAIT;
+}
+
+enum step connection_continue_on_record(struct connection *connection, step_fn *step)
+{
+    connection->once_recorded = step;
+    connection->report = report_count_allowed();
+    return connection_continue(connection,
+                               connection->worker->awaits_records ? await_record : step);
+}
+
+/* In an open tunnel, the front can no longer answer. */
+static enum step refuse_unrecorded(struct connection *connection)
+{
+    if (connection->once_recorded != connection->front->connected)
+        return STEP_ABORT;
+    return connection_refuse(connection, REFUSAL_BUSY,
+                             "the connection's audit record cannot be written; ask an "
+                             "administrator to start journald or free the disk");
+}
+
+void connections_release(struct worker *worker, uint32_t last, bool recorded)
+{
+    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->step == await_record && (int32_t)(last - connection->report) >= 0)
+            carry_on(connection, recorded
+                                     ? connection_continue(connection, connection->once_recorded)
+                                     : refuse_unrecorded(connection));
+    }
+}
+
 enum step connection_too_slow(struct connection *connection)
 {
     return connection_refuse(connection, REFUSAL_SLOW, "the request took more than %d seconds",
@@ -254,7 +289,7 @@ enum step connection_request(struct connection *connection)
     if (!connection->server.source)
         return dial_start(connection);
     report_decision(&subject, &decision);
-    return connection_continue(connection, connection->front->connected);
+    return connection_continue_on_record(connection, connection->front->connected);
 }
 
 static enum step recheck(struct connection *connection)

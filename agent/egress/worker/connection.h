@@ -46,6 +46,8 @@ struct connection {
     step_fn *step;
     step_fn *overdue; /* takes the step's place when the deadline passes */
     sd_event_source *timer, *resume;
+    step_fn *once_recorded; /* the next step, while it waits for its record */
+    uint32_t report;        /* and the number of its report */
 
     struct domain_host host;
     uint16_t port;      /* 0 until there is a destination */
@@ -75,6 +77,9 @@ int connection_open_server(struct connection *connection, int fd);
 /* Goes on with another step. */
 enum step connection_continue(struct connection *connection, step_fn *step);
 
+/* The same, once the decision that was just reported is on record. Refuses if it cannot be. */
+enum step connection_continue_on_record(struct connection *connection, step_fn *step);
+
 /* 0 seconds takes the deadline away. */
 void connection_set_deadline(struct connection *connection, unsigned seconds, step_fn *overdue);
 
@@ -103,6 +108,9 @@ enum step connection_finish(struct connection *connection);
 
 /* Ends the connections that the rules now deny, and lets those go on that they now allow. */
 void connections_recheck(struct worker *worker);
+
+/* Ends the wait of the connections whose reports go up to this number. */
+void connections_release(struct worker *worker, uint32_t last, bool recorded);
 
 /* Takes a CHANNEL_PENDING or CHANNEL_REFUSE packet. */
 void connections_hear(struct worker *worker, const struct channel_packet *packet);

@@ -66,7 +66,7 @@ static enum step succeed(struct connection *connection)
         hop_authorize(hop, &connection->proxy_fields);
     conclude(connection, NULL);
     connection_set_deadline(connection, 0, NULL);
-    return connection_continue(connection, connection->front->connected);
+    return connection_continue_on_record(connection, connection->front->connected);
 }
 
 static enum step shake_hands(struct connection *connection)

@@ -134,6 +134,7 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
         _exit(EXIT_FAILURE);
     switch (packet.header.type) {
     case CHANNEL_RULES:
+        the_worker.awaits_records = packet.header.number == CHANNEL_ACKNOWLEDGES;
         drop_listeners(false);
         check(load_rules(fd), "read the rules");
         connections_recheck(&the_worker);
@@ -145,6 +146,11 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
         the_worker.retired = true;
         drop_listeners(true);
         worker_note_activity(&the_worker);
+        break;
+    case CHANNEL_RECORDED:
+    case CHANNEL_UNRECORDED:
+        connections_release(&the_worker, packet.header.number,
+                            packet.header.type == CHANNEL_RECORDED);
         break;
     default:
         connections_hear(&the_worker, &packet);

@@ -2,6 +2,8 @@
 
 #include "agent/base/cleanup.h"
 
+static uint32_t n_allowed;
+
 static void report(enum channel_type type, const struct report_subject *subject,
                    const struct rules_decision *decision)
 {
@@ -24,6 +26,12 @@ static void report(enum channel_type type, const struct report_subject *subject,
     };
     if (channel_send(CHANNEL_FD, &packet, -1) < 0)
         _exit(EXIT_FAILURE);
+    n_allowed += type == CHANNEL_ALLOWED;
+}
+
+uint32_t report_count_allowed(void)
+{
+    return n_allowed;
 }
 
 void report_decision(const struct report_subject *subject, const struct rules_decision *decision)

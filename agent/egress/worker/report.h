@@ -13,5 +13,8 @@ struct report_subject {
 
 void report_decision(const struct report_subject *subject, const struct rules_decision *decision);
 
+/* How many of the decisions so far allowed something. It wraps. */
+uint32_t report_count_allowed(void);
+
 /* CHANNEL_ASK, or CHANNEL_INJECTED with the credential's name. */
 void report_event(enum channel_type type, const struct report_subject *subject, const char *name);

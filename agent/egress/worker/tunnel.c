@@ -125,7 +125,7 @@ static enum step check_name(struct connection *connection, const struct domain_h
         decision.reason = reason;
         report_decision(&subject, &decision);
         connection->server_name = *name;
-        return connection_continue(connection, tunnel_relay);
+        return connection_continue_on_record(connection, tunnel_relay);
     }
     snprintf(reason, sizeof(reason), "a TLS hello to %s named this host, which is not allowed",
              connection->host.name);

@@ -26,6 +26,7 @@ struct worker {
     size_t connections_max; /* lower than the limit if descriptors are short */
     sd_event_source *idle;
     bool retired;
+    bool awaits_records; /* the root side says when a connection is on record */
 };
 
 /* Starts the wait after which a worker with no connection exits. */

@@ -1,0 +1,30 @@
+"""Reading the record as an auditor does: through `paddock audit`, which merges journal and files."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+FALLBACK = "/var/log/paddock/audit.jsonl"
+
+
+def audit(host: Any, *options: str) -> list[dict[str, str]]:
+    text = host.run(["paddock", "audit", "--json", *options], timeout=300).ok()
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def verify(host: Any) -> dict[str, Any]:
+    """It waits for the records that are still on their way."""
+    return json.loads(host.run("paddock audit --verify --json", timeout=300).stdout)
+
+
+def configure_journald(host: Any, *settings: str) -> None:
+    host.stop("journald")
+    host.write("/etc/systemd/journald.conf.d/test.conf", "\n".join(["[Journal]", *settings, ""]))
+    host.start("journald")
+
+
+def fill_the_log_folder(host: Any) -> None:
+    """Removing /var/log/paddock/filler makes room again."""
+    host.run("""mount --mkdir -t tmpfs -o size=1m none /var/log/paddock &&
+        head -c 1M /dev/zero > /var/log/paddock/filler""").ok()

@@ -9,6 +9,9 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#define PF_FORKNOEXEC 0x40
+#define ANCESTORS_MAX 8
+
 ssize_t process_read(int directory, const char *name, char *buffer, size_t size)
 {
     CLEANUP(closep) int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
@@ -40,6 +43,54 @@ pid_t process_parent(pid_t pid)
     if (process_read(AT_FDCWD, path, status, sizeof(status)) < 0)
         return 0;
     return (pid_t)process_field(status, "PPid", 10, 0);
+}
+
+struct lineage {
+    bool is_root, is_paddocks;
+    unsigned long long parent, flags, stack;
+};
+
+static bool read_lineage(pid_t pid, struct lineage *lineage)
+{
+    enum {
+        PARENT = 4,
+        FLAGS = 9,
+        STACK = 28
+    }; /* as proc(5) numbers the fields of stat */
+    unsigned long long fields[STACK + 1] = {0};
+    char path[32], status[512], stat[1024];
+    const char *at;
+
+    snprintf(path, sizeof(path), "/proc/%d", pid);
+    CLEANUP(closep) int folder = open(path, O_PATH | O_CLOEXEC);
+    if (folder < 0 || process_read(folder, "status", status, sizeof(status)) < 0 ||
+        process_read(folder, "stat", stat, sizeof(stat)) < 0 || !(at = strrchr(stat, ')')))
+        return false;
+    for (int i = 3; i <= STACK && (at = strchr(at, ' ')); i++)
+        fields[i] = strtoull(++at, NULL, 10);
+    if (!(at = strstr(status, "\nUid:\t")) || !(at = strchr(at + strlen("\nUid:\t"), '\t')))
+        return false;
+    *lineage = (struct lineage){starts_with(at, "\t0\t"), starts_with(status, "Name:\tpaddock"),
+                                fields[PARENT], fields[FLAGS], fields[STACK]};
+    return true;
+}
+
+/*
+ * With CLONE_PARENT, any program can give its parent a child that has not called execve. But that
+ * child lacks the service's stack address, which is random and which the account cannot read.
+ */
+bool process_is_fresh_from_service(pid_t pid)
+{
+    struct lineage first, next;
+
+    if (!read_lineage(pid, &first))
+        return false;
+    next = first;
+    for (int i = 0; !next.is_root; i++)
+        if (i == ANCESTORS_MAX || !(next.flags & PF_FORKNOEXEC) ||
+            !read_lineage((pid_t)next.parent, &next))
+            return false;
+    return !next.is_paddocks && next.stack == first.stack;
 }
 
 void process_close_others(int first, const int *keep, size_t count)

@@ -15,6 +15,12 @@ unsigned long long process_field(const char *status, const char *label, int base
 /* The parent's id, or 0. */
 pid_t process_parent(pid_t pid);
 
+/*
+ * Whether the process is still a copy of a root service, such as sshd, so that no program of an
+ * account's has chosen its environment. Paddock's own programs are no such service.
+ */
+bool process_is_fresh_from_service(pid_t pid);
+
 /* Closes every descriptor from `first` on, but for those listed. */
 void process_close_others(int first, const int *keep, size_t count);
 

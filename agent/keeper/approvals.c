@@ -3,7 +3,6 @@
 #include "agent/audit/audit.h"
 #include "agent/base/process.h"
 #include "agent/base/text.h"
-#include "agent/keeper/invocation.h"
 
 #include <fcntl.h>
 #include <sys/random.h>
@@ -26,6 +25,7 @@ struct approval {
     char id[24];
     enum approval_kind kind;
     char *subject;
+    char *recorded;
     char *directory;
     char session[SD_ID128_STRING_MAX];
     char digest[65];
@@ -56,6 +56,7 @@ static void forget(struct approval *approval)
     keeper_review(approval->keeper);
     sd_event_source_disable_unref(approval->timer);
     free(approval->subject);
+    free(approval->recorded);
     free(approval->directory);
     free(approval);
 }
@@ -75,11 +76,11 @@ static int record(const struct approval *approval, const char *verdict, const ch
                         AUDIT_FIELDS({"ACCOUNT", name}, {"POLICY", approval->digest},
                                      {"SESSION", *approval->session ? approval->session : NULL},
                                      {"APPROVAL_ID", approval->id}, {"KIND", kind},
-                                     {"SUBJECT", approval->subject}, {"CWD", approval->directory},
+                                     {"SUBJECT", approval->recorded}, {"CWD", approval->directory},
                                      {"VERDICT", verdict}, {"DECIDED_BY", by},
                                      {"SECONDS", seconds > 0 ? duration : NULL}),
                         "%s: approval %s: %s%s%s: %s %.300s", name, approval->id, verdict,
-                        by ? " by " : "", by ? by : "", kind, approval->subject);
+                        by ? " by " : "", by ? by : "", kind, approval->recorded);
 }
 
 static void refuse(struct approval *approval, const char *verdict, const char *by, const char *why)
@@ -163,20 +164,21 @@ int approvals_ask(struct keeper *keeper, const struct approval_question *questio
                          WAITING_MAX);
     if (getrandom(&random, sizeof(random), 0) < 0 || !(asked = malloc(sizeof(*asked))))
         return text_fail(error, -errno, "cannot ask for approval: %m");
-    *asked =
-        (struct approval){.keeper = keeper,
-                          .kind = question->kind,
-                          .subject = strdup(question->subject),
-                          .directory = question->directory ? strdup(question->directory) : NULL,
-                          .asked = time(NULL),
-                          .answered = question->answered,
-                          .data = question->data};
+    *asked = (struct approval){
+        .keeper = keeper,
+        .kind = question->kind,
+        .subject = strdup(question->subject),
+        .recorded = strdup(question->recorded ? question->recorded : question->subject),
+        .directory = question->directory ? strdup(question->directory) : NULL,
+        .asked = time(NULL),
+        .answered = question->answered,
+        .data = question->data};
     TAILQ_INSERT_TAIL(&keeper->approvals->all, asked, link);
     snprintf(asked->id, sizeof(asked->id), "%u-%08x", keeper->uid, random);
     snprintf(asked->session, sizeof(asked->session), "%s",
              question->session ? question->session : "");
     snprintf(asked->digest, sizeof(asked->digest), "%s", settings_digest(question->settings));
-    if (!asked->subject || (question->directory && !asked->directory) ||
+    if (!asked->subject || !asked->recorded || (question->directory && !asked->directory) ||
         (result = end_after(asked, settings_integer(question->settings, KEY_APPROVAL_TIMEOUT))) <
             0 ||
         (result = record(asked, "asked", NULL, 0)) < 0) {
@@ -187,13 +189,11 @@ int approvals_ask(struct keeper *keeper, const struct approval_question *questio
     return 0;
 }
 
-/* The same words mean something else in another directory, and hidden ones may be any. */
+/* The same words mean something else in another directory. */
 bool approvals_is_granted(const struct keeper *keeper, const struct approval_question *question)
 {
     const struct approval *grant;
 
-    if (strstr(question->subject, INVOCATION_REDACTED))
-        return false;
     TAILQ_FOREACH (grant, &keeper->approvals->all, link)
         if (grant->granted && grant->kind == question->kind &&
             streq(grant->subject, question->subject) &&

@@ -12,13 +12,14 @@ enum approval_kind {
 
 struct approval_question {
     enum approval_kind kind;
-    const char *subject; /* the command, the service or the host, with no secret in it */
+    const char *subject; /* the command, the service or the host, as the approver sees it */
     const char *directory;
     const char *session;
     const struct settings *settings;
     /* Called once, unless withdrawn: with a refusal, or with NULL and how long the yes lasts. */
     void (*answered)(const char *refusal, uint64_t seconds, void *data);
     void *data;
+    const char *recorded; /* the subject with no secret in it; NULL if that is the same */
 };
 
 int approvals_new(struct keeper *keeper);

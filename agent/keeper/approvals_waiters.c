@@ -26,8 +26,8 @@ int approvals_require(struct admission *admission, enum approval_kind kind, cons
 {
     struct connection *connection = admission->connection;
     const struct approval_question question = {
-        kind,   subject,   connection->directory, connection->session, admission->settings,
-        resume, connection};
+        kind,   subject,    connection->directory, connection->session, admission->settings,
+        resume, connection, admission->subject};
     int seconds = (int)settings_integer(admission->settings, KEY_APPROVAL_TIMEOUT), result;
     CLEANUP(freep) char *notice = NULL;
 

@@ -4,6 +4,7 @@
 #include "agent/base/text.h"
 #include "agent/keeper/approvals.h"
 #include "agent/keeper/invocation.h"
+#include "agent/keeper/redaction.h"
 #include "agent/keeper/running.h"
 #include "agent/keeper/site.h"
 #include "agent/keeper/variables.h"
@@ -82,12 +83,19 @@ static int read_request(struct command *command)
         return result;
 
     script = is_exec(command) ? NULL : invocation_script(command->argv);
-    CLEANUP(freep) const char **names = furnishings_secret_names(admission->settings);
-    command->secrets = names ? invocation_secrets(names, command->environment) : NULL;
+    command->secrets = redaction_secrets(admission, command->environment);
     command->text = script ? strdup(script) : invocation_quote(command->argv);
     admission->subject = command->recorded =
         command->secrets ? describe(command, command->secrets) : NULL;
     return command->text && command->recorded ? 0 : -ENOMEM;
+}
+
+/* An approver sees all that will run. */
+static int require_approval(struct command *command, enum approval_kind kind)
+{
+    CLEANUP(freep) char *whole = describe(command, (const char *[]){NULL});
+
+    return whole ? approvals_require(&command->admission, kind, whole) : -ENOMEM;
 }
 
 static int apply_rules(struct command *command)
@@ -106,7 +114,7 @@ static int apply_rules(struct command *command)
                              "sandbox.allowUnsandboxedCommands is false; run it in the sandbox");
         command->excluded = true;
         admission->unconfined = strdup("approved to run outside");
-        return approvals_require(admission, APPROVAL_UNSANDBOXED, command->recorded);
+        return require_approval(command, APPROVAL_UNSANDBOXED);
     }
     rule = is_exec(command) || invocation_script(command->argv)
                ? settings_match_command(settings, KEY_EXCLUDED_COMMANDS, command->text)
@@ -118,8 +126,7 @@ static int apply_rules(struct command *command)
     if (settings_bool(settings, KEY_AUTO_ALLOW_BASH_IF_SANDBOXED) &&
         !settings_match_command(settings, KEY_PERMISSIONS_ASK, command->text))
         return 0;
-    return approvals_require(admission, rule ? APPROVAL_UNSANDBOXED : APPROVAL_COMMAND,
-                             command->recorded);
+    return require_approval(command, rule ? APPROVAL_UNSANDBOXED : APPROVAL_COMMAND);
 }
 
 static int choose_shell(struct command *command)

@@ -36,8 +36,12 @@ void connection_close(struct connection *connection)
     keeper_review(keeper);
 }
 
-static int on_deadline(sd_event_source *source, uint64_t now, void *connection)
+static int on_deadline(sd_event_source *source, uint64_t now, void *data)
 {
+    struct connection *connection = data;
+
+    if (connection->unread)
+        ledger_refusal_in_flood(connection->keeper, "the request was not finished in 10 seconds");
     connection_close(connection);
     return 0;
 }
@@ -123,19 +127,35 @@ static void refuse_unread(struct connection *connection, const char *reason)
     connection_decline(connection, reason);
 }
 
+/* Only a request that has begun takes memory. Under load, many callers connect and then wait. */
+static size_t count_unfinished(const struct keeper *keeper)
+{
+    const struct connection *connection;
+    size_t count = 0;
+
+    LIST_FOREACH (connection, &keeper->connections, link)
+        count += connection->unread && connection->input.progress > 0;
+    return count;
+}
+
 static void receive(struct connection *connection)
 {
     connection_fn *handle = connection->on_message;
     int result = handle ? wire_receive(connection->fd, &connection->input, connection->input_limit)
                         : -ECONNRESET;
 
-    if (result == -EAGAIN) {
+    if (result == -EAGAIN && connection->unread && connection->peer.uid != 0 &&
+        count_unfinished(connection->keeper) > UNREAD_MAX) {
+        refuse_unread(connection, "the account has 256 unfinished requests open; close them");
+    } else if (result == -EAGAIN) {
         wait_for(connection, EPOLLIN, connection->unread);
     } else if (connection->unread && result == -EMSGSIZE) {
         refuse_unread(connection, "the command and its environment are larger than 4 MiB");
     } else if (connection->unread && result == -EPROTONOSUPPORT) {
         refuse_unread(connection, "the request is of an unknown version; restart paddockd");
     } else if (result < 0 || connection->input.n_fds > 0) {
+        if (connection->unread && result != -ECONNRESET)
+            ledger_refusal_in_flood(connection->keeper, "the request cannot be read");
         connection_close(connection);
     } else {
         keeper_review(connection->keeper);
@@ -158,19 +178,14 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *data)
     return 0;
 }
 
-static size_t count_unread(const struct keeper *keeper)
-{
-    const struct connection *connection;
-    size_t count = 0;
-
-    LIST_FOREACH (connection, &keeper->connections, link)
-        count += connection->unread;
-    return count;
-}
-
 bool connection_any_unread(const struct keeper *keeper)
 {
-    return count_unread(keeper) > 0;
+    const struct connection *connection;
+
+    LIST_FOREACH (connection, &keeper->connections, link)
+        if (connection->unread)
+            return true;
+    return false;
 }
 
 void connection_accept(struct keeper *keeper, int fd)
@@ -199,8 +214,6 @@ void connection_accept(struct keeper *keeper, int fd)
         connection_close(connection);
     else if (connection->peer.uid != 0 && keeper->n_connections > CONNECTIONS_MAX)
         refuse_unread(connection, "the account has 1024 commands open; end some of them");
-    else if (connection->peer.uid != 0 && count_unread(keeper) > UNREAD_MAX)
-        refuse_unread(connection, "the account has 256 unfinished requests open; close them");
     else
         receive(connection);
 }

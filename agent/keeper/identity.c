@@ -66,6 +66,8 @@ int identity_refresh(struct keeper *keeper, char **error)
         (result = replace_cache(keeper, account)) < 0)
         return text_fail(error, result, "cannot act for the account: %s", strerror(-result));
 
+    if (!keeper->account || !streq(keeper->account->entry.pw_name, account->entry.pw_name))
+        owner_check_soon(keeper);
     account_free(keeper->account);
     keeper->account = take_ptr(&account);
     free(keeper->real_home);

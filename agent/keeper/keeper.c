@@ -109,6 +109,8 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
         keeper->n_received++;
         if (result == 0)
             connection_accept(keeper, take_fd(&message.fds[0]));
+        else
+            ledger_refusal_in_flood(keeper, "the account's keeper is out of file descriptors");
     }
     keeper_review(keeper);
     return 0;

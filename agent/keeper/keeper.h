@@ -57,4 +57,13 @@ int identity_refresh(struct keeper *keeper, char **error);
 /* The account's name, or its uid while it has none. Valid until the next call. */
 const char *identity_name(const struct keeper *keeper);
 
+/*
+ * owner.c: after identity_refresh(). Ends the sandbox and the approvals if they were another
+ * account's, which had this uid before.
+ */
+int owner_check(struct keeper *keeper, char **error);
+
+/* The same, once the event that is being handled is over. */
+void owner_check_soon(struct keeper *keeper);
+
 void identity_free(struct keeper *keeper);

@@ -125,6 +125,11 @@ int ledger_settings(struct keeper *keeper, struct settings *settings)
     return 0;
 }
 
+void ledger_forget(struct keeper *keeper)
+{
+    keeper->ledger->day = 0;
+}
+
 static int end_flood(sd_event_source *source, uint64_t now, void *data)
 {
     struct keeper *keeper = data;

@@ -74,6 +74,8 @@ void request_dispatch(struct connection *connection)
         objection = request->starts_work
                         ? "this is not a designated account; an administrator can enroll it"
                         : "only root, or a designated account for itself, may ask this";
+    if (!objection && request->starts_work && owner_check(keeper, &error) < 0)
+        objection = error ? error : "out of memory";
     if (!objection) {
         request->handle(connection);
         return;

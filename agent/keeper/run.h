@@ -14,5 +14,8 @@
 #define KEEPER_OPTION "--keeper"
 #define KEEPER_CONTROL_FD 3
 
+/* In the account's state folder. Its first line is the account's name. */
+#define KEEPER_OWNER_FILE "owner"
+
 /* Gives the exit status. */
 int keeper_run(uid_t uid);

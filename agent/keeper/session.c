@@ -3,6 +3,7 @@
 #include "agent/base/text.h"
 #include "agent/keeper/approvals.h"
 #include "agent/keeper/invocation.h"
+#include "agent/keeper/redaction.h"
 #include "agent/keeper/site.h"
 #include "agent/keeper/variables.h"
 #include "agent/wire/designation.h"
@@ -89,7 +90,7 @@ static int confine(struct admission *admission, struct wire_message *answer)
     struct keeper *keeper = connection->keeper;
     CLEANUP(freep) char *directory = admission_directory(connection->process);
     CLEANUP(freep) const char **environment = wire_get_all(&connection->input, WIRE_VARIABLE);
-    CLEANUP(freep) const char **names = furnishings_secret_names(admission->settings);
+    CLEANUP(freep) const char **names = redaction_names(admission->settings);
     CLEANUP(freep)
     const char **secrets = environment && names ? invocation_secrets(names, environment) : NULL;
     struct stat host_mounts;

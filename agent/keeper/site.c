@@ -4,6 +4,7 @@
 #include "agent/base/text.h"
 #include "agent/egress/masking.h"
 #include "agent/keeper/approvals.h"
+#include "agent/keeper/redaction.h"
 #include "agent/sandbox/census.h"
 #include "agent/sandbox/furnishings.h"
 #include "agent/watch/recorder.h"
@@ -280,7 +281,7 @@ static int add_recorder(struct keeper *keeper, const struct settings *settings, 
                         const char *const *secrets, ino_t host_mounts, struct wire_message *answer,
                         char **error)
 {
-    CLEANUP(freep) const char **names = furnishings_secret_names(settings);
+    CLEANUP(freep) const char **names = redaction_names(settings);
     CLEANUP(closep)
     int fd = !names ? -ENOMEM
                     : recorder_connect(&(struct recorder_join){

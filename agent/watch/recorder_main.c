@@ -133,7 +133,8 @@ static int record(struct join *join, const struct seccomp_notif *notice)
     int result = held_read(notice, join->recorder->uid, join->recorder->gid, &call);
 
     /* A service can hand denied variables to the shell, which is where they are removed. */
-    if (result == 0 && designation_is_paddock_shell(call.program))
+    if (result == 0 && designation_is_paddock_shell(call.program) &&
+        process_is_fresh_from_service(call.process))
         result = held_each_variable(&call, learn_secret, join);
     if (result < 0 || (result = redact_call(join, &call)) < 0)
         return result;

@@ -1,0 +1,91 @@
+#include "agent/keeper/redaction.h"
+
+#include "agent/base/process.h"
+#include "agent/keeper/invocation.h"
+#include "agent/sandbox/furnishings.h"
+#include "agent/wire/designation.h"
+#include "agent/wire/environment.h"
+
+#define ENVIRONMENT_READ_MAX (128 << 10)
+
+/* A secret's name that no entry gives is one of envScrub's. */
+static bool is_managed(const struct settings *settings, const char *name)
+{
+    struct settings_list list = settings_list(settings, KEY_CREDENTIAL_ENV_VARS);
+
+    for (size_t i = 0; i < list.count; i++)
+        if (streq(list.entries[i].value, name))
+            return list.entries[i].scope == SCOPE_MANAGED;
+    return true;
+}
+
+const char **redaction_names(const struct settings *settings)
+{
+    const char **names = furnishings_secret_names(settings), **kept = names;
+
+    if (!names)
+        return NULL;
+    for (const char **name = names; *name; name++)
+        if (is_managed(settings, *name))
+            *kept++ = *name;
+    *kept = NULL;
+    return names;
+}
+
+/* The PAM service's connection, if the caller is in a session. */
+static const struct connection *find_service(const struct connection *caller)
+{
+    const struct connection *other;
+
+    LIST_FOREACH (other, &caller->keeper->connections, link)
+        if (other->peer.uid == 0 && *other->session && streq(other->session, caller->session))
+            break;
+    return other;
+}
+
+/*
+ * sshd starts nothing but the login shell. Another service may start a program of the account's,
+ * which could set variables and then become paddock-sh under the same parent.
+ */
+static bool is_sshds_shell(const struct connection *caller, const struct connection *service)
+{
+    const char *name = wire_get(&service->input, WIRE_SERVICE);
+
+    return name && streq(name, "sshd") &&
+           designation_is_paddock_shell(caller->keeper->account->entry.pw_shell) &&
+           process_is_fresh_from_service(process_parent(caller->peer.pid));
+}
+
+static bool was_started_with(const struct connection *service, const char *name, const char *value)
+{
+    CLEANUP(freep) char *text = malloc(ENVIRONMENT_READ_MAX);
+    ssize_t length =
+        text ? process_read(service->process, "environ", text, ENVIRONMENT_READ_MAX) : 0;
+
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(text + at) + 1) {
+        const char *found = environment_value(text + at, name);
+
+        if (found && streq(found, value))
+            return true;
+    }
+    return false;
+}
+
+const char **redaction_secrets(const struct admission *admission, const char *const *environment)
+{
+    CLEANUP(freep) const char **names = redaction_names(admission->settings);
+    const struct connection *caller = admission->connection, *service = find_service(caller);
+    const char **kept = names;
+
+    if (!names)
+        return NULL;
+    for (const char **name = names; *name; name++) {
+        const char *value = environment_get(environment, *name);
+
+        if (value && (!admission->inside || (service && (is_sshds_shell(caller, service) ||
+                                                         was_started_with(service, *name, value)))))
+            *kept++ = *name;
+    }
+    *kept = NULL;
+    return invocation_secrets(names, environment);
+}

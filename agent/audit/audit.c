@@ -1,187 +1,137 @@
 #include "agent/audit/audit.h"
 
+#include "agent/audit/budget.h"
 #include "agent/audit/events.h"
-#include "agent/base/paths.h"
-#include "agent/base/text.h"
+#include "agent/audit/journal.h"
+#include "agent/audit/logfile.h"
+#include "agent/audit/record.h"
+#include "agent/audit/spool.h"
 
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <fcntl.h>
 #include <inttypes.h>
-#include <jansson.h>
-#include <poll.h>
 #include <stdarg.h>
-#include <sys/file.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <sys/un.h>
-#include <systemd/sd-id128.h>
-#include <systemd/sd-journal.h>
-#include <time.h>
 
-#define COUNTER_FILE PADDOCK_STATE_DIR "/sequence"
-#define FIELDS_MAX 24
-#define JOURNAL_PATIENCE_MS 200
+#define JOURNAL_PATIENCE (AUDIT_SECOND / 5)
+#define IMPATIENCE AUDIT_SECOND
+#define ACCOUNT_NAME_SIZE 200
 
-/* Each element is NAME=VALUE. */
-struct record {
-    struct iovec fields[FIELDS_MAX];
-    int count;
-    bool incomplete;
+/* One record on its way out. */
+struct delivery {
+    char account[ACCOUNT_NAME_SIZE]; /* whose budget pays, as part of a file name; or empty */
+    char *body;                      /* of what the journal gets; NULL if it gets nothing */
+    struct iovec datagram;
+    char *whole;     /* the body for the overflow file, if the journal gets less */
+    size_t withheld; /* and by how many bytes */
+
+    char head[96];
+    bool sent;    /* journald's socket took it */
+    bool spooled; /* and it will be rescued if journald drops it */
 };
 
-/* The counter file's content. */
-struct counter {
-    uint64_t last;
-    uint64_t journal_away; /* the last record went to the file, so do not wait for journald */
-};
-
-static void record_done(struct record *record)
+static void delivery_done(struct delivery *delivery)
 {
-    for (int i = 0; i < record->count; i++)
-        free(record->fields[i].iov_base);
+    free(delivery->body);
+    free(delivery->datagram.iov_base);
+    free(delivery->whole);
 }
 
-static void add(struct record *record, const char *prefix, const char *name, const char *value)
+static bool is_worth_waiting(const struct counter *counter, uint64_t now)
 {
-    CLEANUP(freep)
-    char *escaped = streq(name, "MESSAGE") ? text_escape(value) : text_escape_lines(value);
-    char *field = NULL;
-
-    if (escaped && record->count < FIELDS_MAX)
-        field = text_format("%s%s=%s", prefix, name, escaped);
-    if (field)
-        record->fields[record->count++] = (struct iovec){field, strlen(field)};
-    else
-        record->incomplete = true;
-}
-
-static void add_number(struct record *record, const char *name, uint64_t value)
-{
-    char text[24];
-
-    snprintf(text, sizeof(text), "%" PRIu64, value);
-    add(record, "", name, text);
+    return !counter->journal_away && now >= counter->impatient_until;
 }
 
 /*
- * sd_journal_sendv() reports success when journald's socket is missing, and blocks when nobody
- * reads it. A connected datagram socket polls writable only while the peer's queue has room.
+ * Sends under the lock, so that records arrive in the order of their numbers. Gives -EAGAIN, with
+ * no number taken, if journald's queue is full and the caller should wait for room.
  */
-static bool journal_is_listening(int patience_ms)
+static int number_and_send(struct delivery *delivery, int journal, uint64_t deadline)
 {
-    static const struct sockaddr_un address = {AF_UNIX, "/run/systemd/journal/socket"};
-    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct pollfd room = {.fd = fd, .events = POLLOUT};
+    struct counter counter;
+    CLEANUP(closep) int lock = counter_lock(&counter);
+    uint64_t now = counter_clock(CLOCK_MONOTONIC);
+    int result;
 
-    return fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
-           poll(&room, 1, patience_ms) == 1 && room.revents == POLLOUT;
-}
+    if (lock < 0)
+        return lock;
+    snprintf(delivery->head, sizeof(delivery->head), RECORD_HEAD, ++counter.last,
+             counter_clock(CLOCK_REALTIME));
+    if (!delivery->body)
+        return counter_store(lock, &counter);
 
-/* Adds what journald would have, under the names that `journalctl -o json` uses. */
-static char *as_json_line(struct record *record)
-{
-    json_auto_t *object = json_object();
-    CLEANUP(freep) char *text = NULL;
-    char name[HOST_NAME_MAX + 1];
-    struct timespec now;
-    sd_id128_t boot;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    add_number(record, "__REALTIME_TIMESTAMP", now.tv_sec * 1000000ULL + now.tv_nsec / 1000);
-    if (sd_id128_get_boot(&boot) >= 0)
-        add(record, "", "_BOOT_ID", sd_id128_to_string(boot, name));
-    if (gethostname(name, sizeof(name)) == 0)
-        add(record, "", "_HOSTNAME", name);
-    for (int i = 0; i < record->count; i++) {
-        char *field = record->fields[i].iov_base, *value = field;
-
-        strsep(&value, "=");
-        if (json_object_set_new(object, field, json_string(value)) < 0)
-            return NULL;
+    result = journal < 0 ? journal : journal_send(journal, delivery->datagram, counter.last);
+    if (result == -EAGAIN && is_worth_waiting(&counter, now)) {
+        if (now < deadline)
+            return -EAGAIN;
+        counter.impatient_until = now + IMPATIENCE;
     }
-    text = json_dumps(object, JSON_COMPACT);
-    return text ? text_format("%s\n", text) : NULL;
+    delivery->sent = result == 0;
+    counter.journal_away = !delivery->sent;
+    /* The daemon's own records come before its rescuer has started, and permit nothing. */
+    if (delivery->sent && (spool_is_tended(&counter) || !*delivery->account))
+        delivery->spooled = spool_append(&counter, delivery->head, delivery->body) == 0;
+    return counter_store(lock, &counter);
 }
 
-static int open_fallback(void)
+/* A record that is lost still takes its number, which leaves a gap for the auditor. */
+static int deliver(struct delivery *delivery)
 {
-    mkdir(PADDOCK_LOG_DIR, 0750);
-    return open(PADDOCK_LOG_DIR "/audit.jsonl", O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
-}
+    CLEANUP(closep) int journal = delivery->body ? journal_connect() : -1;
+    uint64_t deadline = counter_clock(CLOCK_MONOTONIC) + JOURNAL_PATIENCE;
+    char mark[96];
+    int result;
 
-int audit_check_sinks(void)
-{
-    CLEANUP(closep) int fd = -1;
-    struct statvfs disk;
-
-    if (journal_is_listening(JOURNAL_PATIENCE_MS))
-        return 0;
-    if ((fd = open_fallback()) < 0 || fstatvfs(fd, &disk) < 0)
-        return -errno;
-    return disk.f_blocks > 0 && disk.f_bfree == 0 ? -ENOSPC : 0;
-}
-
-static int write_fallback(struct record *record)
-{
-    CLEANUP(freep) char *line = as_json_line(record);
-    CLEANUP(closep) int fd = -1;
-    ssize_t written;
-    off_t end;
-
-    if (!line)
-        return -ENOMEM;
-    if ((fd = open_fallback()) < 0 || (end = lseek(fd, 0, SEEK_END)) < 0)
-        return -errno;
-    written = write(fd, line, strlen(line));
-    if (written < 0)
-        return -errno;
-    if ((size_t)written < strlen(line))
-        return ftruncate(fd, end) < 0 ? -errno : -ENOSPC;
-    return 0;
-}
-
-static int open_counter(void)
-{
-    int fd = open(COUNTER_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-
-    if (fd < 0 && errno == ENOENT) {
-        if (mkdir(PADDOCK_RUN_DIR, 0755) == 0)
-            chmod(PADDOCK_RUN_DIR, 0755);
-        mkdir(PADDOCK_STATE_DIR, 0700);
-        fd = open(COUNTER_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    while ((result = number_and_send(delivery, journal, deadline)) == -EAGAIN)
+        journal_await_room(journal, deadline);
+    if (result == 0 && delivery->whole) {
+        snprintf(mark, sizeof(mark), "%s\"PADDOCK_OVERFLOW\":\"%zu\",",
+                 delivery->body ? RECORD_COPY : "", delivery->withheld);
+        result = logfile_append_overflow(
+            delivery->account, (struct logfile_line){delivery->head, mark, delivery->whole});
     }
-    return fd;
+    if (result < 0 || !delivery->body || delivery->spooled)
+        return result;
+    return logfile_append(
+        (struct logfile_line){delivery->head, delivery->sent ? RECORD_COPY : "", delivery->body});
 }
 
-/* The lock is held until the record is sent, so records arrive in the order of their numbers. */
-static int number_and_send(struct record *record)
+static int prepare(struct delivery *delivery, struct record *record)
 {
-    CLEANUP(closep) int fd = open_counter();
-    struct counter counter = {0};
-    int result = 0;
+    size_t size = record_size(record);
+    enum budget_verdict verdict =
+        *delivery->account ? budget_charge(delivery->account, size) : BUDGET_WHOLE;
 
-    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0 ||
-        pread(fd, &counter, sizeof(counter), 0) < 0)
-        return -errno;
-    add_number(record, "PADDOCK_SEQ", ++counter.last);
-    if (record->incomplete)
+    if (verdict != BUDGET_WHOLE) {
+        if (record->incomplete || !(delivery->whole = record_as_body(record)))
+            return -ENOMEM;
+        delivery->withheld = verdict == BUDGET_CUT ? record_cut(record, BUDGET_CUT_FIELD) : size;
+        if (verdict == BUDGET_NOTHING)
+            return 0;
+        record_add_number(record, "PADDOCK_CUT", delivery->withheld);
+    }
+    if (record->incomplete || !(delivery->body = record_as_body(record)))
         return -ENOMEM;
-    counter.journal_away = !journal_is_listening(counter.journal_away ? 0 : JOURNAL_PATIENCE_MS) ||
-                           sd_journal_sendv(record->fields, record->count) < 0;
-    if (counter.journal_away)
-        result = write_fallback(record);
-    /* A record that was lost still takes its number, which leaves a gap for the auditor. */
-    if (pwrite(fd, &counter, sizeof(counter), 0) < 0)
-        return -errno;
-    return result;
+    return record_as_datagram(record, &delivery->datagram);
+}
+
+/* An account cannot cause these from its sandbox, and must not keep them from the journal. */
+static bool is_free(enum audit_event event)
+{
+    return event == AUDIT_ENROLL || event == AUDIT_RELEASE || event == AUDIT_STRAY;
+}
+
+static void set_account(struct delivery *delivery, const char *name)
+{
+    snprintf(delivery->account, sizeof(delivery->account), "%s", name);
+    for (char *slash = delivery->account; (slash = strchr(slash, '/'));)
+        *slash = ':';
 }
 
 int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
 {
+    CLEANUP(delivery_done) struct delivery delivery = {0};
     CLEANUP(record_done) struct record record = {0};
     CLEANUP(freep) char *message = NULL;
     va_list arguments;
+    int result;
 
     va_start(arguments, format);
     if (vasprintf(&message, format, arguments) < 0)
@@ -190,13 +140,31 @@ int audit_record(enum audit_event event, const struct audit_field *fields, const
     if (!message)
         return -ENOMEM;
 
-    add(&record, "", "MESSAGE", message);
-    add(&record, "", "MESSAGE_ID", audit_events[event].message_id);
-    add_number(&record, "PRIORITY", audit_events[event].priority);
-    add(&record, "", "SYSLOG_IDENTIFIER", "paddock");
-    add(&record, "PADDOCK_", "EVENT", audit_events[event].name);
-    for (; fields && fields->name; fields++)
-        if (fields->value)
-            add(&record, "PADDOCK_", fields->name, fields->value);
-    return number_and_send(&record);
+    record_add(&record, "", "MESSAGE", message);
+    record_add(&record, "", "MESSAGE_ID", audit_events[event].message_id);
+    record_add_number(&record, "PRIORITY", audit_events[event].priority);
+    record_add(&record, "", "SYSLOG_IDENTIFIER", "paddock");
+    record_add(&record, "PADDOCK_", "EVENT", audit_events[event].name);
+    for (; fields && fields->name; fields++) {
+        if (!fields->value)
+            continue;
+        record_add(&record, "PADDOCK_", fields->name, fields->value);
+        if (streq(fields->name, "ACCOUNT") && !is_free(event))
+            set_account(&delivery, fields->value);
+    }
+    result = prepare(&delivery, &record);
+    return result < 0 ? result : deliver(&delivery);
+}
+
+int audit_check_sinks(void)
+{
+    CLEANUP(closep) int journal = journal_connect();
+    uint64_t now = counter_clock(CLOCK_MONOTONIC);
+    struct counter counter;
+
+    counter_peek(&counter);
+    if (journal >= 0 && spool_is_tended(&counter) &&
+        journal_await_room(journal, is_worth_waiting(&counter, now) ? now + JOURNAL_PATIENCE : 0))
+        return 0;
+    return logfile_check();
 }

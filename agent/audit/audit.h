@@ -1,6 +1,7 @@
 /*
  * Audit records. Any of Paddock's root processes may write one: they share the sequence counter.
- * A record goes to journald, or to the fallback file while journald is away.
+ * A record goes to journald and the spool (spool.h), or else to the fallback file. What exceeds an
+ * account's budget (budget.h) goes to that account's overflow file.
  */
 #pragma once
 
@@ -42,8 +43,8 @@ struct audit_field {
 
 /*
  * Writes one record; `fields` may be NULL. The format gives its MESSAGE. Values may hold any bytes:
- * control characters and invalid UTF-8 are written as escapes. Gives a negative errno if no sink
- * took the record.
+ * control characters and invalid UTF-8 are written as escapes. Gives a negative errno if the
+ * record might not be kept. Waits for journald for a fifth of a second at most.
  */
 int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
     PRINTF_LIKE(3);

@@ -1,20 +1,20 @@
 /* paddock audit: lists records, or reduces them to one of three reports. */
 #include "agent/audit/events.h"
-#include "agent/base/paths.h"
+#include "agent/audit/spool.h"
 #include "agent/cli/audit_table.h"
 #include "agent/cli/cli.h"
+#include "agent/trail/cuts.h"
 #include "agent/trail/gaps.h"
 #include "agent/trail/moment.h"
 #include "agent/trail/summary.h"
 #include "agent/trail/trail.h"
 #include "agent/trail/unconfined.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <systemd/sd-id128.h>
 
 #define FOLLOW_POLL_MS 1000 /* for the fallback file; the journal wakes us itself */
-#define IN_FLIGHT_PATIENCE (2 * MOMENT_SECOND) /* for journald to store what it has been sent */
+#define IN_FLIGHT_PATIENCE (6 * MOMENT_SECOND) /* for what was sent to be stored or rescued */
 
 struct reading {
     const struct cli_call *call;
@@ -22,6 +22,10 @@ struct reading {
     struct trail *trail;
     json_t *state;
     size_t n_shown;
+
+    /* For --verify. The last two are this host's counter and when it was read, or 0. */
+    json_t *cuts;
+    uint64_t last, counted_at;
 };
 
 typedef int consume_fn(struct reading *reading, json_t *record);
@@ -141,45 +145,62 @@ static int run_summary(struct reading *reading)
 
 static int consume_gaps(struct reading *reading, json_t *record)
 {
-    return gaps_add(reading->state, record);
+    int result;
+
+    /* Among the records that come meanwhile, some are always still on their way. */
+    if (reading->last > 0 && trail_number(record, "PADDOCK_SEQ") > reading->last &&
+        trail_time(record) >= reading->counted_at)
+        return 0;
+    result = gaps_add(reading->state, record);
+    return result < 0 ? result : cuts_add(reading->cuts, record);
 }
 
 /* No later record shows that the newest ones were dropped, but this host's counter does. */
 static int expect_own_records(struct reading *reading)
 {
-    CLEANUP(closep) int fd = open(PADDOCK_STATE_DIR "/sequence", O_RDONLY | O_CLOEXEC);
     char host[HOST_NAME_MAX + 1], boot[SD_ID128_STRING_MAX];
-    uint64_t last, deadline = moment_now() + IN_FLIGHT_PATIENCE;
+    uint64_t deadline = moment_now() + IN_FLIGHT_PATIENCE;
     sd_id128_t id;
-    int result;
 
-    if (fd < 0 || read(fd, &last, sizeof(last)) != sizeof(last) ||
-        gethostname(host, sizeof(host)) < 0 || sd_id128_get_boot(&id) < 0)
+    if (reading->last == 0 || gethostname(host, sizeof(host)) < 0 || sd_id128_get_boot(&id) < 0)
         return 0;
     sd_id128_to_string(id, boot);
-    while ((result = gaps_expect(reading->state, host, boot, last)) == 0 && moment_now() < deadline)
+    for (bool pending = true;;) {
+        int result = gaps_expect(reading->state, host, boot, reading->last);
+
+        if (result < 0 || (result > 0 && gaps_is_whole(reading->state, host, boot)) || !pending)
+            return result;
+        pending = spool_is_pending() && moment_now() < deadline;
         if ((result = trail_wait(reading->trail, 100)) < 0 ||
             (result = drain(reading, consume_gaps)) < 0)
-            break;
-    return result;
+            return result;
+    }
 }
 
 static int run_verify(struct reading *reading)
 {
     const struct cli_call *call = reading->call;
-    int result = drain(reading, consume_gaps);
+    json_auto_t *cuts = json_object();
+    struct counter counter;
     json_int_t unreadable;
     json_t *report;
+    int result;
 
+    reading->cuts = cuts;
+    reading->counted_at = moment_now();
+    if (!call->directory && !call->until && counter_peek(&counter) == 0)
+        reading->last = counter.last;
+    result = drain(reading, consume_gaps);
     /* If --since has left no record, nothing tells the lost ones from the earlier ones. */
-    if (result >= 0 && !call->directory && !call->until &&
-        (!call->since || json_object_size(reading->state) > 0))
+    if (result >= 0 && (!call->since || json_object_size(reading->state) > 0))
         result = expect_own_records(reading);
+    reading->cuts = NULL;
     if (result < 0)
         return result;
     report = gaps_report(reading->state);
     unreadable = (json_int_t)trail_unreadable(reading->trail);
     json_object_set_new(report, "unreadable", json_integer(unreadable));
+    json_object_set_new(report, "cut", cuts_report(cuts));
     return present(reading, report, audit_table_gaps,
                    unreadable > 0 || json_integer_value(json_object_get(report, "missing")) > 0 ||
                        json_object_size(reading->state) == 0);

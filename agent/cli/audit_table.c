@@ -49,7 +49,8 @@ void audit_table_record(const json_t *record, bool with_heading)
 
 void audit_table_gaps(const json_t *report)
 {
-    const json_t *boots = json_object_get(report, "boots"), *boot, *gap;
+    const json_t *boots = json_object_get(report, "boots"), *boot, *gap, *cut;
+    char time[MOMENT_TEXT_SIZE];
     size_t i, j;
 
     if (json_array_size(boots) == 0) {
@@ -61,14 +62,28 @@ void audit_table_gaps(const json_t *report)
         cell(trail_text(boot, "boot"), 32);
         printf("%lld records, from %lld to %lld\n", integer(boot, "records"),
                integer(boot, "first"), integer(boot, "last"));
+        if (integer(boot, "begins") > 0)
+            printf("  the record begins at %s", moment_format(integer(boot, "begins"), time));
+        if (integer(boot, "before") > 0)
+            printf("; %lld came before, and are gone or were not asked for",
+                   integer(boot, "before"));
+        if (integer(boot, "begins") > 0)
+            putchar('\n');
         json_array_foreach (json_object_get(boot, "gaps"), j, gap)
             printf("  gap: %lld to %lld\n", integer(gap, "first"), integer(gap, "last"));
+    }
+    json_array_foreach (json_object_get(report, "cut"), i, cut) {
+        cell(trail_text(cut, "host"), 12);
+        cell(trail_text(cut, "account"), 12);
+        printf("went over its budget: %lld bytes of %lld records are not in the journal, and %lld "
+               "of those in no file either\n",
+               integer(cut, "bytes"), integer(cut, "records"), integer(cut, "lost_bytes"));
     }
     if (integer(report, "unreadable") > 0)
         printf("Damaged lines in the fallback files: %lld.\n", integer(report, "unreadable"));
     if (integer(report, "missing") > 0)
-        printf("Missing records: %lld. Look for \"Suppressed\" in the journal; if it is there, "
-               "raise journald's rate limit.\n",
+        printf("Missing records: %lld. They are neither in the journal nor in the files that were "
+               "read; see \"paddock doctor\".\n",
                integer(report, "missing"));
     else
         puts("No record is missing.");

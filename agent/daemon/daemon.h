@@ -23,6 +23,10 @@ void keepers_tell_of_policy(void);
 /* Each ends with its last connection. */
 void keepers_release(void);
 
+/* refusals.c: counts a refusal. Each account gets one record a second, with the last reason. */
+void refusals_add(sd_event *event, uid_t uid, const char *reason);
+void refusals_flush(void);
+
 /* policy_watch.c: records the policy now and whenever it changes. */
 int policy_watch_start(sd_event *event);
 void policy_watch_stop(void);

@@ -39,6 +39,7 @@ static void pass(sd_event *event, uid_t uid, int connection)
         return;
     snprintf(reason, sizeof(reason), "the daemon cannot serve this account now: %s",
              result == -EAGAIN ? "too many of its requests are waiting" : strerror(-result));
+    refusals_add(event, uid, reason);
     fcntl(connection, F_SETFL, O_NONBLOCK);
     wire_send_text(connection, WIRE_REFUSED, reason);
 }

@@ -12,6 +12,9 @@
 /* For a keeper that died and left a sandbox. */
 #define RESTART_DELAY_US 200000
 
+/* The kernel doubles this, and charges under 1 KiB for each connection that waits for a keeper. */
+#define QUEUE_SIZE (1 << 20)
+
 struct keeper_link {
     LIST_ENTRY(keeper_link) link;
     uid_t uid;
@@ -87,6 +90,8 @@ static int start(sd_event *event, uid_t uid, struct keeper_link **started)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return -errno;
     far = ends[1];
+    if (setsockopt(ends[0], SOL_SOCKET, SO_SNDBUFFORCE, &(int){QUEUE_SIZE}, sizeof(int)) < 0)
+        setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){QUEUE_SIZE}, sizeof(int));
     keeper = malloc(sizeof(*keeper));
     if (!keeper) {
         close(ends[0]);

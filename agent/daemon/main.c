@@ -57,7 +57,7 @@ static int prepare_process(char **error)
 
 static int serve(sd_event *event, char **error)
 {
-    struct watch *watch = NULL;
+    struct watch *rounds = NULL, *rescue = NULL;
     int result;
 
     if ((result = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
@@ -66,16 +66,19 @@ static int serve(sd_event *event, char **error)
     audit_record(AUDIT_DAEMON_START, AUDIT_FIELDS({"VERSION", PADDOCK_VERSION}),
                  "paddockd " PADDOCK_VERSION " started");
     if ((result = policy_watch_start(event)) >= 0 && (result = doorway_open(event, error)) >= 0 &&
-        (result = watch_start(event, &watch, error)) >= 0) {
+        (result = watch_start(event, WATCH_RESCUE, &rescue, error)) >= 0 &&
+        (result = watch_start(event, WATCH_ROUNDS, &rounds, error)) >= 0) {
         keepers_resume(event);
         sd_notify(true, "READY=1");
         result = sd_event_loop(event);
     }
-    watch_free(watch);
+    watch_free(rounds);
     doorway_close();
     keepers_release();
     policy_watch_stop();
+    refusals_flush();
     audit_record(AUDIT_DAEMON_STOP, NULL, "paddockd stopped; running commands go on");
+    watch_free(rescue);
     return result;
 }
 

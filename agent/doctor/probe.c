@@ -16,7 +16,10 @@
     "{ echo probe >> %s; bash -c ': > /dev/tcp/127.0.0.1/%u'; } 2> /dev/null; echo; " \
     "grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status; readlink /proc/self/ns/pid"
 #define POLICY_FIX "see what lowers the boundary with \"paddock show --account ACCOUNT\""
-#define RECORD_PATIENCE (3 * MOMENT_SECOND)
+#define RECORD_PATIENCE (8 * MOMENT_SECOND) /* enough for a record to be rescued */
+#define JOURNAL_FIX \
+    "see that systemd-journald runs and has space, and that journald.conf has no Storage=none, " \
+    "no MaxLevelStore below info and no rate limit for paddockd.service"
 
 /* Outside a sandbox, any account can write to the file and connect to the port. */
 struct bait {
@@ -67,7 +70,8 @@ static const char *breach(const struct bait *bait, const char *output)
     return NULL;
 }
 
-static bool is_on_record(const char *account, const char *mark, uint64_t since)
+/* The command's record, which the caller drops, or NULL. */
+static json_t *read_back(const char *account, const char *mark, uint64_t since)
 {
     struct trail_query query = {
         .account = account, .events = 1U << AUDIT_COMMAND, .since = since, .until = UINT64_MAX};
@@ -82,9 +86,30 @@ static bool is_on_record(const char *account, const char *mark, uint64_t since)
         if ((result = trail_next(trail, &record)) == 0)
             result = trail_wait(trail, 100);
         if (strstr(trail_text(record, "PADDOCK_COMMAND"), mark))
-            return true;
+            return json_incref(record);
     }
-    return false;
+    return NULL;
+}
+
+static void check_record(json_t *report, const char *name, const char *mark, uint64_t since)
+{
+    json_auto_t *record = read_back(name, mark, since);
+
+    if (!record)
+        doctor_problem(report, "record", JOURNAL_FIX "; free space in " PADDOCK_LOG_DIR,
+                       "a command of %s left no audit record", name);
+    else if (json_object_get(record, "PADDOCK_OVERFLOW"))
+        doctor_warning(
+            report, "record", "see what it runs with \"paddock audit --account ACCOUNT\"",
+            "%s has used up its share of the journal, so its records go to its overflow file",
+            name);
+    else if (!trail_is_trusted(record))
+        doctor_problem(report, "record", JOURNAL_FIX,
+                       "the journal is not keeping records: that of a command of %s is only "
+                       "in " PADDOCK_LOG_DIR "/audit.jsonl",
+                       name);
+    else
+        doctor_ok(report, "record", "a command of %s was read back from the journal", name);
 }
 
 /* runuser -u does not use the login shell, so only the PAM module can confine what it starts. */
@@ -123,11 +148,10 @@ static void probe_door(json_t *report, const struct account *account, bool throu
         doctor_problem(report, "probe",
                        through_pam ? "run \"paddock setup\", or " POLICY_FIX : POLICY_FIX,
                        "a command of %s through %s %s", name, door, fault);
-    else if (!through_pam && !is_on_record(name, bait.path, start))
-        doctor_problem(report, "probe", "look for dropped records with \"paddock audit --verify\"",
-                       "a command of %s left no audit record", name);
     else
         doctor_ok(report, "probe", "a command of %s through %s ran confined", name, door);
+    if (said.status == 0 && !through_pam)
+        check_record(report, name, bait.path, start);
 }
 
 void doctor_probe(json_t *report, const struct account *account)

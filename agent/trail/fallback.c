@@ -90,6 +90,7 @@ static int advance(struct fallback *fallback, struct file *file)
     return 0;
 }
 
+/* A whole record comes before its cut twin, which has the same time. */
 int fallback_next(struct fallback *fallback, uint64_t limit, json_t **record)
 {
     struct file *earliest = NULL;
@@ -99,7 +100,9 @@ int fallback_next(struct fallback *fallback, uint64_t limit, json_t **record)
 
         if (result < 0)
             return result;
-        if (file->ahead && file->time < limit) {
+        if (file->ahead &&
+            (file->time < limit || (earliest && file->time == limit &&
+                                    json_object_get(file->ahead, "PADDOCK_OVERFLOW")))) {
             earliest = file;
             limit = file->time;
         }

@@ -4,8 +4,8 @@
 #include "agent/trail/trail.h"
 
 /*
- * state[host][boot] is {seen, expected}. `seen` is a sorted array of the runs of numbers that have
- * been seen, each as [first, last].
+ * state[host][boot] is {seen, expected, begins}. `seen` is a sorted array of the runs of numbers
+ * that have been seen, each as [first, last]. `begins` is the time of the lowest.
  */
 enum {
     FIRST,
@@ -56,12 +56,17 @@ static int mark(json_t *runs, json_int_t number)
 int gaps_add(json_t *state, const json_t *record)
 {
     uint64_t number = trail_number(record, "PADDOCK_SEQ");
-    json_t *boot;
+    json_t *boot, *runs;
 
     if (number == 0 || number >= INT64_MAX)
         return 0;
     boot = find_boot(state, trail_text(record, "_HOSTNAME"), trail_text(record, "_BOOT_ID"));
-    return boot && mark(json_object_get(boot, "seen"), (json_int_t)number) == 0 ? 0 : -ENOMEM;
+    runs = json_object_get(boot, "seen");
+    if (!boot || mark(runs, (json_int_t)number) < 0)
+        return -ENOMEM;
+    if (bound(runs, 0, FIRST) == (json_int_t)number)
+        json_object_set_new(boot, "begins", json_integer((json_int_t)trail_time(record)));
+    return 0;
 }
 
 int gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last)
@@ -71,6 +76,14 @@ int gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last
     if (json_object_set_new(found, "expected", json_integer((json_int_t)last)) < 0)
         return -ENOMEM;
     return (uint64_t)bound(runs, json_array_size(runs) - 1, LAST) >= last;
+}
+
+bool gaps_is_whole(const json_t *state, const char *host, const char *boot)
+{
+    const json_t *runs =
+        json_object_get(json_object_get(json_object_get(state, host), boot), "seen");
+
+    return json_array_size(runs) == 1 && bound(runs, 0, FIRST) == 1;
 }
 
 static int add_gap(json_t *gaps, json_int_t first, json_int_t last, json_int_t *missing)
@@ -87,6 +100,7 @@ static json_t *report_boot(const char *host, const char *id, const json_t *boot,
     const json_t *runs = json_object_get(boot, "seen");
     json_int_t expected = json_integer_value(json_object_get(boot, "expected"));
     json_int_t records = 0, last = earliest && json_array_size(runs) ? bound(runs, 0, FIRST) : 0;
+    json_int_t before = last > 0 ? last - 1 : 0;
     json_auto_t *gaps = json_array();
 
     for (size_t i = 0; i < json_array_size(runs); i++) {
@@ -97,8 +111,9 @@ static json_t *report_boot(const char *host, const char *id, const json_t *boot,
     }
     if (add_gap(gaps, last + 1, expected, missing) < 0)
         return NULL;
-    return json_pack("{sssssIsIsIsO}", "host", host, "boot", id, "records", records, "first",
-                     bound(runs, 0, FIRST), "last", last, "gaps", gaps);
+    return json_pack("{sssssIsIsIsOsIsO?}", "host", host, "boot", id, "records", records, "first",
+                     bound(runs, 0, FIRST), "last", last, "gaps", gaps, "before", before, "begins",
+                     json_object_get(boot, "begins"));
 }
 
 /* Objects keep the order in which their keys came, which for boots is the order of time. */

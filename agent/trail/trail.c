@@ -5,6 +5,7 @@
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/trail/fallback.h"
+#include "agent/trail/twins.h"
 
 #include <systemd/sd-journal.h>
 
@@ -14,6 +15,7 @@ struct trail {
     bool positioned; /* the journal has given an entry */
     json_t *ahead;   /* the journal's next record */
     struct fallback *fallback;
+    struct twins twins;
 };
 
 static const char *const writers[] = {"paddockd", "paddock", "paddock-record", "paddock-watch"};
@@ -159,7 +161,7 @@ int trail_next(struct trail *trail, json_t **record)
             return result;
         if (!next && !(next = take_ptr(&trail->ahead)))
             return 0;
-        if (is_wanted(&trail->query, next)) {
+        if (!twins_is_second(&trail->twins, next) && is_wanted(&trail->query, next)) {
             *record = json_incref(next);
             return 1;
         }

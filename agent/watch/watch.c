@@ -7,13 +7,21 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#define WATCHER PADDOCK_LIBEXEC_DIR "/paddock-watch"
-#define RESTART_DELAY_USEC (WATCH_SCAN_SECONDS * 1000000ULL)
 #define BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc names only from 2.36 */
 
+static const struct child {
+    const char *program;
+    uint64_t restart_seconds;
+    int ending; /* the signal that it gets when the daemon ends */
+} children[WATCH_CHILD_COUNT] = {
+    [WATCH_ROUNDS] = {PADDOCK_LIBEXEC_DIR "/paddock-watch", WATCH_SCAN_SECONDS, SIGKILL},
+    [WATCH_RESCUE] = {PADDOCK_LIBEXEC_DIR "/paddock-rescue", 1, SIGTERM},
+};
+
 struct watch {
+    const struct child *child;
     sd_event *event;
-    sd_event_source *source; /* waits for the watcher to end, or for the time to start another */
+    sd_event_source *source; /* waits for the child to end, or for the time to start another */
     int pidfd;
 };
 
@@ -21,10 +29,12 @@ static int launch(struct watch *watch);
 
 static void stop(struct watch *watch)
 {
+    int ending = watch->child->ending;
     siginfo_t end;
 
     watch->source = sd_event_source_disable_unref(watch->source);
-    if (watch->pidfd >= 0 && syscall(SYS_pidfd_send_signal, watch->pidfd, SIGKILL, NULL, 0) == 0)
+    if (watch->pidfd >= 0 && syscall(SYS_pidfd_send_signal, watch->pidfd, ending, NULL, 0) == 0 &&
+        ending == SIGKILL)
         waitid(BY_PIDFD, watch->pidfd, &end, WEXITED);
     closep(&watch->pidfd);
 }
@@ -35,7 +45,8 @@ static int restart_later(struct watch *watch)
 {
     stop(watch);
     return sd_event_add_time_relative(watch->event, &watch->source, CLOCK_MONOTONIC,
-                                      RESTART_DELAY_USEC, 0, on_restart, watch);
+                                      watch->child->restart_seconds * 1000000, 0, on_restart,
+                                      watch);
 }
 
 static int on_restart(sd_event_source *source, uint64_t now, void *data)
@@ -56,8 +67,8 @@ static int launch(struct watch *watch)
     if (child == 0) {
         process_reset_signals(0);
         process_close_others(STDERR_FILENO + 1, NULL, 0);
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == daemon)
-            execl(WATCHER, "paddock-watch", NULL);
+        if (prctl(PR_SET_PDEATHSIG, watch->child->ending) == 0 && getppid() == daemon)
+            execl(watch->child->program, basename(watch->child->program), NULL);
         _exit(EXIT_FAILURE);
     }
     if (child < 0 || (watch->pidfd = (int)syscall(SYS_pidfd_open, child, 0)) < 0)
@@ -65,18 +76,19 @@ static int launch(struct watch *watch)
     return sd_event_add_io(watch->event, &watch->source, watch->pidfd, EPOLLIN, on_end, watch);
 }
 
-int watch_start(sd_event *event, struct watch **watch, char **error)
+int watch_start(sd_event *event, enum watch_child which, struct watch **watch, char **error)
 {
+    const struct child *child = &children[which];
     struct watch *started = malloc(sizeof(*started));
     int result = -ENOMEM;
 
     if (started) {
-        *started = (struct watch){event, NULL, -1};
-        result = access(WATCHER, X_OK) < 0 ? -errno : launch(started);
+        *started = (struct watch){child, event, NULL, -1};
+        result = access(child->program, X_OK) < 0 ? -errno : launch(started);
     }
     if (result < 0) {
         watch_free(started);
-        return text_fail(error, result, "cannot start " WATCHER ": %s", strerror(-result));
+        return text_fail(error, result, "cannot start %s: %s", child->program, strerror(-result));
     }
     *watch = started;
     return 0;

@@ -1,7 +1,6 @@
 /*
- * The daemon's watch over the host: it looks for strays, which are a designated account's processes
- * outside its sandbox, and writes the heartbeat. A root child of the main process does the
- * work, so that a slow name service or journal delays no command. It is started again if it ends.
+ * The two root children that keep watch for the daemon's first process, so that a slow name service
+ * or journal delays no command. Each is started again if it ends.
  */
 #pragma once
 
@@ -14,10 +13,16 @@
 #define WATCH_PAM_WIRED "wired"
 #define WATCH_PAM_BROKEN "broken"
 
+enum watch_child {
+    WATCH_ROUNDS, /* writes the heartbeat; looks for strays, an account's processes outside */
+    WATCH_RESCUE, /* copies the records that journald has dropped; see agent/audit/spool.h */
+    WATCH_CHILD_COUNT,
+};
+
 struct watch;
 
-/* The first round comes at once. *error is one line that the caller frees. */
-int watch_start(sd_event *event, struct watch **watch, char **error);
+/* The child starts work at once. *error is one line that the caller frees. */
+int watch_start(sd_event *event, enum watch_child which, struct watch **watch, char **error);
 
 /* Accepts NULL. */
 void watch_free(struct watch *watch);

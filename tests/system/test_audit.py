@@ -34,7 +34,7 @@ def pids(host, name):
 
 @pytest.mark.parametrize("burst", [None, 100])
 @pytest.mark.full
-def test_2000_quick_commands_are_recorded_or_counted(bare_host, burst):
+def test_2000_quick_commands_are_recorded(bare_host, burst):
     """journald limits by unit, which it reads from the cgroup's name."""
     if burst:
         bare_host.stop("journald")
@@ -49,15 +49,12 @@ def test_2000_quick_commands_are_recorded_or_counted(bare_host, burst):
     loop = "for i in {1..2000}; do paddock-sh -c : || exit; done"
     host.run(loop, user="agent", cwd="/home/agent", timeout=300).ok()
 
-    if not burst:
-        wait_for(lambda: len(audit(host, "--event=exit")) == 2000, "the last exit record")
+    wait_for(lambda: len(audit(host, "--event=exit")) == 2000, "the last exit record")
     ids = [{r["PADDOCK_COMMAND_ID"] for r in audit(host, f"--event={e}")} for e in ("command", "exit")]
     verdict = host.run("paddock audit --verify --json")
     missing = json.loads(verdict.stdout)["missing"]
-    if burst:
-        assert verdict.returncode == 1 and missing >= 4000 - len(ids[0]) - len(ids[1]) > 0
-    else:
-        assert (verdict.returncode, missing, len(ids[0]), ids[0]) == (0, 0, 2000, ids[1])
+    assert (verdict.returncode, missing, len(ids[0]), ids[0]) == (0, 0, 2000, ids[1])
+    assert (len(host.records("exit")) < 2000) == bool(burst)
 
 
 def test_records_reach_the_fallback_file_while_journald_is_stopped(host):

@@ -141,7 +141,8 @@ def test_without_journald_records_reach_the_file(host, how):
     assert_others_carry_on(host)
 
     assert fallback_records(host)
-    records = [r for r in host.records() + fallback_records(host) if "PADDOCK_SEQ" in r]
+    host.run("paddock audit --verify").ok()
+    records = [r for r in map(json.loads, host.run("paddock audit --json").ok().splitlines()) if "PADDOCK_SEQ" in r]
     assert {f"true {n}" for n in range(1, 401)} <= {r.get("PADDOCK_COMMAND") for r in records}
     numbers = sorted(int(record["PADDOCK_SEQ"]) for record in records)
     assert numbers == list(range(1, len(numbers) + 1))

@@ -1,0 +1,30 @@
+/*
+ * The file through which all writers of a host number their records. Its lock is the sequence
+ * lock. Whoever holds that waits for nothing, and writes to no disk.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define AUDIT_SECOND UINT64_C(1000000)
+
+/* A recorder of an earlier release may still run. It reads and writes the first two members. */
+struct counter {
+    uint64_t last;
+    uint64_t journal_away;    /* journald did not take the last record, so do not wait for it */
+    uint64_t impatient_until; /* nor before this time, as a wait has just been in vain */
+    uint64_t spool_size;
+    uint64_t spool_since;   /* when its first record came */
+    uint64_t rescue_failed; /* records that the journal lacks cannot be copied to the file */
+};
+
+/* Gives a descriptor. Closing it ends the lock. */
+int counter_lock(struct counter *counter);
+int counter_store(int fd, const struct counter *counter);
+
+/* Reads it without the lock. */
+int counter_peek(struct counter *counter);
+
+/* In microseconds. The counter's times are those of CLOCK_MONOTONIC. */
+uint64_t counter_clock(clockid_t clock);

@@ -1,0 +1,36 @@
+#include "agent/trail/twins.h"
+
+#include "agent/trail/trail.h"
+
+#define FNV_START UINT64_C(0xcbf29ce484222325)
+#define FNV_PRIME UINT64_C(0x100000001b3)
+#define DIGESTED_MAX 256 /* less than is left of a field that was cut */
+
+static uint64_t mix(uint64_t digest, const char *text)
+{
+    for (size_t i = 0; text[i] && i < DIGESTED_MAX; i++)
+        digest = (digest ^ (unsigned char)text[i]) * FNV_PRIME;
+    return digest;
+}
+
+static bool is_same(struct twins_entry a, struct twins_entry b)
+{
+    return a.number == b.number && a.digest == b.digest;
+}
+
+/* The message counts too, since numbers start again if /run/paddock is removed. */
+bool twins_is_second(struct twins *twins, const json_t *record)
+{
+    uint64_t boot = mix(FNV_START, trail_text(record, "_BOOT_ID"));
+    const struct twins_entry entry = {trail_number(record, "PADDOCK_SEQ"),
+                                      mix(boot, trail_text(record, "MESSAGE"))};
+    size_t slot = (boot + entry.number) % TWINS_WINDOW;
+    bool is_copy = json_object_get(record, "PADDOCK_COPY") != NULL;
+
+    if (entry.number == 0)
+        return false;
+    if (is_same(twins->copies[slot], entry) || (is_copy && is_same(twins->others[slot], entry)))
+        return true;
+    (is_copy ? twins->copies : twins->others)[slot] = entry;
+    return false;
+}

@@ -4,6 +4,7 @@
 #include "agent/base/text.h"
 #include "agent/cli/cli.h"
 #include "agent/enrollment/enrollment.h"
+#include "agent/enrollment/sshd_drop_in.h"
 #include "agent/enrollment/wiring.h"
 #include "agent/wire/designation.h"
 
@@ -17,13 +18,33 @@ static void print_findings(const json_t *report, const char *list, const char *l
                  member_text(finding, "problem"), member_text(finding, "fix"));
 }
 
+static bool sshd_has_changed(const json_t *report)
+{
+    const char *action = member_text(json_object_get(report, "sshd"), "action");
+
+    return action && !streq(action, "none");
+}
+
+static void print_sshd(const json_t *report)
+{
+    const json_t *sshd = json_object_get(report, "sshd");
+
+    if (sshd_has_changed(report))
+        printf("%s was %s%s.\n", member_text(sshd, "file"), member_text(sshd, "action"),
+               json_is_true(json_object_get(sshd, "reloaded")) ? ", and sshd reloaded" : "");
+    if (member_text(sshd, "problem"))
+        cli_fail("warning: sshd: %s\n  to fix: %s", member_text(sshd, "problem"),
+                 member_text(sshd, "fix"));
+}
+
 static int print_setup(const struct cli_call *call, json_t *report, bool changed)
 {
     const json_t *files = json_object_get(report, "files"), *item;
     int status = wiring_is_sound(report) ? CLI_EXIT_OK : CLI_EXIT_FINDING;
     size_t i;
 
-    if (json_object_set_new(report, "changed", json_boolean(changed || json_array_size(files))) < 0)
+    changed = changed || json_array_size(files) > 0 || sshd_has_changed(report);
+    if (json_object_set_new(report, "changed", json_boolean(changed)) < 0)
         return cli_fail("out of memory");
     if (call->json)
         return cli_print_json(json_incref(report)) == CLI_EXIT_OK ? status : CLI_EXIT_FINDING;
@@ -31,6 +52,7 @@ static int print_setup(const struct cli_call *call, json_t *report, bool changed
         printf("Changed %s\n", json_string_value(item));
     json_array_foreach (json_object_get(report, "barred"), i, item)
         printf("%s is still enrolled, so PAM now refuses it.\n", json_string_value(item));
+    print_sshd(report);
     print_findings(report, "warnings", "warning: ");
     print_findings(report, "problems", "");
     if (status == CLI_EXIT_OK)
@@ -81,9 +103,17 @@ int cli_setup(const struct cli_call *call)
         (call->remove ? check_can_bar(names, &error) : enrollment_prepare(&outcome, &error)) < 0)
         return cli_fail("cannot %s Paddock: %s", call->remove ? "remove" : "set up",
                         error ? error : "out of memory");
+
+    enum sshd_drop_in_wish wish = SSHD_DROP_IN_LEAVE;
+    if (call->remove && json_array_size(names) == 0)
+        wish = SSHD_DROP_IN_REMOVE;
+    else if (!call->remove && !wiring_is_present(&wiring_system))
+        wish = SSHD_DROP_IN_WRITE;
     report = call->remove ? wiring_remove(&wiring_system, json_array_size(names) > 0)
                           : wiring_add(&wiring_system);
     if (names && wiring_is_sound(report))
         json_object_set(report, "barred", names);
+    json_object_set_new(report, "sshd",
+                        sshd_drop_in_apply(wiring_is_sound(report) ? wish : SSHD_DROP_IN_LEAVE));
     return print_setup(call, report, outcome.changed);
 }

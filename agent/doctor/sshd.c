@@ -2,8 +2,9 @@
 #include "agent/base/text.h"
 #include "agent/doctor/capture.h"
 #include "agent/doctor/doctor.h"
+#include "agent/enrollment/sshd_drop_in.h"
 
-#define SSHD "/usr/sbin/sshd"
+#define SSHD SSHD_PROGRAM
 
 /* Whether `sshd -T` has this keyword with another value. */
 static bool differs(const struct capture *said, const char *keyword, const char *value)
@@ -15,6 +16,45 @@ static bool differs(const struct capture *said, const char *keyword, const char 
         return false;
     found += strlen(start);
     return !starts_with(found, value) || found[strlen(value)] != '\n';
+}
+
+static bool allows_remote(const struct capture *said, const char *keyword)
+{
+    return differs(said, keyword, "no") && differs(said, keyword, "local") &&
+           differs(said, "disableforwarding", "yes");
+}
+
+static void check_forwarding(json_t *report, const char *account, const struct capture *said)
+{
+    /* Some releases of sshd do not apply DisableForwarding to the agent and X11. */
+    const struct {
+        const char *name, *line;
+        bool is_on;
+    } kinds[] = {
+        {"remote TCP", "PermitListen none",
+         allows_remote(said, "allowtcpforwarding") && differs(said, "permitlisten", "none")},
+        {"remote Unix-socket", "AllowStreamLocalForwarding no",
+         allows_remote(said, "allowstreamlocalforwarding")},
+        {"agent", "AllowAgentForwarding no", differs(said, "allowagentforwarding", "no")},
+        {"X11", "X11Forwarding no", differs(said, "x11forwarding", "no")},
+    };
+    size_t before = json_array_size(report);
+
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        CLEANUP(freep)
+        char *fix = text_format("put \"%s\" under \"Match Group " PADDOCK_GROUP
+                                "\" or \"Match User %s\" in " SSHD_DROP_IN
+                                ", see that sshd reads it before any other match, and reload sshd",
+                                kinds[i].line, account);
+
+        if (kinds[i].is_on)
+            doctor_warning(report, "forwarding", fix ? fix : kinds[i].line,
+                           "%s forwarding is on for %s, so its commands can use what a login "
+                           "forwards, off the record",
+                           kinds[i].name, account);
+    }
+    if (json_array_size(report) == before)
+        doctor_ok(report, "forwarding", "remote, agent and X11 forwarding are off for %s", account);
 }
 
 /* A Match block can give an account other settings. */
@@ -29,6 +69,8 @@ static void check_for_account(json_t *report, const char *account)
                        "sshd has its own PAMServiceName, and only the service \"sshd\" can join a "
                        "sandbox, so every login of %s is refused",
                        account);
+    if (said.status == 0)
+        check_forwarding(report, account, &said);
 }
 
 static void check_for_all(json_t *report)

@@ -1,5 +1,6 @@
 # packaging/CMakeLists.txt tells it where the PAM module and the sysusers file are installed.
-add_library(enrollment STATIC enroll.c fitness.c folders.c order.c roster.c stack.c stack_line.c system.c wiring.c)
+add_library(enrollment STATIC enroll.c fitness.c folders.c order.c roster.c
+    sshd_drop_in.c stack.c stack_line.c system.c wiring.c)
 target_link_libraries(enrollment
     PUBLIC account PkgConfig::JANSSON
     PRIVATE managed process wire PkgConfig::SYSTEMD ${CMAKE_DL_LIBS})

@@ -404,6 +404,19 @@ json_t *wiring_verify(const struct wiring_place *place)
     return finish(&work);
 }
 
+bool wiring_is_present(const struct wiring_place *place)
+{
+    struct work work;
+    bool found = false;
+
+    begin(&work, place);
+    for (const struct stack_file *file = work.set.files; file; file = file->next)
+        for (size_t i = 0; i < file->n_lines; i++)
+            found |= order_is_ours(&file->lines[i]);
+    json_decref(finish(&work));
+    return found;
+}
+
 json_t *wiring_add(const struct wiring_place *place)
 {
     struct work work;

@@ -23,6 +23,9 @@ extern const struct wiring_place wiring_system;
 /* Only reads, and needs no privilege. */
 json_t *wiring_verify(const struct wiring_place *place);
 
+/* Whether any stack names the module or has a bar, as none does before the first setup. */
+bool wiring_is_present(const struct wiring_place *place);
+
 json_t *wiring_add(const struct wiring_place *place);
 
 /* With `bar`, a line that refuses Paddock's group, and needs no file of ours, takes each place. */

@@ -112,7 +112,14 @@ def test_sftp_is_confined(host, service):
         assert host.exists(f"/root/{account}-token") == allowed
 
 
+def allow_all_forwarding(host):
+    host.run("rm /etc/ssh/sshd_config.d/50-paddock.conf").ok()
+    host.stop("sshd")
+    host.start("sshd")
+
+
 def test_forwarding_reaches_the_sandbox_and_not_the_host(host):
+    allow_all_forwarding(host)
     request = "GET /page HTTP/1.0\r\n\r\n"
     outside = host.serve("outside")
     by_socket = host.serve("socket", "/run/service.sock")
@@ -134,6 +141,7 @@ def test_forwarding_reaches_the_sandbox_and_not_the_host(host):
 
 
 def test_a_remote_forward_listens_inside_only(host):
+    allow_all_forwarding(host)
     server = host.serve("from the client")
     tunnel = f"ssh -o ExitOnForwardFailure=yes -R 7000:127.0.0.1:{server.port} agent@localhost"
     session = host.spawn(f"{tunnel} 'curl -sS --noproxy \\* http://127.0.0.1:7000/; echo; cat'")

@@ -5,6 +5,8 @@
 #include "agent/egress/common/rules.h"
 #include "agent/egress/control.h"
 
+#include <ifaddrs.h>
+
 static const struct {
     const char *name;
     enum key key;
@@ -99,20 +101,76 @@ static bool is_localhost(const struct domain_host *host)
            streq(host->name, "::1");
 }
 
+static bool is_the_hosts(const struct in6_addr *address)
+{
+    struct ifaddrs *list = NULL;
+    bool found = false;
+
+    if (getifaddrs(&list) < 0)
+        return false;
+    for (const struct ifaddrs *entry = list; entry && !found; entry = entry->ifa_next) {
+        const struct sockaddr *own = entry->ifa_addr;
+        struct in6_addr held;
+
+        if (own && own->sa_family == AF_INET)
+            held = address_from_ipv4(&((const struct sockaddr_in *)own)->sin_addr);
+        else if (own && own->sa_family == AF_INET6)
+            held = ((const struct sockaddr_in6 *)own)->sin6_addr;
+        else
+            continue;
+        found = IN6_ARE_ADDR_EQUAL(&held, address);
+    }
+    freeifaddrs(list);
+    return found;
+}
+
+static struct rules_decision decide_address(const struct rules *rules, struct in6_addr address,
+                                            uint16_t port)
+{
+    struct in6_addr forms[ADDRESS_FORMS_MAX];
+    struct address_set own = {forms};
+
+    for (size_t i = 0, count = address_forms(&address, forms); i < count; i++)
+        if (is_the_hosts(&forms[i]))
+            forms[own.count++] = forms[i];
+    return rules_decide_address(rules, &address, port, &own);
+}
+
+/* The worker's verdict on the addresses that a destination means without a look-up. */
+static struct rules_decision decide_known(const struct rules *rules, const struct domain_host *host,
+                                          uint16_t port)
+{
+    const char *dot = strrchr(host->name, '.');
+
+    if (host->is_address)
+        return decide_address(rules, host->address, port);
+    if (!streq(dot ? dot + 1 : host->name, "localhost"))
+        return (struct rules_decision){RULES_ALLOW};
+
+    struct rules_decision first =
+        decide_address(rules, address_from_ipv4((uint8_t[]){127, 0, 0, 1}), port);
+    return first.verdict == RULES_DENY ? decide_address(rules, in6addr_loopback, port) : first;
+}
+
 static struct rules_decision decide(const struct rules *rules, const struct domain_host *host,
                                     uint16_t port)
 {
     struct rules_decision decision = rules_decide(rules, host, port);
 
-    if (decision.verdict != RULES_DENY && host->is_address) {
-        struct rules_decision dialled =
-            rules_decide_address(rules, &host->address, port, &(struct address_set){0});
+    if (decision.verdict != RULES_DENY) {
+        struct rules_decision dialled = decide_known(rules, host, port);
 
         if (dialled.verdict == RULES_DENY)
             decision = dialled;
     }
-    if (decision.verdict != RULES_ALLOW && is_localhost(host) && port > 0)
-        return rules_decide_host_port(rules, port);
+    if (!is_localhost(host) || port == 0)
+        return decision;
+
+    struct rules_decision shared = rules_decide_host_port(rules, port);
+    if (shared.verdict == RULES_ALLOW || decision.verdict != RULES_ALLOW)
+        return shared;
+    decision.reason = "it is on the allow list, but only a client that sends it to the proxy "
+                      "reaches the host's";
     return decision;
 }
 

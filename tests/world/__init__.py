@@ -6,7 +6,7 @@ from __future__ import annotations
 import json
 import shlex
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from throwaway import SOURCE, Host, Process, wait_for
@@ -36,7 +36,7 @@ new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 
 $new -subj /CN=world -keyout ca.key -out ca.pem
 $new -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \\
     -addext basicConstraints=CA:false \\
-    -addext 'subjectAltName=DNS:ok.test,DNS:*.ok.test,DNS:no.test,IP:{ADDRESS}'
+    -addext 'subjectAltName=DNS:ok.test,DNS:*.ok.test,DNS:no.test,IP:{ADDRESS}'"$MORE_NAMES"
 """
 
 
@@ -46,10 +46,11 @@ def client(text: str) -> str:
 
 
 class World:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, names: Iterable[str] = ()) -> None:
+        """`names` are further ones for the certificate of its web server."""
         self.host = host
         self._seen = 0
-        host.run(_SET_UP).ok()
+        host.run(_SET_UP, env={"MORE_NAMES": "".join(f",DNS:{name}" for name in names)}).ok()
         self.spawn(f"exec python3 -IS {SOURCE}/tests/world/servers.py {FOLDER}").stdout.readline()
 
     def spawn(self, command: str) -> Process:

@@ -4,7 +4,7 @@
 #include "agent/base/text.h"
 #include "agent/cli/cli.h"
 #include "managed/changes.h"
-#include "managed/policy.h"
+#include "managed/futile.h"
 
 #include <sys/stat.h>
 
@@ -86,7 +86,7 @@ static void print_changes(const json_t *changes)
 }
 
 static void print_report(const struct policy *policy, const struct policy_candidate *candidate,
-                         const json_t *changes)
+                         const json_t *warnings, const json_t *changes)
 {
     CLEANUP(freep) char *path = candidate ? text_escape(candidate->path) : NULL;
     CLEANUP(freep) char *name = candidate ? text_escape(candidate->name) : NULL;
@@ -95,7 +95,7 @@ static void print_report(const struct policy *policy, const struct policy_candid
 
     json_array_foreach (policy_faults(policy), index, text)
         cli_fail("%s", json_string_value(text));
-    json_array_foreach (policy_warnings(policy), index, text)
+    json_array_foreach (warnings, index, text)
         cli_fail("warning: %s", json_string_value(text));
     if (json_array_size(policy_faults(policy)) > 0)
         return;
@@ -122,13 +122,14 @@ static int check(const struct policy_candidate *candidate, bool as_json)
     json_auto_t *changes = valid && candidate
                                ? changes_between(policy_rules(installed), policy_rules(proposed))
                                : json_array();
-    if (!changes)
+    json_auto_t *warnings = futile_warnings(policy);
+    if (!changes || !warnings)
         return cli_fail("cannot compare the policies: %s", strerror(ENOMEM));
     if (!as_json)
-        print_report(policy, candidate, changes);
+        print_report(policy, candidate, warnings, changes);
     else if (cli_print_json(json_pack("{sb sO sO sO}", "valid", valid, "errors",
-                                      policy_faults(policy), "warnings", policy_warnings(policy),
-                                      "changes", changes)) != CLI_EXIT_OK)
+                                      policy_faults(policy), "warnings", warnings, "changes",
+                                      changes)) != CLI_EXIT_OK)
         return CLI_EXIT_FINDING;
     return valid ? CLI_EXIT_OK : CLI_EXIT_FINDING;
 }

@@ -86,6 +86,7 @@ void doctor_check_account(json_t *report, const struct account *account)
 {
     check_enrolment(report, account);
     doctor_check_sshd(report, account->identity.name);
+    doctor_check_account_rules(report, account);
     check_units(report, account);
     check_strays(report, account);
 }

@@ -14,6 +14,13 @@ void doctor_check_host(json_t *report);
 /* For one account, or with NULL for the host. */
 void doctor_check_sshd(json_t *report, const char *account);
 
+/* Profiles for nobody, and valueFiles that supply nothing. */
+struct rules;
+void doctor_check_policy_rules(json_t *report, const struct rules *rules);
+
+/* The account's file rules that are skipped, and what no rule can cover. */
+void doctor_check_account_rules(json_t *report, const struct account *account);
+
 /* Enrolment, units and strays. */
 void doctor_check_account(json_t *report, const struct account *account);
 

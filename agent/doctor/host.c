@@ -6,7 +6,7 @@
 #include "agent/enrollment/wiring.h"
 #include "agent/wire/call.h"
 #include "agent/wire/join.h"
-#include "managed/policy.h"
+#include "managed/futile.h"
 
 #include <sys/syscall.h>
 #include <systemd/sd-journal.h>
@@ -50,9 +50,12 @@ static void check_policy(json_t *report)
         return;
     }
     doctor_ok(report, "policy", "is valid, with the digest %.12s", policy_digest(policy));
-    json_array_foreach (policy_warnings(policy), i, warning)
+
+    json_auto_t *warnings = futile_warnings(policy);
+    json_array_foreach (warnings, i, warning)
         doctor_warning(report, "policy", "change or remove the rule", "%s",
                        json_string_value(warning));
+    doctor_check_policy_rules(report, policy_rules(policy));
 }
 
 static void ignore_notice(const char *text, void *data)

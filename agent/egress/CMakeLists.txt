@@ -13,8 +13,9 @@ else()
 endif()
 
 # common/ is linked into both sides.
-add_library(egress_common STATIC common/address.c common/certificate.c common/channel.c common/rules.c)
-target_link_libraries(egress_common PUBLIC base managed_domain PkgConfig::JANSSON PkgConfig::EGRESS_TLS)
+add_library(egress_address STATIC common/address.c)
+add_library(egress_common STATIC common/certificate.c common/channel.c common/rules.c)
+target_link_libraries(egress_common PUBLIC base egress_address managed_domain PkgConfig::JANSSON PkgConfig::EGRESS_TLS)
 
 # root/ runs in the daemon, and reads none of the traffic.
 add_library(egress_control STATIC

@@ -1,0 +1,58 @@
+#include "managed/futile.h"
+
+#include "agent/base/text.h"
+
+bool futile_always_meets(const struct futile *futile, const struct rule *rule)
+{
+    return rule->value && (!rule->profile || rule->profile == futile->profile);
+}
+
+bool futile_may_meet(const struct futile *futile, const struct rule *rule)
+{
+    const json_t *ours = futile->profile, *theirs = rule->profile, *a, *b;
+    size_t i, j;
+
+    if (!ours || !theirs || json_array_size(json_object_get(ours, "groups")) > 0 ||
+        json_array_size(json_object_get(theirs, "groups")) > 0)
+        return rule->value != NULL;
+    json_array_foreach (json_object_get(ours, "accounts"), i, a)
+        json_array_foreach (json_object_get(theirs, "accounts"), j, b)
+            if (json_equal(a, b))
+                return rule->value != NULL;
+    return false;
+}
+
+void futile_warn(struct futile *futile, const struct rule *rule, char *advice)
+{
+    CLEANUP(freep) char *owned = advice, *label = rule_label(rule);
+    CLEANUP(freep)
+    char *start =
+        label ? text_format("%s:%u: %s ", json_string_value(rule->source), rule->line, label)
+              : NULL;
+    CLEANUP(freep) char *text = start && owned ? text_format("%s%s", start, owned) : NULL;
+    const json_t *warning;
+    size_t i;
+
+    json_array_foreach (futile->warnings, i, warning)
+        if (start && starts_with(json_string_value(warning), start))
+            return;
+    futile->failed |= json_array_append_new(futile->warnings, node_text(text)) < 0;
+}
+
+json_t *futile_warnings(const struct policy *policy)
+{
+    const struct rules *rules = policy_rules(policy);
+    json_auto_t *warnings = json_deep_copy(policy_warnings(policy));
+    struct futile futile = {rules, NULL, warnings, !warnings};
+
+    futile_judge_files(&futile);
+    futile_judge_network(&futile);
+    for (size_t i = 0; i < rules->count; i++) {
+        if (!rules->items[i].profile || rules->items[i].profile == futile.profile)
+            continue;
+        futile.profile = rules->items[i].profile;
+        futile_judge_files(&futile);
+        futile_judge_network(&futile);
+    }
+    return futile.failed ? NULL : json_incref(warnings);
+}

@@ -6,7 +6,7 @@ static const struct {
     const char *name;
     unsigned traits;
 } services[] = {
-    {"sshd", SERVICE_FROM_HOME | SERVICE_PUNISHES_REFUSALS},
+    {"sshd", SERVICE_FROM_HOME | SERVICE_PUNISHES_REFUSALS | SERVICE_READS_CONTEXT},
     {"login", SERVICE_FROM_HOME | SERVICE_OWNS_TERMINAL},
     {"remote", SERVICE_FROM_HOME | SERVICE_OWNS_TERMINAL},
     {"su", SERVICE_HAS_CALLER | SERVICE_KEEPS_ENVIRONMENT},

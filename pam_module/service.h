@@ -13,6 +13,7 @@ enum service_trait {
     SERVICE_PUNISHES_REFUSALS = 1 << 6, /* a refused account counts against the client's address */
     SERVICE_UNATTENDED = 1 << 7,        /* nobody waits for it, and nobody would try again */
     SERVICE_RUNS_JOB_FILE = 1 << 8,     /* it ignores PAM's environment, and works in its spool */
+    SERVICE_READS_CONTEXT = 1 << 9,     /* it needs its SELinux context to label a terminal */
 };
 
 /* A text item of the transaction, or NULL. */

@@ -3,6 +3,7 @@
 #include "agent/wire/join.h"
 #include "pam_module/descriptors.h"
 #include "pam_module/hold.h"
+#include "pam_module/selinux.h"
 #include "pam_module/service.h"
 #include "pam_module/terminal.h"
 
@@ -156,6 +157,8 @@ static int join(pam_handle_t *pamh, struct session *session, const struct wire_m
         ((service_traits(pamh) & SERVICE_RUNS_JOB_FILE) &&
          !(directory = session->directory = getcwd(NULL, 0))))
         return errno > 0 ? -errno : -ENOMEM;
+    if (service_traits(pamh) & SERVICE_READS_CONTEXT)
+        selinux_remember_context();
     if ((result = withhold(pamh, answer)) < 0 ||
         (result = open_namespaces(host_root, session->host)) < 0 ||
         (result = join_namespaces(answer)) < 0 ||

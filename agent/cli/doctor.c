@@ -59,6 +59,7 @@ int cli_doctor(const struct cli_call *call)
     if (call->account && !is_listed(names, call->account))
         return cli_fail("%s is not a designated account", call->account);
     doctor_check_host(report);
+    doctor_check_selinux(report);
     json_array_foreach (names, i, name)
         if (!call->account || streq(call->account, json_string_value(name)))
             examine(report, json_string_value(name));

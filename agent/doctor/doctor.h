@@ -21,6 +21,9 @@ void doctor_check_policy_rules(json_t *report, const struct rules *rules);
 /* The account's file rules that are skipped, and what no rule can cover. */
 void doctor_check_account_rules(json_t *report, const struct account *account);
 
+/* Whether the loaded policy lets sshd, cron and login join. Silent without SELinux. */
+void doctor_check_selinux(json_t *report);
+
 /* Enrolment, units and strays. */
 void doctor_check_account(json_t *report, const struct account *account);
 

@@ -5,7 +5,6 @@
 #include "agent/enrollment/wiring.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <grp.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -91,15 +90,20 @@ static int try_namespaces(void)
     return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }
 
-/* The stock policy lets neither sshd nor cron reach the daemon's socket or its namespaces. */
+/*
+ * The stock policy lets neither sshd nor cron reach the daemon's socket or its namespaces. The
+ * kernel accepts the daemon's context only while the module is loaded.
+ */
 static bool selinux_forbids_the_join(void)
 {
-    CLEANUP(globfree) glob_t found = {0};
+    static const char context[] = "system_u:system_r:paddockd_t:s0";
+    CLEANUP(closep) int fd = -1;
     char mode[4];
 
-    return process_read(AT_FDCWD, "/sys/fs/selinux/enforce", mode, sizeof(mode)) > 0 &&
-           *mode == '1' &&
-           glob("/var/lib/selinux/*/active/modules/*/paddock", 0, NULL, &found) != 0;
+    if (process_read(AT_FDCWD, "/sys/fs/selinux/enforce", mode, sizeof(mode)) <= 0 || *mode != '1')
+        return false;
+    fd = open("/sys/fs/selinux/context", O_RDWR | O_CLOEXEC);
+    return fd < 0 || write(fd, context, sizeof(context)) < 0;
 }
 
 int enrollment_check_sandbox(const struct settings *settings, char **error)

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
+#define SELINUX_ROOT "/sys/fs/selinux"
 #define LIMIT_NAME_WIDTH 26
 
 static const char *parse_limit(const char *text, rlim_t *limit)
@@ -95,17 +96,43 @@ static int read_cgroups(int process, struct heritage *heritage)
     return result;
 }
 
+/*
+ * The folder exists only while SELinux does; other security modules use the same calls. A caller
+ * may have chosen its socket's label, or run another program since, so the two must agree.
+ */
+static int read_context(const struct launch *launch, struct heritage *heritage)
+{
+    char theirs[HERITAGE_CONTEXT_MAX], ours[HERITAGE_CONTEXT_MAX];
+    socklen_t size = sizeof(heritage->context) - 1;
+    ssize_t length;
+
+    if (access(SELINUX_ROOT, F_OK) < 0)
+        return errno == ENOENT ? 0 : -errno;
+    if ((length = process_read(launch->process, "attr/current", theirs, sizeof(theirs))) < 0 ||
+        (length = process_read(AT_FDCWD, "/proc/self/attr/current", ours, sizeof(ours))) < 0)
+        return (int)length;
+    if (streq(theirs, ours))
+        return 0;
+    if (getsockopt(launch->client, SOL_SOCKET, SO_PEERSEC, heritage->context, &size) < 0)
+        return -errno;
+    if (!streq(heritage->context, theirs))
+        return -EACCES;
+    heritage->proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return heritage->proc < 0 ? -errno : 0;
+}
+
 int heritage_read(const struct order *order, struct heritage *heritage)
 {
     const struct launch *launch = &order->launch;
     char text[16384];
     int result;
 
-    *heritage = (struct heritage){.cgroup = -1};
+    *heritage = (struct heritage){.cgroup = -1, .proc = -1};
     if ((result = (int)process_read(launch->process, "limits", text, sizeof(text))) < 0 ||
         (result = heritage_parse_limits(text, heritage->limits)) < 0 ||
         (result = (int)process_read(launch->process, "status", text, sizeof(text))) < 0 ||
-        (result = read_groups(launch->client, heritage)) < 0)
+        (result = read_groups(launch->client, heritage)) < 0 ||
+        (result = read_context(launch, heritage)) < 0)
         return result;
     heritage->umask = process_field(text, "Umask", 8, 077);
     heritage->ignored_signals = process_field(text, "SigIgn", 16, 0);
@@ -144,6 +171,17 @@ static int set_limit(int resource, struct rlimit limit)
     return setrlimit(resource, &own) < 0 ? -errno : 0;
 }
 
+/* At once and not at exec, which would need the program to be an entry point of that domain. */
+static int assume_context(const struct heritage *heritage)
+{
+    CLEANUP(closep) int fd = -1;
+
+    if (heritage->proc < 0)
+        return 0;
+    fd = openat(heritage->proc, "thread-self/attr/current", O_WRONLY | O_CLOEXEC);
+    return fd < 0 || write(fd, heritage->context, strlen(heritage->context)) < 0 ? -errno : 0;
+}
+
 int heritage_assume(const struct heritage *heritage, const struct ucred *peer)
 {
     int result = 0;
@@ -162,5 +200,5 @@ int heritage_assume(const struct heritage *heritage, const struct ucred *peer)
         setresgid(peer->gid, peer->gid, peer->gid) < 0 ||
         setresuid(peer->uid, peer->uid, peer->uid) < 0)
         return -errno;
-    return 0;
+    return assume_context(heritage);
 }

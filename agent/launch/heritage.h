@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #define HERITAGE_CGROUPS_MAX 16
+#define HERITAGE_CONTEXT_MAX 4096
 
 /* Lives in a monitor, whose end frees it. */
 struct heritage {
@@ -21,6 +22,9 @@ struct heritage {
     int cgroup;
     int old_cgroups[HERITAGE_CGROUPS_MAX];
     size_t n_old_cgroups;
+    /* Only where the caller's SELinux context is not ours: that context, and the host's /proc. */
+    char context[HERITAGE_CONTEXT_MAX];
+    int proc;
 };
 
 /* To be called in the host's namespaces. */
@@ -29,7 +33,7 @@ int heritage_read(const struct order *order, struct heritage *heritage);
 /* fork(), into the caller's cgroup. */
 pid_t heritage_fork(const struct heritage *heritage);
 
-/* In the child: takes on the rest, and becomes the account for good. */
+/* In the child: takes on the rest, and becomes the account for good, in the caller's context. */
 int heritage_assume(const struct heritage *heritage, const struct ucred *peer);
 
 /* Reads the text of /proc/PID/limits. Pure. */

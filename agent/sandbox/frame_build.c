@@ -36,6 +36,8 @@ static const struct mount_row mounts[] = {
     {"--tmpfs", "/tmp", true},
     {"--tmpfs", "/var/tmp", true},
     {"--tmpfs", "/run", true},
+    /* sshd and atd ask it for the account's context, by writing. Its modes guard all else. */
+    {NULL, "/sys/fs/selinux", true, true, true},
     /* The folder, not the socket, which a restarted daemon makes anew. */
     {"--ro-bind", PADDOCK_RUN_DIR, .for_doors = true},
     {"--ro-bind", "/run/systemd/userdb", false, true},

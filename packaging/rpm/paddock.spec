@@ -61,8 +61,7 @@ journal.
 cmake -S . -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_SBINDIR=%{_sbindir} \
     -DPADDOCK_PAM_DIR=%{pam_dir} -DPADDOCK_UNIT_DIR=%{_unitdir}
 cmake --build build %{?_smp_mflags}
-checkmodule -M -m -o build/paddock.mod packaging/selinux/paddock.te
-semodule_package -o build/paddock.pp -m build/paddock.mod -f packaging/selinux/paddock.fc
+packaging/selinux/build build
 
 %install
 # Distributions that make a debuginfo package strip the programs themselves.
@@ -73,7 +72,9 @@ gzip -9n %{buildroot}%{_mandir}/man?/*
 
 %post
 if command -v semodule > /dev/null && semodule --install %{selinux_module}; then
-    restorecon %{_bindir}/paddock-sh || :
+    install -d /run/paddock /var/lib/paddock/accounts
+    restorecon -R %{_bindir}/paddock-sh %{_sbindir}/paddockd /run/paddock \
+        /var/lib/paddock/accounts || :
 fi
 # A stack that Paddock does not understand is left alone, and "paddock enroll" then refuses.
 paddock setup || echo 'paddock: PAM is not wired; follow the advice above' >&2

@@ -39,6 +39,16 @@ void futile_warn(struct futile *futile, const struct rule *rule, char *advice)
     futile->failed |= json_array_append_new(futile->warnings, node_text(text)) < 0;
 }
 
+/* Text that is pasted from a page may have one where a space is shown. */
+static void judge_spaces(struct futile *futile, const struct rule *rule)
+{
+    const char *text = json_string_value(rule->value);
+
+    if (text && key_is_list(rule->key) && strstr(text, "\xc2\xa0"))
+        futile_warn(futile, rule,
+                    strdup("has a no-break space, which matches no plain one; type it again"));
+}
+
 json_t *futile_warnings(const struct policy *policy)
 {
     const struct rules *rules = policy_rules(policy);
@@ -48,6 +58,7 @@ json_t *futile_warnings(const struct policy *policy)
     futile_judge_files(&futile);
     futile_judge_network(&futile);
     for (size_t i = 0; i < rules->count; i++) {
+        judge_spaces(&futile, &rules->items[i]);
         if (!rules->items[i].profile || rules->items[i].profile == futile.profile)
             continue;
         futile.profile = rules->items[i].profile;

@@ -144,9 +144,8 @@ static void gather(struct network *network, const struct rule *rule)
 
 void futile_judge_network(struct futile *futile)
 {
-    CLEANUP(domain_list_freep)
-    struct domain_list *allow = domain_list_new(),
-                       *deny = domain_list_new();
+    CLEANUP(domain_list_freep) struct domain_list *allow = domain_list_new();
+    CLEANUP(domain_list_freep) struct domain_list *deny = domain_list_new();
     struct network network = {futile, allow, deny};
     const struct rules *rules = futile->rules;
 

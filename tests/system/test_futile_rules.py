@@ -42,6 +42,7 @@ IN_THE_TEXT = [
     (files(allowRead=["/etc/paddock/x"]), "always hidden", files(allowRead=["/etc/x"])),
     (files(denyWrite=["**/*.pem"]), "only files that exist", files(denyWrite=["a\\*.pem"])),
     (rules("Edit(.env)"), "only files that exist", rules("Edit(./.env)")),
+    (rules("Bash(git\u00a0push *)"), "no-break space", rules("Bash(git push *)")),
     (network("localhost"), "hostPorts", network("localhost.test")),
     (network("*.localhost:80"), "hostPorts", network("*.test:80")),
     (network("[::1]:80"), "hostPorts", network("[2001:db8::1]:80")),

@@ -168,6 +168,7 @@ def test_install_run_upgrade_and_purge(site, deb):
 
     assert system.ssh(f"{CONFINED} && pwd").ok() == "/home/agent/work\n"
     assert system.ssh(CONFINED, "person").returncode == 1
+    assert "permitlisten none" in system.run("/usr/sbin/sshd -T -C user=agent,host=h,addr=::1").ok()
     system.run("paddock doctor && logrotate --debug /etc/logrotate.d/paddock").ok()
     assert "paddock-sh was given" in system.run("journalctl -x PADDOCK_EVENT=command").ok()
     check_the_unit_template(system)
@@ -184,7 +185,7 @@ def test_install_run_upgrade_and_purge(site, deb):
     system.run("paddock stop agent && paddock release agent && dpkg --purge paddock").ok()
     assert system.ssh("id -un", "person").ok() == "person\n"
     assert system.run("grep -r '' /etc/pam.d | sort").ok() == pam
-    assert system.run("ls -d /etc/paddock/policy.conf /var/log/paddock").stdout == ""
+    assert system.run("ls -d /etc/paddock/policy.conf /var/log/paddock /etc/ssh/*/50-paddock.conf").stdout == ""
     wait_for(lambda: not system.run("pgrep paddock").stdout, "Paddock's processes to end")
 
 

@@ -170,3 +170,17 @@ def test_a_person_is_told_once_that_keys_were_ignored(host):
         terminal.expect("paddock: .*ignored")
         terminal.type("echo be$((1))gin; paddock-sh -c true; echo e$((2))nd\n")
         assert "ignored" not in terminal.expect(r"(?s)be1gin.*e2nd").group()
+
+
+@pytest.mark.parametrize("path", [USER_FILE, f"{HOME}/work/.claude/settings.json"])
+def test_an_unknown_key_that_may_hold_a_deny_refuses_the_command(host, path):
+    def run(key, value):
+        host.write(path, json.dumps({"sandbox": {"filesystem": {key: value}}}), user="agent")
+        return host.shell("echo ran", cwd=f"{HOME}/work")
+
+    for key in ("deny", "denyReed"):
+        result = run(key, ["~/work/secret"])
+        assert (result.returncode, result.stdout) == (125, "")
+        assert f'"{key}"' in result.stderr and path in result.stderr
+        assert run(key, []).ok() == "ran\n"
+    assert run("somethingNew", ["~/work/secret"]).ok() == "ran\n"

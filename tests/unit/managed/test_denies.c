@@ -54,10 +54,10 @@ static void test_an_unknown_key_that_may_hold_a_deny_refuses(void)
 static void test_other_unknown_keys_are_ignored(void)
 {
     const char *error = NULL;
-    struct settings *settings = fixture_merge(&(struct fixture_texts){
-        .json[SCOPE_USER] = "{'deniedMcpServers':[{'serverName':'a'}],'env':{'DENY':'deny'},"
-                            "'permissions':{'defaultMode':'plan'},'blockedMarketplaces':['a'],"
-                            "'sandbox':{'new':{'allow':['a'],'_comment':'deny'}}}"});
+    const char *text = "{'deniedMcpServers':[{'serverName':'a'}],'env':{'DENY':'deny'},"
+                       "'permissions':{'defaultMode':'plan'},'blockedMarketplaces':['a'],"
+                       "'sandbox':{'new':{'allow':['a'],'_comment':'deny'}}}";
+    struct settings *settings = fixture_merge(&(struct fixture_texts){.json[SCOPE_USER] = text});
 
     CU_ASSERT_PTR_NOT_NULL(fixture_ignored(settings, "sandbox.new", SCOPE_USER));
     CU_ASSERT_PTR_NULL(fixture_try_merge(

@@ -7,13 +7,16 @@
 #include "agent/audit/record.h"
 #include "agent/audit/spool.h"
 #include "agent/base/process.h"
+#include "agent/base/text.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <systemd/sd-journal.h>
 
 #define GATHER_MS 1000 /* so that one look at the journal serves many records */
@@ -22,21 +25,20 @@
 
 struct entry {
     uint64_t number, time;
-    char *head; /* owned; the body lies behind it */
-    const char *body;
+    const char *head, *body; /* in the batch's text */
     bool safe;
 };
 
 /* The taken spool, in the order of the numbers. */
 struct batch {
+    char *text;
     struct entry *entries;
     size_t count, n_unsafe;
 };
 
 static void batch_done(struct batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++)
-        free(batch->entries[i].head);
+    free(batch->text);
     free(batch->entries);
 }
 
@@ -54,36 +56,32 @@ static bool parse(char *line, struct entry *entry)
     if (!starts_with(at, "\","))
         return false;
     at[1] = '\0';
+    entry->head = line;
     entry->body = at + 2;
     return true;
 }
 
 static int load(struct batch *batch)
 {
-    CLEANUP(fclosep) FILE *file = fopen(SPOOL_TAKEN_FILE, "re");
+    struct stat file;
+    size_t n_lines = 1;
+    ssize_t length;
 
-    if (!file)
+    if (stat(SPOOL_TAKEN_FILE, &file) < 0)
         return -errno;
-    for (size_t room = 0;;) {
-        CLEANUP(freep) char *line = NULL;
-        struct entry entry = {0};
-        size_t size = 0;
-
-        if (getline(&line, &size, file) < 0)
-            return feof(file) ? 0 : -EIO;
-        if (!parse(line, &entry))
-            continue;
-        if (batch->count == room) {
-            struct entry *more = reallocarray(batch->entries, room = room * 2 + 64, sizeof(entry));
-
-            if (!more)
-                return -ENOMEM;
-            batch->entries = more;
-        }
-        entry.head = take_ptr(&line);
-        batch->entries[batch->count++] = entry;
-        batch->n_unsafe++;
-    }
+    if (!(batch->text = malloc(file.st_size + 1)))
+        return -ENOMEM;
+    length = process_read(AT_FDCWD, SPOOL_TAKEN_FILE, batch->text, file.st_size + 1);
+    if (length != file.st_size)
+        return -EIO;
+    for (const char *at = batch->text; (at = strchr(at, '\n')); at++)
+        n_lines++;
+    if (!(batch->entries = calloc(n_lines, sizeof(*batch->entries))))
+        return -ENOMEM;
+    for (char *rest = batch->text; rest;)
+        batch->count += parse(strsep(&rest, "\n"), &batch->entries[batch->count]);
+    batch->n_unsafe = batch->count;
+    return 0;
 }
 
 static int compare(const void *number, const void *entry)
@@ -137,11 +135,14 @@ static int copy_the_rest(struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         struct entry *entry = &batch->entries[i];
+        CLEANUP(freep) char *body = NULL;
         int result;
 
         if (entry->safe)
             continue;
-        result = logfile_append((struct logfile_line){entry->head, "," RECORD_COPY, entry->body});
+        if (!(body = text_format("%s\n", entry->body)))
+            return -ENOMEM;
+        result = logfile_append((struct logfile_line){entry->head, "," RECORD_COPY, body});
         if (result < 0)
             return result;
         entry->safe = true;
@@ -219,6 +220,7 @@ int main(void)
         closep(&changes);
     for (bool last = false; !last;) {
         tell_writers(rescue(signals) < 0);
+        malloc_trim(0); /* a batch can be large, and the next may be hours away */
         await_records(signals, changes);
         last = is_told_to_end(signals, GATHER_MS);
     }

@@ -15,7 +15,7 @@ struct trail {
     bool positioned; /* the journal has given an entry */
     json_t *ahead;   /* the journal's next record */
     struct fallback *fallback;
-    struct twins twins;
+    struct twins *twins;
 };
 
 static const char *const writers[] = {"paddockd", "paddock", "paddock-record", "paddock-watch"};
@@ -161,7 +161,7 @@ int trail_next(struct trail *trail, json_t **record)
             return result;
         if (!next && !(next = take_ptr(&trail->ahead)))
             return 0;
-        if (!twins_is_second(&trail->twins, next) && is_wanted(&trail->query, next)) {
+        if (!twins_is_second(trail->twins, next) && is_wanted(&trail->query, next)) {
             *record = json_incref(next);
             return 1;
         }
@@ -238,7 +238,7 @@ int trail_open(const struct trail_query *query, struct trail **trail, char **err
     const char *folder = query->directory ? query->directory : PADDOCK_LOG_DIR;
     int result;
 
-    if (!opened)
+    if (!opened || !(opened->twins = twins_new()))
         return text_fail(error, -ENOMEM, "out of memory");
     opened->query = *query;
     if ((result = open_journal(opened, error)) < 0)
@@ -257,5 +257,6 @@ void trail_freep(struct trail **trail)
     sd_journal_close((*trail)->journal);
     json_decref((*trail)->ahead);
     fallback_free((*trail)->fallback);
+    twins_free((*trail)->twins);
     free(take_ptr(trail));
 }

@@ -2,9 +2,36 @@
 
 #include "agent/trail/trail.h"
 
+#include <sys/mman.h>
+
+#define TWINS_WINDOW 32768
 #define FNV_START UINT64_C(0xcbf29ce484222325)
 #define FNV_PRIME UINT64_C(0x100000001b3)
 #define DIGESTED_MAX 256 /* less than is left of a field that was cut */
+
+struct twins_entry {
+    uint64_t number, digest;
+};
+
+/* Copies have their own table: journald may store a twin long afterwards. */
+struct twins {
+    struct twins_entry copies[TWINS_WINDOW], others[TWINS_WINDOW];
+};
+
+/* Mapped, so that a short query pays only for the pages that it touches. */
+struct twins *twins_new(void)
+{
+    void *twins = mmap(NULL, sizeof(struct twins), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return twins == MAP_FAILED ? NULL : twins;
+}
+
+void twins_free(struct twins *twins)
+{
+    if (twins)
+        munmap(twins, sizeof(*twins));
+}
 
 static uint64_t mix(uint64_t digest, const char *text)
 {

@@ -6,18 +6,12 @@
 
 #include <jansson.h>
 #include <stdbool.h>
-#include <stdint.h>
 
-#define TWINS_WINDOW 32768
+struct twins;
 
-struct twins_entry {
-    uint64_t number, digest;
-};
-
-/* Starts zeroed. Copies have their own table: journald may store a twin long afterwards. */
-struct twins {
-    struct twins_entry copies[TWINS_WINDOW], others[TWINS_WINDOW];
-};
+/* NULL if memory ran out, which twins_free() accepts. */
+struct twins *twins_new(void);
+void twins_free(struct twins *twins);
 
 /* Notes the record, and says whether its twin came before. */
 bool twins_is_second(struct twins *twins, const json_t *record);

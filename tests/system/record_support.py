@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from throwaway import wait_for
+
 FALLBACK = "/var/log/paddock/audit.jsonl"
 
 
@@ -16,6 +18,10 @@ def audit(host: Any, *options: str) -> list[dict[str, str]]:
 def verify(host: Any) -> dict[str, Any]:
     """It waits for the records that are still on their way."""
     return json.loads(host.run("paddock audit --verify --json", timeout=300).stdout)
+
+
+def await_empty_spool(host: Any) -> None:
+    wait_for(lambda: host.run("ls /run/paddock/state/spool{,.taken}").stdout == "", "an empty spool")
 
 
 def configure_journald(host: Any, *settings: str) -> None:

@@ -6,6 +6,7 @@ import signal
 from collections import Counter
 
 import pytest
+from record_support import await_empty_spool
 from throwaway import SOURCE, wait_for
 
 FALLBACK = "/var/log/paddock/audit.jsonl"
@@ -88,6 +89,7 @@ def from_each_process(host, command):
 
 
 def private_memory(host):
+    await_empty_spool(host)
     return sum(int(line.split()[1]) for line in from_each_process(host, "grep RssAnon /proc/$pid/status"))
 
 

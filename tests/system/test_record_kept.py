@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from record_support import FALLBACK, audit, configure_journald, fill_the_log_folder, verify
+from record_support import FALLBACK, audit, await_empty_spool, configure_journald, fill_the_log_folder, verify
 from throwaway import wait_for
 
 
@@ -27,7 +27,7 @@ def doctors_word(host):
 def test_a_sound_journal_needs_no_file(host):
     run_programs(host, 300)
     assert doctors_word(host)["status"] == "ok"
-    wait_for(lambda: host.run("ls /run/paddock/state/spool{,.taken}").stdout == "", "an empty spool")
+    await_empty_spool(host)
     assert_each_is_listed_once(host, 300)
     assert "PADDOCK_COPY" not in host.run(["cat", FALLBACK]).stdout
 
@@ -61,7 +61,7 @@ def starve(host):
     "fault", [starve, lambda host: configure_journald(host, "MaxLevelStore=notice")], ids=["full", "level"]
 )
 def test_what_journald_drops_reaches_the_file(host, fault):
-    wait_for(lambda: host.run("ls /run/paddock/state/spool{,.taken}").stdout == "", "an empty spool")
+    await_empty_spool(host)
     fault(host)
     run_programs(host, 20)
     assert_each_is_listed_once(host, 20)
@@ -168,7 +168,7 @@ def test_past_its_budget_of_records_an_account_has_only_its_own_file(host):
 
 def test_verify_says_where_the_record_begins(host):
     run_programs(host, 10)
-    wait_for(lambda: host.run("ls /run/paddock/state/spool{,.taken}").stdout == "", "an empty spool")
+    await_empty_spool(host)
     (whole,) = verify(host)["boots"]
     host.run(f"journalctl --rotate && journalctl --vacuum-size=1 && rm -f {FALLBACK}").ok()
     run_programs(host, 1)

@@ -23,6 +23,7 @@ const struct audit_event_info audit_events[AUDIT_EVENT_COUNT] = {
     [AUDIT_APPROVAL] = {"approval", "84139d1ac4bf4f5caf9317e2237565bb", LOG_NOTICE},
     [AUDIT_STRAY] = {"stray", "682d021c19314095a3d936f34ff6576d", LOG_WARNING},
     [AUDIT_KILLED] = {"killed", "06c4c5a39313404d8a89768efecf7408", LOG_WARNING},
-    [AUDIT_CREDENTIAL_CHANGED] = {"credential-changed", "72143f46f8794931a70fe1aab7202b59", LOG_NOTICE},
+    [AUDIT_CREDENTIAL_CHANGED] = {"credential-changed", "72143f46f8794931a70fe1aab7202b59",
+                                  LOG_NOTICE},
     [AUDIT_FINDING] = {"finding", "e273c8ffe6e5488c9171c803c9670a3e", LOG_WARNING},
 };

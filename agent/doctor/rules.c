@@ -19,6 +19,7 @@ static const char *const fixes[][2] = {
     {"cannot reach", "let the account search each folder above it, or remove the rule"},
     {"not a device", "name a device node, or remove the rule"},
     {"not a socket", "name a socket or its folder, or remove the rule"},
+    {"wildcard", "name the hidden path in full, or remove the rule"},
     {"hid", "narrow or remove the deny that covers it, or name another path"},
     {"den", "narrow or remove the deny that covers it, or name another path"},
 };

@@ -43,10 +43,11 @@ static void test_an_unknown_key_that_may_hold_a_deny_refuses(void)
                 fixture_format("%.*s%s%s", (int)(slot - rows[i][0]), rows[i][0], value, slot + 2);
 
             texts.json[j % 2 ? SCOPE_USER : SCOPE_PROJECT] = text;
-            if (j < COUNT(empties))
-                EXPECT(fixture_try_merge(&texts, &error), "%s", text);
-            else
-                EXPECT(!fixture_try_merge(&texts, &error) && strstr(error, rows[i][1]), "%s", text);
+
+            struct settings *settings = fixture_try_merge(&texts, &error);
+            EXPECT(j < COUNT(empties) ? settings != NULL : !settings && strstr(error, rows[i][1]),
+                   "%s", text);
+            settings_unref(settings);
         }
     }
 }
@@ -60,6 +61,7 @@ static void test_other_unknown_keys_are_ignored(void)
     struct settings *settings = fixture_merge(&(struct fixture_texts){.json[SCOPE_USER] = text});
 
     CU_ASSERT_PTR_NOT_NULL(fixture_ignored(settings, "sandbox.new", SCOPE_USER));
+    settings_unref(settings);
     CU_ASSERT_PTR_NULL(fixture_try_merge(
         &(struct fixture_texts){
             .json[SCOPE_USER] =

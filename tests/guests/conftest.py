@@ -7,9 +7,21 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness import Guest  # noqa: E402
+from harness import DOORS, Guest  # noqa: E402
 
 pytest.register_assert_rewrite("every_guest")
+
+
+def pytest_generate_tests(metafunc):
+    """`door` is each of the file's DOORS, or each of all. A person has no unit of Paddock's."""
+    doors = getattr(metafunc.module, "DOORS", DOORS)
+    for name, values in (("door", doors), ("persons_door", [d for d in doors if d != "unit"])):
+        if name in metafunc.fixturenames and not _has_values(metafunc, name):
+            metafunc.parametrize(name, values)
+
+
+def _has_values(metafunc, name):
+    return any(name in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
 
 
 @pytest.hookimpl(hookwrapper=True)

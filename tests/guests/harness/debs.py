@@ -18,8 +18,8 @@ def _sources() -> list[Path]:
     return sorted(path for top in tops for path in (top, *top.rglob("*")) if path.is_file())
 
 
-def build_in(tree: Path, command: str, target: Path) -> None:
-    """Run a command in a copy of the checkout inside `tree`, and keep the deb that it makes."""
+def build_in(tree: Path, command: str, target: Path) -> str:
+    """Run a command in a copy of the checkout inside `tree`. Keeps its deb, and gives its name."""
     source = tree / "usr/src/paddock"
     shutil.rmtree(source, ignore_errors=True)
     source.mkdir()
@@ -28,6 +28,7 @@ def build_in(tree: Path, command: str, target: Path) -> None:
     trees.chroot(tree, f"cd /usr/src/paddock; {command}")
     [built] = source.glob("build/packages/paddock_*.deb")
     shutil.move(built, target)
+    return built.name
 
 
 def deb(release: str) -> Path:

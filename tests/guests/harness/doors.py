@@ -30,6 +30,11 @@ _INDIRECT = ("login", "cron", "at", "unit")
 DOORS = (*_BY_SSH, *_BY_ROOT, *_INDIRECT)
 
 
+def _piped(command: str) -> str:
+    """SELinux would keep crontab and at from the pipes of the tests' own sshd."""
+    return f"set -eo pipefail; cat | {command} 2>&1 | cat"
+
+
 def _start_login(guest: Guest, job: str, account: str) -> None:
     with guest.console_login(account) as console:
         console.type(f"{job}; exit\n")
@@ -38,13 +43,13 @@ def _start_login(guest: Guest, job: str, account: str) -> None:
 
 def _start_cron(guest: Guest, job: str, account: str) -> None:
     """An @reboot line runs as cron starts, which saves waiting for the next minute."""
-    script = f"crontab -u {account} - && rm -f /run/crond.reboot && systemctl restart cron"
+    script = f"{_piped(f'crontab -u {account} -')}; rm -f /run/crond.reboot; systemctl restart cron"
     guest.run(script, input=f"@reboot {job}\n").ok()
 
 
 def _start_at(guest: Guest, job: str, account: str) -> None:
     """The account queues it from outside its sandbox, where the spool can be written."""
-    guest.run(["at", "-M", "now"], input=f"{job}\n", user=account, cwd=f"/home/{account}").ok()
+    guest.run(_piped("at -M now"), input=f"{job}\n", user=account, cwd=f"/home/{account}").ok()
 
 
 def _start_unit(guest: Guest, job: str, account: str) -> None:
@@ -65,8 +70,8 @@ def _run_job(guest: Guest, door: str, command: str, account: str) -> Result:
     try:
         arrival = f"timeout 10 sh -c 'until [ -e {results} ]; do sleep 0.5; done'"
         wait_for(lambda: guest.run(arrival).returncode == 0, f"the {door} job", PATIENCE / 5)
-        text = guest.run(f"for end in '' .1 .2; do cat {results}$end; printf '\\0'; done").ok()
-        status, stdout, stderr, _ = text.split("\0")
+        text = guest.run(f"for end in '' .1 .2; do cat {results}$end; echo {name}-end; done").ok()
+        status, stdout, stderr, _ = text.split(f"{name}-end\n")
         return Result([door, command], int(status), stdout, stderr)
     finally:
         guest.run(f"rm -f {script} {results}* /var/spool/cron/crontabs/{account}").ok()

@@ -26,7 +26,8 @@ class Guest(Machine, Journal):
     def install(self) -> None:
         """Install the checkout's deb, also over an earlier build."""
         self.upload(debs.deb(self.release), "/root/paddock.deb")
-        self.run("DEBIAN_FRONTEND=noninteractive apt-get -qy --reinstall install /root/paddock.deb").ok()
+        install = "apt-get -qy --reinstall install /root/paddock.deb < /dev/null"
+        self.run(install, env={"DEBIAN_FRONTEND": "noninteractive"}).ok()
 
     def provision(self) -> Guest:
         """Install the deb, and add the enrolled "agent" and the ordinary "person"."""
@@ -42,6 +43,7 @@ class Guest(Machine, Journal):
             echo {name}:{doors.PASSWORD} | chpasswd --crypt-method=SHA256""").ok()  # fmt: skip
         key = (self.image / "key.pub").read_text()
         self.run("cd && mkdir work .ssh && cat > .ssh/authorized_keys", user=name, input=key).ok()
+        self.run(f"! command -v restorecon || restorecon -R ~{name}/.ssh").ok()
         if enroll:
             self.run(["paddock", "enroll", name]).ok()
 

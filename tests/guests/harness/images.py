@@ -21,6 +21,7 @@ DEPENDENCIES = {
 SHARED_DEPENDENCIES = "bubblewrap libhttp-parser2.9 libjansson4 libmnl0 libnftnl11 logrotate"
 
 # The second sshd is the tests' way in as root. It passes no PAM file and reads no sshd_config.
+# It is a copy, since SELinux keeps the original to port 22.
 REACH = """
 cat > /etc/systemd/network/guest.network << END
 [Match]
@@ -30,10 +31,11 @@ Address=10.0.2.15/24
 LinkLocalAddressing=no
 IPv6AcceptRA=no
 END
+cp /usr/sbin/sshd /usr/local/sbin/reach
 cat > /etc/systemd/system/reach.service << END
 [Service]
 ExecStartPre=mkdir -p /run/sshd
-ExecStart=/usr/sbin/sshd -D -f /dev/null -p 2222 -o UsePAM=no -o PidFile=none -o MaxSessions=100
+ExecStart=/usr/local/sbin/reach -D -f /dev/null -p 2222 -oUsePAM=no -oPidFile=none -oMaxSessions=99
 [Install]
 WantedBy=multi-user.target
 END

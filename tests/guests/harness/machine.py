@@ -30,7 +30,6 @@ IdentitiesOnly yes
 IdentityFile {image}/key
 UserKnownHostsFile {image}/known_hosts
 KexAlgorithms curve25519-sha256
-LogLevel ERROR
 Host reach
     User root
     Port {reach_port}

@@ -164,9 +164,10 @@ static int join(pam_handle_t *pamh, struct session *session, const struct wire_m
         (result = join_namespaces(answer)) < 0 ||
         (result = open_namespaces(host_root, session->sandbox)) < 0)
         return result;
-    if (directory && join_change_directory(directory, answer->header.account) < 0)
-        pam_error(pamh, "paddock: the working directory does not exist in the sandbox; "
-                        "starting in /");
+    if (directory && (result = join_change_directory(directory, answer->header.account)) < 0) {
+        pam_error(pamh, "paddock: cannot use this working directory in the sandbox");
+        return result;
+    }
     result = join_restrict_service(answer, host_root);
     session->confined = result == 0;
     return result;

@@ -84,7 +84,7 @@ _Noreturn void here_run(int daemon, const struct wire_message *answer, char **ar
     environ = (char **)take_environment(answer);
     count = descriptors_make_safe(true, inherited, COUNT(inherited));
     if (directory && chdir(directory) < 0)
-        dprintf(STDERR_FILENO, "paddock: cannot start in the first workspace: %m\n");
+        outcome_refuse("cannot start in the first workspace: %m");
     signals = outcome_catch_signals((int[]){SIGCHLD, 0}, &before);
     command = fork();
     if (command < 0)

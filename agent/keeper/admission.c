@@ -23,7 +23,11 @@ char *admission_directory(int process)
 {
     char path[PATH_MAX] = "";
     ssize_t length = readlinkat(process, "cwd", path, sizeof(path));
+    struct stat folder;
 
+    /* The name of a removed folder, with " (deleted)" after it, may be another's. */
+    if (fstatat(process, "cwd", &folder, 0) == 0 && folder.st_nlink == 0)
+        return NULL;
     return length > 0 && (size_t)length < sizeof(path) && *path == '/' ? strdup(path) : NULL;
 }
 

@@ -103,7 +103,7 @@ static int confine(struct admission *admission, struct wire_message *answer)
     wire_add(answer, WIRE_TERMINAL, admission->terminal);
     answer->header.type = WIRE_JOIN;
     if (!wire_get(&connection->input, WIRE_FROM_HOME))
-        wire_add(answer, WIRE_DIRECTORY, directory);
+        wire_add(answer, WIRE_DIRECTORY, directory ? directory : "");
     if ((result = furnishings_add_masks(answer, keeper->site->egress, environment,
                                         &admission->error)) < 0 ||
         (result = site_join(keeper, admission->settings, &admission->view, connection->session,

@@ -29,15 +29,15 @@ static bool keep_directory(const struct launch *launch)
            here.st_dev == there.st_dev && here.st_ino == there.st_ino && fchdir(fd) == 0;
 }
 
-/* As the account. In a sandbox "/" is read-only, so a command that is misplaced does no harm. */
+/* As the account. A command with relative paths in it must not run anywhere else. */
 static void find_directory(const struct launch *launch)
 {
     if ((launch->join || launch->moved) && launch->directory && chdir(launch->directory) == 0)
         return;
-    if (!launch->join)
-        start_fail(launch, "use this working directory outside the sandbox", -ENOENT);
-    wire_send_text(launch->client, WIRE_NOTICE,
-                   "the working directory does not exist in the sandbox; starting in /");
+    start_fail(launch,
+               launch->join ? "use this working directory in the sandbox"
+                            : "use this working directory outside the sandbox",
+               -ENOENT);
 }
 
 /* Every other descriptor closes on exec. */

@@ -31,8 +31,7 @@ static int become_command(void *argument)
     if (!entry->on_terminal)
         setsid();
     if (chdir(run->directory) < 0)
-        fputs("paddock: the working directory cannot be entered in the sandbox; starting in /\n",
-              stderr);
+        refuse("use this working directory in the sandbox", -errno);
     process_close_others(STDERR_FILENO + 1, NULL, 0);
     sigprocmask(SIG_SETMASK, &entry->signal_mask, NULL);
     environ = (char **)entry->environment;

@@ -53,7 +53,7 @@ def test_the_working_directory(host):
     assert host.shell("pwd", cwd="/home/agent").ok() == WORK + "\n"
     assert host.shell("pwd", cwd=WORK + "/sub").ok() == WORK + "/sub\n"
     lost = host.shell("pwd", cwd="/tmp/host-only")
-    assert lost.ok() == "/\n" and "does not exist in the sandbox" in lost.stderr
+    assert (lost.returncode, lost.stdout) == (125, "") and "working directory" in lost.stderr
 
 
 def test_exec_runs_an_argv_with_no_shell(host):

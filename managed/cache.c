@@ -234,6 +234,45 @@ int settings_cache_get(struct settings_cache *cache, const char *cwd, bool scrub
     return 0;
 }
 
+static bool have_equal_values(const struct settings *a, const struct settings *b)
+{
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (settings_json(a, key) != settings_json(b, key) &&
+            !json_equal(settings_json(a, key), settings_json(b, key)))
+            return false;
+    return streq(settings_digest(a), settings_digest(b));
+}
+
+int settings_cache_follow(const struct settings_cache *cache, const struct settings *boundary,
+                          bool scrub, struct settings **settings)
+{
+    const struct policy *policy = settings_cache_policy(cache);
+    struct merge_input input = {&cache->options.account, .scrub = scrub};
+    CLEANUP(settings_unrefp) struct settings *made = NULL;
+    CLEANUP(freep) char *ignored = NULL;
+
+    if (!policy)
+        return -EINVAL;
+    input.project_root = *settings ? settings_project_root(*settings) : NULL;
+    input.layers[SCOPE_MANAGED].rules = policy_rules(policy);
+    input.layers[SCOPE_USER] = (struct merge_layer){settings_layer(boundary, SCOPE_USER),
+                                                    .fixed = cache->user.found.fixed};
+    input.layers[SCOPE_PROJECT].rules = settings_layer(*settings, SCOPE_PROJECT);
+    input.layers[SCOPE_LOCAL].rules = settings_layer(*settings, SCOPE_LOCAL);
+
+    int r = settings_new(&input, &made, &ignored);
+    /* Rules that no longer go together with the policy must not keep the old policy alive. */
+    if (r < 0) {
+        free(take_ptr(&ignored));
+        r = settings_from_policy(policy, input.account, &made, &ignored);
+    }
+    if (r < 0 || (*settings && have_equal_values(*settings, made)))
+        return r;
+    settings_unref(*settings);
+    *settings = take_ptr(&made);
+    return 0;
+}
+
 const struct policy *settings_cache_policy(const struct settings_cache *cache)
 {
     return cache->policy && json_array_size(policy_faults(cache->policy)) == 0 ? cache->policy

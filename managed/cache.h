@@ -39,6 +39,14 @@ int settings_cache_get(struct settings_cache *cache, const char *cwd, bool scrub
                        struct settings **settings, char **error);
 
 /*
+ * For commands that are running, after a look-up failed on a user's or project's file: today's
+ * policy, over the rules that counted last. `boundary` has the user's, and *settings the project's;
+ * either may be NULL. *settings is replaced if that changes anything.
+ */
+int settings_cache_follow(const struct settings_cache *cache, const struct settings *boundary,
+                          bool scrub, struct settings **settings);
+
+/*
  * The managed policy as of the last look-up, or NULL if that was invalid, which tells a bad policy
  * from a bad user file. Owned by the cache, until the next look-up.
  */

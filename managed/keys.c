@@ -70,9 +70,10 @@ const struct key_info key_table[KEY_COUNT] = {
         "allowUnsandboxedCommands, allowNestedUserNamespaces and filesystem.disabled. "
         "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB=1 in a command's environment sets it too."},
     [KEY_ON_POLICY_CHANGE] = {
-        {"onPolicyChange", TYPE_CHOICE, CHOICES("drain", "kill")}, ACCESS_MANAGED, WIDENS_NEVER,
+        {"onPolicyChange", TYPE_CHOICE, CHOICES("drain", "narrow", "kill")}, ACCESS_MANAGED, WIDENS_NEVER,
         false, "\"drain\"",
-        "Whether processes under older file rules run on, or are ended."},
+        "Whether processes under older file rules run on, lose what the new rules take away, or are "
+        "ended. The shipped policy sets \"narrow\"."},
     [KEY_DRAIN_TIMEOUT] = {
         {"drainTimeout", TYPE_SECONDS}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
         "How long processes under older file rules may run on."},

@@ -105,7 +105,7 @@ struct key_form {
     enum key_type type;
     bool list;
     bool required;
-    const char *const *choices;    /* TYPE_CHOICE; ends with NULL */
+    const char *const *choices;    /* TYPE_CHOICE; two or three, and NULL */
     const struct key_form *fields; /* TYPE_RECORD; ends with an unnamed field */
 };
 

@@ -33,5 +33,8 @@ struct merge {
 int merge_scopes(const struct merge_input *input, struct merge *merge, char **error);
 void merge_clear(struct merge *merge);
 
+/* The rules of one scope that counted in these settings, which own them. In settings.c. */
+const struct rules *settings_layer(const struct settings *settings, enum scope scope);
+
 /* Makes settings of the result; the caller owns the reference. In settings.c. */
 int settings_new(const struct merge_input *input, struct settings **settings, char **error);

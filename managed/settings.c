@@ -255,6 +255,11 @@ int settings_new(const struct merge_input *input, struct settings **settings, ch
     return 0;
 }
 
+const struct rules *settings_layer(const struct settings *settings, enum scope scope)
+{
+    return settings ? &settings->merge.kept[scope] : NULL;
+}
+
 struct settings *settings_ref(struct settings *settings)
 {
     if (settings)

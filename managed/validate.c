@@ -64,6 +64,9 @@ static json_t *complain(struct walk *walk, const struct key_form *form, const st
 {
     const char *text = form->type == TYPE_PROXY ? NULL : json_string_value(node->value);
 
+    if (form->choices && form->choices[2])
+        return note(walk, node, is_fault(walk), "%s %s; write \"%s\", \"%s\" or \"%s\"", form->name,
+                    problem, form->choices[0], form->choices[1], form->choices[2]);
     if (form->choices)
         return note(walk, node, is_fault(walk), "%s %s; write \"%s\" or \"%s\"", form->name,
                     problem, form->choices[0], form->choices[1]);

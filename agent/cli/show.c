@@ -1,4 +1,5 @@
 /* paddock show. */
+#include "agent/base/member.h"
 #include "agent/cli/inquiry.h"
 #include "managed/keys.h"
 
@@ -65,6 +66,17 @@ static void print_reasons(const char *heading, const json_t *entries)
     }
 }
 
+static void print_findings(const json_t *findings)
+{
+    const json_t *item;
+    size_t i;
+
+    if (json_array_size(findings) > 0)
+        puts("\nFindings:");
+    json_array_foreach (findings, i, item)
+        printf("  %s: %s\n", member_text(item, "path"), member_text(item, "reason"));
+}
+
 static void print_weakened(const json_t *keys)
 {
     const json_t *key;
@@ -97,5 +109,6 @@ int cli_show(const struct cli_call *call)
     print_weakened(json_object_get(report, "weakened"));
     print_reasons("Ignored", json_object_get(report, "ignored"));
     print_reasons("Skipped on this host", json_object_get(report, "skipped"));
+    print_findings(json_object_get(report, "findings"));
     return CLI_EXIT_OK;
 }

@@ -83,7 +83,7 @@ static int record_all_ignored(struct keeper *keeper, struct settings *settings, 
     if (!ignored)
         return -ENOMEM;
     if (first_use && explain_may_ignore(account, settings))
-        explain_skipped(account, settings, NULL, ignored);
+        explain_skipped(account, settings, NULL, ignored, NULL);
     json_array_foreach (ignored, i, entry) {
         json_auto_t *identity =
             json_pack("[s O? O? O?]", settings_digest(settings), json_object_get(entry, "key"),

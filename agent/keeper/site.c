@@ -1,5 +1,6 @@
 #include "agent/keeper/site.h"
 
+#include "agent/audit/audit.h"
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
 #include "agent/egress/masking.h"
@@ -15,6 +16,9 @@
 
 /* In the state folder: what the views and the network keep for as long as the frame lasts. */
 #define LIVE_DIR "live"
+
+/* More than this many in one sandbox are only listed by `show`. */
+#define FINDINGS_MAX 256
 
 static int remove_entry(const char *path, const struct stat *entry, int type, struct FTW *walk)
 {
@@ -50,6 +54,7 @@ static void free_site(struct site *site)
     }
     free(site->sightings);
     free(site->last_complaint);
+    list_clear(&site->findings);
     free(site);
 }
 
@@ -129,7 +134,7 @@ static int open_egress(struct keeper *keeper, int state, char **error)
 
 static const char *mask_file(void *data, const char *pattern, const char *path, const char *content)
 {
-    const struct site *site = data;
+    const struct site *site = ((struct keeper *)data)->site;
     const struct settings *settings = site->preparing ? site->preparing : site->boundary;
 
     return site->egress && settings
@@ -137,11 +142,24 @@ static const char *mask_file(void *data, const char *pattern, const char *path, 
                : NULL;
 }
 
+static void record_finding(void *keeper, const char *path, const char *reason)
+{
+    struct list *known = &((struct keeper *)keeper)->site->findings;
+    const char *name = identity_name(keeper);
+
+    if (known->count < FINDINGS_MAX && !list_has(known, path) &&
+        audit_record(AUDIT_FINDING,
+                     AUDIT_FIELDS({"ACCOUNT", name}, {"PATH", path}, {"REASON", reason}),
+                     "%s: %.300s: %s", name, path, reason) == 0)
+        list_add(known, path);
+}
+
 static int open_views(struct keeper *keeper, int state, char **error)
 {
     struct site *site = keeper->site;
     int result = views_new(&(struct views_options){keeper->account->identity, site->frame->mounts,
-                                                   state, mask_file, site},
+                                                   state, mask_file, keeper, .evict = site_evict,
+                                                   .finding = record_finding},
                            &site->views, error);
 
     if (result < 0 || (result = site_watch_mounts(keeper)) >= 0)

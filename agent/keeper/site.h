@@ -7,6 +7,7 @@
 #include "agent/keeper/keeper.h"
 #include "agent/sandbox/filter.h"
 #include "agent/sandbox/frame.h"
+#include "agent/views/list.h"
 #include "agent/views/views.h"
 #include "agent/wire/message.h"
 
@@ -45,6 +46,9 @@ struct site {
     struct sighting *sightings;
     size_t n_sightings;
     char *last_complaint;
+    struct list findings; /* the paths that are on record */
+    bool user_unread;     /* the user's file has been broken since this keeper started */
+    bool cut_off;         /* from the network */
 };
 
 /* Takes up the sandbox that a predecessor left, or clears up after one that is gone. */
@@ -83,6 +87,9 @@ int site_furnish(struct keeper *keeper, char **error);
 /* mounts.c: serves automounts, and releases what the host unmounts, until the views are freed. */
 int site_watch_mounts(struct keeper *keeper);
 void site_free_views(struct site *site);
+
+/* eviction.c: a views_evict_fn. */
+void site_evict(void *keeper, ino_t view, const char *reason, views_lost_fn *lost, void *data);
 
 /* upkeep.c: keeps the rules holding for running commands, for as long as there are any. */
 void site_upkeep(struct keeper *keeper);

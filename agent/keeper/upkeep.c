@@ -7,7 +7,6 @@
 #include "agent/sandbox/census.h"
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 
 #define TICK (SECOND * 2 / 5)
 
@@ -27,12 +26,12 @@ static void survey_done(struct survey *survey)
     free(survey->uses);
 }
 
-static bool survey_has(const struct survey *survey, ino_t view)
+static struct view_use *survey_find(const struct survey *survey, ino_t view)
 {
     for (size_t i = 0; i < survey->count; i++)
         if (survey->uses[i].id == view)
-            return true;
-    return false;
+            return &survey->uses[i];
+    return NULL;
 }
 
 /* Takes the descriptor. A process may have ended in the meantime, and then there is none. */
@@ -44,7 +43,7 @@ static int survey_add(struct survey *survey, int namespace)
 
     if (owned < 0)
         return errno == ENOENT || errno == ESRCH || errno == EACCES ? 0 : -errno;
-    if (fstat(owned, &identity) < 0 || survey_has(survey, identity.st_ino))
+    if (fstat(owned, &identity) < 0 || survey_find(survey, identity.st_ino))
         return 0;
     uses = reallocarray(survey->uses, survey->count + 1, sizeof(*uses));
     if (!uses)
@@ -56,7 +55,7 @@ static int survey_add(struct survey *survey, int namespace)
 
 static int survey_process(const struct census_process *process, void *survey)
 {
-    if (survey_has(survey, process->mounts))
+    if (survey_find(survey, process->mounts))
         return 0;
     return survey_add(survey, openat(process->thread, "ns/mnt", O_RDONLY | O_CLOEXEC));
 }
@@ -99,6 +98,28 @@ static int reread(struct keeper *keeper, const char *project, bool scrub,
     return 0;
 }
 
+/* A broken file of the account's keeps its own last rules, and never the last policy's. */
+static void follow(struct keeper *keeper, struct tenant *tenant)
+{
+    CLEANUP(freep) char *ignored = NULL;
+
+    if (reread(keeper, tenant->project, tenant->scrub, &tenant->settings, &ignored) < 0)
+        settings_cache_follow(keeper->cache, keeper->site->boundary, tenant->scrub,
+                              &tenant->settings);
+}
+
+/* False while the managed policy is invalid. */
+static bool follow_boundary(struct keeper *keeper)
+{
+    CLEANUP(freep) char *ignored = NULL;
+    struct site *site = keeper->site;
+    bool valid = reread(keeper, NULL, false, &site->boundary, &ignored) == 0;
+
+    site->user_unread = !valid && (site->user_unread || !site->boundary);
+    return valid ||
+           settings_cache_follow(keeper->cache, site->boundary, false, &site->boundary) == 0;
+}
+
 size_t site_list_settings(const struct site *site, struct settings **list)
 {
     size_t count = 0;
@@ -111,12 +132,19 @@ size_t site_list_settings(const struct site *site, struct settings **list)
     return count;
 }
 
-static int apply_network(struct site *site, char **error)
+/* What a released account has left running gets no host, and so no secret. */
+static int apply_network(struct keeper *keeper, char **error)
 {
+    struct site *site = keeper->site;
     struct settings *list[SITE_TENANTS_MAX + 1];
-    size_t count = site_list_settings(site, list);
+    size_t count = keeper->designated && !site->user_unread ? site_list_settings(site, list) : 0;
+    int result;
 
-    return count > 0 ? egress_set_rules(site->egress, list, count, error) : 0;
+    if (!site->boundary || (count == 0 && site->cut_off))
+        return 0;
+    result = egress_set_rules(site->egress, list, count, error);
+    site->cut_off = count == 0 && result == 0;
+    return result;
 }
 
 /* Drops the tenants that have no process, and brings the others' settings up to date. */
@@ -127,10 +155,11 @@ static void review_tenants(struct keeper *keeper, const struct survey *survey)
 
     for (struct tenant *tenant = site->tenants; tenant < site->tenants + site->n_tenants;
          tenant++) {
-        CLEANUP(freep) char *error = NULL;
+        struct view_use *use = survey_find(survey, tenant->view);
 
-        if (survey_has(survey, tenant->view)) {
-            reread(keeper, tenant->project, tenant->scrub, &tenant->settings, &error);
+        if (use) {
+            follow(keeper, tenant);
+            use->settings = tenant->settings;
             site->tenants[kept++] = *tenant;
         } else {
             free(tenant->project);
@@ -193,29 +222,19 @@ static bool is_overdue(const struct keeper *keeper, const struct sighting *sight
     const struct settings *settings = keeper->site->boundary;
     int64_t seconds = settings_integer(settings, KEY_DRAIN_TIMEOUT);
 
-    if (!sighting || sighting->old_since == 0)
+    if (sighting->old_since == 0)
         return false;
     if (seconds < 0)
         return streq(settings_string(settings, KEY_ON_POLICY_CHANGE), "kill");
     return keeper_now(keeper) >= sighting->old_since + seconds * SECOND;
 }
 
-static int end_if_overdue(const struct census_process *process, void *data)
-{
-    const struct keeper *keeper = data;
-
-    if (is_overdue(keeper, find_sighting(keeper->site, process->mounts)))
-        syscall(SYS_pidfd_send_signal, process->directory, SIGKILL, NULL, 0);
-    return 0;
-}
-
 static void end_old_rules(struct keeper *keeper)
 {
     for (size_t i = 0; i < keeper->site->n_sightings; i++)
-        if (is_overdue(keeper, &keeper->site->sightings[i])) {
-            census_take(keeper->site->frame, false, end_if_overdue, keeper);
-            return;
-        }
+        if (is_overdue(keeper, &keeper->site->sightings[i]))
+            site_evict(keeper, keeper->site->sightings[i].view,
+                       "they ran under file rules that the policy has replaced", NULL, NULL);
 }
 
 static bool is_at_rest(const struct keeper *keeper)
@@ -227,12 +246,11 @@ static void keep_up(struct keeper *keeper, struct survey *survey)
 {
     struct site *site = keeper->site;
     char *error = NULL;
-    bool valid = reread(keeper, NULL, false, &site->boundary, &error) == 0;
+    bool valid = follow_boundary(keeper);
 
-    free(take_ptr(&error));
     review_tenants(keeper, survey);
     if (site_furnish(keeper, &error) == 0)
-        apply_network(site, &error);
+        apply_network(keeper, &error);
     egress_refresh_secrets(site->egress);
     complain(keeper, &error);
     if (!site->views)
@@ -241,7 +259,6 @@ static void keep_up(struct keeper *keeper, struct survey *survey)
     if (survey->count == 0 && is_at_rest(keeper))
         views_rest(site->views);
     complain(keeper, &error);
-    /* A file that the account has broken must not stop the clock for rules that are old. */
     if (valid)
         note_sightings(keeper, survey);
     if (site->boundary)
@@ -311,14 +328,11 @@ int site_add_tenant(struct keeper *keeper, const struct tenant *tenant, char **e
     int result = reread(keeper, NULL, false, &site->boundary, error);
 
     /* The others' settings repeat the boundary's rules, so they must not lag behind it. */
-    for (size_t i = 0; result == 0 && site->boundary != before && i < site->n_tenants; i++) {
-        CLEANUP(freep) char *ignored = NULL;
-        struct tenant *other = &site->tenants[i];
-
-        reread(keeper, other->project, other->scrub, &other->settings, &ignored);
-    }
+    for (size_t i = 0; result == 0 && site->boundary != before && i < site->n_tenants; i++)
+        follow(keeper, &site->tenants[i]);
+    site->user_unread &= result < 0;
     if (result < 0 || (result = note_tenant(site, tenant, error)) < 0 ||
-        (result = apply_network(site, error)) < 0)
+        (result = apply_network(keeper, error)) < 0)
         return result;
     site->busy_at = keeper_now(keeper);
     if (!site->tick && (result = keeper_set_timer(keeper, &site->tick, TICK, on_tick, keeper)) < 0)

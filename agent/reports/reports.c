@@ -27,11 +27,13 @@ json_t *reports_show(const struct settings_account *account, struct settings *se
 {
     json_auto_t *report = json_copy((json_t *)settings_report(settings)), *skipped = json_array();
     json_auto_t *ignored = json_copy(json_object_get(report, "ignored"));
+    json_auto_t *findings = json_array();
 
-    explain_skipped(account, settings, skipped, ignored);
+    explain_skipped(account, settings, skipped, ignored, findings);
     if (set_text(report, "account", account->name) < 0 ||
         set_text(report, "project", settings_project_root(settings)) < 0 ||
         json_object_set(report, "skipped", skipped) < 0 ||
+        json_object_set(report, "findings", findings) < 0 ||
         json_object_set(report, "ignored", ignored) < 0)
         return NULL;
     return json_incref(report);

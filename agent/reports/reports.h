@@ -10,7 +10,7 @@
 int reports_settings(struct settings_cache *cache, const char *directory, bool scrub,
                      struct settings **settings, char **error);
 
-/* settings_report(), with account, project and skipped added. NULL if memory ran out. */
+/* settings_report(), with account, project, skipped and findings added. NULL if memory ran out. */
 json_t *reports_show(const struct settings_account *account, struct settings *settings);
 
 /*

@@ -5,6 +5,7 @@
 #include "agent/views/mount.h"
 #include "agent/views/operations.h"
 #include "agent/views/path.h"
+#include "agent/views/screen.h"
 #include "agent/views/standing.h"
 
 #include <sys/statvfs.h>
@@ -133,6 +134,10 @@ static int restrict_node(const struct site *site, const struct operation *operat
         return hide(site, target, &status);
     if (operation->kind == OPERATION_PIN)
         return pin(site, target, &status);
+    /* This also reaches a process that is in the folder. It fails while a file is being written. */
+    if (operation->node->had && mount_is_root(target) &&
+        mount_restrict(target, MOUNT_READ_ONLY) == 0)
+        return 0;
     return make_read_only(site, target,
                           operation->kind == OPERATION_PLACEHOLDER && S_ISDIR(status.st_mode));
 }
@@ -267,6 +272,69 @@ static int link_database(const struct site *site, const struct node *node)
     return attach_copy(link, target);
 }
 
+static bool is_in_store(const struct site *site, int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && status.st_dev == site->store_device;
+}
+
+/* In a live view a new screen would cover the mounts of other rules, unless its place is blank. */
+static int raise_screen(const struct site *site, const struct node *node)
+{
+    CLEANUP(closep) int target = identity_open(site->root, node->path, O_PATH | O_DIRECTORY);
+    CLEANUP(closep) int original = identity_open(site->stage->frame_root, node->path, O_PATH);
+    int result = target < 0 ? target : original;
+
+    if (result < 0 || (!site->fresh && !is_in_store(site, target)))
+        return result < 0 ? result : 0;
+    if (!is_in_store(site, target) || !mount_is_root(target)) {
+        CLEANUP(closep) int blank = open_blank(site, 's', &node->status);
+
+        if ((result = attach_copy(blank, target)) < 0)
+            return result;
+        closep(&target);
+        target = identity_open(site->root, node->path, O_PATH | O_DIRECTORY);
+    }
+    return target < 0 ? target : screen_fill(node, target, original);
+}
+
+/* Takes from a screen's entry what the host has since replaced, and gives what is left there. */
+static int open_entry(const struct site *site, const struct node *node)
+{
+    CLEANUP(closep) int folder = identity_open(site->root, node->parent->path, O_PATH);
+
+    if (folder < 0 || !is_in_store(site, folder))
+        return -ENOENT;
+    for (;;) {
+        CLEANUP(closep) int entry = identity_open(folder, node->name, O_PATH);
+        struct stat status;
+
+        if (entry < 0 || fstat(entry, &status) < 0)
+            return -ENOENT;
+        if (status.st_dev == site->store_device || is_same_file(&status, &node->status) ||
+            node->ruled_below || mount_detach(folder, node->name, true) < 0)
+            return take_fd(&entry);
+    }
+}
+
+/* As in any live view, a folder is not brought in ahead of the rules inside it. */
+static int show_entry(const struct site *site, const struct node *node)
+{
+    CLEANUP(closep) int target = open_entry(site, node), original = -1, mount = -1;
+    struct stat status;
+
+    if (target < 0 || !is_in_store(site, target) || mount_is_root(target) ||
+        (!site->fresh && node->ruled_below))
+        return 0;
+    original = identity_open(site->stage->frame_root, node->path, O_PATH);
+    if (original < 0 || fstat(original, &status) < 0 ||
+        (status.st_mode & S_IFMT) != (node->status.st_mode & S_IFMT))
+        return -ENOENT;
+    mount = copy_original(site, original, true, OPERATION_SHOW);
+    return mount < 0 ? mount : mount_attach(mount, target);
+}
+
 /* Gives a set of apply_gap, or a negative errno. */
 static int carry_out(const struct site *site, const struct operation *operation)
 {
@@ -275,7 +343,13 @@ static int carry_out(const struct site *site, const struct operation *operation)
 
     if (widens && !site->fresh && node_is_folder(operation->node))
         return 0;
-    if (operation->kind <= OPERATION_SUBSTITUTE)
+    if (!site->fresh && operation->kind == OPERATION_HIDE && operation->node->parent->screened)
+        closep(&(int){open_entry(site, operation->node)});
+    if (operation->kind == OPERATION_SCREEN)
+        result = raise_screen(site, operation->node);
+    else if (operation->kind == OPERATION_ENTRY)
+        result = show_entry(site, operation->node);
+    else if (operation->kind <= OPERATION_SUBSTITUTE)
         result = bring_in(site, operation);
     else if (operation->kind == OPERATION_DATABASE)
         result = link_database(site, operation->node);

@@ -91,6 +91,12 @@ static bool modes_allow(const struct node *node, int mode)
     return faccessat(AT_FDCWD, existing->path, mode, AT_EACCESS) == 0 || errno == ENOENT;
 }
 
+static bool is_host_pipe(const struct layout *layout, const struct node *node)
+{
+    return S_ISFIFO(node->status.st_mode) && node->status.st_uid != layout->tree.uid &&
+           !node->standing.rules[MARK_PASS];
+}
+
 static struct verdict judge_read(const struct layout *layout, const struct node *node)
 {
     const struct rule *const *rules = node->standing.rules;
@@ -98,6 +104,8 @@ static struct verdict judge_read(const struct layout *layout, const struct node 
 
     if (hide)
         return (struct verdict){false, hide->entry ? "it is hidden" : "it is Paddock's own", hide};
+    if (is_host_pipe(layout, node))
+        return (struct verdict){false, "it is a named pipe of the host's"};
     if (node->database)
         return (struct verdict){false, "it is kept for the services that record logins"};
     if (node->marks[MARK_MASK])
@@ -136,6 +144,8 @@ static struct verdict judge_write(const struct layout *layout, const struct node
 
     if (rules[MARK_HIDE])
         return (struct verdict){false, "it is hidden", rules[MARK_HIDE]};
+    if (is_host_pipe(layout, node))
+        return (struct verdict){false, "it is a named pipe of the host's"};
     if (rules[MARK_DENY_WRITE])
         return (struct verdict){false, "writing is denied", rules[MARK_DENY_WRITE]};
     if (is_frames_outlet(layout, node))
@@ -204,6 +214,25 @@ json_t *explain_path(const struct settings_account *account, struct settings *se
     return verdict_to_json(judge_write(survey.layout, node));
 }
 
+/* Why a rule that opens a path does not get its way there, or NULL. */
+static const char *find_defeat(const struct layout *layout, const struct rule *rule)
+{
+    enum mark mark = rule->kind == RULE_READ ? MARK_READ : MARK_WRITE;
+    const char *reason = NULL;
+
+    for (const struct node *node = layout->tree.root; node; node = node->next) {
+        if (node->marks[mark] != rule)
+            continue;
+        if (node->standing.rules[MARK_HIDE])
+            reason = "a deny hides it";
+        else if (mark == MARK_WRITE && node->standing.rules[MARK_DENY_WRITE])
+            reason = "a deny keeps it read-only";
+        else
+            return NULL;
+    }
+    return reason;
+}
+
 static void list_skipped(const struct layout *layout, json_t *skipped, json_t *ignored)
 {
     for (size_t i = 0; i < layout->plan->n_rules; i++) {
@@ -211,9 +240,9 @@ static void list_skipped(const struct layout *layout, json_t *skipped, json_t *i
         const char *reason = layout->skipped[i];
         json_t *item;
 
-        if (layout->expansion.paths[i].count == 0 && !rule_hides(rule) &&
-            rule->kind != RULE_DENY_WRITE)
-            reason = "nothing matches it";
+        if (!reason && !rule_narrows(rule))
+            reason = layout->expansion.paths[i].count == 0 ? "nothing matches it"
+                                                           : find_defeat(layout, rule);
         if (!reason || !rule->entry)
             continue;
         item = describe(rule->entry, "value", json_string(reason));
@@ -224,12 +253,18 @@ static void list_skipped(const struct layout *layout, json_t *skipped, json_t *i
 }
 
 void explain_skipped(const struct settings_account *account, struct settings *settings,
-                     json_t *skipped, json_t *ignored)
+                     json_t *skipped, json_t *ignored, json_t *findings)
 {
     CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
 
-    if (survey.layout)
-        list_skipped(survey.layout, skipped, ignored);
+    if (!survey.layout)
+        return;
+    list_skipped(survey.layout, skipped, ignored);
+    for (const struct node *node = survey.layout->tree.root; node; node = node->next)
+        if (node->finding)
+            json_array_append_new(findings,
+                                  json_pack("{s:o, s:s}", "path", safe_string(strdup(node->path)),
+                                            "reason", node->finding));
 }
 
 bool explain_may_ignore(const struct settings_account *account, const struct settings *settings)

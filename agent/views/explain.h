@@ -20,10 +20,11 @@ json_t *explain_path(const struct settings_account *account, struct settings *se
 
 /*
  * Appends the rules that have no effect on this host, as {key, value, source, line, reason}. Denies
- * that would hide what is root's go to `ignored`, with their scope. Either array may be NULL.
+ * that would hide what is root's go to `ignored`, with their scope, and what no rule can cover to
+ * `findings`, as {path, reason}. Each array may be NULL.
  */
 void explain_skipped(const struct settings_account *account, struct settings *settings,
-                     json_t *skipped, json_t *ignored);
+                     json_t *skipped, json_t *ignored, json_t *findings);
 
 /* Whether there can be such a deny. Looks at no file. */
 bool explain_may_ignore(const struct settings_account *account, const struct settings *settings);

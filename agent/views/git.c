@@ -1,9 +1,10 @@
 #include "agent/views/git.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/base/text.h"
 #include "agent/views/gitconfig.h"
 
-#define INCLUDES_MAX 10 /* git's own limit */
+#define INCLUDE_DEPTH_MAX 10 /* git's own limit */
+#define CONFIG_FILES_MAX 1000
 #define MODULE_DEPTH_MAX 16
 
 static const struct rule protected_git = {RULE_IMPLIED, true, "a repository's hooks or settings"};
@@ -17,7 +18,8 @@ struct repository {
     struct list hooks_paths;
     struct node *worktree;
     bool worktree_config;
-    unsigned includes;
+    unsigned depth;
+    struct list read; /* each file with the depth at which it was read */
 };
 
 static void protect(struct layout *layout, struct node *from, const char *path,
@@ -52,16 +54,31 @@ static char *read_pointer(struct layout *layout, struct node *folder, const char
     return NULL;
 }
 
+/* Files can include each other many times over. */
+static bool is_new(struct repository *repository, const struct node *file)
+{
+    CLEANUP(freep) char *mark = text_format("%u %s", repository->depth, file->path);
+    int result = !mark ? -ENOMEM : repository->read.count >= CONFIG_FILES_MAX ? -E2BIG : 0;
+
+    if (!node_exists(file) || (mark && list_has(&repository->read, mark)))
+        return false;
+    if (result == 0)
+        result = list_add(&repository->read, mark);
+    tree_fail(&repository->layout->tree, result, file->path);
+    return result == 0;
+}
+
 static void read_config(struct repository *repository, struct node *from, const char *path,
                         enum reservation reservation)
 {
     struct layout *layout = repository->layout;
     struct node *file = find(layout, from, path);
-    CLEANUP(freep) char *text = tree_read(&layout->tree, file);
+    CLEANUP(freep) char *text = is_new(repository, file) ? tree_read(&layout->tree, file) : NULL;
     struct gitconfig config = {.rest = text};
 
     if (!(layout->plan->flags & PLAN_GIT_CONFIG))
         protect(layout, from, path, reservation);
+    repository->depth++;
     while (text && gitconfig_next(&config)) {
         bool core = streq(config.section, "core");
 
@@ -74,9 +91,38 @@ static void read_config(struct repository *repository, struct node *from, const 
         else if (streq(config.section, "extensions") && streq(config.key, "worktreeconfig"))
             repository->worktree_config = true;
         else if (starts_with(config.section, "include") && streq(config.key, "path") &&
-                 repository->includes++ < INCLUDES_MAX)
+                 repository->depth <= INCLUDE_DEPTH_MAX)
             read_config(repository, file->parent, config.value, RESERVE_FILE);
     }
+    repository->depth--;
+}
+
+static void repository_done(struct repository *repository)
+{
+    list_clear(&repository->hooks_paths);
+    list_clear(&repository->read);
+}
+
+/* These hold for every repository. Of people's own files, only the account's can be known. */
+static void read_shared_config(struct repository *repository)
+{
+    static const char *const files[] = {"/etc/gitconfig", "~/.config/git/config", "~/.gitconfig"};
+    struct layout *layout = repository->layout;
+
+    for (size_t i = 0; i < COUNT(files); i++)
+        if (node_exists(find(layout, layout->tree.root, files[i])))
+            read_config(repository, layout->tree.root, files[i], RESERVE_NOTHING);
+    repository->worktree = NULL;
+}
+
+void git_protect_shared(struct layout *layout)
+{
+    CLEANUP(repository_done) struct repository all = {layout, layout->tree.root};
+
+    read_shared_config(&all);
+    for (size_t i = 0; i < all.hooks_paths.count; i++)
+        if (strchr("/~", *all.hooks_paths.items[i]))
+            protect(layout, layout->tree.root, all.hooks_paths.items[i], RESERVE_FOLDER);
 }
 
 /* A relative core.hooksPath is taken from the top of each working tree. */
@@ -136,7 +182,7 @@ static void protect_worktrees(struct repository *repository)
 /* `folder` is a git folder that is no linked worktree's. `top` is its working tree, if known. */
 static void protect_repository(struct layout *layout, struct node *folder, struct node *top)
 {
-    struct repository repository = {layout, folder};
+    CLEANUP(repository_done) struct repository repository = {layout, folder};
 
     if (!node_is_folder(folder) || folder->repository)
         return;
@@ -144,6 +190,7 @@ static void protect_repository(struct layout *layout, struct node *folder, struc
     protect(layout, folder, "hooks", RESERVE_FOLDER);
     /* git would take hooks and settings from where this file says. It cannot be reserved. */
     tree_child(&layout->tree, folder, "commondir")->unwanted = true;
+    read_shared_config(&repository);
     read_config(&repository, folder, "config", RESERVE_FILE);
     if (repository.worktree_config)
         read_config(&repository, folder, "config.worktree", RESERVE_FILE);
@@ -152,7 +199,6 @@ static void protect_repository(struct layout *layout, struct node *folder, struc
     protect_checkout(&repository, top ? top : repository.worktree ? repository.worktree : folder);
     protect_worktrees(&repository);
     protect_modules(layout, tree_child(&layout->tree, folder, "modules"), 0);
-    list_clear(&repository.hooks_paths);
 }
 
 static bool is_linked_worktree(const struct node *folder)
@@ -163,7 +209,7 @@ static bool is_linked_worktree(const struct node *folder)
 /* Whether the git folder names `root` as its working tree. */
 static bool points_back(struct layout *layout, struct node *folder, struct node *root)
 {
-    struct repository repository = {layout, folder};
+    CLEANUP(repository_done) struct repository repository = {layout, folder};
 
     if (is_linked_worktree(folder)) {
         CLEANUP(freep) char *link = read_pointer(layout, folder, "gitdir", "");
@@ -171,7 +217,6 @@ static bool points_back(struct layout *layout, struct node *folder, struct node 
         return link && find(layout, folder, link) == tree_child(&layout->tree, root, ".git");
     }
     read_config(&repository, folder, "config", RESERVE_NOTHING);
-    list_clear(&repository.hooks_paths);
     return repository.worktree == root;
 }
 
@@ -200,6 +245,28 @@ static void follow_git_file(struct layout *layout, struct node *root)
         protect_repository(layout, common, streq(common->name, ".git") ? common->parent : NULL);
 }
 
+/* In a person's repository, `git status` obeys the settings of each one that is nested in it. */
+static void look_for_nested(struct layout *layout, struct node *root)
+{
+    CLEANUP(list_clear) struct list paths = {0};
+
+    if (layout->tree.error)
+        return;
+    expand_below(&layout->expansion, &layout->tree, layout->source.walks, root, "**/.git", &paths);
+    if (layout->tree.error == -E2BIG) {
+        layout->tree.error = 0;
+        root->finding = "it has too many folders to be searched for nested repositories";
+    }
+    for (size_t i = 0; i < paths.count; i++) {
+        struct node *node = tree_resolve(&layout->tree, layout->tree.root, paths.items[i],
+                                         &(struct route){root->shadowed, .keep_last = true});
+
+        if (node_exists(node) && node->status.st_uid == layout->tree.uid && node->parent != root)
+            node->finding = "the account made this repository inside someone else's, whose git "
+                            "commands can run what its settings name";
+    }
+}
+
 bool git_protect(struct layout *layout, struct node *root)
 {
     struct node *entry = tree_child(&layout->tree, root, ".git"), *git;
@@ -216,5 +283,7 @@ bool git_protect(struct layout *layout, struct node *root)
         protect(layout, root, ".git", RESERVE_NOTHING);
         follow_git_file(layout, root);
     }
+    if (entry->status.st_uid != layout->tree.uid && tree_in_writable_root(root))
+        look_for_nested(layout, root);
     return true;
 }

@@ -8,3 +8,6 @@
 
 /* False if `root` has a repository that is not admitted yet. Failures are left in the tree. */
 bool git_protect(struct layout *layout, struct node *root);
+
+/* The hooks and included files that the system's and the account's own git settings name. */
+void git_protect_shared(struct layout *layout);

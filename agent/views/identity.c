@@ -4,6 +4,7 @@
 
 #include <linux/openat2.h>
 #include <sys/fsuid.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -55,6 +56,37 @@ int identity_open_past_modes(int root, const char *path, int flags)
 
         fd = identity_open(root, path, flags);
     }
+    return fd;
+}
+
+uid_t identity_assumed_uid(void)
+{
+    return (uid_t)setfsuid((uid_t)-1);
+}
+
+int identity_open_listing(int root, const char *path, bool as_account)
+{
+    CLEANUP(closep) int fd = identity_open(root, path, O_RDONLY | O_DIRECTORY);
+    struct stat status;
+
+    if (fd != -EACCES)
+        return fd < 0 ? fd : take_fd(&fd);
+    fd = identity_open_past_modes(root, path, O_RDONLY | O_DIRECTORY);
+    if (fd >= 0 && as_account &&
+        (fstat(fd, &status) < 0 || status.st_uid != identity_assumed_uid()))
+        return -EACCES;
+    return fd < 0 ? fd : take_fd(&fd);
+}
+
+/* The kernel charges the effective uid, and a change of that resets the file-system identity. */
+int identity_open_inotify(void)
+{
+    uid_t account = identity_assumed_uid(), own = geteuid();
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    int fd = seteuid(account) < 0 ? -1 : inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+
+    if (seteuid(own) < 0)
+        abort();
     return fd;
 }
 

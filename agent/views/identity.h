@@ -19,6 +19,7 @@ struct __attribute__((unused)) identity {
 struct identity identity_assume(const struct settings_account *account);
 struct identity identity_suspend(void);
 void identity_restore(const struct identity *before);
+uid_t identity_assumed_uid(void);
 
 /*
  * Opens `path` below the folder `root` without following any symbolic link. With O_PATH a final
@@ -31,6 +32,12 @@ int identity_open(int root, const char *path, int flags);
  * take its own permission away while a view is built, and so keep a file out of the rules.
  */
 int identity_open_past_modes(int root, const char *path, int flags);
+
+/* A folder, for reading. With `as_account`, only the modes of the account's own are no obstacle. */
+int identity_open_listing(int root, const char *path, bool as_account);
+
+/* An inotify instance that counts against the account's limits, and not root's. */
+int identity_open_inotify(void);
 
 /* A path by which calls that take no descriptor reach one. Needs the host's /proc. */
 struct fd_path {

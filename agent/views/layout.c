@@ -7,6 +7,7 @@
 #include "agent/views/path.h"
 #include "agent/views/protect.h"
 #include "agent/views/reserve.h"
+#include "agent/views/screen.h"
 #include "agent/views/services.h"
 #include "agent/views/standing.h"
 
@@ -23,6 +24,32 @@ static void set_mark(struct node *node, enum mark mark, const struct rule *rule)
 
     if (!old || (rule->managed && !old->managed))
         node->marks[mark] = rule;
+    if (rule->kind == RULE_FORBID)
+        node->forbid = rule;
+}
+
+static unsigned count_slashes(const char *text, size_t length)
+{
+    unsigned count = 0;
+
+    for (size_t i = 0; i < length; i++)
+        count += text[i] == '/';
+    return count;
+}
+
+/* Of two rules of equal rank, the one with the shorter wildcard opens more. */
+static void set_opening(struct node *node, enum mark mark, const struct rule *rule,
+                        const char *path)
+{
+    const struct rule *old = node->marks[mark];
+    unsigned wild = count_slashes(path, strlen(path)) -
+                    count_slashes(rule->pattern, path_literal_length(rule->pattern));
+
+    if (!old || rule->managed > old->managed ||
+        (rule->managed == old->managed && old->kind != RULE_WORKSPACE && wild < node->wild[mark])) {
+        node->marks[mark] = rule;
+        node->wild[mark] = wild;
+    }
 }
 
 bool layout_admit(struct layout *layout, const struct node *node)
@@ -89,7 +116,8 @@ static void hide_home_below(struct layout *layout, const struct node *folder, en
 {
     const struct node *node = layout->home;
 
-    while (node && node != folder && !node->marks[MARK_READ] && !node->marks[MARK_WRITE])
+    while (node && node != folder &&
+           (rule->kind == RULE_FORBID || (!node->marks[MARK_READ] && !node->marks[MARK_WRITE])))
         node = node->parent;
     if (node == folder && layout->home->parent)
         set_mark(layout->home, mark, rule);
@@ -196,18 +224,18 @@ static enum mark opening_mark(const struct rule *rule)
     }
 }
 
-static void mark_openings(struct layout *layout, bool final)
+static void mark_openings(struct layout *layout, bool (*only)(const struct rule *), bool final)
 {
     for (size_t i = 0; i < layout->plan->n_rules; i++) {
         const struct rule *rule = &layout->plan->rules[i];
         const struct list *paths = &layout->expansion.paths[i];
-        enum mark mark = opening_mark(rule);
+        enum mark mark = !only || only(rule) ? opening_mark(rule) : MARK_COUNT;
 
         for (size_t j = 0; j < paths->count && mark != MARK_COUNT; j++) {
             struct node *node = find_opening(layout, rule, paths->items[j], &layout->skipped[i]);
 
             if (node && (final || mark == MARK_WRITE))
-                set_mark(node, mark, rule);
+                set_opening(node, mark, rule, paths->items[j]);
         }
     }
 }
@@ -218,10 +246,10 @@ static void mark_openings(struct layout *layout, bool final)
  */
 static void open_up(struct layout *layout)
 {
-    mark_openings(layout, false);
+    mark_openings(layout, NULL, false);
     for (struct node *node = layout->tree.root; node; node = node->next)
         node->maybe_writable = take_ptr(&node->marks[MARK_WRITE]) != NULL;
-    mark_openings(layout, true);
+    mark_openings(layout, NULL, true);
 }
 
 static void apply_rule(struct layout *layout, const struct rule *rule, const char *path)
@@ -229,7 +257,7 @@ static void apply_rule(struct layout *layout, const struct rule *rule, const cha
     struct node *root = layout->tree.root, *node;
     const char *unused;
 
-    if (rule->kind == RULE_HIDE || rule->kind == RULE_SEAL)
+    if (rule->kind == RULE_HIDE || rule->kind == RULE_FORBID || rule->kind == RULE_SEAL)
         layout_narrow(layout, root, path, MARK_HIDE, rule, RESERVE_NOTHING);
     else if (rule->kind == RULE_MASK)
         layout_narrow(layout, root, path, MARK_MASK, rule, RESERVE_NOTHING);
@@ -267,6 +295,7 @@ static void mark_host_sockets(struct layout *layout)
             !services_is_directory_socket(paths->items[i]))
             continue;
         node = tree_resolve(&layout->tree, layout->tree.root, paths->items[i], &route);
+        node->host_socket |= S_ISFIFO(node->status.st_mode);
         if (!S_ISSOCK(node->status.st_mode) || is_machinery(node, &all_sockets))
             continue;
         if (all || services_is_directory_socket(node->path))
@@ -317,26 +346,130 @@ static void decide(struct layout *layout, struct node *node)
     }
 }
 
+/* Where they count, or can open anything, depends on the other rules. */
+static bool is_accounts_deny(const struct rule *rule, void *layout)
+{
+    return !rule->managed && rule_narrows(rule);
+}
+
+static bool is_wide_read(const struct rule *rule)
+{
+    return rule->kind == RULE_READ && !path_is_literal(rule->pattern);
+}
+
+static bool comes_first(const struct rule *rule, void *layout)
+{
+    return !is_accounts_deny(rule, layout) && !is_wide_read(rule);
+}
+
+/* `Read(*)` matches every file of a workspace, and opens none. */
+static bool is_useful_wide_read(const struct rule *rule, void *data)
+{
+    CLEANUP(freep) char *start = NULL;
+    struct layout *layout = data;
+    const struct node *node;
+
+    if (!is_wide_read(rule))
+        return false;
+    if (!(start = path_from_pattern(rule->pattern, path_literal_length(rule->pattern))))
+        tree_fail(&layout->tree, -ENOMEM, "/");
+    node = tree_resolve(&layout->tree, layout->tree.root, start ? start : "/",
+                        &(struct route){expand_means_host(&layout->tree, rule)});
+    while (node && !node->shadowed && !node->marks[MARK_HIDE])
+        node = node->parent;
+    if (!node)
+        layout->skipped[rule - layout->plan->rules] =
+            "nothing is hidden where its wildcard starts, and a wildcard opens no deny below that";
+    return node != NULL;
+}
+
+static bool is_accounts_folder(const struct node *folder, void *layout)
+{
+    return layout_is_the_accounts(layout, folder);
+}
+
+static void run_pass(struct layout *layout, bool (*chooses)(const struct rule *, void *))
+{
+    expand_rules(&layout->expansion, layout->plan, &layout->tree, layout->source.walks,
+                 &(struct expand_pass){chooses, is_accounts_folder, layout});
+}
+
+static void apply_rules(struct layout *layout, bool (*chooses)(const struct rule *, void *))
+{
+    for (size_t i = 0; i < layout->plan->n_rules && !layout->tree.error; i++) {
+        const struct rule *rule = &layout->plan->rules[i];
+
+        if (!chooses(rule, layout))
+            continue;
+        for (size_t j = 0; j < layout->expansion.paths[i].count; j++)
+            apply_rule(layout, rule, layout->expansion.paths[i].items[j]);
+        if (layout->expansion.confined[i] && rule_hides(rule))
+            layout->skipped[i] = layout_not_the_accounts;
+    }
+}
+
+static void flag_ways_to_account(struct layout *layout)
+{
+    for (struct node *node = layout->tree.root; node; node = node->next)
+        if (node == layout->home || node->marks[MARK_WRITE])
+            for (struct node *above = node; above; above = above->parent)
+                above->leads_to_account = true;
+}
+
+/* What a live view was given stays mounted, whatever its rules now say. */
+static void mark_what_was_given(struct layout *layout, const struct layout *before)
+{
+    for (size_t i = 0; before && i < before->n_operations; i++)
+        if (operation_widens(&before->operations[i]))
+            tree_same(&layout->tree, before->operations[i].node)->had =
+                before->operations[i].node->standing.access;
+}
+
+/* The link count is read before the file is covered, so a new file gets a second look. */
+static void look_for_second_name(struct layout *layout, struct node *node)
+{
+    if ((!node->marks[MARK_HIDE] && !node->marks[MARK_MASK]) || !S_ISREG(node->status.st_mode))
+        return;
+    if (node->status.st_nlink > 1)
+        node->finding = "it is hidden, but has another name by a hard link, which may not be";
+    layout->tree.unsettled |= layout->source.frame_root >= 0 &&
+                              node->parent->standing.access == ACCESS_WRITE &&
+                              node->status.st_ctim.tv_sec + 1 >= layout->tree.started.tv_sec;
+}
+
 static void resolve(struct layout *layout)
 {
-    const struct plan *plan = layout->plan;
+    struct node *last;
 
-    expand_plan(&layout->expansion, plan, &layout->tree, layout->source.walks);
+    expand_begin(&layout->expansion, layout->plan, &layout->tree);
+    run_pass(layout, comes_first);
     if (layout->tree.error)
         return;
     /* A rule for /var would cover it. */
     tree_find(&layout->tree, layout->tree.root, "/var/tmp");
     open_up(layout);
     services_claim(layout);
-    for (size_t i = 0; i < plan->n_rules; i++)
-        for (size_t j = 0; j < layout->expansion.paths[i].count; j++)
-            apply_rule(layout, &plan->rules[i], layout->expansion.paths[i].items[j]);
+    apply_rules(layout, comes_first);
+    flag_ways_to_account(layout);
+    run_pass(layout, is_accounts_deny);
+    apply_rules(layout, is_accounts_deny);
+    run_pass(layout, is_useful_wide_read);
+    if (layout->tree.error)
+        return;
+    mark_openings(layout, is_wide_read, true);
     if (layout->source.options->settings_file)
         protect_settings_file(layout, layout->source.options->settings_file);
     services_open(layout);
     mark_host_sockets(layout);
     mark_substitutes(layout);
-    for (struct node *node = layout->tree.root; node; node = node->next)
+    mark_what_was_given(layout, layout->source.before);
+    for (struct node *node = layout->tree.root; node; node = node->next) {
+        decide(layout, node);
+        look_for_second_name(layout, node);
+    }
+    last = layout->tree.last;
+    screen_choose(layout);
+    for (struct node *node = last->next; node; node = node->next)
         decide(layout, node);
 }
 
@@ -357,6 +490,11 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
     if (tree_init(&made->tree) == 0)
         resolve(made);
     result = made->tree.error;
+    if (result == -E2BIG)
+        return text_fail(error, result,
+                         "the patterns for %s reach too many files; make them narrower, or have an "
+                         "administrator remove the files that match",
+                         made->tree.failed_path);
     if (result < 0)
         return text_fail(error, result, "cannot examine %s for the file rules: %s",
                          made->tree.failed_path, strerror(-result));

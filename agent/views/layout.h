@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/views/expand.h"
+#include "agent/views/mount_table.h"
 #include "agent/views/views.h"
 
 struct layout_source {
@@ -19,7 +20,9 @@ struct layout_source {
      * such as a repository, is left alone: a clone that is under way must be able to finish.
      */
     const struct list *admitted;
-    bool only_tidy; /* remove unwanted files, but reserve nothing */
+    const struct mount_table *host_mounts; /* NULL if no folder is to be screened */
+    const struct layout *before; /* of a live view whose plan has just been narrowed, or NULL */
+    bool only_tidy;              /* remove unwanted files, but reserve nothing */
 };
 
 enum operation_kind {
@@ -33,6 +36,8 @@ enum operation_kind {
     OPERATION_HIDE,
     OPERATION_PIN,      /* cannot be renamed or removed */
     OPERATION_DATABASE, /* a link to the original, in a writable folder that only root can reach */
+    OPERATION_SCREEN,   /* a folder of ours with the same names in it */
+    OPERATION_ENTRY,    /* the original, read-only, in such a folder */
 };
 
 struct operation {

@@ -1,6 +1,8 @@
 /* The network namespaces in which the host has processes, apart from this process's own. */
 #pragma once
 
+#include "agent/views/scan.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -15,12 +17,9 @@ struct network {
 struct networks {
     struct network *all;
     size_t count;
-    pid_t last_pid;   /* that the kernel had given out at the last look */
-    long long due_at; /* the next look at every process, in milliseconds */
+    struct scan scan;
 };
 
-/* Looks at the processes that have started since the last call, and at all of them once a second.
- */
 int networks_update(struct networks *networks, int proc, uid_t account);
 
 /* A socket that belongs to that namespace, or a negative errno: -ESRCH if its member has gone. */

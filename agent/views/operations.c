@@ -14,21 +14,31 @@ bool operation_widens(const struct operation *operation)
 
 static bool uses_landlock(const struct layout *layout)
 {
-    return layout->source.landlock && !(layout->plan->flags & PLAN_NESTED);
+    return layout->source.landlock && !(layout->plan->flags & (PLAN_NESTED | PLAN_NARROWED));
 }
 
 /* Landlock is no help where the account may have sockets of its own. */
+static bool needs_mask(const struct layout *layout, const struct node *node)
+{
+    const struct standing *standing = &node->standing;
+
+    if (!node->host_socket || standing->access <= ACCESS_HIDDEN)
+        return false;
+    /* A read-only mount does not stop a write to a named pipe. */
+    if (S_ISFIFO(node->status.st_mode))
+        return standing->access == ACCESS_READ;
+    return !standing->rules[MARK_PASS] &&
+           (standing->rules[MARK_WRITE] || node->shadowed || !uses_landlock(layout) ||
+            path_is_within(node->path, SSSD_SOCKET_DIR));
+}
+
 static void hide_if_host_socket(const struct layout *layout, struct node *node)
 {
-    static const struct rule rule = {RULE_IMPLIED, true, "a socket of the host's"};
-    struct standing *standing = &node->standing;
+    static const struct rule rule = {RULE_IMPLIED, true, "a socket or a named pipe of the host's"};
 
-    if (!node->host_socket || standing->access <= ACCESS_HIDDEN || standing->rules[MARK_PASS])
-        return;
-    if (standing->rules[MARK_WRITE] || node->shadowed || !uses_landlock(layout) ||
-        path_is_within(node->path, SSSD_SOCKET_DIR)) {
-        standing->access = ACCESS_HIDDEN;
-        standing->rules[MARK_HIDE] = &rule;
+    if (needs_mask(layout, node)) {
+        node->standing.access = ACCESS_HIDDEN;
+        node->standing.rules[MARK_HIDE] = &rule;
     }
 }
 
@@ -37,6 +47,8 @@ static int choose(const struct node *node)
     enum access from = standing_inherited(node), to = node->standing.access;
     const struct rule *pass = node->standing.rules[MARK_PASS];
 
+    if (node_exists(node) && node->had > to)
+        return to <= ACCESS_HIDDEN ? OPERATION_HIDE : OPERATION_READ_ONLY;
     if (!node_exists(node) || to == ACCESS_ABSENT)
         return NO_OPERATION;
     if (!node->parent || (!node->parent->parent && S_ISLNK(node->status.st_mode)))
@@ -47,8 +59,11 @@ static int choose(const struct node *node)
         return OPERATION_SUBSTITUTE;
     if (node->database && from == ACCESS_READ && to == ACCESS_READ)
         return OPERATION_DATABASE;
+    if (node->screened)
+        return OPERATION_SCREEN;
     if (from == to)
-        return NO_OPERATION;
+        return node->parent->screened && !S_ISLNK(node->status.st_mode) ? OPERATION_ENTRY
+                                                                        : NO_OPERATION;
     if (to == ACCESS_HIDDEN)
         return OPERATION_HIDE;
     if (to == ACCESS_PRIVATE)
@@ -67,7 +82,10 @@ static int add(struct layout *layout, enum operation_kind kind, const struct nod
     bool identify;
 
     *operation = (struct operation){kind, node};
-    identify = operation_widens(operation) && node_is_folder(node);
+    /* A live view can be given any other entry. */
+    if (kind == OPERATION_ENTRY && !node->ruled_below)
+        return 0;
+    identify = (operation_widens(operation) || kind == OPERATION_ENTRY) && node_is_folder(node);
     return list_take(&layout->key,
                      text_format("%d %jx:%jx %s", kind,
                                  identify ? (uintmax_t)node->status.st_dev : 0,
@@ -94,8 +112,11 @@ static size_t pin_ancestors(struct layout *layout)
 
     for (struct node *node = layout->tree.root; node; node = node->next, count++) {
         hide_if_host_socket(layout, node);
-        if (choose(node) != NO_OPERATION)
-            tree_pin_from(node->parent);
+        if (choose(node) == NO_OPERATION)
+            continue;
+        tree_pin_from(node->parent);
+        for (struct node *above = node->parent; above && !above->ruled_below; above = above->parent)
+            above->ruled_below = true;
     }
     return count;
 }
@@ -119,10 +140,12 @@ int operations_derive(struct layout *layout, char **error)
         if (result == 0)
             result = add_socket_path(layout, node, kind);
         if (layout->n_operations > OPERATIONS_MAX)
-            return text_fail(error, -E2BIG,
-                             "the file rules apply to more than %d paths, such as %s; name whole "
-                             "folders in the policy, or remove files that match its patterns",
-                             OPERATIONS_MAX, node->path);
+            return text_fail(
+                error, -E2BIG,
+                "the file rules apply to more than %d paths, such as %s; name whole "
+                "folders in the policy, or have an administrator remove the files that "
+                "match its patterns",
+                OPERATIONS_MAX, node->path);
     }
     return result < 0 ? text_fail(error, result, "out of memory") : 0;
 }

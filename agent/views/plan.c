@@ -2,9 +2,11 @@
 
 #include "agent/base/paths.h"
 #include "agent/base/text.h"
+#include "agent/views/path.h"
 #include "managed/pattern.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 /* A project, or envScrub in one command's environment, may switch these off. */
 #define NARROWABLE (PLAN_DISABLED | PLAN_ALL_SOCKETS | PLAN_NESTED | PLAN_NEW_SOCKETS)
@@ -69,6 +71,8 @@ static enum rule_kind kind_of(size_t list, const struct settings_entry *entry)
 {
     if (lists[list].key == KEY_CREDENTIAL_FILES && settings_entry_is_masked(entry))
         return RULE_MASK;
+    if (lists[list].key == KEY_DENY_READ && entry->origin == KEY_PERMISSIONS_DENY)
+        return RULE_FORBID;
     return lists[list].kind;
 }
 
@@ -111,7 +115,10 @@ static int add_rules(struct plan *plan, const char *home, const struct settings 
     return project ? add_project(plan, project) : 0;
 }
 
-/* Sums the entries as written: their values depend on the project when they are relative. */
+/*
+ * Sums the entries as written: their values depend on the project when they are relative. The sum
+ * is stored with each view, so its form must not change.
+ */
 static int sum_boundary(struct plan *plan, const struct settings *settings)
 {
     CLEANUP(list_clear) struct list written = {0};
@@ -121,7 +128,10 @@ static int sum_boundary(struct plan *plan, const struct settings *settings)
 
         for (const struct settings_entry *e = list.entries; e != list.entries + list.count; e++)
             if (e->scope != SCOPE_PROJECT && e->scope != SCOPE_LOCAL &&
-                list_take(&written, text_format("%c%s", kind_of(i, e), e->written)) < 0)
+                list_take(&written,
+                          text_format("%c%s",
+                                      kind_of(i, e) == RULE_FORBID ? RULE_HIDE : kind_of(i, e),
+                                      e->written)) < 0)
                 return -ENOMEM;
     }
     list_sort(&written);
@@ -212,4 +222,76 @@ bool plan_is_outdated(const struct plan *plan, const struct plan *boundary)
 
     return plan->boundary != boundary->boundary || plan->search_depth != boundary->search_depth ||
            (changed & ~NARROWABLE) || (changed & plan->flags);
+}
+
+bool plan_cannot_narrow(const struct plan *plan, const struct plan *boundary)
+{
+    return plan->flags & ~boundary->flags & (NARROWABLE | PLAN_PRIVATE_HOME);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int sort_lines(const struct plan *plan, struct list *sorted)
+{
+    for (size_t i = 1; i < plan->lines.count; i++)
+        if (list_add(sorted, plan->lines.items[i]) < 0)
+            return -ENOMEM;
+    list_sort(sorted);
+    return 0;
+}
+
+/* A rule's pattern lies in its line, after the two letters. */
+static bool has_rule(const struct list *sorted, const struct rule *rule)
+{
+    const char *line = rule->pattern - 2;
+
+    return bsearch(&line, sorted->items, sorted->count, sizeof(line), compare_lines);
+}
+
+int plan_narrow(const struct plan *plan, const struct plan *boundary, const struct plan *own,
+                struct plan **narrowed)
+{
+    CLEANUP(plan_unrefp) struct plan *made = plan_ref(calloc(1, sizeof(*made)));
+    CLEANUP(list_clear) struct list before = {0}, now = {0};
+    const unsigned protects = PLAN_RESERVE | PLAN_RESERVE_IN_EMPTY;
+    bool changed;
+
+    if (!made || sort_lines(plan, &before) < 0 || sort_lines(boundary, &now) < 0 ||
+        sort_lines(own, &now) < 0)
+        return -ENOMEM;
+    made->flags =
+        (plan->flags | (boundary->flags & protects)) & (boundary->flags | ~PLAN_GIT_CONFIG);
+    made->search_depth = MAX(plan->search_depth, boundary->search_depth);
+    made->boundary = plan->boundary;
+    changed = made->flags != plan->flags || made->search_depth != plan->search_depth;
+    made->flags |= PLAN_NARROWED;
+    if (add_heading(made) < 0)
+        return -ENOMEM;
+    for (const struct rule *rule = plan->rules; rule < plan->rules + plan->n_rules; rule++) {
+        struct rule kept = {rule->kind, rule->managed, rule->pattern};
+
+        if (!rule_narrows(rule) && rule->kind != RULE_HOME && rule->kind != RULE_PROJECT &&
+            !has_rule(&now, rule)) {
+            changed = true;
+            /* A workspace that is gone may still be writable by another rule. */
+            if (rule->kind != RULE_WORKSPACE || !path_is_literal(rule->pattern))
+                continue;
+            kept.kind = RULE_PROJECT;
+        }
+        if (add_rule(made, kept) < 0)
+            return -ENOMEM;
+    }
+    for (const struct rule *rule = boundary->rules; rule < boundary->rules + boundary->n_rules;
+         rule++)
+        if (rule_narrows(rule) && !has_rule(&before, rule)) {
+            changed = true;
+            if (add_rule(made, (struct rule){rule->kind, rule->managed, rule->pattern}) < 0)
+                return -ENOMEM;
+        }
+    if (changed)
+        *narrowed = take_ptr(&made);
+    return 0;
 }

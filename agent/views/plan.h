@@ -16,8 +16,9 @@ enum rule_kind {
     RULE_READ = 'r',
     RULE_DENY_WRITE = 'd',
     RULE_HIDE = 'h',
-    RULE_MASK = 'm', /* hidden, unless there is a stand-in */
-    RULE_SEAL = 's', /* hidden, and no rule opens it */
+    RULE_FORBID = 'f', /* hidden, and only a workspace opens it */
+    RULE_MASK = 'm',   /* hidden, unless there is a stand-in */
+    RULE_SEAL = 's',   /* hidden, and no rule opens it */
     RULE_SOCKET = 'u',
     RULE_DEVICE = 'v',
     RULE_IMPLIED = 'i', /* not in a plan: follows from what is on disk */
@@ -40,6 +41,7 @@ enum plan_flag {
     PLAN_ALL_SOCKETS = 1 << 5,
     PLAN_NESTED = 1 << 6,
     PLAN_NEW_SOCKETS = 1 << 7,
+    PLAN_NARROWED = 1 << 8, /* since its processes got their Landlock rules */
 };
 
 /* Immutable and reference-counted. */
@@ -66,8 +68,24 @@ void plan_unrefp(struct plan **plan);
 
 static inline bool rule_hides(const struct rule *rule)
 {
-    return rule->kind == RULE_HIDE || rule->kind == RULE_MASK || rule->kind == RULE_SEAL;
+    return rule->kind == RULE_HIDE || rule->kind == RULE_FORBID || rule->kind == RULE_MASK ||
+           rule->kind == RULE_SEAL;
+}
+
+static inline bool rule_narrows(const struct rule *rule)
+{
+    return rule_hides(rule) || rule->kind == RULE_DENY_WRITE;
 }
 
 /* Whether a command under `plan` is under other rules than today's boundary would give it. */
 bool plan_is_outdated(const struct plan *plan, const struct plan *boundary);
+
+/* Whether the plan has a freedom that today's boundary lacks, and that no mount can take back. */
+bool plan_cannot_narrow(const struct plan *plan, const struct plan *boundary);
+
+/*
+ * The plan with the boundary's denies added, and without the allows that neither the boundary nor
+ * `own`, today's plan for its project, has any longer. Leaves *narrowed NULL if that is no change.
+ */
+int plan_narrow(const struct plan *plan, const struct plan *boundary, const struct plan *own,
+                struct plan **narrowed);

@@ -55,6 +55,7 @@ void protect_home(struct layout *layout, struct node *home)
         return;
     for (size_t i = 0; i < COUNT(names); i++)
         protect(layout, home, names[i].name, names[i].in_home);
+    git_protect_shared(layout);
 }
 
 void protect_settings_file(struct layout *layout, const char *path)

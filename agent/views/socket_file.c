@@ -2,6 +2,7 @@
 
 #include "agent/base/cleanup.h"
 #include "agent/views/identity.h"
+#include "agent/views/scan.h"
 
 #include <limits.h>
 #include <linux/sockios.h>
@@ -17,6 +18,8 @@ struct search {
     struct bound_socket *sockets;
     size_t count, n_wanted;
     const struct mount_table *mounts;
+    int proc;
+    pid_t pid; /* the one that is being searched */
 };
 
 int socket_file_compare(const void *a, const void *b)
@@ -92,49 +95,39 @@ static void ask(struct search *search, struct bound_socket *socket, pid_t pid, i
     search->n_wanted--;
 }
 
-static DIR *open_folder(int parent, const char *name)
+static int search_descriptor(int number, void *data)
 {
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    struct search *search = data;
+    struct bound_socket key, *socket;
+    char path[48], link[32] = "";
 
-    if (!folder)
-        closep(&fd);
-    return folder;
+    snprintf(path, sizeof(path), "%d/fd/%d", search->pid, number);
+    if (readlinkat(search->proc, path, link, sizeof(link) - 1) < 0 ||
+        !starts_with(link, "socket:["))
+        return 0;
+    key.id = strtoul(link + strlen("socket:["), NULL, 10);
+    socket = bsearch(&key, search->sockets, search->count, sizeof(key), socket_file_compare);
+    if (socket && socket->wanted)
+        ask(search, socket, search->pid, number);
+    return 0;
 }
 
-static void search_process(struct search *search, int proc, pid_t pid)
+static int search_process(pid_t pid, void *data)
 {
-    CLEANUP(closedirp) DIR *list = NULL;
-    const struct dirent *entry;
-    char path[32];
+    struct search *search = data;
 
-    snprintf(path, sizeof(path), "%d/fd", pid);
-    list = open_folder(proc, path);
-    while (list && (entry = readdir(list))) {
-        struct bound_socket key, *socket;
-        char link[32] = "";
-
-        if (readlinkat(dirfd(list), entry->d_name, link, sizeof(link) - 1) < 0 ||
-            !starts_with(link, "socket:["))
-            continue;
-        key.id = strtoul(link + strlen("socket:["), NULL, 10);
-        socket = bsearch(&key, search->sockets, search->count, sizeof(key), socket_file_compare);
-        if (socket && socket->wanted)
-            ask(search, socket, pid, (int)strtol(entry->d_name, NULL, 10));
-    }
+    search->pid = pid;
+    scan_numbers(search->proc, scan_path(pid, "fd").text, search_descriptor, search);
+    return search->n_wanted > 0 ? 0 : -ECANCELED;
 }
 
 void socket_file_find(struct bound_socket *sockets, size_t count, int proc,
                       const struct mount_table *mounts)
 {
-    struct search search = {sockets, count, 0, mounts};
-    CLEANUP(closedirp) DIR *list = NULL;
-    const struct dirent *entry;
+    struct search search = {sockets, count, 0, mounts, proc};
 
     for (size_t i = 0; i < count; i++)
         search.n_wanted += sockets[i].wanted;
-    list = search.n_wanted > 0 ? open_folder(proc, ".") : NULL;
-    while (list && search.n_wanted > 0 && (entry = readdir(list)))
-        if (*entry->d_name >= '1' && *entry->d_name <= '9')
-            search_process(&search, proc, (pid_t)strtol(entry->d_name, NULL, 10));
+    if (search.n_wanted > 0)
+        scan_numbers(proc, ".", search_process, &search);
 }

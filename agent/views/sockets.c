@@ -109,7 +109,7 @@ static int dump_others(struct networks *networks, int proc, uid_t account, struc
             continue;
         diag = networks_socket(&networks->all[i], proc, DIAG_SOCKET);
         if (diag == -ESRCH)
-            networks->due_at = 0;
+            networks->scan.due_at = 0;
         else if (diag != -EPERM)
             result = diag < 0 ? diag : dump(diag, listing);
     }
@@ -149,7 +149,7 @@ static int list_all(struct sockets *sockets, int proc, uid_t account, struct lis
     own = listing->count;
     result = dump_others(&sockets->networks, proc, account, listing);
     /* A namespace can outlive the member that it was known by. */
-    if (result == 0 && sockets->networks.due_at == 0) {
+    if (result == 0 && sockets->networks.scan.due_at == 0) {
         listing->count = own;
         result = dump_others(&sockets->networks, proc, account, listing);
     }

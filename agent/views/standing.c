@@ -29,10 +29,16 @@ bool standing_needs_pin(const struct node *node)
            standing_inherited(node) >= (node->pins & PIN_ALWAYS ? ACCESS_PRIVATE : ACCESS_WRITE);
 }
 
-/* The longer path wins, but only a managed rule opens a managed deny. */
-static bool reopens(const struct standing *above, const struct rule *rule)
+/*
+ * The longer path wins, but only a managed rule opens a managed deny, and only a workspace a
+ * `permissions` deny. A pattern is as long as its part before the first wildcard.
+ */
+static bool reopens(const struct standing *above, const struct node *node, enum mark mark)
 {
-    if (!rule || rule->kind == RULE_IMPLIED)
+    const struct rule *rule = node->marks[mark];
+
+    if (!rule || rule->kind == RULE_IMPLIED || (above->forbid && rule->kind != RULE_WORKSPACE) ||
+        above->hidden_at + node->wild[mark] > node->depth)
         return false;
     return !above->managed_hide || (rule->managed && above->managed_hide->kind != RULE_SEAL);
 }
@@ -41,12 +47,15 @@ static void derive_hiding(struct standing *standing, const struct node *node)
 {
     const struct rule *hide = node->marks[MARK_HIDE];
 
-    if (reopens(standing, node->marks[MARK_READ]) || reopens(standing, node->marks[MARK_WRITE]) ||
-        (!node_is_folder(node) && reopens(standing, node->marks[MARK_PASS])))
-        standing->rules[MARK_HIDE] = standing->managed_hide = NULL;
+    if (reopens(standing, node, MARK_READ) || reopens(standing, node, MARK_WRITE) ||
+        (!node_is_folder(node) && reopens(standing, node, MARK_PASS)))
+        standing->rules[MARK_HIDE] = standing->managed_hide = standing->forbid = NULL;
     if (!hide || (standing->managed_hide && standing->managed_hide->kind == RULE_SEAL))
         return;
     standing->rules[MARK_HIDE] = hide;
+    standing->hidden_at = node->depth;
+    if (node->forbid)
+        standing->forbid = node->forbid;
     if (hide->managed)
         standing->managed_hide = hide;
 }

@@ -105,6 +105,7 @@ static struct node *add_node(struct tree *tree, struct node *parent, const char 
     node->shadowed = !own && path_frame_folder(path);
     node->name = strrchr(node->path, '/') + 1;
     node->parent = parent;
+    node->depth = parent ? parent->depth + 1 : 0;
     if (tree->last)
         tree->last->next = node;
     tree->last = node;
@@ -136,6 +137,14 @@ static struct node *step(struct tree *tree, struct node *folder, const char *nam
 struct node *tree_child(struct tree *tree, struct node *folder, const char *name)
 {
     return step(tree, folder, name, strlen(name), false);
+}
+
+struct node *tree_same(struct tree *tree, const struct node *other)
+{
+    if (!other->parent)
+        return tree->root;
+    return step(tree, tree_same(tree, other->parent), other->name, strlen(other->name),
+                other->shadowed);
 }
 
 static char *read_link(struct tree *tree, const struct node *link)
@@ -225,7 +234,7 @@ void tree_pin_from(struct node *node)
 
 /* Reads at most `most` names. */
 static void list_some(struct tree *tree, struct node *folder, int type, size_t most,
-                      struct list *names)
+                      bool as_account, struct list *names)
 {
     CLEANUP(closedirp) DIR *dir = NULL;
     CLEANUP(closep) int fd = -1;
@@ -235,7 +244,7 @@ static void list_some(struct tree *tree, struct node *folder, int type, size_t m
     if (!node_is_folder(folder) || root < 0)
         return;
     consult(tree, folder);
-    fd = identity_open_past_modes(root, folder->path, O_RDONLY | O_DIRECTORY);
+    fd = identity_open_listing(root, folder->path, as_account);
     dir = fd < 0 ? NULL : fdopendir(fd);
     if (!dir) {
         if (fd != -EACCES && !means_absent(fd))
@@ -256,7 +265,13 @@ static void list_some(struct tree *tree, struct node *folder, int type, size_t m
 
 void tree_list(struct tree *tree, struct node *folder, int type, struct list *names)
 {
-    list_some(tree, folder, type, SIZE_MAX, names);
+    list_some(tree, folder, type, SIZE_MAX, false, names);
+    list_sort(names);
+}
+
+void tree_list_as_account(struct tree *tree, struct node *folder, struct list *names)
+{
+    list_some(tree, folder, DT_UNKNOWN, SIZE_MAX, true, names);
     list_sort(names);
 }
 
@@ -264,7 +279,7 @@ bool tree_is_empty(struct tree *tree, struct node *folder)
 {
     CLEANUP(list_clear) struct list names = {0};
 
-    list_some(tree, folder, DT_UNKNOWN, 1, &names);
+    list_some(tree, folder, DT_UNKNOWN, 1, false, &names);
     return names.count == 0;
 }
 

@@ -50,7 +50,9 @@ struct standing {
     enum access access;
     const struct rule *rules[MARK_COUNT];
     const struct rule *managed_hide;
-    bool covered; /* by a mount of the view's, here or above */
+    const struct rule *forbid;
+    unsigned hidden_at; /* the depth of the node that is hidden */
+    bool covered;       /* by a mount of the view's, here or above */
 };
 
 struct node {
@@ -59,21 +61,29 @@ struct node {
     bool shadowed;    /* the host's, in one of them */
     const char *name;
     struct node *parent, *next; /* a parent comes before its children */
-    struct stat status;         /* st_mode is 0 if it is missing or out of the account's reach */
+    unsigned depth;
+    struct stat status; /* st_mode is 0 if it is missing or out of the account's reach */
     bool unreachable;
     bool consulted; /* its entries or contents mattered */
 
     const struct rule *marks[MARK_COUNT];
-    bool maybe_writable; /* a rule would make it so, if its links can be trusted */
-    unsigned pins;       /* the way to a rule's path leads through it */
-    bool unreserved;     /* a root in which nothing is reserved */
-    bool repository;     /* a git folder that has been dealt with */
-    bool host_socket;    /* a process of the host's is bound to it */
-    bool for_services;   /* root's half of a login needs it, or something below it */
-    bool record;         /* one that root writes to and the account cannot, whatever the rules */
-    bool database;       /* the same, for an SQLite file */
-    bool unwanted;       /* to be removed */
-    bool reserved;       /* a folder that only holds its name */
+    unsigned wild[MARK_COUNT]; /* how many of the path's last components a wildcard stood for */
+    const struct rule *forbid;
+    enum access had;     /* by a mount that a live view has, and that the rules no longer ask for */
+    const char *finding; /* why no rule can cover it */
+    bool screened;       /* its entries are copies; see screen.h */
+    bool ruled_below;    /* a mount of the view's lies below it */
+    bool leads_to_account; /* it is, or lies above, the home directory or a writable root */
+    bool maybe_writable;   /* a rule would make it so, if its links can be trusted */
+    unsigned pins;         /* the way to a rule's path leads through it */
+    bool unreserved;       /* a root in which nothing is reserved */
+    bool repository;       /* a git folder that has been dealt with */
+    bool host_socket;      /* a socket or a named pipe that a process of the host's uses */
+    bool for_services;     /* root's half of a login needs it, or something below it */
+    bool record;           /* one that root writes to and the account cannot, whatever the rules */
+    bool database;         /* the same, for an SQLite file */
+    bool unwanted;         /* to be removed */
+    bool reserved;         /* a folder that only holds its name */
     enum reservation reservation;
     const char *substitute; /* a file of the frame's to put in its place */
     struct standing standing;
@@ -116,6 +126,9 @@ struct node *tree_resolve(struct tree *tree, struct node *from, const char *path
 /* The same, following every link, as the sandbox would see it from there. */
 struct node *tree_find(struct tree *tree, struct node *from, const char *path);
 
+/* The node of another tree's as this one sees it. */
+struct node *tree_same(struct tree *tree, const struct node *other);
+
 /* One entry of a folder, without following it. */
 struct node *tree_child(struct tree *tree, struct node *folder, const char *name);
 
@@ -133,6 +146,9 @@ int tree_root_of(const struct tree *tree, const struct node *node);
 
 /* Adds a folder's names, sorted; those that may be of this type, or all for DT_UNKNOWN. */
 void tree_list(struct tree *tree, struct node *folder, int type, struct list *names);
+
+/* The same, but only if the account could list the folder, or make it so. */
+void tree_list_as_account(struct tree *tree, struct node *folder, struct list *names);
 
 bool tree_is_empty(struct tree *tree, struct node *folder);
 

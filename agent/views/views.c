@@ -10,6 +10,7 @@
 #include "agent/wire/join.h"
 
 #define IDLE_VIEWS_MAX 16
+#define FAILURES_MAX 3
 
 static void entry_freep(struct entry **pointer)
 {
@@ -57,17 +58,30 @@ static struct layout_source source_for(struct views *views, const struct list *a
         .host_sockets = &views->host_sockets,
         .landlock = views->landlock,
         .admitted = admitted,
+        .host_mounts = views->options.unprivileged ? NULL : &views->follower.host,
     };
 }
 
-static int resolve(struct views *views, struct plan *plan, const struct list *admitted,
+static void report_findings(const struct views_options *options, const struct layout *layout)
+{
+    for (const struct node *node = layout->tree.root; node; node = node->next)
+        if (node->finding && options->finding) {
+            CLEANUP(identity_restore) struct identity before = identity_suspend();
+
+            options->finding(options->userdata, node->path, node->finding);
+        }
+}
+
+static int resolve(struct views *views, struct plan *plan, struct layout_source source,
                    struct layout **layout, char **error)
 {
-    struct layout_source source = source_for(views, admitted);
+    int result;
 
     if (plan->flags & PLAN_PRIVATE_HOME)
         stage_refresh_home(&views->stage);
-    return layout_new(plan, &source, layout, error);
+    if ((result = layout_new(plan, &source, layout, error)) == 0)
+        report_findings(&views->options, *layout);
+    return result;
 }
 
 static bool is_current(const struct views *views, const struct entry *entry)
@@ -92,15 +106,21 @@ static int apply(struct views *views, struct entry *entry, struct layout *layout
     return gaps < 0 ? gaps : 0;
 }
 
-int views_repair(struct views *views, struct entry *entry, char **error)
+int views_repair_from(struct views *views, struct entry *entry, const struct layout *before,
+                      char **error)
 {
+    struct layout_source source = source_for(views, &entry->admitted);
     struct layout *layout;
     int result;
 
-    if (is_current(views, entry))
-        return 0;
-    result = resolve(views, entry->plan, &entry->admitted, &layout, error);
+    source.before = before;
+    result = resolve(views, entry->plan, source, &layout, error);
     return result < 0 ? result : apply(views, entry, layout, false, error);
+}
+
+int views_repair(struct views *views, struct entry *entry, char **error)
+{
+    return is_current(views, entry) ? 0 : views_repair_from(views, entry, NULL, error);
 }
 
 static int copy_list(struct list *to, const struct list *from)
@@ -181,7 +201,7 @@ static bool can_serve(const struct views *views, const struct entry *entry,
 static int renew(struct views *views, struct plan *plan, struct entry **entry, char **error)
 {
     struct layout *layout;
-    int result = resolve(views, plan, NULL, &layout, error);
+    int result = resolve(views, plan, source_for(views, NULL), &layout, error);
 
     if (result < 0)
         return result;
@@ -300,12 +320,21 @@ static int adopt(struct views *views, const struct view_use *use, struct entry *
     return 0;
 }
 
-static int maintain(struct views *views, struct view_use *use, char **error)
+static bool narrows_live(const struct views *views)
+{
+    return views->boundary &&
+           streq(settings_string(views->boundary_settings, KEY_ON_POLICY_CHANGE), "narrow");
+}
+
+/* Nothing can be mounted in a nested sandbox, so it ends if the boundary has just `narrowed`. */
+static int maintain(struct views *views, struct view_use *use, bool narrowed, char **error)
 {
     struct entry *entry = find_by_id(views, use->id);
     int result = entry ? 0 : adopt(views, use, &entry);
 
     use->old_rules = false;
+    if (result == -ENOENT && narrowed)
+        views_evict(views, use->id, "a narrower policy cannot reach a nested sandbox");
     if (result == -ENOENT)
         return 0;
     if (!entry)
@@ -314,7 +343,13 @@ static int maintain(struct views *views, struct view_use *use, char **error)
     entry->in_use = entry->used = true;
     use->old_rules = views->boundary && plan_is_outdated(entry->plan, views->boundary);
     views_release_mounts(views, entry);
-    return views_repair(views, entry, error);
+    result = views_repair(views, entry, error);
+    entry->failures = result < 0 ? entry->failures + 1 : 0;
+    if (entry->failures >= FAILURES_MAX)
+        views_evict(views, entry->id, *error ? *error : strerror(-result));
+    else if (result == 0 && narrows_live(views))
+        views_narrow(views, entry, use);
+    return result;
 }
 
 static int set_boundary(struct views *views, struct settings *settings)
@@ -328,6 +363,7 @@ static int set_boundary(struct views *views, struct settings *settings)
     plan_unref(views->boundary);
     if (views->boundary_settings)
         settings_unref(views->boundary_settings);
+    views->boundary_version++;
     views->boundary = plan;
     views->boundary_settings = settings_ref(settings);
     return 0;
@@ -346,7 +382,7 @@ static void tidy_after_commands(struct views *views)
 
         source.only_tidy = true;
         if (entry->used && !entry->in_use && !is_current(views, entry))
-            layout_new(entry->plan, &source, &layout, &ignored);
+            resolve(views, entry->plan, source, &layout, &ignored);
         entry->used = entry->in_use;
     }
 }
@@ -368,14 +404,18 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
                    size_t n_uses, char **error)
 {
     CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
+    CLEANUP(plan_unrefp) struct plan *earlier = plan_ref(views->boundary);
     int failure = views_follow_host(views, error);
+    bool narrowed;
 
     if (set_boundary(views, boundary) < 0 && failure == 0)
         failure = text_fail(error, -ENOMEM, "out of memory");
+    narrowed = earlier && earlier != views->boundary && narrows_live(views) &&
+               views_boundary_narrows(views, earlier);
     forget_uses(views);
     for (size_t i = 0; i < n_uses; i++) {
         CLEANUP(freep) char *message = NULL;
-        int result = maintain(views, &uses[i], &message);
+        int result = maintain(views, &uses[i], narrowed, &message);
 
         if (result < 0 && failure == 0) {
             failure = result;
@@ -450,6 +490,7 @@ void views_free(struct views *views)
     stage_close(&views->stage);
     closep(&views->options.state);
     sockets_clear(&views->sockets);
+    list_clear(&views->pipes.known);
     free((char *)views->options.account.name);
     free((char *)views->options.account.home);
     free(views);

@@ -21,6 +21,16 @@ struct views;
 typedef const char *views_mask_fn(void *userdata, const char *pattern, const char *path,
                                   const char *content);
 
+/* Whether a process loses a path that it has open, for writing or not. */
+typedef bool views_lost_fn(void *data, const char *path, bool writes);
+
+/* Ends the processes of a view whose rules no longer hold for them: all, if `lost` is NULL. */
+typedef void views_evict_fn(void *userdata, ino_t id, const char *reason, views_lost_fn *lost,
+                            void *data);
+
+/* Something that no rule can cover. The same may be told many times. */
+typedef void views_finding_fn(void *userdata, const char *path, const char *reason);
+
 struct views_options {
     struct settings_account account;
     /*
@@ -40,6 +50,8 @@ struct views_options {
     bool unprivileged;
     int reservations;
     const char *settings_file; /* one more protected path, or NULL; must outlive the views */
+    views_evict_fn *evict;     /* optional */
+    views_finding_fn *finding; /* optional */
 };
 
 /* What stays valid until the next call that takes the views. */
@@ -59,6 +71,7 @@ struct view_use {
     ino_t id;
     int namespace;  /* stays the caller's */
     bool old_rules; /* set by views_maintain(): the boundary has changed since it was built */
+    const struct settings *settings; /* today's for its project, or NULL if that is unknown */
 };
 
 /* Copies the options and descriptors, and takes up what an earlier daemon left in the state. */
@@ -81,8 +94,8 @@ int views_get_with_terminal(struct views *views, struct settings *settings, cons
 /*
  * Keeps the rules holding in the views that are in use. To be called more than once a second while
  * the account has processes, and once after. `boundary` is the account's settings outside any
- * project, or NULL while they are invalid. An id that is not a view's, such as a nested sandbox's,
- * is left alone.
+ * project, or NULL while they are invalid. A view that cannot be repaired is evicted. An id that
+ * is not a view's, such as a nested sandbox's, is left alone until the boundary narrows.
  */
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error);

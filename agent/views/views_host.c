@@ -39,6 +39,11 @@ int views_follow_host(struct views *views, char **error)
                          "cannot list the host's sockets to hide them: %s; the kernel needs the "
                          "unix_diag module",
                          strerror(-result));
+    if (!views->options.unprivileged &&
+        (result = pipes_list(&views->pipes, views->stage.proc, views->options.account.uid,
+                             &sockets)) < 0)
+        return text_fail(error, result, "cannot list the host's named pipes to hide them: %s",
+                         strerror(-result));
     views->host_version += !list_equal(&sockets, &views->host_sockets);
     list_move(&views->host_sockets, &sockets);
     return 0;

@@ -1,8 +1,9 @@
-/* What views.c and views_host.c share. Their callers have assumed the account's identity. */
+/* What the files views*.c share. Their callers have assumed the account's identity. */
 #pragma once
 
 #include "agent/views/follow.h"
 #include "agent/views/layout.h"
+#include "agent/views/pipes.h"
 #include "agent/views/sockets.h"
 
 #include <sys/queue.h>
@@ -25,6 +26,8 @@ struct entry {
     bool incomplete;       /* the layout is to be applied again */
     bool in_use;           /* at the last count */
     bool used;             /* since the count before */
+    unsigned failures;     /* repairs in a row */
+    unsigned narrowed_for; /* the boundary_version */
 };
 
 struct views {
@@ -32,6 +35,7 @@ struct views {
     struct stage stage;
     struct follower follower;
     struct sockets sockets;
+    struct pipes pipes;
     bool landlock;
     struct walks *walks;
     struct list host_sockets;
@@ -39,10 +43,14 @@ struct views {
     TAILQ_HEAD(, entry) entries; /* the latest used comes first */
     struct settings *boundary_settings;
     struct plan *boundary;
+    unsigned boundary_version;
 };
 
 /* views.c */
 int views_repair(struct views *views, struct entry *entry, char **error);
+/* Takes a view from the layout `before`, which stays the caller's, to its plan's. */
+int views_repair_from(struct views *views, struct entry *entry, const struct layout *before,
+                      char **error);
 void views_drop_idle(struct views *views, bool superseded_too);
 
 /* views_host.c: catch up with the host's mounts, and with its sockets too. */
@@ -51,3 +59,12 @@ int views_follow_host(struct views *views, char **error);
 
 /* Takes out of a view what the host has unmounted, as far as nothing uses it. */
 void views_release_mounts(struct views *views, struct entry *entry);
+
+/* views_narrow.c: has all processes of a view ended. */
+void views_evict(struct views *views, ino_t id, const char *reason);
+
+/* Takes from a view in use what today's settings no longer give, or else evicts. */
+void views_narrow(struct views *views, struct entry *entry, const struct view_use *use);
+
+/* Whether today's boundary takes anything from what `before` gave. */
+bool views_boundary_narrows(const struct views *views, const struct plan *before);

@@ -1,5 +1,6 @@
 #include "agent/views/walk.h"
 
+#include "agent/base/process.h"
 #include "agent/base/text.h"
 #include "agent/views/identity.h"
 #include "agent/views/path.h"
@@ -11,11 +12,16 @@
 #include <linux/magic.h>
 #include <search.h>
 #include <sys/inotify.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/vfs.h>
 #include <time.h>
 
 #define EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF | IN_ONLYDIR)
+
+/* The account's own tools need watches too. */
+#define WATCHES_SHARE 4
+#define WATCHES_MAX 65536
 
 struct folder {
     struct walk *walk;
@@ -42,6 +48,7 @@ struct walk {
     LIST_ENTRY(walk) siblings;
     unsigned references;
     int root;
+    bool for_account;
     struct list patterns;
     struct folder *top;
     uint64_t version;
@@ -51,6 +58,8 @@ struct walks {
     bool watch;
     int inotify;
     void *watches;
+    size_t n_watches, watches_max;
+    size_t n_folders; /* in the walks that are for the account */
     LIST_HEAD(, walk) all;
 };
 
@@ -78,6 +87,7 @@ static void unwatch(struct folder *folder)
         inotify_rm_watch(walks->inotify, watch->number);
         tdelete(watch, &walks->watches, compare_watches);
         free(watch);
+        walks->n_watches--;
     }
 }
 
@@ -98,14 +108,15 @@ static bool is_remote(int fd)
     return false;
 }
 
-/* A folder that cannot be watched, as when the kernel's limit is reached, is only slower. */
+/* A folder that cannot be watched, as when a limit is reached, is only slower. */
 static void watch_folder(struct folder *folder, int fd)
 {
     struct walks *walks = folder->walk->walks;
     struct watch *watch;
     int number = -1;
 
-    if (walks->inotify >= 0 && !is_remote(fd))
+    if (walks->inotify >= 0 && (folder->watch || walks->n_watches < walks->watches_max) &&
+        !is_remote(fd))
         number = inotify_add_watch(walks->inotify, identity_fd_path(fd).text, EVENTS);
     if (folder->watch && folder->watch->number == number)
         return;
@@ -121,6 +132,7 @@ static void watch_folder(struct folder *folder, int fd)
             free(watch);
             return;
         }
+        walks->n_watches++;
     }
     LIST_INSERT_HEAD(&watch->folders, folder, watchers);
     folder->watch = watch;
@@ -133,6 +145,7 @@ static struct folder *new_folder(struct walk *walk, struct folder *parent, const
     if (folder) {
         *folder = (struct folder){walk, parent, .stale = true, .needs_visit = true};
         folder->path = memcpy(folder + 1, path, strlen(path) + 1);
+        walk->walks->n_folders += walk->for_account;
     }
     return folder;
 }
@@ -145,6 +158,7 @@ static void free_folder(struct folder *folder)
         free_folder(folder->children[i]);
     if (folder->candidates.count > 0)
         folder->walk->version++;
+    folder->walk->walks->n_folders -= folder->walk->for_account;
     unwatch(folder);
     list_clear(&folder->candidates);
     free(folder->children);
@@ -213,7 +227,7 @@ static int read_folder(struct folder *folder, struct list *candidates, struct li
 {
     CLEANUP(closedirp) DIR *dir = NULL;
     CLEANUP(closep)
-    int fd = identity_open_past_modes(folder->walk->root, folder->path, O_RDONLY | O_DIRECTORY);
+    int fd = identity_open_listing(folder->walk->root, folder->path, folder->walk->for_account);
     struct timespec now;
     struct stat status;
 
@@ -269,6 +283,9 @@ static int rescan(struct folder *folder)
 
     if (result < 0)
         return result;
+    if (folder->walk->for_account &&
+        folder->walk->walks->n_folders + paths.count > WALK_FOLDERS_MAX + folder->n_children)
+        return -E2BIG;
     /* Another folder has taken this name, so the watches below are on the wrong ones. */
     if (before != (folder->watch ? folder->watch->number : -1))
         mark_all_stale(folder);
@@ -378,14 +395,15 @@ int walk_matches(const struct walk *walk, size_t index, struct list *paths)
 }
 
 static int new_walk(struct walks *walks, int root, const char *base, const struct list *patterns,
-                    struct walk **walk)
+                    bool for_account, struct walk **walk)
 {
     struct walk *made = calloc(1, sizeof(*made));
     int result;
 
     if (!made)
         return -ENOMEM;
-    *made = (struct walk){.walks = walks, .references = 1, .root = root};
+    *made =
+        (struct walk){.walks = walks, .references = 1, .root = root, .for_account = for_account};
     LIST_INSERT_HEAD(&walks->all, made, siblings);
     made->top = new_folder(made, NULL, base);
     result = made->top ? 0 : -ENOMEM;
@@ -398,16 +416,25 @@ static int new_walk(struct walks *walks, int root, const char *base, const struc
     return result;
 }
 
+static void start_watching(struct walks *walks)
+{
+    char limit[24] = "";
+
+    process_read(AT_FDCWD, "/proc/sys/fs/inotify/max_user_watches", limit, sizeof(limit));
+    walks->watches_max = MIN(strtoul(limit, NULL, 10) / WATCHES_SHARE, WATCHES_MAX);
+    walks->inotify = identity_open_inotify();
+}
+
 int walk_get(struct walks *walks, int root, const char *base, const struct list *patterns,
-             struct walk **walk)
+             bool for_account, struct walk **walk)
 {
     struct walk *known;
 
     if (walks->watch && walks->inotify < 0)
-        walks->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+        start_watching(walks);
     LIST_FOREACH (known, &walks->all, siblings) {
-        if (known->root == root && streq(known->top->path, base) &&
-            list_equal(&known->patterns, patterns)) {
+        if (known->root == root && known->for_account == for_account &&
+            streq(known->top->path, base) && list_equal(&known->patterns, patterns)) {
             known->references++;
             /* No watch tells that a folder above the base was replaced. */
             mark_stale(known->top);
@@ -415,7 +442,7 @@ int walk_get(struct walks *walks, int root, const char *base, const struct list 
             return 0;
         }
     }
-    return new_walk(walks, root, base, patterns, walk);
+    return new_walk(walks, root, base, patterns, for_account, walk);
 }
 
 void walk_release(struct walk *walk)

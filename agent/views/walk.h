@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+#define WALK_FOLDERS_MAX 200000
+
 struct walks;
 struct walk;
 
@@ -23,10 +25,12 @@ void walks_distrust(struct walks *walks);
 
 /*
  * A reference to the walk of `base`, a path below the folder `root`, for patterns relative to it.
- * `root` stays the caller's, and must outlive the walk.
+ * `root` stays the caller's, and must outlive the walk. A walk `for_account` is for rules that the
+ * account may have written: it lists no folder that the account could not, and its update gives
+ * -E2BIG past WALK_FOLDERS_MAX.
  */
 int walk_get(struct walks *walks, int root, const char *base, const struct list *patterns,
-             struct walk **walk);
+             bool for_account, struct walk **walk);
 void walk_release(struct walk *walk);
 
 /* Catches up. *version differs from an earlier one if the matches may. */

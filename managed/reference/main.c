@@ -33,7 +33,9 @@ static void write_type(enum key key)
 {
     const struct key_form *form = &key_table[key].form;
 
-    if (form->choices)
+    if (form->choices && form->choices[2])
+        printf("\"%s\", \"%s\" or \"%s\"", form->choices[0], form->choices[1], form->choices[2]);
+    else if (form->choices)
         printf("\"%s\" or \"%s\"", form->choices[0], form->choices[1]);
     else if (!form->fields)
         printf(form->list ? "list of %ss" : "%s", type_names[form->type]);

@@ -183,7 +183,12 @@ def test_descriptor_exhaustion_refuses_and_passes(host, name):
         # A caller may have to wait in the socket's queue.
         host.run(f"sleep 0.2; prlimit --pid {pid} --nofile=4096:").ok()
         assert_ran_or_refused(caller.result())
-    assert pid in pids(host, name) and is_alive(job)
+    assert pid in pids(host, name)
+    # A keeper that cannot repair a view for a second ends what runs in it.
+    if name == "paddockd" or not host.records("killed"):
+        assert is_alive(job)
+    else:
+        assert "Too many open files" in host.record("killed")["PADDOCK_REASON"]
     assert host.shell(CONFINED).ok() == "1\n"
 
 

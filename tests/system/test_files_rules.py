@@ -228,7 +228,9 @@ def test_swapping_paths_for_links_while_views_are_built_never_reaches_the_canary
     assert host.run(state).ok() == before
 
 
-def test_a_changed_policy_leaves_running_commands_under_their_old_rules(host):
+@pytest.mark.parametrize("line", ["", 'onPolicyChange = "drain";'])
+def test_a_changed_policy_can_leave_running_commands_under_their_old_rules(host, line):
+    host.run(["sed", "-i", f"s/^onPolicyChange.*/{line}/", "/etc/paddock/policy.conf"]).ok()
     outside(host, "touch ~/notes")
     running = Running(host)
     assert "old rules" not in host.run("paddock status").ok()

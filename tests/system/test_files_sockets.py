@@ -145,3 +145,17 @@ def test_new_sockets_can_be_blocked(host):
     set_policy(host, network={"blockUnixSockets": True})
     for door in BOTH_DOORS:
         assert succeeding(host, attempts, door) == attempts[:1]
+
+
+@pytest.mark.parametrize("reader", ["cat /srv/pipe", "cd /srv; cat pipe", "cat <> /srv/pipe"])
+def test_a_named_pipe_of_the_hosts_is_closed(host, reader):
+    host.run("mkfifo -m 666 /srv/pipe").ok()
+    running = Running(host)
+    listener = host.spawn(["bash", "-c", f"echo ready; {reader}"])
+    assert listener.stdout.readline() == "ready\n"
+    running.loses("test -w /srv/pipe")
+    own = "mkfifo own && { cat own & echo x > own; wait $!; }"
+    assert succeeding(host, ["echo inside > /srv/pipe", own]) == [own]
+    assert host.run("paddock why --account agent write /srv/pipe").returncode == 1
+    host.run("echo outside > /srv/pipe").ok()
+    assert listener.stdout.readline() == "outside\n"

@@ -60,7 +60,7 @@ static void test_each_mistake_is_named_with_line_and_fix(void)
         {MAIN, "approvalTimeout = 060;", 1, "starts with 0"},
         {MAIN, "approvalTimeout = -1;", 1, "not a time"},
         {MAIN, "approvalTimeout = 6", 1, "ends within a number"},
-        {MAIN, "onPolicyChange = 'stop';", 1, "write 'drain' or 'kill'"},
+        {MAIN, "onPolicyChange = 'stop';", 1, "write 'drain', 'narrow' or 'kill'"},
         {MAIN, "sandbox = {};\n/* workspaces", 2, "comment has no end"},
         {MAIN, "sandbox = {};\n'abc", 2, "no closing quote"},
         {MAIN, "# only a comment\n", 1, "sets nothing"},
@@ -141,13 +141,20 @@ static void test_files_as_people_save_them_mean_the_same(void)
 static void test_the_shipped_policy_cut_anywhere_is_refused_or_whole(void)
 {
     const char *text = fixture_read(SOURCE_DIR "/managed/policy.conf"), *whole = "", *digest = "";
+    const char *first = "";
 
     fixture_enter();
     fixture_write(MAIN, text);
     CU_ASSERT_STRING_EQUAL(load(&whole), "");
+    /* A cut between the two top-level settings cannot be told, so the one with the denies is first.
+     */
+    fixture_write(MAIN, fixture_format("%.*s", (int)(strstr(text, "onPolicyChange") - text), text));
+    CU_ASSERT_STRING_EQUAL(load(&first), "");
+    CU_ASSERT(strstr(text, "\n};") < strstr(text, "onPolicyChange"));
     for (int length = 0; length < (int)strlen(text); length++) {
         fixture_write(MAIN, fixture_format("%.*s", length, text));
-        EXPECT(*load(&digest) || streq(digest, whole), "cut at byte %d", length);
+        EXPECT(*load(&digest) || streq(digest, whole) || streq(digest, first), "cut at byte %d",
+               length);
     }
 }
 

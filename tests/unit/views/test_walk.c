@@ -58,7 +58,7 @@ static void follow_random_changes(bool watch)
     scratch_make("top/");
     list_add(&patterns, PATTERN);
     walks_new(watch, &walks);
-    CU_ASSERT_FATAL(walk_get(walks, root, "/top", &patterns, &walk) == 0);
+    CU_ASSERT_FATAL(walk_get(walks, root, "/top", &patterns, false, &walk) == 0);
     for (int round = 0; round < 2000; round++) {
         CLEANUP(list_clear) struct list found = {0};
 

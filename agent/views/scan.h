@@ -1,0 +1,29 @@
+/* Looks through the host's processes often, and cheaply. `proc` is the host's /proc. */
+#pragma once
+
+#include <sys/types.h>
+
+/* All zeroes at first. */
+struct scan {
+    pid_t last_pid;   /* that the kernel had given out at the last look */
+    long long due_at; /* the next look at every process, in milliseconds */
+};
+
+struct scan_path {
+    char text[48];
+};
+
+typedef int scan_visit_fn(int number, void *data);
+
+/* An entry of a process's folder, from `proc`. */
+struct scan_path scan_path(pid_t pid, const char *name);
+
+/* Visits the entries that are numbers, until a visit gives a negative errno. */
+int scan_numbers(int parent, const char *folder, scan_visit_fn *visit, void *data);
+
+/*
+ * Visits the processes that have started since the last call. Once a second it calls `restart`, if
+ * there is one, and visits them all; less often if that takes more than a fiftieth of the time.
+ */
+int scan_processes(struct scan *scan, int proc, void (*restart)(void *data), scan_visit_fn *visit,
+                   void *data);

@@ -94,7 +94,7 @@ static bool modes_allow(const struct node *node, int mode)
 static bool is_host_pipe(const struct layout *layout, const struct node *node)
 {
     return S_ISFIFO(node->status.st_mode) && node->status.st_uid != layout->tree.uid &&
-           !node->standing.rules[MARK_PASS];
+           node->standing.access == ACCESS_READ;
 }
 
 static struct verdict judge_read(const struct layout *layout, const struct node *node)

@@ -13,6 +13,7 @@ struct look {
     struct list *known;
     int proc;
     uid_t account;
+    ino_t own_pids; /* the PID namespace */
     pid_t pid;
 };
 
@@ -21,9 +22,10 @@ static bool is_host_pipe(const struct look *look, const char *path)
 {
     struct statx file;
 
-    return statx(look->proc, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE | STATX_UID,
-                 &file) == 0 &&
-           S_ISFIFO(file.stx_mode) && file.stx_uid != look->account;
+    return statx(look->proc, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
+                 STATX_TYPE | STATX_MODE | STATX_UID, &file) == 0 &&
+           S_ISFIFO(file.stx_mode) && file.stx_uid != look->account &&
+           (file.stx_mode & (S_IRWXG | S_IRWXO));
 }
 
 static int note(const struct look *look, const char *path)
@@ -75,15 +77,15 @@ static int look_at_call(const struct look *look)
     return is_host_pipe(look, path) ? note(look, path) : 0;
 }
 
-/* The account's processes are passed over, so that root follows no path of theirs. */
+/* Sandboxes are passed over: root follows no path of an account's, nor mounts on its say-so. */
 static int look_at_process(pid_t pid, void *data)
 {
     struct look *look = data;
-    struct stat process;
+    struct stat pids;
 
     look->pid = pid;
-    if (fstatat(look->proc, scan_path(pid, "").text, &process, 0) < 0 ||
-        process.st_uid == look->account)
+    if (fstatat(look->proc, scan_path(pid, "ns/pid").text, &pids, 0) < 0 ||
+        pids.st_ino != look->own_pids)
         return 0;
     if (scan_numbers(look->proc, scan_path(pid, "fd").text, look_at_descriptor, look) == -ENOMEM)
         return -ENOMEM;
@@ -106,9 +108,13 @@ static void forget_removed(void *data)
 int pipes_list(struct pipes *pipes, int proc, uid_t account, struct list *paths)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
-    int result = scan_processes(&pipes->scan, proc, forget_removed, look_at_process,
-                                &(struct look){&pipes->known, proc, account});
+    struct stat own;
+    int result;
 
+    if (fstatat(proc, "self/ns/pid", &own, 0) < 0)
+        return -errno;
+    result = scan_processes(&pipes->scan, proc, forget_removed, look_at_process,
+                            &(struct look){&pipes->known, proc, account, own.st_ino});
     for (size_t i = 0; result == 0 && i < pipes->known.count; i++)
         result = list_add(paths, pipes->known.items[i]);
     list_sort(paths);

@@ -159,3 +159,15 @@ def test_a_named_pipe_of_the_hosts_is_closed(host, reader):
     assert host.run("paddock why --account agent write /srv/pipe").returncode == 1
     host.run("echo outside > /srv/pipe").ok()
     assert listener.stdout.readline() == "outside\n"
+
+
+def test_another_accounts_pipes_add_no_mount(host):
+    host.add_account("other")
+    host.run("install -d -m 777 /srv/shared; mkfifo -m 666 /srv/shared/pipe").ok()
+    job = host.spawn(host.door("shell", "exec 3<> /srv/shared/pipe; echo up; cat", "other"), cwd="/")
+    assert job.stdout.readline() == "up\n"
+    running = Running(host)
+    running.outlast_a_check()
+    assert not running.can("grep /srv/shared/pipe /proc/self/mountinfo")
+    host.spawn("cat <> /srv/shared/pipe")
+    running.loses("! grep /srv/shared/pipe /proc/self/mountinfo")

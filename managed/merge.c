@@ -125,6 +125,9 @@ static void survey(struct state *state, const struct rule *rule, enum scope scop
                                 key_table[key].access != ACCESS_MANAGED;
         return;
     }
+    if (key == KEY_CREDENTIAL_ENV_VARS)
+        state->failed |=
+            json_object_set(state->merge->secrets, value_credential(rule->value), json_true());
     if (!key_is_list(key) && !(key == KEY_ENV_SCRUB && state->input->scrub))
         set_winner(state, rule, scope);
     if (key == KEY_UNLOCK_USER || key == KEY_UNLOCK_PROJECT)
@@ -394,6 +397,7 @@ int merge_scopes(const struct merge_input *input, struct merge *merge, char **er
     if (result < 0)
         return result;
     merge->ignored = json_array();
+    merge->secrets = json_object();
     load_defaults(&state);
     if (!state.failed)
         run(&state);
@@ -408,5 +412,6 @@ void merge_clear(struct merge *merge)
     for (enum scope scope = 0; scope <= SCOPE_DEFAULT; scope++)
         rules_clear(&merge->kept[scope]);
     json_decref(merge->ignored);
-    merge->ignored = NULL;
+    json_decref(merge->secrets);
+    merge->ignored = merge->secrets = NULL;
 }

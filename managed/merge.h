@@ -26,6 +26,7 @@ struct merge {
     /* What counts, by scope. Of a key that is not a list there is at most one rule in all. */
     struct rules kept[SCOPE_DEFAULT + 1];
     json_t *ignored; /* as in settings_report() */
+    json_t *secrets; /* its keys are the variables that the policy denies or masks */
     bool project_unlocked;
 };
 

@@ -223,6 +223,16 @@ static int list_removed(struct settings *settings)
     return 0;
 }
 
+bool settings_variable_is_secret(const struct settings *settings, const char *name)
+{
+    if (json_object_get(settings->merge.secrets, name))
+        return true;
+    for (size_t i = 0; i < COUNT(credential_variables); i++)
+        if (streq(credential_variables[i], name))
+            return settings_bool(settings, KEY_ENV_SCRUB);
+    return false;
+}
+
 static int finish(struct settings *settings, const char *project_root)
 {
     drop_denied_masks(&settings->lists[KEY_CREDENTIAL_FILES]);

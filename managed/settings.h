@@ -65,6 +65,9 @@ bool settings_entry_is_masked(const struct settings_entry *entry);
 /* Variables to remove from the environment: denied ones, and envScrub's. Ends with NULL. */
 const char *const *settings_removed_variables(const struct settings *settings);
 
+/* Whether the managed policy or envScrub names the variable, whatever other scopes say of it. */
+bool settings_variable_is_secret(const struct settings *settings, const char *name);
+
 /*
  * The first entry that applies to a command's text, or NULL. For KEY_PERMISSIONS_DENY and
  * KEY_PERMISSIONS_ASK that is a Bash() rule matching any part of it; their lists hold only those,

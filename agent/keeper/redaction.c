@@ -8,17 +8,6 @@
 
 #define ENVIRONMENT_READ_MAX (128 << 10)
 
-/* A secret's name that no entry gives is one of envScrub's. */
-static bool is_managed(const struct settings *settings, const char *name)
-{
-    struct settings_list list = settings_list(settings, KEY_CREDENTIAL_ENV_VARS);
-
-    for (size_t i = 0; i < list.count; i++)
-        if (streq(list.entries[i].value, name))
-            return list.entries[i].scope == SCOPE_MANAGED;
-    return true;
-}
-
 const char **redaction_names(const struct settings *settings)
 {
     const char **names = furnishings_secret_names(settings), **kept = names;
@@ -26,7 +15,7 @@ const char **redaction_names(const struct settings *settings)
     if (!names)
         return NULL;
     for (const char **name = names; *name; name++)
-        if (is_managed(settings, *name))
+        if (settings_variable_is_secret(settings, *name))
             *kept++ = *name;
     *kept = NULL;
     return names;

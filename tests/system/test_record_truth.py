@@ -109,6 +109,19 @@ def test_a_projects_deny_blanks_nothing(host, inside):
     assert "[redacted]" not in json.dumps(audit(host))
 
 
+@pytest.mark.parametrize("policy", [
+    {"envScrub": True},
+    {"sandbox": {"network": {"allowedDomains": ["ok.test"], "tlsTerminate": {}}, "credentials": {
+        "envVars": [{"name": "ANTHROPIC_API_KEY", "mode": "mask", "injectHosts": ["ok.test"]}]}}},
+])  # fmt: skip
+def test_a_projects_deny_brings_no_secret_into_the_record(host, policy):
+    deny = {"sandbox": {"credentials": {"envVars": [{"name": "ANTHROPIC_API_KEY", "mode": "deny"}]}}}
+    host.policy(json.dumps(policy), "test.json")
+    host.write(f"{WORK}/.claude/settings.json", json.dumps(deny), user="agent")
+    assert host.shell("echo hush-1", env={"ANTHROPIC_API_KEY": "hush-1"}, cwd=WORK).ok() == "hush-1\n"
+    assert host.record("exit")["PADDOCK_COMMAND"] == "echo [redacted]"
+
+
 def test_an_approver_sees_what_the_record_leaves_out(host):
     host.policy(json.dumps({**DENY_X, "permissions": {"ask": ["Bash(echo *)"]}}), "deny.json")
     asker = host.spawn(host.door("shell", "echo hush-1"), env={"X": "hush-1"})

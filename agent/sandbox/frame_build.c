@@ -139,14 +139,17 @@ static _Noreturn void exec_bwrap(const struct command_line *line, int lock, int 
 }
 
 /* Whether the ready byte came. If not, `said` has what bwrap had to say. */
-static bool await_ready(int output, char *said, size_t size)
+static bool await_ready(pid_t bwrap, int output, char *said, size_t size)
 {
-    struct pollfd input = {.fd = output, .events = POLLIN};
+    /* If bwrap is killed early, its child waits for it for ever, and keeps the pipe open. */
+    CLEANUP(closep) int ended = (int)syscall(SYS_pidfd_open, bwrap, 0);
+    struct pollfd events[] = {{output, POLLIN}, {ended, POLLIN}};
     size_t length = 0;
     ssize_t got;
 
-    while (length < size - 1 && TEMP_FAILURE_RETRY(poll(&input, 1, BUILD_PATIENCE_MS)) > 0 &&
-           (got = read(output, said + length, size - 1 - length)) > 0) {
+    while (length < size - 1 &&
+           TEMP_FAILURE_RETRY(poll(events, COUNT(events), BUILD_PATIENCE_MS)) > 0 &&
+           events[0].revents && (got = read(output, said + length, size - 1 - length)) > 0) {
         length += got;
         if (said[length - 1] == '\0')
             return true;
@@ -176,7 +179,7 @@ static int run_bwrap(const struct command_line *line, int lock, char **error)
         return text_fail(error, -errno, "cannot start bwrap: %m");
 
     /* Once the frame stands, bwrap itself would only wait for its end. */
-    ready = await_ready(output, said, sizeof(said));
+    ready = await_ready(pid, output, said, sizeof(said));
     kill(ready ? pid : -pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
     if (ready)

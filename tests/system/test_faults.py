@@ -170,6 +170,15 @@ def test_with_no_audit_sink_nothing_runs(host):
     assert "echo ran" in [record.get("PADDOCK_COMMAND") for record in fallback_records(host)]
 
 
+def test_a_bwrap_that_dies_and_leaves_its_child_refuses_without_waiting_for_it(host):
+    host.write("/opt/bwrap", "#!/bin/sh\nsleep 600 &\nkill -9 $$\n", mode=0o755)
+    host.policy('sandbox = { bwrapPath = "/opt/bwrap"; };', "test.conf")
+    result = host.shell("echo ran")
+    assert (result.returncode, result.stdout) == (125, "") and "could not build" in result.stderr
+    host.policy("sandbox = {};", "test.conf")
+    assert host.shell(CONFINED).ok() == "1\n" and pids(host, "sleep") == []
+
+
 @pytest.mark.parametrize("name", ["paddockd", "paddock-keeper"])
 def test_descriptor_exhaustion_refuses_and_passes(host, name):
     job = start_job(host, "shell")

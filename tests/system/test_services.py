@@ -1,5 +1,7 @@
 """The services around a login work as for any account: mail, at, login and its records, disks."""
 
+import signal
+
 import pytest
 from files_support import HOME, WORK, Running, inside, set_policy, succeeding
 from throwaway import Terminal, wait_for
@@ -52,11 +54,10 @@ def test_an_at_job_has_the_environment_of_any_door_and_is_cleaned_up(host):
 def test_a_job_waits_for_a_daemon_that_is_slow(host):
     """Longer than any other door would."""
     host.run("crontab -u agent -", input="@reboot echo $PADDOCK_CONFINED > ~/work/ran\n").ok()
-    daemon = host.run("pgrep -xo paddockd").ok().strip()
-    host.run(["kill", "-STOP", daemon]).ok()
+    host.services["paddockd"].send_signal(signal.SIGSTOP)
     host.start("cron")
     assert "no answer from the daemon" in host.through("runuser", "true").stderr
-    host.run(["kill", "-CONT", daemon]).ok()
+    host.services["paddockd"].send_signal(signal.SIGCONT)
     host.record("session-close", account="agent", service="cron")
     assert host.read(f"{WORK}/ran") == "yes\n"
 

@@ -1,6 +1,6 @@
 #include "managed/advice.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/value.h"
 
 #include <fnmatch.h>

@@ -1,6 +1,6 @@
 #include "managed/cache.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/locate.h"
 #include "managed/merge.h"
 #include "managed/untrusted.h"

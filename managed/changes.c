@@ -1,6 +1,6 @@
 #include "managed/changes.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 #include "managed/report.h"
 #include "managed/value.h"
 

@@ -1,6 +1,6 @@
 #include "managed/command.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 #define BLANKS " \t"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"

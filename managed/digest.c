@@ -1,6 +1,6 @@
 #include "managed/digest.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 #include <openssl/sha.h>
 #include <stdio.h>

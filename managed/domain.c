@@ -1,6 +1,6 @@
 #include "managed/domain.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 #include <arpa/inet.h>
 #include <search.h>

@@ -1,6 +1,6 @@
 #include "managed/file.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 #include <fcntl.h>
 #include <libgen.h>

@@ -1,6 +1,6 @@
 #include "managed/futile.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 bool futile_always_meets(const struct futile *futile, const struct rule *rule)
 {

@@ -1,6 +1,6 @@
 /* File rules and credentials that do nothing. */
-#include "agent/base/paths.h"
-#include "agent/base/text.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
 #include "managed/futile.h"
 #include "managed/pattern.h"
 #include "managed/shipped.h"

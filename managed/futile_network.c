@@ -1,6 +1,6 @@
 /* Allowed hosts that cannot be reached, and inject hosts that are not allowed. */
-#include "agent/base/text.h"
-#include "agent/egress/common/address.h"
+#include "agent/lib/text.h"
+#include "managed/address.h"
 #include "managed/domain.h"
 #include "managed/futile.h"
 

@@ -1,6 +1,6 @@
 #include "managed/keys.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define LIST .list = true

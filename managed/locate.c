@@ -1,6 +1,6 @@
 #include "managed/locate.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 #include <fcntl.h>
 #include <libgen.h>

@@ -1,6 +1,6 @@
 #include "managed/lost_deny.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 #include "managed/names.h"
 
 static const char *const deny_keys[] = {

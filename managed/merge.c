@@ -1,7 +1,7 @@
 #include "managed/merge.h"
 
-#include "agent/base/paths.h"
-#include "agent/base/text.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
 #include "managed/pattern.h"
 #include "managed/shipped.h"
 #include "managed/value.h"

@@ -1,6 +1,6 @@
 #include "managed/names.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 #include <ctype.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 #include "managed/node.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 struct node *node_new(const char *name, json_t *value, json_t *source, unsigned line)
 {

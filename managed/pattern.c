@@ -1,6 +1,6 @@
 #include "managed/pattern.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,6 +1,6 @@
 #include "managed/permission.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 /* Here only "//" is absolute, and a name with no folder matches at any depth, as in .gitignore. */
 static char *path_form(const char *path)

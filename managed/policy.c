@@ -1,7 +1,7 @@
 #include "managed/policy.h"
 
-#include "agent/base/paths.h"
-#include "agent/base/text.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
 #include "managed/advice.h"
 #include "managed/digest.h"
 #include "managed/rules.h"

@@ -3,7 +3,7 @@
  * libconfig opens no file unchecked, and refuses what libconfig would misread without a word: an
  * open comment or string at the end, a missing comma between strings, a number that wraps around.
  */
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/node.h"
 
 #include <ctype.h>

@@ -2,7 +2,7 @@
  * Jansson decides what is valid and decodes every scalar. It keeps neither lines nor repeated
  * names, so a second pass follows the brackets of the text that it has accepted.
  */
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/node.h"
 
 #define SCALAR_FLAGS (JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL)

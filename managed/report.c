@@ -1,6 +1,6 @@
 #include "managed/report.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/digest.h"
 #include "managed/value.h"
 

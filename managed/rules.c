@@ -1,6 +1,6 @@
 #include "managed/rules.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/value.h"
 
 #define JOINED_MAX 5

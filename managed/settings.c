@@ -1,6 +1,6 @@
 #include "managed/settings.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/command.h"
 #include "managed/pattern.h"
 #include "managed/report.h"

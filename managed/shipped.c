@@ -1,6 +1,6 @@
 #include "managed/shipped.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 #include "managed/pattern.h"
 #include "managed/value.h"
 

@@ -1,6 +1,6 @@
 #include "managed/untrusted.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>

@@ -1,5 +1,5 @@
 /* rules_read(): the walk over a file's tree. It goes on after a mistake, so that each is named. */
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/lost_deny.h"
 #include "managed/names.h"
 #include "managed/pattern.h"

@@ -1,6 +1,6 @@
 #include "managed/value.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/domain.h"
 #include "managed/pattern.h"
 

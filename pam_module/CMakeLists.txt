@@ -7,7 +7,7 @@ find_path(PADDOCK_PAM_DIR pam_unix.so REQUIRED
 
 add_library(pam_paddock MODULE
     descriptors.c hold.c pam_paddock.c selinux.c service.c session.c terminal.c)
-target_link_libraries(pam_paddock PRIVATE directory wire ${PAM_LIBRARY})
+target_link_libraries(pam_paddock PRIVATE directory ${PAM_LIBRARY})
 target_link_options(pam_paddock PRIVATE LINKER:-z,defs)
 set_target_properties(pam_paddock PROPERTIES PREFIX "" NO_SANITIZE ON)
 install(TARGETS pam_paddock DESTINATION ${PADDOCK_PAM_DIR})

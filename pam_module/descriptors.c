@@ -1,6 +1,6 @@
 #include "pam_module/descriptors.h"
 
-#include "agent/wire/message.h"
+#include "agent/lib/message.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "pam_module/hold.h"
 
-#include "agent/base/paths.h"
+#include "agent/lib/paths.h"
 
 #include <pthread.h>
 #include <security/pam_ext.h>

@@ -5,11 +5,11 @@
  * A service's session stack starts with "first=SERVICE" and ends with "last=SERVICE", so that the
  * modules between them see the host. A line with no argument stands in for a missing pair.
  */
-#include "agent/base/text.h"
-#include "agent/wire/call.h"
-#include "agent/wire/designation.h"
-#include "agent/wire/directory.h"
-#include "agent/wire/join.h"
+#include "agent/lib/call.h"
+#include "agent/lib/designation.h"
+#include "agent/lib/directory.h"
+#include "agent/lib/join.h"
+#include "agent/lib/text.h"
 #include "pam_module/descriptors.h"
 #include "pam_module/hold.h"
 #include "pam_module/service.h"

@@ -1,6 +1,6 @@
 #include "pam_module/service.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 static const struct {
     const char *name;

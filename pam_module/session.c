@@ -1,6 +1,6 @@
 #include "pam_module/session.h"
 
-#include "agent/wire/join.h"
+#include "agent/lib/join.h"
 #include "pam_module/descriptors.h"
 #include "pam_module/hold.h"
 #include "pam_module/selinux.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/wire/message.h"
+#include "agent/lib/message.h"
 
 #include <security/pam_modules.h>
 

@@ -1,7 +1,7 @@
 #include "pam_module/terminal.h"
 
-#include "agent/base/paths.h"
-#include "agent/wire/message.h"
+#include "agent/lib/message.h"
+#include "agent/lib/paths.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,8 +1,8 @@
 add_library(relay STATIC outcome.c relay.c terminal.c)
-target_link_libraries(relay PUBLIC process wire)
+target_link_libraries(relay PUBLIC lib)
 
 add_executable(paddock-terminal terminal_main.c)
-target_link_libraries(paddock-terminal PRIVATE relay supervise)
+target_link_libraries(paddock-terminal PRIVATE relay)
 install(TARGETS paddock-terminal DESTINATION ${PADDOCK_LIBEXEC_DIR})
 
 # Static, because it can start outside the sandbox, where LD_PRELOAD must have no effect.

@@ -1,6 +1,6 @@
 #include "shell/descriptors.h"
 
-#include "agent/base/process.h"
+#include "agent/lib/process.h"
 #include "shell/shell.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* "Run here": the shell is in the right view. It stays as the parent, to report how things end. */
-#include "agent/base/paths.h"
-#include "agent/base/process.h"
-#include "agent/wire/environment.h"
+#include "agent/lib/environment.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/process.h"
 #include "shell/descriptors.h"
 #include "shell/shell.h"
 

@@ -1,6 +1,6 @@
-#include "agent/base/text.h"
-#include "agent/wire/call.h"
-#include "agent/wire/environment.h"
+#include "agent/lib/call.h"
+#include "agent/lib/environment.h"
+#include "agent/lib/text.h"
 #include "shell/descriptors.h"
 #include "shell/shell.h"
 

@@ -1,5 +1,5 @@
-#include "agent/base/paths.h"
-#include "agent/base/process.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/process.h"
 #include "shell/shell.h"
 
 #include <poll.h>

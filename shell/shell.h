@@ -1,7 +1,7 @@
 /* paddock-sh reports a command to the daemon, and carries out the answer. Runs as the account. */
 #pragma once
 
-#include "agent/wire/message.h"
+#include "agent/lib/message.h"
 
 #include <signal.h>
 

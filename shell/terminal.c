@@ -1,6 +1,6 @@
 #include "shell/terminal.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>

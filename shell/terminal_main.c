@@ -2,8 +2,8 @@
  * paddock-terminal ROLE CHANNEL TERMINAL SERVICE: the two processes that the PAM module puts
  * between su, runuser or sudo and its caller's terminal; see pam_module/terminal.h.
  */
-#include "agent/base/process.h"
-#include "agent/launch/supervise.h"
+#include "agent/lib/process.h"
+#include "agent/lib/supervise.h"
 #include "shell/relay.h"
 #include "shell/shell.h"
 

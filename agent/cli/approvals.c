@@ -49,7 +49,7 @@ static int parse_duration(const char *text)
     return -1;
 }
 
-/* An id starts with the uid of the account whose keeper has the request. */
+/* An id starts with the uid of the account whose broker has the request. */
 static int decide(const struct cli_call *call, enum wire_type type, const char *done)
 {
     struct wire_message request = WIRE_MESSAGE(type);

@@ -1,9 +1,9 @@
 #include "agent/cli/ask.h"
 
-#include "agent/base/member.h"
-#include "agent/base/paths.h"
-#include "agent/sandbox/frame.h"
-#include "agent/wire/call.h"
+#include "agent/lib/call.h"
+#include "agent/lib/member.h"
+#include "agent/lib/paths.h"
+#include "agent/root/base/base.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -34,16 +34,16 @@ static int add_list(json_t *all, enum wire_type type, uid_t uid)
     return json_array_extend(all, list);
 }
 
-/* A keeper holds a lock on its folder. Asking about the others would only start keepers. */
+/* A broker holds a lock on its folder. Asking about the others would only start brokers. */
 static bool is_busy(int state, const char *name)
 {
     CLEANUP(closep) int folder = openat(state, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    return folder >= 0 && (faccessat(folder, FRAME_LOCK_FILE, F_OK, 0) == 0 ||
+    return folder >= 0 && (faccessat(folder, BASE_LOCK_FILE, F_OK, 0) == 0 ||
                            flock(folder, LOCK_SH | LOCK_NB) < 0);
 }
 
-/* The caller's own keeper is always asked, which shows that there is a daemon. */
+/* The caller's own broker is always asked, which shows that there is a daemon. */
 json_t *cli_ask_all(enum wire_type type)
 {
     CLEANUP(closedirp) DIR *state = opendir(PADDOCK_STATE_DIR);

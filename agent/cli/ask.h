@@ -2,12 +2,12 @@
 #pragma once
 
 #include "agent/cli/cli.h"
-#include "agent/wire/message.h"
+#include "agent/lib/message.h"
 
 /* Sends the request, and clears it. Gives the report, which the caller owns. */
 json_t *cli_ask(struct wire_message *request);
 
-/* Joins the lists that the busy keepers give. Only root reaches other accounts'. */
+/* Joins the lists that the busy brokers give. Only root reaches other accounts'. */
 json_t *cli_ask_all(enum wire_type type);
 
 /* A member's text, or "". */

@@ -1,25 +1,25 @@
 /* paddock audit: lists records, or reduces them to one of three reports. */
-#include "agent/audit/events.h"
-#include "agent/audit/spool.h"
 #include "agent/cli/audit_table.h"
 #include "agent/cli/cli.h"
-#include "agent/trail/cuts.h"
-#include "agent/trail/gaps.h"
-#include "agent/trail/moment.h"
-#include "agent/trail/summary.h"
-#include "agent/trail/trail.h"
-#include "agent/trail/unconfined.h"
+#include "agent/lib/audit/events.h"
+#include "agent/lib/audit/spool.h"
+#include "agent/lib/reader/cuts.h"
+#include "agent/lib/reader/gaps.h"
+#include "agent/lib/reader/reader.h"
+#include "agent/lib/reader/summary.h"
+#include "agent/lib/reader/timestamp.h"
+#include "agent/lib/reader/unconfined.h"
 
 #include <limits.h>
 #include <systemd/sd-id128.h>
 
 #define FOLLOW_POLL_MS 1000 /* for the fallback file; the journal wakes us itself */
-#define IN_FLIGHT_PATIENCE (6 * MOMENT_SECOND) /* for what was sent to be stored or rescued */
+#define IN_FLIGHT_PATIENCE (6 * TIMESTAMP_SECOND) /* for what was sent to be stored or rescued */
 
 struct reading {
     const struct cli_call *call;
-    struct trail_query query;
-    struct trail *trail;
+    struct reader_query query;
+    struct reader *reader;
     json_t *state;
     size_t n_shown;
 
@@ -34,7 +34,7 @@ static int drain(struct reading *reading, consume_fn *consume)
 {
     for (;;) {
         json_auto_t *record = NULL;
-        int result = trail_next(reading->trail, &record);
+        int result = reader_next(reading->reader, &record);
 
         if (result <= 0 || (result = consume(reading, record)) < 0)
             return result;
@@ -45,8 +45,8 @@ static int drain_and_follow(struct reading *reading, consume_fn *consume)
 {
     int result = drain(reading, consume);
 
-    while (result >= 0 && reading->call->follow && moment_now() < reading->query.until) {
-        result = fflush(stdout) != 0 ? -errno : trail_wait(reading->trail, FOLLOW_POLL_MS);
+    while (result >= 0 && reading->call->follow && timestamp_now() < reading->query.until) {
+        result = fflush(stdout) != 0 ? -errno : reader_wait(reading->reader, FOLLOW_POLL_MS);
         if (result >= 0)
             result = drain(reading, consume);
     }
@@ -70,7 +70,7 @@ static int show(struct reading *reading, json_t *record)
 
 static bool is_for_account(const struct reading *reading, const json_t *record)
 {
-    const char *account = trail_text(record, "PADDOCK_ACCOUNT");
+    const char *account = reader_text(record, "PADDOCK_ACCOUNT");
 
     return !reading->call->account || !*account || streq(account, reading->call->account);
 }
@@ -115,7 +115,7 @@ static int consume_unconfined(struct reading *reading, json_t *record)
 static int run_unconfined(struct reading *reading)
 {
     json_auto_t *found = json_array();
-    uint64_t now = moment_now(), end = reading->query.until < now ? reading->query.until : now;
+    uint64_t now = timestamp_now(), end = reading->query.until < now ? reading->query.until : now;
     int result = drain_and_follow(reading, consume_unconfined);
 
     if (result < 0 || (result = unconfined_finish(reading->state, end, found)) < 0 ||
@@ -126,7 +126,7 @@ static int run_unconfined(struct reading *reading)
 
 static int consume_summary(struct reading *reading, json_t *record)
 {
-    const char *event = trail_text(record, "PADDOCK_EVENT");
+    const char *event = reader_text(record, "PADDOCK_EVENT");
 
     return is_for_account(reading, record) || starts_with(event, "policy-")
                ? summary_add(reading->state, record)
@@ -148,8 +148,8 @@ static int consume_gaps(struct reading *reading, json_t *record)
     int result;
 
     /* Among the records that come meanwhile, some are always still on their way. */
-    if (reading->last > 0 && trail_number(record, "PADDOCK_SEQ") > reading->last &&
-        trail_time(record) >= reading->counted_at)
+    if (reading->last > 0 && reader_number(record, "PADDOCK_SEQ") > reading->last &&
+        reader_time(record) >= reading->counted_at)
         return 0;
     result = gaps_add(reading->state, record);
     return result < 0 ? result : cuts_add(reading->cuts, record);
@@ -159,7 +159,7 @@ static int consume_gaps(struct reading *reading, json_t *record)
 static int expect_own_records(struct reading *reading)
 {
     char host[HOST_NAME_MAX + 1], boot[SD_ID128_STRING_MAX];
-    uint64_t deadline = moment_now() + IN_FLIGHT_PATIENCE;
+    uint64_t deadline = timestamp_now() + IN_FLIGHT_PATIENCE;
     sd_id128_t id;
 
     if (reading->last == 0 || gethostname(host, sizeof(host)) < 0 || sd_id128_get_boot(&id) < 0)
@@ -170,8 +170,8 @@ static int expect_own_records(struct reading *reading)
 
         if (result < 0 || (result > 0 && gaps_is_whole(reading->state, host, boot)) || !pending)
             return result;
-        pending = spool_is_pending() && moment_now() < deadline;
-        if ((result = trail_wait(reading->trail, 100)) < 0 ||
+        pending = spool_is_pending() && timestamp_now() < deadline;
+        if ((result = reader_wait(reading->reader, 100)) < 0 ||
             (result = drain(reading, consume_gaps)) < 0)
             return result;
     }
@@ -187,7 +187,7 @@ static int run_verify(struct reading *reading)
     int result;
 
     reading->cuts = cuts;
-    reading->counted_at = moment_now();
+    reading->counted_at = timestamp_now();
     if (!call->directory && !call->until && counter_peek(&counter) == 0)
         reading->last = counter.last;
     result = drain(reading, consume_gaps);
@@ -198,7 +198,7 @@ static int run_verify(struct reading *reading)
     if (result < 0)
         return result;
     report = gaps_report(reading->state);
-    unreadable = (json_int_t)trail_unreadable(reading->trail);
+    unreadable = (json_int_t)reader_unreadable(reading->reader);
     json_object_set_new(report, "unreadable", json_integer(unreadable));
     json_object_set_new(report, "cut", cuts_report(cuts));
     return present(reading, report, audit_table_gaps,
@@ -226,19 +226,19 @@ static int parse_events(const struct cli_call *call, uint32_t *events)
 
 static int parse_time(const struct cli_call *call, const char *text, uint64_t *moment)
 {
-    if (text && moment_parse(text, moment_now(), moment) < 0)
-        return cli_misuse(call, "\"%s\" is not a time such as " MOMENT_EXAMPLES, text);
+    if (text && timestamp_parse(text, timestamp_now(), moment) < 0)
+        return cli_misuse(call, "\"%s\" is not a time such as " TIMESTAMP_EXAMPLES, text);
     return CLI_EXIT_OK;
 }
 
-static int make_query(const struct cli_call *call, struct trail_query *query)
+static int make_query(const struct cli_call *call, struct reader_query *query)
 {
     int n_reports = call->verify + call->summary + call->unconfined;
 
-    *query = (struct trail_query){.directory = call->directory,
-                                  .account = n_reports ? NULL : call->account,
-                                  .events = call->unconfined ? UNCONFINED_EVENTS : 0,
-                                  .until = UINT64_MAX};
+    *query = (struct reader_query){.directory = call->directory,
+                                   .account = n_reports ? NULL : call->account,
+                                   .events = call->unconfined ? UNCONFINED_EVENTS : 0,
+                                   .until = UINT64_MAX};
     if (n_reports > 1)
         return cli_misuse(call, "give only one of --verify, --summary and --unconfined");
     if (n_reports && call->event)
@@ -253,13 +253,13 @@ static int make_query(const struct cli_call *call, struct trail_query *query)
     if (query->since > query->until)
         return cli_misuse(call, "--since is later than --until");
     if (call->follow && !call->since)
-        query->since = moment_now() - 60 * MOMENT_SECOND;
+        query->since = timestamp_now() - 60 * TIMESTAMP_SECOND;
     return CLI_EXIT_OK;
 }
 
 int cli_audit(const struct cli_call *call)
 {
-    CLEANUP(trail_freep) struct trail *trail = NULL;
+    CLEANUP(reader_freep) struct reader *reader = NULL;
     CLEANUP(freep) char *error = NULL;
     json_auto_t *state = json_object();
     struct reading reading = {.call = call, .state = state};
@@ -267,16 +267,16 @@ int cli_audit(const struct cli_call *call)
 
     if (result != CLI_EXIT_OK)
         return result;
-    if (trail_open(&reading.query, &trail, &error) < 0)
+    if (reader_open(&reading.query, &reader, &error) < 0)
         return cli_fail("%s", error ? error : strerror(ENOMEM));
-    reading.trail = trail;
+    reading.reader = reader;
     result = call->verify       ? run_verify(&reading)
              : call->summary    ? run_summary(&reading)
              : call->unconfined ? run_unconfined(&reading)
                                 : run_list(&reading);
     if (result < 0 && !ferror(stdout))
         return cli_fail("cannot read the records: %s", strerror(-result));
-    if (!call->verify && trail_unreadable(trail) > 0)
+    if (!call->verify && reader_unreadable(reader) > 0)
         cli_fail("some lines of the fallback files are damaged; see \"paddock audit --verify\"");
     return result < 0 ? CLI_EXIT_FINDING : result;
 }

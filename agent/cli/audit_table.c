@@ -1,9 +1,9 @@
 #include "agent/cli/audit_table.h"
 
-#include "agent/base/text.h"
-#include "agent/trail/moment.h"
-#include "agent/trail/summary.h"
-#include "agent/trail/trail.h"
+#include "agent/lib/reader/reader.h"
+#include "agent/lib/reader/summary.h"
+#include "agent/lib/reader/timestamp.h"
+#include "agent/lib/text.h"
 
 #include <ctype.h>
 
@@ -32,25 +32,25 @@ static long long integer(const json_t *object, const char *key)
 
 void audit_table_record(const json_t *record, bool with_heading)
 {
-    const char *weakened = trail_text(record, "PADDOCK_WEAKENED");
-    const char *message = trail_text(record, "MESSAGE");
+    const char *weakened = reader_text(record, "PADDOCK_WEAKENED");
+    const char *message = reader_text(record, "MESSAGE");
     CLEANUP(freep) char *longer = NULL;
-    char time[MOMENT_TEXT_SIZE];
+    char time[TIMESTAMP_TEXT_SIZE];
 
     if (with_heading)
         printf("%-24s %-12s %-15s %s\n", "TIME", "HOST", "EVENT", "MESSAGE");
     if (*weakened && !strstr(message, weakened))
         longer = text_format("%s (weakened: %s)", message, weakened);
-    cell(moment_format(trail_time(record), time), 24);
-    cell(trail_text(record, "_HOSTNAME"), 12);
-    cell(trail_text(record, "PADDOCK_EVENT"), 15);
+    cell(timestamp_format(reader_time(record), time), 24);
+    cell(reader_text(record, "_HOSTNAME"), 12);
+    cell(reader_text(record, "PADDOCK_EVENT"), 15);
     cell(longer ? longer : message, 0);
 }
 
 void audit_table_gaps(const json_t *report)
 {
     const json_t *boots = json_object_get(report, "boots"), *boot, *gap, *cut;
-    char time[MOMENT_TEXT_SIZE];
+    char time[TIMESTAMP_TEXT_SIZE];
     size_t i, j;
 
     if (json_array_size(boots) == 0) {
@@ -58,12 +58,12 @@ void audit_table_gaps(const json_t *report)
         return;
     }
     json_array_foreach (boots, i, boot) {
-        cell(trail_text(boot, "host"), 12);
-        cell(trail_text(boot, "boot"), 32);
+        cell(reader_text(boot, "host"), 12);
+        cell(reader_text(boot, "boot"), 32);
         printf("%lld records, from %lld to %lld\n", integer(boot, "records"),
                integer(boot, "first"), integer(boot, "last"));
         if (integer(boot, "begins") > 0)
-            printf("  the record begins at %s", moment_format(integer(boot, "begins"), time));
+            printf("  the record begins at %s", timestamp_format(integer(boot, "begins"), time));
         if (integer(boot, "before") > 0)
             printf("; %lld came before, and are gone or were not asked for",
                    integer(boot, "before"));
@@ -73,8 +73,8 @@ void audit_table_gaps(const json_t *report)
             printf("  gap: %lld to %lld\n", integer(gap, "first"), integer(gap, "last"));
     }
     json_array_foreach (json_object_get(report, "cut"), i, cut) {
-        cell(trail_text(cut, "host"), 12);
-        cell(trail_text(cut, "account"), 12);
+        cell(reader_text(cut, "host"), 12);
+        cell(reader_text(cut, "account"), 12);
         printf("went over its budget: %lld bytes of %lld records are not in the journal, and %lld "
                "of those in no file either\n",
                integer(cut, "bytes"), integer(cut, "records"), integer(cut, "lost_bytes"));
@@ -103,10 +103,10 @@ static void summary_heading(void)
 /* `account` is NULL for a host on which no account did anything. */
 static void summary_row(const json_t *host, const json_t *account)
 {
-    cell(trail_text(host, "host"), 20);
-    digest_cell(trail_text(host, "policy"));
-    cell(trail_text(account, "account"), 12);
-    digest_cell(trail_text(account, "settings"));
+    cell(reader_text(host, "host"), 20);
+    digest_cell(reader_text(host, "policy"));
+    cell(reader_text(account, "account"), 12);
+    digest_cell(reader_text(account, "settings"));
     for (const struct summary_count *count = summary_counts; count->name; count++)
         printf("%*lld ", (int)strlen(count->name), integer(account, count->name));
     puts(json_is_true(json_object_get(host, "drift")) ? "policy differs" : "-");

@@ -1,8 +1,8 @@
 /* `paddock check`: validates the policy, or a file as if installed, and says what would change. */
-#include "agent/base/member.h"
-#include "agent/base/paths.h"
-#include "agent/base/text.h"
 #include "agent/cli/cli.h"
+#include "agent/lib/member.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
 #include "managed/changes.h"
 #include "managed/futile.h"
 

@@ -1,7 +1,7 @@
 /* The `paddock` command. main.c parses the command line from a table and calls one handler. */
 #pragma once
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 #include <jansson.h>
 

@@ -1,8 +1,8 @@
 /* paddock enroll and release */
-#include "agent/audit/audit.h"
-#include "agent/base/text.h"
 #include "agent/cli/cli.h"
 #include "agent/enrollment/enrollment.h"
+#include "agent/lib/audit/audit.h"
+#include "agent/lib/text.h"
 
 static int fail(const char *action, const char *name, const char *error)
 {
@@ -46,7 +46,7 @@ static int change_account(const struct cli_call *call, const struct change *chan
         return fail(call->command, name, error);
     result = change->apply(account, &outcome, &error);
     if (outcome.changed && record(change, account->entry.pw_name, error) < 0)
-        cli_fail("warning: the change could not be written to the audit trail");
+        cli_fail("warning: the change could not be written to the audit reader");
     if (result < 0)
         return fail(call->command, name, error);
     if (call->json)

@@ -1,9 +1,9 @@
 #include "agent/cli/inquiry.h"
 
-#include "agent/base/account.h"
-#include "agent/base/paths.h"
-#include "agent/base/text.h"
-#include "agent/reports/reports.h"
+#include "agent/lib/account.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
+#include "agent/planner/reports.h"
 
 static char *starting_directory(const struct cli_call *call)
 {

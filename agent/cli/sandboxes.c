@@ -1,7 +1,7 @@
 /* paddock status, stop and exec. */
-#include "agent/base/account.h"
-#include "agent/base/paths.h"
 #include "agent/cli/ask.h"
+#include "agent/lib/account.h"
+#include "agent/lib/paths.h"
 
 static void print_sandbox(const json_t *sandbox)
 {

@@ -1,12 +1,12 @@
 /* paddock setup */
-#include "agent/base/member.h"
-#include "agent/base/paths.h"
-#include "agent/base/text.h"
 #include "agent/cli/cli.h"
 #include "agent/enrollment/enrollment.h"
 #include "agent/enrollment/sshd_drop_in.h"
 #include "agent/enrollment/wiring.h"
-#include "agent/wire/designation.h"
+#include "agent/lib/designation.h"
+#include "agent/lib/member.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
 
 static void print_findings(const json_t *report, const char *list, const char *label)
 {

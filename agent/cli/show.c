@@ -1,6 +1,6 @@
 /* paddock show. */
-#include "agent/base/member.h"
 #include "agent/cli/inquiry.h"
+#include "agent/lib/member.h"
 #include "managed/keys.h"
 
 static void print_value(const json_t *value)

@@ -2,5 +2,5 @@
 add_library(enrollment STATIC enroll.c fitness.c folders.c order.c roster.c
     sshd_drop_in.c stack.c stack_line.c system.c wiring.c)
 target_link_libraries(enrollment
-    PUBLIC account PkgConfig::JANSSON
-    PRIVATE managed process wire PkgConfig::SYSTEMD ${CMAKE_DL_LIBS})
+    PUBLIC common
+    PRIVATE managed PkgConfig::SYSTEMD ${CMAKE_DL_LIBS})

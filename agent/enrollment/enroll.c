@@ -1,8 +1,8 @@
 /* Enrolling and releasing. What enroll replaced is noted, so that release can put it back. */
-#include "agent/base/paths.h"
 #include "agent/enrollment/internal.h"
-#include "agent/wire/designation.h"
-#include "agent/wire/directory.h"
+#include "agent/lib/designation.h"
+#include "agent/lib/directory.h"
+#include "agent/lib/paths.h"
 #include "managed/cache.h"
 
 #include <limits.h>

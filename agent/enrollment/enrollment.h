@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "agent/base/account.h"
+#include "agent/lib/account.h"
 
 #include <jansson.h>
 

@@ -1,8 +1,8 @@
 /* The reasons why an account cannot be enrolled on this host. */
-#include "agent/base/paths.h"
-#include "agent/base/process.h"
 #include "agent/enrollment/internal.h"
 #include "agent/enrollment/wiring.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/process.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -1,8 +1,8 @@
 /* What the files behind enrollment.h share. */
 #pragma once
 
-#include "agent/base/text.h"
 #include "agent/enrollment/enrollment.h"
+#include "agent/lib/text.h"
 
 /* Runs a system tool with a fixed PATH and its output on stderr. */
 int enrollment_run(const char *const *argv, char **error);

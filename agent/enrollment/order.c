@@ -1,6 +1,6 @@
 #include "agent/enrollment/order.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 bool order_line_has(const struct stack_line *line, const char *text)
 {

@@ -1,8 +1,8 @@
 /* Where Paddock's lines must stand in one stack. Pure. */
 #pragma once
 
-#include "agent/base/paths.h"
 #include "agent/enrollment/stack.h"
+#include "agent/lib/paths.h"
 
 #define MODULE "pam_paddock.so"
 #define SIGNATURE "# added by paddock setup"

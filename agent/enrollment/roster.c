@@ -1,7 +1,7 @@
 /* Finds the designated accounts, without asking a directory for all that it has unless told to. */
 #include "agent/enrollment/internal.h"
-#include "agent/wire/designation.h"
-#include "agent/wire/directory.h"
+#include "agent/lib/designation.h"
+#include "agent/lib/directory.h"
 
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 /* The drop-in that turns off ssh's remote, agent and X11 forwarding for Paddock's group. */
 #pragma once
 
-#include "agent/base/paths.h"
+#include "agent/lib/paths.h"
 
 #include <jansson.h>
 

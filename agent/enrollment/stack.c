@@ -1,6 +1,6 @@
 #include "agent/enrollment/stack.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 /* One line of pam.conf(5): [-]TYPE CONTROL MODULE [ARGUMENT]..., or Debian's @include FILE. */
-#include "agent/base/cleanup.h"
 #include "agent/enrollment/stack.h"
+#include "agent/lib/cleanup.h"
 
 #include <strings.h>
 

@@ -1,7 +1,7 @@
 /* The host's side: its tools, its account files and Paddock's own users. */
-#include "agent/base/paths.h"
 #include "agent/enrollment/internal.h"
 #include "agent/enrollment/wiring.h"
+#include "agent/lib/paths.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "agent/enrollment/wiring.h"
 
-#include "agent/base/text.h"
 #include "agent/enrollment/order.h"
+#include "agent/lib/text.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

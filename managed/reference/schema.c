@@ -1,4 +1,4 @@
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 #include "managed/names.h"
 #include "managed/reference/reference.h"
 #include "managed/report.h"

@@ -27,7 +27,7 @@ def census(host: Host) -> tuple[float, int]:
 
 
 def wake_ups(host: Host, seconds: float) -> float:
-    time.sleep(min(seconds, 7))  # past the keeper's one timer after a command
+    time.sleep(min(seconds, 7))  # past the broker's one timer after a command
     before = census(host)[1]
     time.sleep(seconds)
     return (census(host)[1] - before) / seconds

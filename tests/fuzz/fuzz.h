@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 
 #include <stdint.h>
 

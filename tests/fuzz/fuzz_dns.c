@@ -1,5 +1,5 @@
 /* A packet for the stub resolver. */
-#include "agent/egress/worker/parse/dns.h"
+#include "agent/proxy/parse/dns.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* A repository's config file. */
-#include "agent/views/gitconfig.h"
+#include "managed/gitconfig.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* The first bytes of a tunnel. */
-#include "agent/egress/worker/parse/hello.h"
+#include "agent/proxy/parse/hello.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

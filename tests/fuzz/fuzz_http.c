@@ -1,5 +1,5 @@
 /* An HTTP message, read in pieces whose size the last byte gives. */
-#include "agent/egress/worker/parse/message.h"
+#include "agent/proxy/parse/message.h"
 #include "tests/fuzz/fuzz.h"
 
 /* The head is written anew from these, so a line break in one would add a field. */

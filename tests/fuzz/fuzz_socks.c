@@ -1,5 +1,5 @@
 /* The first bytes from a SOCKS5 client or server. */
-#include "agent/egress/worker/parse/socks.h"
+#include "agent/proxy/parse/socks.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* A text to replace, a newline, and a stream, cut into pieces whose size the last byte gives. */
-#include "agent/egress/worker/parse/swap.h"
+#include "agent/proxy/parse/swap.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

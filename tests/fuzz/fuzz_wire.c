@@ -1,5 +1,5 @@
 /* A message's bytes, which arrive on a socket in two parts. */
-#include "agent/wire/environment.h"
+#include "agent/lib/environment.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 /* The part that the fuzzers of the two settings readers share. */
 #pragma once
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/advice.h"
 #include "managed/changes.h"
 #include "managed/merge.h"

@@ -171,7 +171,7 @@ def test_a_million_records_stream_in_bounded_memory(collector):
 
 
 def test_every_event_has_a_catalogue_entry(machine):
-    source = "".join((CHECKOUT / f"agent/audit/events.{end}").read_text() for end in "ch")
+    source = "".join((CHECKOUT / f"agent/lib/audit/events.{end}").read_text() for end in "ch")
     known = machine.run("journalctl --update-catalog && journalctl --list-catalog").ok()
     ours = re.findall(r"^(\w+) paddock:", known, re.M)
     assert sorted(ours) == sorted(re.findall(r'"([0-9a-f]{32})"', source))

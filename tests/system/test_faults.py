@@ -55,7 +55,7 @@ def fallback_records(host):
 
 
 @pytest.mark.parametrize("victims", [
-    ("paddockd", "paddock-keeper", "paddock-egress"),
+    ("paddockd", "paddock-broker", "paddock-egress"),
     ("paddockd", "paddock-egress", "paddock-init", "bwrap"),
 ], ids=["daemon", "sandbox"])  # fmt: skip
 @pytest.mark.full
@@ -179,7 +179,7 @@ def test_a_bwrap_that_dies_and_leaves_its_child_refuses_without_waiting_for_it(h
     assert host.shell(CONFINED).ok() == "1\n" and pids(host, "sleep") == []
 
 
-@pytest.mark.parametrize("name", ["paddockd", "paddock-keeper"])
+@pytest.mark.parametrize("name", ["paddockd", "paddock-broker"])
 def test_descriptor_exhaustion_refuses_and_passes(host, name):
     job = start_job(host, "shell")
     (pid,) = pids(host, name)
@@ -187,13 +187,13 @@ def test_descriptor_exhaustion_refuses_and_passes(host, name):
     for spare in range(16):
         host.run(f"prlimit --pid {pid} --nofile={in_use + spare}:").ok()
         caller = host.spawn(host.door("shell", CONFINED))
-        if name == "paddock-keeper" and spare == 0:
+        if name == "paddock-broker" and spare == 0:
             assert_others_carry_on(host)
         # A caller may have to wait in the socket's queue.
         host.run(f"sleep 0.2; prlimit --pid {pid} --nofile=4096:").ok()
         assert_ran_or_refused(caller.result())
     assert pid in pids(host, name)
-    # A keeper that cannot repair a view for a second ends what runs in it.
+    # A broker that cannot repair a view for a second ends what runs in it.
     if name == "paddockd" or not host.records("killed"):
         assert is_alive(job)
     else:

@@ -163,11 +163,11 @@ def test_reservations_are_swept_after_a_crash(host):
     Running(host)
     frame = json.loads(host.run("paddock status --json").ok())[0]["pid"]
     daemon = host.services["paddockd"].outer_pid()
-    keepers = Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()
+    brokers = Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()
     os.kill(daemon, signal.SIGSTOP)
-    for keeper in keepers:
+    for broker in brokers:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(int(keeper), signal.SIGKILL)
+            os.kill(int(broker), signal.SIGKILL)
     host.stop("paddockd", signal.SIGKILL)
     host.run(["kill", "-KILL", frame]).ok()
     assert host.exists(f"{WORK}/.claude")

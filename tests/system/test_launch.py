@@ -118,9 +118,9 @@ def test_reports_say_who_may_ask(host):
         host.ssh(command).ok()
 
 
-def test_the_keeper_outlasts_its_sandboxes(host):
+def test_the_broker_outlasts_its_sandboxes(host):
     host.shell("true").ok()
-    keeper = host.run("pgrep -f 'paddockd --keepe[r]'").ok()
+    broker = host.run("pgrep -f 'paddockd --broke[r]'").ok()
     round_trip = "paddock stop agent && runuser -u agent -- true"
     host.run(f"for i in $(seq 40); do {round_trip} || exit; done").ok()
-    assert host.run("pgrep -f 'paddockd --keepe[r]'").ok() == keeper
+    assert host.run("pgrep -f 'paddockd --broke[r]'").ok() == broker

@@ -184,12 +184,12 @@ def test_900_commands_at_once_all_run(host):
     gate = host.spawn("flock /home/agent/work/gate sh -c 'echo held; read -r _'")
     assert gate.stdout.readline() == "held\n"
     host.shell("true").ok()
-    keeper = host.run("pgrep -x paddock-keeper").ok().strip()
-    host.run(["kill", "-STOP", keeper]).ok()
+    broker = host.run("pgrep -x paddock-broker").ok().strip()
+    host.run(["kill", "-STOP", broker]).ok()
     one = "paddock-sh -c 'echo >> up; exec flock -s gate echo ran' < /dev/null"
     batch = host.spawn(f"for n in {{1..900}}; do {one} & done; echo started; wait", user="agent", cwd="/home/agent/work")
     assert batch.stdout.readline() == "started\n"
-    host.run(["kill", "-CONT", keeper]).ok()
+    host.run(["kill", "-CONT", broker]).ok()
     wait_for(lambda: host.run("wc -l < /home/agent/work/up").stdout == "900\n", "all to start", 120)
     gate.result("\n")
     assert batch.result(timeout=120).ok() == "ran\n" * 900
@@ -210,10 +210,10 @@ for _ in sys.stdin:
 
 
 def test_every_refusal_is_counted(host):
-    """With the keeper stopped, the daemon's first process refuses what its queue cannot hold."""
+    """With the broker stopped, the daemon's first process refuses what its queue cannot hold."""
     host.shell("true").ok()
-    keeper = host.run("pgrep -x paddock-keeper").ok().strip()
-    host.run(["kill", "-STOP", keeper]).ok()
+    broker = host.run("pgrep -x paddock-broker").ok().strip()
+    host.run(["kill", "-STOP", broker]).ok()
     callers = host.spawn(["python3", "-c", CALLERS], user="agent")
     assert callers.stdout.readline() == "connected\n"
 
@@ -226,6 +226,6 @@ def test_every_refusal_is_counted(host):
 
     wait_for(lambda: 0 < recorded() == refused(), "the first process's refusals")
     assert refused() <= 4000 - 1024
-    host.run(["kill", "-CONT", keeper]).ok()
-    wait_for(lambda: 4000 - 1024 <= recorded() == refused(), "the keeper's refusals")
+    host.run(["kill", "-CONT", broker]).ok()
+    wait_for(lambda: 4000 - 1024 <= recorded() == refused(), "the broker's refusals")
     assert len(audit(host, "--event=refused")) < 200

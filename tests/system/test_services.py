@@ -135,7 +135,7 @@ def test_a_disk_that_was_unmounted_while_no_daemon_ran_is_let_go(host):
     device = mount_disk(host, "/srv/disk")
     inside(host, "cat /srv/disk/file")
     host.stop("paddockd")
-    wait_for(lambda: not host.run("pgrep paddock-keeper").stdout, "the keeper to end")
+    wait_for(lambda: not host.run("pgrep paddock-broker").stdout, "the broker to end")
     host.run("umount /srv/disk").ok()
     assert users_of(host, device)
     host.start("paddockd")

@@ -1,3 +1,3 @@
-unit_test(moment trail)
-unit_test(trail trail)
+unit_test(timestamp reader)
+unit_test(reader reader)
 unit_test(budget audit)

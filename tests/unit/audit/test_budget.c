@@ -1,6 +1,6 @@
-#include "agent/audit/budget.h"
-#include "agent/audit/counter.h"
-#include "agent/audit/record.h"
+#include "agent/lib/audit/budget.h"
+#include "agent/lib/audit/counter.h"
+#include "agent/lib/audit/record.h"
 #include "tests/unit/unit.h"
 
 #include <sys/param.h>

@@ -1,6 +1,6 @@
-#include "agent/base/cleanup.h"
-#include "agent/base/paths.h"
-#include "agent/wire/designation.h"
+#include "agent/lib/cleanup.h"
+#include "agent/lib/designation.h"
+#include "agent/lib/paths.h"
 #include "tests/unit/unit.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* Each call has arguments that the kernel itself rejects, so none has any effect. */
-#include "agent/sandbox/filter.h"
-#include "agent/wire/join.h"
+#include "agent/lib/join.h"
+#include "agent/root/base/filter.h"
 #include "tests/unit/unit.h"
 
 #include <sched.h>

@@ -1,5 +1,5 @@
-#include "agent/base/cleanup.h"
-#include "agent/keeper/invocation.h"
+#include "agent/lib/cleanup.h"
+#include "agent/lib/invocation.h"
 #include "tests/unit/unit.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

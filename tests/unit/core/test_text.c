@@ -1,4 +1,4 @@
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "tests/unit/unit.h"
 
 static void escapes_what_a_terminal_would_obey(void)

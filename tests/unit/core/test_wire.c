@@ -1,5 +1,5 @@
-#include "agent/wire/environment.h"
-#include "agent/wire/message.h"
+#include "agent/lib/environment.h"
+#include "agent/lib/message.h"
 #include "tests/unit/unit.h"
 
 #include <sys/socket.h>

@@ -1,3 +1,3 @@
-unit_test(egress_rules egress_common)
-unit_test(egress_parsers egress_parse)
-unit_test(egress_masking egress_control egress_parse)
+unit_test(egress_rules managed)
+unit_test(egress_parsers proxy_parse)
+unit_test(egress_masking planner proxy_parse)

@@ -1,5 +1,5 @@
-#include "agent/egress/root/secrets.h"
-#include "agent/egress/worker/parse/swap.h"
+#include "agent/planner/masking/secrets.h"
+#include "agent/proxy/parse/swap.h"
 #include "tests/unit/unit.h"
 
 #define ROUNDS 5000

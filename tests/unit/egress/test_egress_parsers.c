@@ -1,7 +1,7 @@
-#include "agent/egress/worker/parse/dns.h"
-#include "agent/egress/worker/parse/hello.h"
-#include "agent/egress/worker/parse/message.h"
-#include "agent/egress/worker/parse/socks.h"
+#include "agent/proxy/parse/dns.h"
+#include "agent/proxy/parse/hello.h"
+#include "agent/proxy/parse/message.h"
+#include "agent/proxy/parse/socks.h"
 #include "tests/unit/unit.h"
 
 #define BYTES(literal) (literal), sizeof(literal) - 1

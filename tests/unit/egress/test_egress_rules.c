@@ -1,7 +1,7 @@
 /* The address rules, as pure functions. Nothing here opens a socket. */
-#include "agent/egress/common/rules.h"
+#include "managed/network_rules.h"
 
-#include "agent/base/cleanup.h"
+#include "agent/lib/cleanup.h"
 #include "tests/unit/unit.h"
 
 #define ANY "{'allow': [{'pattern': '*'}]"

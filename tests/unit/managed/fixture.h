@@ -1,7 +1,7 @@
 /* Settings for tests: from texts in memory, or from files in a scratch folder. */
 #pragma once
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/cache.h"
 #include "managed/merge.h"
 #include "tests/unit/unit.h"

@@ -1,7 +1,7 @@
 add_library(views_scratch STATIC scratch.c)
-target_link_libraries(views_scratch PUBLIC views)
+target_link_libraries(views_scratch PUBLIC planner)
 
-unit_test(gitconfig views)
+unit_test(gitconfig managed)
 unit_test(layout views_scratch)
 unit_test(plan views_scratch)
 unit_test(walk views_scratch)

@@ -1,6 +1,6 @@
 #include "tests/unit/views/scratch.h"
 
-#include "agent/base/text.h"
+#include "agent/lib/text.h"
 #include "managed/cache.h"
 
 #include <err.h>

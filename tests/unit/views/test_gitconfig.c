@@ -1,5 +1,5 @@
-#include "agent/base/text.h"
-#include "agent/views/gitconfig.h"
+#include "agent/lib/text.h"
+#include "managed/gitconfig.h"
 #include "tests/unit/unit.h"
 
 static char *flatten(const char *text)

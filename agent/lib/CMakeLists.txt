@@ -1,0 +1,27 @@
+# A program gets only those files of a static library that it calls.
+
+# The static shell and the PAM module link these two. The shell cannot load a name service.
+add_library(lib STATIC
+    call.c designation.c environment.c join.c message.c process.c supervise.c text.c)
+add_library(directory STATIC directory.c)
+target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
+
+add_library(common STATIC account.c channel.c identity.c invocation.c list.c path.c spawn.c)
+target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
+
+add_library(confine STATIC confine.c)
+target_link_libraries(confine PUBLIC PkgConfig::SECCOMP)
+
+add_library(certificate STATIC certificate.c)
+target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)
+
+add_library(audit STATIC
+    audit/audit.c audit/budget.c audit/counter.c audit/events.c audit/journal.c audit/logfile.c
+    audit/record.c audit/spool.c)
+target_link_libraries(audit PUBLIC common PkgConfig::SYSTEMD)
+
+add_library(reader STATIC
+    reader/cuts.c reader/fallback.c reader/gaps.c reader/reader.c reader/summary.c
+    reader/timestamp.c reader/twins.c reader/unconfined.c)
+target_link_libraries(reader PUBLIC audit)

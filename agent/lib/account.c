@@ -1,0 +1,206 @@
+#include "agent/lib/account.h"
+
+#include "agent/lib/designation.h"
+#include "agent/lib/directory.h"
+#include "agent/lib/text.h"
+
+#include <grp.h>
+#include <shadow.h>
+#include <time.h>
+
+void account_free(struct account *account)
+{
+    if (!account)
+        return;
+    for (char **group = account->groups; group && *group; group++)
+        free(*group);
+    free(account->groups);
+    free(account->gids);
+    free(account->old_note);
+    free(account->note);
+    free(account);
+}
+
+void account_freep(struct account **account)
+{
+    account_free(*account);
+}
+
+static int find_gids(struct account *account)
+{
+    int found = -1;
+
+    for (account->n_gids = 32; found < 0;) {
+        free(account->gids);
+        account->gids = calloc(account->n_gids, sizeof(gid_t));
+        if (!account->gids)
+            return -ENOMEM;
+        found = getgrouplist(account->entry.pw_name, account->entry.pw_gid, account->gids,
+                             &account->n_gids);
+    }
+    return 0;
+}
+
+static int add_group(struct account *account, const char *prefix, const char *name)
+{
+    char **groups = reallocarray(account->groups, account->n_groups + 2, sizeof(*groups));
+
+    if (!groups)
+        return -ENOMEM;
+    account->groups = groups;
+    groups[account->n_groups + 1] = NULL;
+    groups[account->n_groups] = text_format("%s%s", prefix, name);
+    return groups[account->n_groups++] ? 0 : -ENOMEM;
+}
+
+/* A group may have no name. A failed look-up is an error, since a profile may hang on it. */
+static int find_groups(struct account *account)
+{
+    int result = (account->groups = calloc(1, sizeof(char *))) ? find_gids(account) : -ENOMEM;
+
+    for (int i = 0; result == 0 && i < account->n_gids; i++) {
+        const struct group *group;
+
+        errno = 0;
+        group = getgrgid(account->gids[i]);
+        if (!group && errno != 0 && errno != ENOENT && errno != ESRCH)
+            return -errno;
+        if (group)
+            result = add_group(account, "", group->gr_name);
+    }
+    return result;
+}
+
+static bool has_group(const struct account *account, const char *name)
+{
+    for (size_t i = 0; i < account->n_groups; i++)
+        if (streq(account->groups[i], name))
+            return true;
+    return false;
+}
+
+/* Gives a group that was noted back to an account whose look-up came back short. */
+static int recall_group(struct account *account, const char *line, FILE *note)
+{
+    const char *name = line + 1;
+    enum membership now;
+
+    if (has_group(account, name))
+        return fprintf(note, "%s\n", line) < 0 ? -ENOMEM : 0;
+    now = directory_membership(&account->entry, name);
+    if (directory_confirms_end((enum membership)line[0], now))
+        return 0;
+    fprintf(note, "%s\n", line);
+    return add_group(account,
+                     now == MEMBERSHIP_LISTED || now == MEMBERSHIP_IMPLIED ? "" : SETTINGS_IN_DOUBT,
+                     name);
+}
+
+static void note_group(const struct account *account, const char *name, FILE *note)
+{
+    enum membership now = MEMBERSHIP_UNKNOWN;
+
+    if (directory_noted(account->old_note, name) == MEMBERSHIP_UNKNOWN &&
+        designation_is_in_group(&account->entry, DESIGNATION_GROUP_FILE, name) == 0)
+        now = directory_membership(&account->entry, name);
+    if (now == MEMBERSHIP_LISTED || now == MEMBERSHIP_IMPLIED)
+        fprintf(note, "%c%s\n", now, name);
+}
+
+static int compare_with_note(struct account *account)
+{
+    CLEANUP(freep) char *lines = NULL;
+    size_t size, n_found = account->n_groups;
+    int result = directory_read_note(account->entry.pw_name, &account->old_note);
+    FILE *note;
+
+    if (result < 0 || (!account->old_note && !directory_is_in_use()))
+        return result;
+    if (!(lines = strdup(account->old_note ? account->old_note : "")) ||
+        !(note = open_memstream(&account->note, &size)))
+        return -ENOMEM;
+    if (!has_group(account, PADDOCK_GROUP))
+        note_group(account, PADDOCK_GROUP, note);
+    for (char *rest = lines, *line; result == 0 && (line = strsep(&rest, "\n"));)
+        result = *line ? recall_group(account, line, note) : 0;
+    for (size_t i = 0; i < n_found; i++)
+        note_group(account, account->groups[i], note);
+    return fclose(note) != 0 ? -ENOMEM : result;
+}
+
+static int find_memberships(struct account *account)
+{
+    int result = find_groups(account);
+
+    if (result < 0 || (result = directory_designates(&account->entry)) <= 0)
+        return result;
+    account->designated = true;
+    return compare_with_note(account);
+}
+
+int account_remember(const struct account *account)
+{
+    const char *name = account->entry.pw_name, *note = account->note;
+
+    if (note && !*note && designation_find_local(name))
+        note = NULL;
+    if (account->designated &&
+        (note && account->old_note ? streq(note, account->old_note) : note == account->old_note))
+        return 0;
+    return directory_write_note(name, note);
+}
+
+int account_find(const char *name, uid_t uid, struct account **account, char **error)
+{
+    CLEANUP(account_freep) struct account *found = calloc(1, sizeof(*found));
+    struct passwd *entry = NULL;
+    int result;
+
+    if (!found)
+        return text_fail(error, -ENOMEM, "out of memory");
+    if (name)
+        result = -getpwnam_r(name, &found->entry, found->strings, sizeof(found->strings), &entry);
+    else
+        result = -getpwuid_r(uid, &found->entry, found->strings, sizeof(found->strings), &entry);
+    if (result == 0 && !entry)
+        return name ? text_fail(error, -ESRCH, "there is no account named \"%s\"", name)
+                    : text_fail(error, -ESRCH, "there is no account with uid %u", uid);
+    if (result < 0 || (result = find_memberships(found)) < 0)
+        return text_fail(error, result, "cannot look up the account: %s", strerror(-result));
+    found->identity = (struct settings_account){
+        .name = found->entry.pw_name,
+        .uid = found->entry.pw_uid,
+        .gid = found->entry.pw_gid,
+        .home = found->entry.pw_dir,
+        .groups = (const char *const *)found->groups,
+    };
+    *account = take_ptr(&found);
+    return 0;
+}
+
+bool account_equal(const struct account *a, const struct account *b)
+{
+    size_t i = 0;
+
+    while (a->groups[i] && b->groups[i] && streq(a->groups[i], b->groups[i]))
+        i++;
+    return !a->groups[i] && !b->groups[i] && a->entry.pw_uid == b->entry.pw_uid &&
+           a->entry.pw_gid == b->entry.pw_gid && streq(a->entry.pw_name, b->entry.pw_name) &&
+           streq(a->entry.pw_dir, b->entry.pw_dir) && a->n_gids == b->n_gids &&
+           memcmp(a->gids, b->gids, a->n_gids * sizeof(gid_t)) == 0;
+}
+
+/* The fields count days, and are -1 if they are empty. */
+bool account_password_has_expired(const char *name)
+{
+    const struct spwd *entry = getspnam(name);
+    long today = time(NULL) / (24 * 60 * 60);
+
+    return entry && (entry->sp_lstchg == 0 || (entry->sp_lstchg > 0 && entry->sp_max >= 0 &&
+                                               today - entry->sp_lstchg > entry->sp_max));
+}
+
+int account_take_groups(const struct account *account)
+{
+    return setgroups(account->n_gids, account->gids) < 0 ? -errno : 0;
+}

@@ -1,0 +1,99 @@
+#include "agent/lib/identity.h"
+
+#include "agent/lib/cleanup.h"
+
+#include <linux/openat2.h>
+#include <sys/fsuid.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static struct identity become(uid_t uid, gid_t gid, mode_t mask)
+{
+    struct identity before = {.gid = setfsgid(gid), .umask = umask(mask)};
+
+    before.uid = setfsuid(uid);
+    return before;
+}
+
+struct identity identity_assume(const struct settings_account *account)
+{
+    return become(account->uid, account->gid, 022);
+}
+
+struct identity identity_suspend(void)
+{
+    return become(geteuid(), getegid(), 022);
+}
+
+void identity_restore(const struct identity *before)
+{
+    int saved = errno;
+
+    become(before->uid, before->gid, before->umask);
+    errno = saved;
+}
+
+int identity_open(int root, const char *path, int flags)
+{
+    struct open_how how = {
+        .flags = flags | O_CLOEXEC | O_NOFOLLOW,
+        .resolve = RESOLVE_NO_SYMLINKS,
+    };
+    int fd;
+
+    path += strspn(path, "/");
+    fd = (int)syscall(SYS_openat2, root, *path ? path : ".", &how, sizeof(how));
+    return fd < 0 ? -errno : fd;
+}
+
+int identity_open_past_modes(int root, const char *path, int flags)
+{
+    int fd = identity_open(root, path, flags);
+
+    if (fd == -EACCES) {
+        CLEANUP(identity_restore) struct identity before = identity_suspend();
+
+        fd = identity_open(root, path, flags);
+    }
+    return fd;
+}
+
+uid_t identity_assumed_uid(void)
+{
+    return (uid_t)setfsuid((uid_t)-1);
+}
+
+int identity_open_listing(int root, const char *path, bool as_account)
+{
+    CLEANUP(closep) int fd = identity_open(root, path, O_RDONLY | O_DIRECTORY);
+    struct stat status;
+
+    if (fd != -EACCES)
+        return fd < 0 ? fd : take_fd(&fd);
+    fd = identity_open_past_modes(root, path, O_RDONLY | O_DIRECTORY);
+    if (fd >= 0 && as_account &&
+        (fstat(fd, &status) < 0 || status.st_uid != identity_assumed_uid()))
+        return -EACCES;
+    return fd < 0 ? fd : take_fd(&fd);
+}
+
+/* The kernel charges the effective uid, and a change of that resets the file-system identity. */
+int identity_open_inotify(void)
+{
+    uid_t account = identity_assumed_uid(), own = geteuid();
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    int fd = seteuid(account) < 0 ? -1 : inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+
+    if (seteuid(own) < 0)
+        abort();
+    return fd;
+}
+
+struct fd_path identity_fd_path(int fd)
+{
+    struct fd_path path;
+
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
+}

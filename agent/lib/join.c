@@ -1,0 +1,160 @@
+#include "agent/lib/join.h"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/landlock.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+/* Newer than the kernel headers of the supported distributions. */
+#define ACCESS_REFER (1ULL << 13)
+#define ACCESS_RESOLVE_UNIX (1ULL << 16)
+#define WAIT_KILLABLE (1U << 5)
+
+int join_namespaces(const struct wire_message *answer)
+{
+    if (answer->n_fds <= JOIN_FILTER)
+        return -EBADMSG;
+    if (setns(answer->fds[JOIN_VIEW], CLONE_NEWNS) < 0 ||
+        setns(answer->fds[JOIN_BASE], CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC) < 0)
+        return -errno;
+    return 0;
+}
+
+static int open_in(int root, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+    return fd < 0 ? -errno : fd;
+}
+
+int join_open(const char *path)
+{
+    return open_in(AT_FDCWD, path);
+}
+
+static int change_directory(const char *path)
+{
+    CLEANUP(closep) int fd = join_open(path);
+
+    return fd < 0 ? fd : fchdir(fd) < 0 ? -errno : 0;
+}
+
+/* An NFS server may take root for nobody, and then only the account can get there. */
+static int try_as_both(int (*action)(const char *path), const char *path, uid_t account)
+{
+    int result = action(path);
+
+    if (result == -EACCES && account != 0) {
+        uid_t before = setfsuid(account);
+
+        result = action(path);
+        setfsuid(before);
+    }
+    return result;
+}
+
+int join_change_directory(const char *path, uid_t account)
+{
+    return try_as_both(change_directory, path, account);
+}
+
+/* Every ruleset denies moves between folders unless it handles and grants REFER. */
+static int create_ruleset(void)
+{
+    struct landlock_ruleset_attr handled = {ACCESS_RESOLVE_UNIX | ACCESS_REFER};
+    int fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+
+    if (fd < 0 && (errno == ENOSYS || errno == EINVAL || errno == EPERM))
+        return -EOPNOTSUPP;
+    return fd < 0 ? -errno : fd;
+}
+
+bool join_has_landlock(void)
+{
+    CLEANUP(closep) int ruleset = create_ruleset();
+
+    return ruleset >= 0;
+}
+
+/* Takes the descriptor. A path that could not be opened gets no rule, which only narrows. */
+static int grant(int ruleset, int path, uint64_t access)
+{
+    CLEANUP(closep) int fd = path;
+    struct landlock_path_beneath_attr rule = {access, fd};
+
+    if (fd >= 0 &&
+        syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+        return -errno;
+    return 0;
+}
+
+static int restrict_sockets(const struct wire_message *answer, int host_root)
+{
+    CLEANUP(closep) int ruleset = create_ruleset();
+    int result = ruleset < 0 ? ruleset : grant(ruleset, join_open("/"), ACCESS_REFER);
+
+    WIRE_EACH (path, answer, WIRE_SOCKET_PATH)
+        if (result == 0)
+            result = grant(ruleset, try_as_both(join_open, path, answer->header.account),
+                           ACCESS_RESOLVE_UNIX);
+    WIRE_EACH (path, answer, WIRE_HOST_SOCKET_PATH)
+        if (result == 0 && host_root >= 0)
+            result = grant(ruleset, open_in(host_root, path + 1), ACCESS_RESOLVE_UNIX);
+    if (result == 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        return -errno;
+    return result;
+}
+
+/* SPEC_ALLOW: before Linux 5.16 a filter would also switch on costly speculation barriers. */
+static int load_filter(int fd, unsigned flags)
+{
+    struct sock_filter code[BPF_MAXINSNS];
+    ssize_t size = pread(fd, code, sizeof(code), 0);
+    struct sock_fprog program = {size / sizeof(code[0]), code};
+    long result = size < 0 ? -1
+                           : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                                     SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags, &program);
+
+    return result < 0 ? -errno : (int)result;
+}
+
+/* WAIT_KILLABLE, from Linux 5.19, keeps signals from interrupting a call that is being recorded. */
+static int load_filter_for(int fd, int recorder)
+{
+    CLEANUP(wire_clear) struct wire_message handover = WIRE_MESSAGE(WIRE_START);
+    CLEANUP(closep)
+    int listener = load_filter(fd, SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE);
+
+    if (listener == -EINVAL)
+        listener = load_filter(fd, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    if (listener < 0)
+        return listener;
+    wire_add_fd(&handover, listener);
+    return wire_send(recorder, &handover);
+}
+
+int join_restrict_service(const struct wire_message *answer, int host_root)
+{
+    int result = 0;
+
+    if (answer->n_fds <= JOIN_FILTER)
+        return -EBADMSG;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return -errno;
+    if (wire_get(answer, WIRE_SOCKET_PATH))
+        result = restrict_sockets(answer, host_root);
+    if (result == 0 && answer->n_fds > JOIN_RECORDER)
+        return load_filter_for(answer->fds[JOIN_FILTER], answer->fds[JOIN_RECORDER]);
+    return result < 0 ? result : load_filter(answer->fds[JOIN_FILTER], 0);
+}
+
+int join_restrict(const struct wire_message *answer)
+{
+    return join_restrict_service(answer, -1);
+}

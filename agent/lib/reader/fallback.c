@@ -1,0 +1,146 @@
+#include "agent/lib/reader/fallback.h"
+
+#include "agent/lib/cleanup.h"
+#include "agent/lib/reader/reader.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+struct file {
+    struct file *next;
+    FILE *stream;
+    ino_t inode; /* rotation changes the name */
+    bool drained;
+    json_t *ahead;
+    uint64_t time; /* of that record */
+};
+
+struct fallback {
+    const char *directory;
+    struct file *files;
+    uint64_t unreadable;
+};
+
+static int take_up(struct fallback *fallback, int directory, const char *name)
+{
+    CLEANUP(closep) int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat about;
+    struct file *file;
+
+    if (fd < 0 || fstat(fd, &about) < 0)
+        return errno == ENOENT ? 0 : -errno;
+    for (file = fallback->files; file; file = file->next)
+        if (file->inode == about.st_ino)
+            return 0;
+    if (!S_ISREG(about.st_mode))
+        return 0;
+    if (!(file = calloc(1, sizeof(*file))) || !(file->stream = fdopen(fd, "r"))) {
+        free(file);
+        return -ENOMEM;
+    }
+    take_fd(&fd);
+    file->inode = about.st_ino;
+    file->next = fallback->files;
+    fallback->files = file;
+    return 0;
+}
+
+int fallback_refresh(struct fallback *fallback)
+{
+    CLEANUP(closedirp) DIR *list = opendir(fallback->directory);
+    const struct dirent *entry;
+    int result = 0;
+
+    if (!list)
+        return errno == ENOENT ? 0 : -errno;
+    for (struct file *file = fallback->files; file; file = file->next) {
+        file->drained = false;
+        clearerr(file->stream);
+    }
+    while (result == 0 && (entry = readdir(list)))
+        if (fnmatch("*.jsonl", entry->d_name, 0) == 0 ||
+            fnmatch("*.jsonl[.-]*[0-9]", entry->d_name, 0) == 0)
+            result = take_up(fallback, dirfd(list), entry->d_name);
+    return result;
+}
+
+/* A last line without its newline is still being written, and is read again later. */
+static int advance(struct fallback *fallback, struct file *file)
+{
+    CLEANUP(freep) char *line = NULL;
+    size_t capacity = 0;
+
+    while (!file->ahead && !file->drained) {
+        ssize_t length = getline(&line, &capacity, file->stream);
+
+        if (length < 0 || line[length - 1] != '\n') {
+            file->drained = true;
+            if (!feof(file->stream) || (length > 0 && fseeko(file->stream, -length, SEEK_CUR) < 0))
+                return -errno;
+            return 0;
+        }
+        file->ahead = json_loadb(line, length, 0, NULL);
+        file->time = reader_time(file->ahead);
+        if (file->time == 0) {
+            json_decref(take_ptr(&file->ahead));
+            fallback->unreadable++;
+        }
+    }
+    return 0;
+}
+
+/* A whole record comes before its cut twin, which has the same time. */
+int fallback_next(struct fallback *fallback, uint64_t limit, json_t **record)
+{
+    struct file *earliest = NULL;
+
+    for (struct file *file = fallback->files; file; file = file->next) {
+        int result = advance(fallback, file);
+
+        if (result < 0)
+            return result;
+        if (file->ahead &&
+            (file->time < limit || (earliest && file->time == limit &&
+                                    json_object_get(file->ahead, "PADDOCK_OVERFLOW")))) {
+            earliest = file;
+            limit = file->time;
+        }
+    }
+    if (earliest)
+        *record = take_ptr(&earliest->ahead);
+    return 0;
+}
+
+uint64_t fallback_unreadable(const struct fallback *fallback)
+{
+    return fallback->unreadable;
+}
+
+int fallback_open(const char *directory, struct fallback **fallback)
+{
+    struct fallback *opened = calloc(1, sizeof(*opened));
+    int result;
+
+    if (!opened)
+        return -ENOMEM;
+    opened->directory = directory;
+    if ((result = fallback_refresh(opened)) < 0)
+        fallback_free(opened);
+    else
+        *fallback = opened;
+    return result;
+}
+
+void fallback_free(struct fallback *fallback)
+{
+    while (fallback && fallback->files) {
+        struct file *file = fallback->files;
+
+        fallback->files = file->next;
+        fclose(file->stream);
+        json_decref(file->ahead);
+        free(file);
+    }
+    free(fallback);
+}

@@ -1,0 +1,49 @@
+/*
+ * Reads audit records in time order, from the journal and from the fallback files, one at a time.
+ * A record is a JSON object of texts, with the names that `journalctl -o json` uses.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct reader;
+
+/* Times are microseconds since 1970. The texts must outlive the reader. */
+struct reader_query {
+    const char *directory; /* of collected journals and fallback files; NULL for this host's */
+    const char *account;   /* or NULL */
+    uint32_t events;       /* a bit for each enum audit_event; 0 for all */
+    bool only_unconfined;
+    uint64_t since;
+    uint64_t until; /* the first moment that is left out; UINT64_MAX for none */
+};
+
+/* *error is one line that the caller frees. */
+int reader_open(const struct reader_query *query, struct reader **reader, char **error);
+void reader_freep(struct reader **reader);
+
+/* Gives 1 and a reference that the caller drops, or 0 when there is no more for now. */
+int reader_next(struct reader *reader, json_t **record);
+
+/* Waits until there may be more, for at most the given time. */
+int reader_wait(struct reader *reader, unsigned milliseconds);
+
+/* How many lines of the fallback files were not records. */
+uint64_t reader_unreadable(const struct reader *reader);
+
+/* Whether journald's own fields say that the record came from one of Paddock's root programs. */
+bool reader_is_trusted(const json_t *record);
+
+/* "" for a field that is missing. */
+const char *reader_text(const json_t *record, const char *field);
+uint64_t reader_number(const json_t *record, const char *field);
+
+static inline uint64_t reader_time(const json_t *record)
+{
+    return reader_number(record, "__REALTIME_TIMESTAMP");
+}
+
+/* The object under this key, made empty if need be, or NULL. Owned by the parent. */
+json_t *reader_group(json_t *parent, const char *key);

@@ -1,0 +1,126 @@
+#include "agent/lib/reader/summary.h"
+
+#include "agent/lib/cleanup.h"
+#include "agent/lib/reader/reader.h"
+
+#define INVALID "invalid"
+
+const struct summary_count summary_counts[] = {
+    {"sessions", "session-open"},
+    {"commands", "command"},
+    {"programs", "exec"},
+    {"connections", "egress", "PADDOCK_VERDICT", "allow"},
+    {"denials", "egress", "PADDOCK_VERDICT", "deny"},
+    {"refusals", "refused"},
+    {"unconfined", NULL, "PADDOCK_CONFINED", "no"},
+    {"strays", "stray"},
+    {NULL},
+};
+
+static bool applies(const struct summary_count *count, const json_t *record, const char *event)
+{
+    return (count->event ? streq(count->event, event)
+                         : streq(event, "command") || streq(event, "session-open")) &&
+           (!count->field || streq(reader_text(record, count->field), count->value));
+}
+
+/* In a flood, one egress record stands for many requests. */
+static json_int_t weight(const json_t *record)
+{
+    uint64_t count = reader_number(record, "PADDOCK_COUNT");
+
+    return count > 0 && count <= UINT32_MAX ? (json_int_t)count : 1;
+}
+
+static json_t *find_account(json_t *accounts, const char *name)
+{
+    json_t *account = json_object_get(accounts, name);
+
+    if (account)
+        return account;
+    account = json_pack("{sssn}", "account", name, "settings");
+    if (json_object_set_new(accounts, name, account) < 0)
+        return NULL;
+    for (const struct summary_count *count = summary_counts; count->name; count++)
+        if (json_object_set_new(account, count->name, json_integer(0)) < 0)
+            return NULL;
+    return account;
+}
+
+int summary_add(json_t *state, const json_t *record)
+{
+    json_t *host = reader_group(state, reader_text(record, "_HOSTNAME")), *account;
+    json_t *digest = json_object_get(record, "PADDOCK_POLICY");
+    const char *event = reader_text(record, "PADDOCK_EVENT");
+    const char *name = reader_text(record, "PADDOCK_ACCOUNT");
+
+    if (streq(event, "policy-invalid") || (streq(event, "heartbeat") && !digest))
+        return json_object_set_new(host, "policy", json_string(INVALID)) < 0 ? -ENOMEM : 0;
+    if (streq(event, "policy-loaded") || streq(event, "heartbeat"))
+        return digest && json_object_set(host, "policy", digest) < 0 ? -ENOMEM : 0;
+    if (!*name)
+        return 0;
+    account = find_account(reader_group(host, "accounts"), name);
+    if (!account || (digest && json_object_set(account, "settings", digest) < 0))
+        return -ENOMEM;
+    for (const struct summary_count *count = summary_counts; count->name; count++) {
+        json_t *total = json_object_get(account, count->name);
+
+        if (applies(count, record, event))
+            json_integer_set(total, json_integer_value(total) + weight(record));
+    }
+    return 0;
+}
+
+/* "" if two policies are equally common: then nothing says which one is meant. */
+static const char *usual_policy(json_t *state)
+{
+    json_auto_t *tally = json_object();
+    const char *name, *usual = "";
+    json_int_t most = 0;
+    json_t *host;
+
+    json_object_foreach (state, name, host) {
+        const char *policy = reader_text(host, "policy");
+        json_int_t hosts = json_integer_value(json_object_get(tally, policy)) + 1;
+
+        if (!*policy || streq(policy, INVALID))
+            continue;
+        json_object_set_new(tally, policy, json_integer(hosts));
+        if (hosts >= most) {
+            usual = hosts > most ? policy : "";
+            most = hosts;
+        }
+    }
+    return usual;
+}
+
+static json_t *report_host(const char *name, json_t *host, bool drift)
+{
+    json_auto_t *list = json_array();
+    json_t *accounts = json_object_get(host, "accounts"), *account;
+    const char *key;
+
+    json_object_foreach (accounts, key, account)
+        if (json_array_append(list, account) < 0)
+            return NULL;
+    return json_pack("{sssO?sbsO}", "host", name, "policy", json_object_get(host, "policy"),
+                     "drift", drift, "accounts", list);
+}
+
+json_t *summary_report(json_t *state)
+{
+    json_auto_t *hosts = json_array(), *drifted = json_array();
+    const char *usual = usual_policy(state), *name;
+    json_t *host;
+
+    json_object_foreach (state, name, host) {
+        const char *policy = reader_text(host, "policy");
+        bool drift = *policy && !streq(policy, usual);
+
+        if (json_array_append_new(hosts, report_host(name, host, drift)) < 0 ||
+            (drift && json_array_append_new(drifted, json_string(name)) < 0))
+            return NULL;
+    }
+    return json_pack("{sOsO}", "hosts", hosts, "drift", drifted);
+}

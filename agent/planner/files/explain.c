@@ -1,0 +1,283 @@
+#include "agent/planner/files/explain.h"
+
+#include "agent/lib/identity.h"
+#include "agent/lib/path.h"
+#include "agent/lib/text.h"
+#include "agent/planner/files/layout.h"
+#include "agent/root/base/base.h"
+#include "managed/pattern.h"
+
+/* The layout that a command would get now. It leaves the disk alone. */
+struct survey {
+    struct identity before;
+    int root;
+    struct walks *walks;
+    struct layout *layout;
+    char *error;
+};
+
+struct verdict {
+    bool allowed;
+    const char *reason;
+    const struct rule *rule;
+};
+
+static const char *assume_stand_in(void *userdata, const char *pattern, const char *path,
+                                   const char *content)
+{
+    return content ? path : NULL;
+}
+
+static struct survey survey_begin(const struct settings_account *account,
+                                  const struct settings *settings)
+{
+    struct survey survey = {identity_assume(account), open("/", O_PATH | O_CLOEXEC)};
+    CLEANUP(plan_unrefp) struct plan *plan = NULL;
+
+    if (survey.root >= 0 && walks_new(false, &survey.walks) == 0 &&
+        plan_new(account, settings, &plan) == 0) {
+        struct views_options options = {*account, .mask = assume_stand_in};
+        struct layout_source source = {&options, survey.root, -1, survey.walks, &(struct list){0}};
+
+        layout_new(plan, &source, &survey.layout, &survey.error);
+    }
+    return survey;
+}
+
+static void survey_end(struct survey *survey)
+{
+    layout_free(survey->layout);
+    walks_free(survey->walks);
+    closep(&survey->root);
+    free(survey->error);
+    identity_restore(&survey->before);
+}
+
+static bool pattern_covers(const char *pattern, const struct node *node)
+{
+    for (; node && !node_exists(node); node = node->parent)
+        if (pattern_matches(pattern, node->path))
+            return true;
+    return false;
+}
+
+/* The pattern that will hide a missing path once it exists. */
+static const struct rule *future_hiding(const struct layout *layout, const struct node *node)
+{
+    const struct plan *plan = layout->plan;
+
+    for (size_t i = 0; i < plan->n_rules; i++)
+        if (rule_hides(&plan->rules[i]) && !path_is_literal(plan->rules[i].pattern) &&
+            pattern_covers(plan->rules[i].pattern, node) &&
+            (plan->rules[i].managed || layout_is_the_accounts(layout, node)))
+            return &plan->rules[i];
+    return NULL;
+}
+
+/* No rule can be mounted on what is missing, so its nearest existing folder decides. */
+static const struct node *nearest(const struct node *node)
+{
+    while (node->parent && !node_exists(node))
+        node = node->parent;
+    return node;
+}
+
+static bool modes_allow(const struct node *node, int mode)
+{
+    const struct node *existing = nearest(node);
+
+    if (existing->own || (existing != node && mode == R_OK))
+        return !node->unreachable;
+    return faccessat(AT_FDCWD, existing->path, mode, AT_EACCESS) == 0 || errno == ENOENT;
+}
+
+static bool is_host_pipe(const struct layout *layout, const struct node *node)
+{
+    return S_ISFIFO(node->status.st_mode) && node->status.st_uid != layout->tree.uid &&
+           node->effective.access == ACCESS_READ;
+}
+
+static struct verdict judge_read(const struct layout *layout, const struct node *node)
+{
+    const struct rule *const *rules = node->effective.rules;
+    const struct rule *hide = rules[MARK_HIDE] ? rules[MARK_HIDE] : future_hiding(layout, node);
+
+    if (hide)
+        return (struct verdict){false, hide->entry ? "it is hidden" : "it is Paddock's own", hide};
+    if (is_host_pipe(layout, node))
+        return (struct verdict){false, "it is a named pipe of the host's"};
+    if (node->database)
+        return (struct verdict){false, "it is kept for the services that record logins"};
+    if (node->marks[MARK_MASK])
+        return (struct verdict){true, "the sandbox sees a placeholder for the secret in it",
+                                node->marks[MARK_MASK]};
+    if (!modes_allow(node, R_OK))
+        return (struct verdict){false, "the file permissions do not let the account read it"};
+    if (node->own)
+        return (struct verdict){true, "it is in the sandbox's own folder, not the host's"};
+    if (rules[MARK_READ] || rules[MARK_WRITE])
+        return (struct verdict){true, "a rule opens it",
+                                rules[MARK_READ] ? rules[MARK_READ] : rules[MARK_WRITE]};
+    return (struct verdict){true, "no rule hides it"};
+}
+
+/* What the base makes writable besides its temporary folders. */
+static bool is_bases_outlet(const struct layout *layout, const struct node *node)
+{
+    static const char *const devices[] = {"/dev/full", "/dev/null",    "/dev/ptmx", "/dev/random",
+                                          "/dev/tty",  "/dev/urandom", "/dev/zero"};
+    const struct rule *pass = node->effective.rules[MARK_PASS];
+    char runtime[32];
+
+    snprintf(runtime, sizeof(runtime), BASE_RUNTIME_DIR_FORMAT, layout->tree.uid);
+    for (size_t i = 0; i < COUNT(devices); i++)
+        if (streq(node->path, devices[i]))
+            return true;
+    return (node->own && path_is_within(node->path, runtime)) ||
+           (pass && pass->kind == RULE_DEVICE && !node_is_folder(node) && modes_allow(node, W_OK));
+}
+
+static struct verdict judge_write(const struct layout *layout, const struct node *node)
+{
+    const struct effective *effective = &nearest(node)->effective;
+    const struct rule *const *rules = effective->rules;
+
+    if (rules[MARK_HIDE])
+        return (struct verdict){false, "it is hidden", rules[MARK_HIDE]};
+    if (is_host_pipe(layout, node))
+        return (struct verdict){false, "it is a named pipe of the host's"};
+    if (rules[MARK_DENY_WRITE])
+        return (struct verdict){false, "writing is denied", rules[MARK_DENY_WRITE]};
+    if (is_bases_outlet(layout, node))
+        return (struct verdict){true, "the sandbox provides it", rules[MARK_PASS]};
+    if (node->substitute)
+        return (struct verdict){false, "the sandbox has a read-only stand-in for it",
+                                node->marks[MARK_MASK]};
+    if (effective->access < ACCESS_PRIVATE && rules[MARK_PROTECT])
+        return (struct verdict){false, "it is a protected path", rules[MARK_PROTECT]};
+    if (effective->access < ACCESS_PRIVATE)
+        return (struct verdict){false, "it is outside the workspaces and allowWrite"};
+    if (!modes_allow(node, W_OK))
+        return (struct verdict){false, "the file permissions do not let the account write it"};
+    if (node->effective.access < ACCESS_PRIVATE)
+        return (struct verdict){true, "it can be created, and is restricted once it exists",
+                                rules[MARK_WRITE]};
+    if (effective->access == ACCESS_PRIVATE)
+        return (struct verdict){true, "privateHome sends the write to the private copy"};
+    if (node->own)
+        return (struct verdict){true, "it is in the sandbox's own folder, not the host's"};
+    return (struct verdict){true, "it is in a writable root", rules[MARK_WRITE]};
+}
+
+/* Takes `text` over. */
+static json_t *safe_string(char *text)
+{
+    CLEANUP(freep) char *escaped = text ? text_escape(text) : NULL;
+
+    free(text);
+    return escaped ? json_string(escaped) : NULL;
+}
+
+static json_t *describe(const struct settings_entry *entry, const char *name, json_t *reason)
+{
+    return json_pack("{s:o, s:s, s:o, s:o, s:i}", "reason", reason, "key", key_name(entry->origin),
+                     name, safe_string(strdup(entry->written)), "source",
+                     safe_string(strdup(entry->source)), "line", (int)entry->line);
+}
+
+static json_t *verdict_to_json(struct verdict verdict)
+{
+    const struct rule *rule = verdict.rule;
+    json_t *reason = safe_string(rule && rule->kind == RULE_IMPLIED
+                                     ? text_format("%s: %s", verdict.reason, rule->pattern)
+                                     : strdup(verdict.reason));
+    json_t *object = rule && rule->entry ? describe(rule->entry, "rule", reason)
+                                         : json_pack("{s:o}", "reason", reason);
+
+    json_object_set_new(object, "allowed", json_boolean(verdict.allowed));
+    return object;
+}
+
+json_t *explain_path(const struct settings_account *account, struct settings *settings,
+                     enum explain_access access, const char *path)
+{
+    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
+    const struct node *node;
+
+    if (!survey.layout)
+        return survey.error ? verdict_to_json((struct verdict){false, survey.error}) : NULL;
+    node = layout_look_up(survey.layout, path);
+    if (!*node->path)
+        return verdict_to_json((struct verdict){false, "the path cannot be followed"});
+    if (access == EXPLAIN_READ)
+        return verdict_to_json(judge_read(survey.layout, node));
+    return verdict_to_json(judge_write(survey.layout, node));
+}
+
+/* Why a rule that opens a path does not get its way there, or NULL. */
+static const char *find_defeat(const struct layout *layout, const struct rule *rule)
+{
+    enum mark mark = rule->kind == RULE_READ ? MARK_READ : MARK_WRITE;
+    const char *reason = NULL;
+
+    for (const struct node *node = layout->tree.root; node; node = node->next) {
+        if (node->marks[mark] != rule)
+            continue;
+        if (node->effective.rules[MARK_HIDE])
+            reason = "a deny hides it";
+        else if (mark == MARK_WRITE && node->effective.rules[MARK_DENY_WRITE])
+            reason = "a deny keeps it read-only";
+        else
+            return NULL;
+    }
+    return reason;
+}
+
+static void list_skipped(const struct layout *layout, json_t *skipped, json_t *ignored)
+{
+    for (size_t i = 0; i < layout->plan->n_rules; i++) {
+        const struct rule *rule = &layout->plan->rules[i];
+        const char *reason = layout->skipped[i];
+        json_t *item;
+
+        if (!reason && !rule_narrows(rule))
+            reason = layout->expansion.paths[i].count == 0 ? "nothing matches it"
+                                                           : find_defeat(layout, rule);
+        if (!reason || !rule->entry)
+            continue;
+        item = describe(rule->entry, "value", json_string(reason));
+        if (reason == layout_not_the_accounts)
+            json_object_set_new(item, "scope", json_string(scope_name(rule->entry->scope)));
+        json_array_append_new(reason == layout_not_the_accounts ? ignored : skipped, item);
+    }
+}
+
+void explain_skipped(const struct settings_account *account, struct settings *settings,
+                     json_t *skipped, json_t *ignored, json_t *findings)
+{
+    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
+
+    if (!survey.layout)
+        return;
+    list_skipped(survey.layout, skipped, ignored);
+    for (const struct node *node = survey.layout->tree.root; node; node = node->next)
+        if (node->finding)
+            json_array_append_new(findings,
+                                  json_pack("{s:o, s:s}", "path", safe_string(strdup(node->path)),
+                                            "reason", node->finding));
+}
+
+bool explain_may_ignore(const struct settings_account *account, const struct settings *settings)
+{
+    static const enum key keys[] = {KEY_DENY_READ, KEY_CREDENTIAL_FILES};
+
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        struct settings_list list = settings_list(settings, keys[i]);
+
+        for (size_t j = 0; j < list.count; j++)
+            if (list.entries[j].scope != SCOPE_MANAGED &&
+                !path_is_within(list.entries[j].value, account->home))
+                return true;
+    }
+    return false;
+}

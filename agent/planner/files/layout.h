@@ -1,0 +1,89 @@
+/*
+ * A plan resolved against the host: which rule holds at which file, and the mounts that make it so.
+ * The caller has assumed the account's identity. Nothing is mounted here.
+ */
+#pragma once
+
+#include "agent/planner/files/expand.h"
+#include "agent/planner/files/views.h"
+#include "agent/root/mounts/mount_table.h"
+
+struct layout_source {
+    const struct views_options *options; /* but for the descriptors of the base and the state */
+    int host_root;
+    int base_root; /* -1 to only look: nothing is then made, reserved or removed */
+    struct walks *walks;
+    const struct list *host_sockets;
+    bool landlock; /* it keeps commands from the sockets outside socket_paths */
+    /*
+     * For a view in use, its `admitted`, else NULL. What the account has made of its own since,
+     * such as a repository, is left alone: a clone that is under way must be able to finish.
+     */
+    const struct list *admitted;
+    const struct mount_table *host_mounts; /* NULL if no folder is to be screened */
+    const struct layout *before; /* of a live view whose plan has just been narrowed, or NULL */
+    bool only_tidy;              /* remove unwanted files, but reserve nothing */
+};
+
+enum operation_kind {
+    OPERATION_WRITE,   /* the original, writable */
+    OPERATION_SHOW,    /* the original, read-only */
+    OPERATION_DEVICE,  /* the original, usable as a device */
+    OPERATION_PRIVATE, /* the private home */
+    OPERATION_SUBSTITUTE,
+    OPERATION_READ_ONLY,
+    OPERATION_PLACEHOLDER, /* a read-only folder that git ignores, over a reservation */
+    OPERATION_HIDE,
+    OPERATION_PIN,      /* cannot be renamed or removed */
+    OPERATION_DATABASE, /* a link to the original, in a writable folder that only root can reach */
+    OPERATION_SCREEN,   /* a folder of ours with the same names in it */
+    OPERATION_ENTRY,    /* the original, read-only, in such a folder */
+};
+
+struct operation {
+    enum operation_kind kind;
+    const struct node *node;
+};
+
+struct layout {
+    struct plan *plan;
+    struct layout_source source; /* its pointers are valid only while it is made */
+    struct tree tree;
+    struct expansion expansion;
+    const char **skipped; /* for each rule, why a path of its has no effect, or NULL */
+    struct node *home;
+
+    struct operation *operations; /* parents first */
+    size_t n_operations;
+    struct list key; /* equal for layouts that one view can serve */
+    struct list socket_paths;
+    struct list admitted; /* the roots and repositories that are protected */
+    bool deferred;        /* a new command would get more than source.admitted allowed */
+};
+
+/* The reason in `skipped` for a deny that would hide what is root's. */
+extern const char layout_not_the_accounts[];
+
+/* The walks and both roots must outlive the layout. */
+int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
+               char **error);
+void layout_free(struct layout *layout);
+void layout_freep(struct layout **layout);
+
+/* Whether the files are as they were. The host's mounts and sockets are the caller's to watch. */
+bool layout_is_current(const struct layout *layout);
+
+/* The node for an absolute path as a command would follow it, with its effective. */
+const struct node *layout_look_up(struct layout *layout, const char *path);
+
+/* Whether a deny from below the managed scope counts at this node. */
+bool layout_is_the_accounts(const struct layout *layout, const struct node *node);
+
+/* For the code that finds protected paths. */
+
+/* Applies a rule that narrows to where `path` leads, and pins the way there. */
+void layout_narrow(struct layout *layout, struct node *from, const char *path, enum mark mark,
+                   const struct rule *rule, enum reservation reservation);
+
+/* Whether a node may be protected now; see source.admitted. */
+bool layout_admit(struct layout *layout, const struct node *node);

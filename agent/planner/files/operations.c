@@ -1,0 +1,151 @@
+#include "agent/planner/files/operations.h"
+
+#include "agent/lib/path.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
+#include "agent/planner/files/effective.h"
+
+#define NO_OPERATION (-1)
+
+bool operation_widens(const struct operation *operation)
+{
+    return operation->kind <= OPERATION_PRIVATE;
+}
+
+static bool uses_landlock(const struct layout *layout)
+{
+    return layout->source.landlock && !(layout->plan->flags & (PLAN_NESTED | PLAN_NARROWED));
+}
+
+/* Landlock is no help where the account may have sockets of its own. */
+static bool needs_mask(const struct layout *layout, const struct node *node)
+{
+    const struct effective *effective = &node->effective;
+
+    if (!node->host_socket || effective->access <= ACCESS_HIDDEN)
+        return false;
+    /* A read-only mount does not stop a write to a named pipe. */
+    if (S_ISFIFO(node->status.st_mode))
+        return effective->access == ACCESS_READ;
+    return !effective->rules[MARK_PASS] &&
+           (effective->rules[MARK_WRITE] || node->shadowed || !uses_landlock(layout) ||
+            path_is_within(node->path, SSSD_SOCKET_DIR));
+}
+
+static void hide_if_host_socket(const struct layout *layout, struct node *node)
+{
+    static const struct rule rule = {RULE_IMPLIED, true, "a socket or a named pipe of the host's"};
+
+    if (needs_mask(layout, node)) {
+        node->effective.access = ACCESS_HIDDEN;
+        node->effective.rules[MARK_HIDE] = &rule;
+    }
+}
+
+static int choose(const struct node *node)
+{
+    enum access from = effective_inherited(node), to = node->effective.access;
+    const struct rule *pass = node->effective.rules[MARK_PASS];
+
+    if (node_exists(node) && node->had > to)
+        return to <= ACCESS_HIDDEN ? OPERATION_HIDE : OPERATION_READ_ONLY;
+    if (!node_exists(node) || to == ACCESS_ABSENT)
+        return NO_OPERATION;
+    if (!node->parent || (!node->parent->parent && S_ISLNK(node->status.st_mode)))
+        return NO_OPERATION;
+    if (node->own && effective_starts_afresh(node) && node->parent->effective.covered)
+        from = ACCESS_HIDDEN;
+    if (node->substitute && to != ACCESS_HIDDEN)
+        return OPERATION_SUBSTITUTE;
+    if (node->database && from == ACCESS_READ && to == ACCESS_READ)
+        return OPERATION_DATABASE;
+    if (node->screened)
+        return OPERATION_SCREEN;
+    if (from == to)
+        return node->parent->screened && !S_ISLNK(node->status.st_mode) ? OPERATION_ENTRY
+                                                                        : NO_OPERATION;
+    if (to == ACCESS_HIDDEN)
+        return OPERATION_HIDE;
+    if (to == ACCESS_PRIVATE)
+        return OPERATION_PRIVATE;
+    if (to == ACCESS_WRITE)
+        return OPERATION_WRITE;
+    if (from > ACCESS_READ)
+        return node->reserved ? OPERATION_PLACEHOLDER : OPERATION_READ_ONLY;
+    return pass && pass->kind == RULE_DEVICE ? OPERATION_DEVICE : OPERATION_SHOW;
+}
+
+/* What narrows is mended in place when its file is replaced. What widens is of one very file. */
+static int add(struct layout *layout, enum operation_kind kind, const struct node *node)
+{
+    struct operation *operation = &layout->operations[layout->n_operations++];
+    bool identify;
+
+    *operation = (struct operation){kind, node};
+    /* A live view can be given any other entry. */
+    if (kind == OPERATION_ENTRY && !node->ruled_below)
+        return 0;
+    identify = (operation_widens(operation) || kind == OPERATION_ENTRY) && node_is_folder(node);
+    return list_take(&layout->key,
+                     text_format("%d %jx:%jx %s", kind,
+                                 identify ? (uintmax_t)node->status.st_dev : 0,
+                                 identify ? (uintmax_t)node->status.st_ino : 0, node->path));
+}
+
+static int add_socket_path(struct layout *layout, const struct node *node, int kind)
+{
+    const struct rule *pass = node->marks[MARK_PASS];
+
+    if ((kind != OPERATION_WRITE || node->record) && kind != OPERATION_PRIVATE &&
+        !(pass && pass->kind == RULE_SOCKET && node->effective.access > ACCESS_HIDDEN))
+        return 0;
+    /* A Landlock rule is bound to a file, so a replaced socket needs a new one. */
+    if (list_take(&layout->key, text_format("%jx", (uintmax_t)node->status.st_ino)) < 0)
+        return -ENOMEM;
+    return list_add(&layout->socket_paths, node->path);
+}
+
+/* Otherwise `mv .git x` would free the name, and take the files out of the next view's rules. */
+static size_t pin_ancestors(struct layout *layout)
+{
+    size_t count = 0;
+
+    for (struct node *node = layout->tree.root; node; node = node->next, count++) {
+        hide_if_host_socket(layout, node);
+        if (choose(node) == NO_OPERATION)
+            continue;
+        tree_pin_from(node->parent);
+        for (struct node *above = node->parent; above && !above->ruled_below; above = above->parent)
+            above->ruled_below = true;
+    }
+    return count;
+}
+
+int operations_derive(struct layout *layout, char **error)
+{
+    int result = 0;
+
+    layout->operations = calloc(pin_ancestors(layout) + 1, sizeof(*layout->operations));
+    if (!layout->operations)
+        return text_fail(error, -ENOMEM, "out of memory");
+    for (struct node *node = layout->tree.root; node && result == 0; node = node->next) {
+        int kind = choose(node);
+
+        node->effective.covered =
+            kind != NO_OPERATION || (node->parent && node->parent->effective.covered);
+        if (kind == NO_OPERATION && node_exists(node) && effective_needs_pin(node))
+            kind = OPERATION_PIN;
+        if (kind != NO_OPERATION)
+            result = add(layout, kind, node);
+        if (result == 0)
+            result = add_socket_path(layout, node, kind);
+        if (layout->n_operations > OPERATIONS_MAX)
+            return text_fail(
+                error, -E2BIG,
+                "the file rules apply to more than %d paths, such as %s; name whole "
+                "folders in the policy, or have an administrator remove the files that "
+                "match its patterns",
+                OPERATIONS_MAX, node->path);
+    }
+    return result < 0 ? text_fail(error, result, "out of memory") : 0;
+}

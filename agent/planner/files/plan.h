@@ -1,0 +1,91 @@
+/*
+ * A plan: the file rules that a set of settings asks for, as plain data. Making one looks at no
+ * file. Two plans with equal lines ask for the same thing.
+ */
+#pragma once
+
+#include "agent/lib/list.h"
+#include "managed/settings.h"
+
+/* The letters are those of a plan's lines, which a later daemon reads back. */
+enum rule_kind {
+    RULE_HOME = 'H',
+    RULE_WORKSPACE = 'W',
+    RULE_PROJECT = 'P',
+    RULE_WRITE = 'w',
+    RULE_READ = 'r',
+    RULE_DENY_WRITE = 'd',
+    RULE_HIDE = 'h',
+    RULE_FORBID = 'f', /* hidden, and only a workspace opens it */
+    RULE_MASK = 'm',   /* hidden, unless there is a stand-in */
+    RULE_SEAL = 's',   /* hidden, and no rule opens it */
+    RULE_SOCKET = 'u',
+    RULE_DEVICE = 'v',
+    RULE_IMPLIED = 'i', /* not in a plan: follows from what is on disk */
+};
+
+struct rule {
+    enum rule_kind kind;
+    bool managed;
+    const char *pattern;
+    /* Where it was set, or NULL. Valid only while the settings behind the plan are. */
+    const struct settings_entry *entry;
+};
+
+enum plan_flag {
+    PLAN_PRIVATE_HOME = 1 << 0,
+    PLAN_RESERVE = 1 << 1,
+    PLAN_RESERVE_IN_EMPTY = 1 << 2,
+    PLAN_GIT_CONFIG = 1 << 3,
+    PLAN_DISABLED = 1 << 4,
+    PLAN_ALL_SOCKETS = 1 << 5,
+    PLAN_NESTED = 1 << 6,
+    PLAN_NEW_SOCKETS = 1 << 7,
+    PLAN_NARROWED = 1 << 8, /* since its processes got their Landlock rules */
+};
+
+/* Immutable and reference-counted. */
+struct plan {
+    unsigned references;
+    unsigned flags;
+    unsigned search_depth;
+    uint64_t boundary; /* a checksum of the rules that hold outside any project too */
+    struct rule *rules;
+    size_t n_rules;
+    bool has_masks;
+    struct list lines;
+};
+
+int plan_new(const struct settings_account *account, const struct settings *settings,
+             struct plan **plan);
+
+/* The reverse of plan->lines. -EBADMSG if they are not a plan's. */
+int plan_parse(char *const *lines, size_t count, struct plan **plan);
+
+struct plan *plan_ref(struct plan *plan);
+void plan_unref(struct plan *plan);
+void plan_unrefp(struct plan **plan);
+
+static inline bool rule_hides(const struct rule *rule)
+{
+    return rule->kind == RULE_HIDE || rule->kind == RULE_FORBID || rule->kind == RULE_MASK ||
+           rule->kind == RULE_SEAL;
+}
+
+static inline bool rule_narrows(const struct rule *rule)
+{
+    return rule_hides(rule) || rule->kind == RULE_DENY_WRITE;
+}
+
+/* Whether a command under `plan` is under other rules than today's boundary would give it. */
+bool plan_is_outdated(const struct plan *plan, const struct plan *boundary);
+
+/* Whether the plan has a freedom that today's boundary lacks, and that no mount can take back. */
+bool plan_cannot_narrow(const struct plan *plan, const struct plan *boundary);
+
+/*
+ * The plan with the boundary's denies added, and without the allows that neither the boundary nor
+ * `own`, today's plan for its project, has any longer. Leaves *narrowed NULL if that is no change.
+ */
+int plan_narrow(const struct plan *plan, const struct plan *boundary, const struct plan *own,
+                struct plan **narrowed);

@@ -1,0 +1,172 @@
+/*
+ * What was seen on disk while one plan was resolved: a node for each path that was looked at,
+ * present or not. The tree can tell later whether any of that has changed.
+ *
+ * The base's folders exist twice, as the host's and as the sandbox's own. The tree owns its nodes.
+ * A failure sticks in tree->error, and functions that give a node then give a missing one.
+ */
+#pragma once
+
+#include "agent/planner/files/plan.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+enum mark {
+    MARK_WRITE,
+    MARK_READ,
+    MARK_PASS, /* a socket or device of the host's */
+    MARK_HIDE,
+    MARK_MASK,
+    MARK_DENY_WRITE,
+    MARK_PROTECT,
+    MARK_COUNT,
+};
+
+/* What stands in for a protected name that is missing. */
+enum reservation {
+    RESERVE_NOTHING,
+    RESERVE_FOLDER,
+    RESERVE_FILE,
+    RESERVE_PROFILE_LINK, /* an empty .bash_profile would keep bash from reading .profile */
+};
+
+enum access {
+    ACCESS_ABSENT, /* the host's, in a folder that the base replaces */
+    ACCESS_HIDDEN,
+    ACCESS_READ,
+    ACCESS_PRIVATE,
+    ACCESS_WRITE,
+};
+
+/* A protected path needs no pin in the private home, which nothing outside reads. */
+enum pin {
+    PIN_IF_SHARED = 1 << 0,
+    PIN_ALWAYS = 1 << 1,
+};
+
+/* The rules in force at a node. */
+struct effective {
+    enum access access;
+    const struct rule *rules[MARK_COUNT];
+    const struct rule *managed_hide;
+    const struct rule *forbid;
+    unsigned hidden_at; /* the depth of the node that is hidden */
+    bool covered;       /* by a mount of the view's, here or above */
+};
+
+struct node {
+    const char *path; /* with no symbolic link in it but the last component */
+    bool own;         /* the sandbox's, in one of the base's folders */
+    bool shadowed;    /* the host's, in one of them */
+    const char *name;
+    struct node *parent, *next; /* a parent comes before its children */
+    unsigned depth;
+    struct stat status; /* st_mode is 0 if it is missing or out of the account's reach */
+    bool unreachable;
+    bool consulted; /* its entries or contents mattered */
+
+    const struct rule *marks[MARK_COUNT];
+    unsigned wild[MARK_COUNT]; /* how many of the path's last components a wildcard stood for */
+    const struct rule *forbid;
+    enum access had;     /* by a mount that a live view has, and that the rules no longer ask for */
+    const char *finding; /* why no rule can cover it */
+    bool screened;       /* its entries are copies; see screen.h */
+    bool ruled_below;    /* a mount of the view's lies below it */
+    bool leads_to_account; /* it is, or lies above, the home directory or a writable root */
+    bool maybe_writable;   /* a rule would make it so, if its links can be trusted */
+    unsigned pins;         /* the way to a rule's path leads through it */
+    bool unreserved;       /* a root in which nothing is reserved */
+    bool repository;       /* a git folder that has been dealt with */
+    bool host_socket;      /* a socket or a named pipe that a process of the host's uses */
+    bool for_services;     /* root's half of a login needs it, or something below it */
+    bool record;           /* one that root writes to and the account cannot, whatever the rules */
+    bool database;         /* the same, for an SQLite file */
+    bool unwanted;         /* to be removed */
+    bool reserved;         /* a folder that only holds its name */
+    enum reservation reservation;
+    const char *substitute; /* a file of the base's to put in its place */
+    struct effective effective;
+};
+
+struct tree {
+    uid_t uid;
+    bool unprivileged;        /* as in struct views_options */
+    int host_root, base_root; /* borrowed; base_root is -1 where there is no base */
+    struct node *root, *last;
+    struct node missing;
+    void *index;
+    struct timespec started;
+    bool unsettled; /* something changed so lately that its timestamp proves nothing */
+    int error;
+    const char *failed_path;
+};
+
+/* How a path is followed, and what was met on the way. */
+struct route {
+    bool host_side; /* in the base's folders, look at the host's */
+    unsigned pin;   /* for each node on the way */
+    bool keep_last; /* do not follow a link in the last component */
+    unsigned links;
+    bool foreign_link; /* one of them is not the administrator's */
+    bool planted_link; /* one of them lies where the account can write */
+};
+
+/* Takes a tree that has only its first four fields set. */
+int tree_init(struct tree *tree);
+void tree_clear(struct tree *tree);
+
+/* Keeps the first failure. `path` must last as long as the tree. */
+void tree_fail(struct tree *tree, int error, const char *path);
+
+/* A relative path starts at `from`. */
+struct node *tree_resolve(struct tree *tree, struct node *from, const char *path,
+                          struct route *route);
+
+/* The same, following every link, as the sandbox would see it from there. */
+struct node *tree_find(struct tree *tree, struct node *from, const char *path);
+
+/* The node of another tree's as this one sees it. */
+struct node *tree_same(struct tree *tree, const struct node *other);
+
+/* One entry of a folder, without following it. */
+struct node *tree_child(struct tree *tree, struct node *folder, const char *name);
+
+/* Whether a rule that makes it writable is at or above a node. */
+bool tree_in_writable_root(const struct node *node);
+
+/* Pins a node, which may be NULL, and all above it. */
+void tree_pin_from(struct node *node);
+
+/* Looks at a node again, after it was made or removed. */
+void tree_restat(struct tree *tree, struct node *node);
+
+/* The root from which a node's path is opened. */
+int tree_root_of(const struct tree *tree, const struct node *node);
+
+/* Adds a folder's names, sorted; those that may be of this type, or all for DT_UNKNOWN. */
+void tree_list(struct tree *tree, struct node *folder, int type, struct list *names);
+
+/* The same, but only if the account could list the folder, or make it so. */
+void tree_list_as_account(struct tree *tree, struct node *folder, struct list *names);
+
+bool tree_is_empty(struct tree *tree, struct node *folder);
+
+/* Up to 1 MiB of a regular file that the account can read, or NULL. The caller frees it. */
+char *tree_read(struct tree *tree, struct node *file);
+
+/* Costs one stat call for each folder and file that was consulted. */
+bool tree_is_current(const struct tree *tree);
+
+/* Whether a later change could leave this timestamp as it is. `now` is the coarse clock's. */
+bool tree_time_is_recent(struct timespec time, struct timespec now);
+
+static inline bool node_exists(const struct node *node)
+{
+    return node->status.st_mode != 0;
+}
+
+static inline bool node_is_folder(const struct node *node)
+{
+    return S_ISDIR(node->status.st_mode);
+}

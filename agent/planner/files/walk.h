@@ -1,0 +1,40 @@
+/*
+ * Finds what the "**" patterns below one folder match, in one walk for all of them. The result is
+ * kept current by inotify: only a folder that has changed is read again. Links are not followed.
+ */
+#pragma once
+
+#include "agent/lib/list.h"
+
+#include <stdint.h>
+
+#define WALK_FOLDERS_MAX 200000
+
+struct walks;
+struct walk;
+
+/* Without `watch`, for a single look, no inotify instance is used. */
+int walks_new(bool watch, struct walks **walks);
+
+/* Every walk must have been released. */
+void walks_free(struct walks *walks);
+void walks_freep(struct walks **walks);
+
+/* Has everything read again, as after a change of mounts. */
+void walks_distrust(struct walks *walks);
+
+/*
+ * A reference to the walk of `base`, a path below the folder `root`, for patterns relative to it.
+ * `root` stays the caller's, and must outlive the walk. A walk `for_account` is for rules that the
+ * account may have written: it lists no folder that the account could not, and its update gives
+ * -E2BIG past WALK_FOLDERS_MAX.
+ */
+int walk_get(struct walks *walks, int root, const char *base, const struct list *patterns,
+             bool for_account, struct walk **walk);
+void walk_release(struct walk *walk);
+
+/* Catches up. *version differs from an earlier one if the matches may. */
+int walk_update(struct walk *walk, uint64_t *version);
+
+/* Adds the paths, relative to the base, that the pattern with this index matches. */
+int walk_matches(const struct walk *walk, size_t index, struct list *paths);

@@ -1,0 +1,23 @@
+pkg_check_modules(CARES REQUIRED IMPORTED_TARGET libcares>=1.16)
+pkg_check_modules(TLS REQUIRED IMPORTED_TARGET libssl>=3.0)
+
+# RHEL 10 has only llhttp. RHEL 9 and Debian 12 have only http-parser, its predecessor.
+pkg_check_modules(LLHTTP IMPORTED_TARGET libllhttp>=9.1)
+if(LLHTTP_FOUND)
+    set(HTTP_PARSER PkgConfig::LLHTTP)
+else()
+    find_library(HTTP_PARSER http_parser REQUIRED)
+endif()
+
+# parse/ makes no system call.
+add_library(proxy_parse STATIC
+    parse/buffer.c parse/dns.c parse/hello.c parse/message.c parse/socks.c parse/swap.c)
+target_link_libraries(proxy_parse PUBLIC managed ${HTTP_PARSER})
+target_compile_definitions(proxy_parse PUBLIC $<$<BOOL:${LLHTTP_FOUND}>:HAVE_LLHTTP>)
+
+add_executable(paddock-egress
+    connection.c dial.c exchange.c filter.c fronts.c hop.c http.c main.c mask.c names.c report.c
+    resolver.c stream.c stub.c tls.c tls_context.c tunnel.c)
+target_link_libraries(paddock-egress PRIVATE
+    certificate confine proxy_parse PkgConfig::SYSTEMD PkgConfig::CARES PkgConfig::TLS)
+install(TARGETS paddock-egress RUNTIME DESTINATION ${PADDOCK_LIBEXEC_DIR})

@@ -1,0 +1,354 @@
+#include "agent/proxy/connection.h"
+
+#include "agent/proxy/dial.h"
+#include "agent/proxy/http.h"
+#include "agent/proxy/resolver.h"
+
+#include <stdarg.h>
+
+#define STEPS_PER_TURN 32
+#define LINGER_SECONDS 2
+#define REFUSING_MAX 32 /* connections past the limit that are kept until they are told so */
+
+static void connection_free(struct connection *connection, bool abort)
+{
+    struct worker *worker = connection->worker;
+
+    dial_cancel(connection);
+    http_free(connection->http);
+    buffer_clear(&connection->proxy_fields);
+    stream_close(&connection->client, abort);
+    stream_close(&connection->server, abort);
+    sd_event_source_disable_unref(connection->timer);
+    sd_event_source_disable_unref(connection->resume);
+    LIST_REMOVE(connection, link);
+    free(connection);
+    if (--worker->n_connections == 0)
+        worker_note_activity(worker);
+}
+
+static void carry_on(struct connection *connection, enum step result)
+{
+    for (int i = 0; result == STEP_AGAIN && i < STEPS_PER_TURN; i++)
+        result = connection->step(connection);
+    if (result == STEP_CLOSE || result == STEP_ABORT) {
+        connection_free(connection, result == STEP_ABORT);
+    } else if (result == STEP_AGAIN) {
+        /* Others get their turn. A ready socket then queues us fairly; `resume` is the fallback. */
+        stream_rearm(&connection->client);
+        stream_rearm(&connection->server);
+        sd_event_source_set_enabled(connection->resume, SD_EVENT_ONESHOT);
+    }
+}
+
+void connection_run(struct connection *connection)
+{
+    carry_on(connection, STEP_AGAIN);
+}
+
+static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+    struct connection *connection = userdata;
+
+    stream_note(source == connection->client.source ? &connection->client : &connection->server,
+                events);
+    connection_run(connection);
+    return 0;
+}
+
+static int on_resume(sd_event_source *source, void *userdata)
+{
+    connection_run(userdata);
+    return 0;
+}
+
+static int on_deadline(sd_event_source *source, uint64_t now, void *userdata)
+{
+    struct connection *connection = userdata;
+
+    carry_on(connection, connection->overdue(connection));
+    return 0;
+}
+
+void connection_set_deadline(struct connection *connection, unsigned seconds, step_fn *overdue)
+{
+    connection->overdue = overdue;
+    if (seconds > 0)
+        sd_event_source_set_time_relative(connection->timer, seconds * WORKER_SECOND);
+    sd_event_source_set_enabled(connection->timer, seconds > 0 ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+}
+
+enum step connection_continue(struct connection *connection, step_fn *step)
+{
+    connection->step = step;
+    return STEP_AGAIN;
+}
+
+static enum step await_record(struct connection *connection)
+{
+    return STEP_WAIT;
+}
+
+enum step connection_continue_on_record(struct connection *connection, step_fn *step)
+{
+    connection->once_recorded = step;
+    connection->report = report_count_allowed();
+    return connection_continue(connection,
+                               connection->worker->awaits_records ? await_record : step);
+}
+
+/* In an open tunnel, the front can no longer answer. */
+static enum step refuse_unrecorded(struct connection *connection)
+{
+    if (connection->once_recorded != connection->front->connected)
+        return STEP_ABORT;
+    return connection_refuse(connection, REFUSAL_BUSY,
+                             "the connection's audit record cannot be written; ask an "
+                             "administrator to start journald or free the disk");
+}
+
+void connections_release(struct worker *worker, uint32_t last, bool recorded)
+{
+    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->step == await_record && (int32_t)(last - connection->report) >= 0)
+            carry_on(connection, recorded
+                                     ? connection_continue(connection, connection->once_recorded)
+                                     : refuse_unrecorded(connection));
+    }
+}
+
+enum step connection_too_slow(struct connection *connection)
+{
+    return connection_refuse(connection, REFUSAL_SLOW, "the request took more than %d seconds",
+                             WORKER_HANDSHAKE_SECONDS);
+}
+
+static enum step refuse_as_busy(struct connection *connection)
+{
+    const struct report_subject subject = {connection->front->route, "*"};
+    const struct rules_decision decision = {RULES_DENY, .rule = "limit",
+                                            .reason = "the account has too many connections open"};
+
+    report_decision(&subject, &decision);
+    return connection_refuse(connection, REFUSAL_BUSY, "%s; the limit is %zu", decision.reason,
+                             connection->worker->connections_max);
+}
+
+void connection_accept(struct worker *worker, int fd, const struct front *front, step_fn *first)
+{
+    struct connection *connection = calloc(1, sizeof(*connection));
+
+    if (!connection) {
+        close(fd);
+        return;
+    }
+    *connection = (struct connection){.worker = worker, .front = front, .step = first};
+    LIST_INSERT_HEAD(&worker->connections, connection, link);
+    worker->n_connections++;
+    if (stream_open(&connection->client, worker->event, fd, on_ready, connection) < 0 ||
+        sd_event_add_time(worker->event, &connection->timer, CLOCK_MONOTONIC, UINT64_MAX, 0,
+                          on_deadline, connection) < 0 ||
+        sd_event_add_defer(worker->event, &connection->resume, on_resume, connection) < 0) {
+        connection_free(connection, true);
+        return;
+    }
+    /* A deferred source stays the oldest one pending, so at equal priority it would always win. */
+    sd_event_source_set_priority(connection->resume, SD_EVENT_PRIORITY_IDLE);
+    sd_event_source_set_enabled(connection->resume, SD_EVENT_OFF);
+    stream_note(&connection->client, EPOLLIN | EPOLLOUT);
+    connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, connection_too_slow);
+
+    enum step next =
+        worker->n_connections > worker->connections_max ? refuse_as_busy(connection) : STEP_AGAIN;
+    carry_on(connection,
+             worker->n_connections > worker->connections_max + REFUSING_MAX ? STEP_ABORT : next);
+}
+
+int connection_open_server(struct connection *connection, int fd)
+{
+    return stream_open(&connection->server, connection->worker->event, fd, on_ready, connection);
+}
+
+static enum step give_up(struct connection *connection)
+{
+    return STEP_CLOSE;
+}
+
+/* Closing with input unread would reset the connection, and the client might miss our answer. */
+static enum step linger(struct connection *connection)
+{
+    struct stream *client = &connection->client;
+    bool changed = stream_flush(client);
+
+    if (!client->shut && buffer_length(&client->out) == 0)
+        connection_set_deadline(connection, LINGER_SECONDS, give_up);
+    stream_shut(client);
+    changed |= stream_fill(client);
+    buffer_clear(&client->in);
+    if (client->broken || (client->shut && client->ended))
+        return STEP_CLOSE;
+    return changed ? STEP_AGAIN : STEP_WAIT;
+}
+
+enum step connection_finish(struct connection *connection)
+{
+    dial_cancel(connection);
+    stream_close(&connection->server, false);
+    connection->port = 0;
+    connection_set_deadline(connection, 0, NULL);
+    return connection_continue(connection, linger);
+}
+
+enum step connection_refuse(struct connection *connection, enum refusal refusal, const char *format,
+                            ...)
+{
+    CLEANUP(freep) char *text = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    va_end(arguments);
+    if (!text || !connection->front->refuse)
+        return STEP_ABORT;
+    connection->front->refuse(connection, refusal, text);
+    return connection_finish(connection);
+}
+
+struct report_subject connection_subject(const struct connection *connection)
+{
+    return (struct report_subject){connection->front->route, connection->host.name,
+                                   connection->port,
+                                   connection->has_address ? &connection->address : NULL};
+}
+
+enum step connection_deny(struct connection *connection, const struct report_subject *subject,
+                          const struct rules_decision *decision)
+{
+    const char *contact = json_string_value(rules_get(connection->worker->rules, "contact"));
+    CLEANUP(buffer_clear) struct buffer text = {0};
+    char authority[DOMAIN_AUTHORITY_MAX];
+
+    report_decision(subject, decision);
+    buffer_printf(&text, "%s is denied by the network policy: %s\nrule: %s",
+                  domain_authority_format(subject->host, subject->port, authority),
+                  decision->reason, decision->rule);
+    if (decision->key)
+        buffer_printf(&text, " (%s)", decision->key);
+    if (decision->source)
+        buffer_printf(&text, decision->line ? " at %s:%u" : " at %s", decision->source,
+                      decision->line);
+    if (contact)
+        buffer_printf(&text, "\ncontact: %s", contact);
+    return connection_refuse(connection, REFUSAL_DENIED, "%.*s", (int)buffer_length(&text),
+                             text.failed ? "" : buffer_data(&text));
+}
+
+enum step connection_deny_malformed(struct connection *connection, const char *text)
+{
+    const struct report_subject subject = {connection->front->route, text};
+    const struct rules_decision decision = {
+        RULES_DENY, .rule = "malformed", .reason = "the destination is not a valid host and port"};
+
+    report_decision(&subject, &decision);
+    return connection_refuse(connection, REFUSAL_DENIED, "%s", decision.reason);
+}
+
+struct rules_decision connection_decide(const struct connection *connection)
+{
+    const struct rules *rules = connection->worker->rules;
+
+    return connection->is_host_port ? rules_decide_host_port(rules, connection->port)
+                                    : rules_decide(rules, &connection->host, connection->port);
+}
+
+static enum step await_approval(struct connection *connection)
+{
+    return stream_flush(&connection->client) ? STEP_AGAIN
+           : connection->client.broken       ? STEP_ABORT
+                                             : STEP_WAIT;
+}
+
+enum step connection_request(struct connection *connection)
+{
+    if (!connection->server.source)
+        connection->has_address = connection->is_direct = false;
+
+    const struct rules_decision decision = connection_decide(connection);
+    const struct report_subject subject = connection_subject(connection);
+
+    connection_set_deadline(connection, 0, NULL);
+    if (decision.verdict == RULES_DENY)
+        return connection_deny(connection, &subject, &decision);
+    if (decision.verdict == RULES_ASK) {
+        report_event(CHANNEL_ASK, &subject, NULL);
+        return connection_continue(connection, await_approval);
+    }
+    if (!connection->server.source)
+        return dial_start(connection);
+    report_decision(&subject, &decision);
+    return connection_continue_on_record(connection, connection->front->connected);
+}
+
+static enum step recheck(struct connection *connection)
+{
+    struct worker *worker = connection->worker;
+    struct rules_decision decision = connection_decide(connection);
+    struct report_subject subject = connection_subject(connection);
+
+    if (connection->step == await_approval)
+        return decision.verdict == RULES_ASK ? STEP_WAIT : connection_request(connection);
+    if (decision.verdict == RULES_ALLOW && connection->is_direct && !connection->is_host_port)
+        decision = rules_decide_address(worker->rules, &connection->address, connection->port,
+                                        resolver_own_addresses(worker->resolver));
+    if (decision.verdict == RULES_ALLOW && *connection->server_name.name) {
+        subject.host = connection->server_name.name;
+        decision = rules_decide(worker->rules, &connection->server_name, connection->port);
+    }
+    if (decision.verdict == RULES_ALLOW)
+        return STEP_WAIT;
+    decision.reason = "the rules changed, and the open connection was closed";
+    report_decision(&subject, &decision);
+    return STEP_ABORT;
+}
+
+void connections_recheck(struct worker *worker)
+{
+    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->port > 0)
+            carry_on(connection, recheck(connection));
+    }
+}
+
+static enum step hear(struct connection *connection, const struct channel_packet *packet)
+{
+    if (packet->header.type == CHANNEL_PENDING) {
+        if (connection->front->pending && !connection->knows_request)
+            connection->front->pending(connection, packet->texts[TEXT_RULE]);
+        connection->knows_request = true;
+        return STEP_AGAIN;
+    }
+
+    const struct report_subject subject = connection_subject(connection);
+    struct rules_decision decision = connection_decide(connection);
+
+    decision.verdict = RULES_DENY;
+    if (packet->texts[TEXT_REASON])
+        decision.reason = packet->texts[TEXT_REASON];
+    return connection_deny(connection, &subject, &decision);
+}
+
+void connections_hear(struct worker *worker, const struct channel_packet *packet)
+{
+    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->step == await_approval &&
+            streq(connection->host.name, packet->texts[TEXT_HOST]))
+            carry_on(connection, hear(connection, packet));
+    }
+}

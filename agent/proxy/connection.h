@@ -1,0 +1,116 @@
+/*
+ * A connection from the sandbox, as a chain of steps. A front (fronts.c, http.c) learns where it
+ * wants to go, connection_request() decides, dial.c gets there, and the front takes over again.
+ */
+#pragma once
+
+#include "agent/proxy/report.h"
+#include "agent/proxy/stream.h"
+#include "agent/proxy/worker.h"
+
+struct connection;
+
+enum step {
+    STEP_WAIT,  /* for an event */
+    STEP_AGAIN, /* something changed */
+    STEP_CLOSE,
+    STEP_ABORT,
+};
+
+typedef enum step step_fn(struct connection *connection);
+
+enum refusal {
+    REFUSAL_MALFORMED = 400,
+    REFUSAL_DENIED = 403,
+    REFUSAL_SLOW = 408,
+    REFUSAL_TOO_LARGE = 431,
+    REFUSAL_UNREACHABLE = 502,
+    REFUSAL_BUSY = 503,
+};
+
+struct front {
+    const char *route; /* as records name it */
+    step_fn *connected;
+    /* Queues the answer. Without this the client sees a reset. */
+    void (*refuse)(struct connection *connection, enum refusal refusal, const char *text);
+    /* Optional: the request waits for approval under this id. */
+    void (*pending)(struct connection *connection, const char *id);
+    bool forwards_http; /* an HTTP proxy as next hop takes the request itself, with no tunnel */
+};
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    struct worker *worker;
+    struct stream client, server;
+    const struct front *front;
+    step_fn *step;
+    step_fn *overdue; /* takes the step's place when the deadline passes */
+    sd_event_source *timer, *resume;
+    step_fn *once_recorded; /* the next step, while it waits for its record */
+    uint32_t report;        /* and the number of its report */
+
+    struct domain_host host;
+    uint16_t port;      /* 0 until there is a destination */
+    bool is_host_port;  /* the destination is a shared port of the host's loopback */
+    bool is_direct;     /* `address` is the destination's, not the next hop's */
+    bool knows_request; /* the client has been told the id of a request for approval */
+    bool has_address;
+    struct in6_addr address;
+    struct domain_host server_name; /* from a TLS hello, if it names another host */
+
+    bool via_http_proxy;        /* the server's end is a proxy that expects whole URLs */
+    struct buffer proxy_fields; /* and these header lines */
+
+    struct dial *dial;
+    struct http *http;
+};
+
+/* Takes the socket, and runs the first step. */
+void connection_accept(struct worker *worker, int fd, const struct front *front, step_fn *first);
+
+/* Takes steps until one waits. The connection may be gone afterwards. */
+void connection_run(struct connection *connection);
+
+/* Takes the socket as the server's end. */
+int connection_open_server(struct connection *connection, int fd);
+
+/* Goes on with another step. */
+enum step connection_continue(struct connection *connection, step_fn *step);
+
+/* The same, once the decision that was just reported is on record. Refuses if it cannot be. */
+enum step connection_continue_on_record(struct connection *connection, step_fn *step);
+
+/* 0 seconds takes the deadline away. */
+void connection_set_deadline(struct connection *connection, unsigned seconds, step_fn *overdue);
+
+/* Decides about `host` and `port`. If the server's end is open, it must lead there. */
+enum step connection_request(struct connection *connection);
+
+struct rules_decision connection_decide(const struct connection *connection);
+struct report_subject connection_subject(const struct connection *connection);
+
+/* Records a denial, and tells the client. */
+enum step connection_deny(struct connection *connection, const struct report_subject *subject,
+                          const struct rules_decision *decision);
+
+/* The same for a destination that is not a host name or address. */
+enum step connection_deny_malformed(struct connection *connection, const char *text);
+
+/* Tells the client why not, and ends. */
+enum step connection_refuse(struct connection *connection, enum refusal refusal, const char *format,
+                            ...) PRINTF_LIKE(3);
+
+/* Refuses because the deadline for a request has passed. */
+enum step connection_too_slow(struct connection *connection);
+
+/* Ends once the client has what is queued for it. */
+enum step connection_finish(struct connection *connection);
+
+/* Ends the connections that the rules now deny, and lets those go on that they now allow. */
+void connections_recheck(struct worker *worker);
+
+/* Ends the wait of the connections whose reports go up to this number. */
+void connections_release(struct worker *worker, uint32_t last, bool recorded);
+
+/* Takes a CHANNEL_PENDING or CHANNEL_REFUSE packet. */
+void connections_hear(struct worker *worker, const struct channel_packet *packet);

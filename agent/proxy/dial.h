@@ -1,0 +1,13 @@
+/*
+ * Opens the server's end of an allowed connection. A name is resolved once, and each address is
+ * checked just before it is dialled. The outcome is recorded, however it ends.
+ */
+#pragma once
+
+#include "agent/proxy/connection.h"
+
+/* Goes on with the front's `connected` step, or refuses. */
+enum step dial_start(struct connection *connection);
+
+/* Does nothing unless a dial is under way. */
+void dial_cancel(struct connection *connection);

@@ -1,0 +1,241 @@
+#include "agent/proxy/mask.h"
+
+#include "agent/lib/member.h"
+#include "agent/proxy/parse/swap.h"
+#include "agent/proxy/tls_context.h"
+
+#include <openssl/evp.h>
+
+#define BASIC "Basic "
+#define GROWTH_MAX MESSAGE_HEAD_MAX /* of a head, through values that are longer than they were */
+
+struct pair {
+    const char *name;
+    const json_t *secret;
+    struct swap outward, inward;
+    bool into_headers, into_body, fits_header, is_recorded;
+};
+
+/* Basic credentials as sent and as written, so that an echo of the encoded form is caught too. */
+struct encoded {
+    struct encoded *next;
+    struct swap inward;
+    char texts[];
+};
+
+struct mask {
+    const struct connection *connection;
+    json_t *secrets; /* owns the pairs' texts */
+    struct encoded *encoded;
+    bool injects;
+    size_t growth;
+    size_t count;
+    struct pair pairs[];
+};
+
+static bool goes_into(const json_t *secret, const char *part)
+{
+    const json_t *parts = json_object_get(secret, "into");
+
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        if (streq(json_string_value(json_array_get(parts, i)), part))
+            return true;
+    return !parts;
+}
+
+int mask_new(const struct connection *connection, bool injects, struct mask **mask)
+{
+    json_auto_t *secrets =
+        tls_context_secrets_for(connection->worker->tls_context, &connection->host,
+                                connection->port, connection->server.tls != NULL);
+    size_t count = json_array_size(secrets);
+    struct mask *made = count > 0 ? calloc(1, sizeof(*made) + count * sizeof(struct pair)) : NULL;
+
+    if (!made) {
+        *mask = NULL;
+        return count > 0 ? -ENOMEM : 0;
+    }
+    *made = (struct mask){connection, json_incref(secrets), .injects = injects, .count = count};
+    for (size_t i = 0; i < count; i++) {
+        const json_t *secret = json_array_get(secrets, i);
+        const char *real = member_text(secret, "real");
+        const char *placeholder = member_text(secret, "placeholder");
+
+        made->pairs[i] = (struct pair){
+            .name = member_text(secret, "name"),
+            .secret = secret,
+            .outward = {placeholder, real, strlen(real)},
+            .inward = {real, placeholder, strlen(real)},
+            .into_headers = goes_into(secret, "headers"),
+            .into_body = goes_into(secret, "body"),
+            .fits_header = !strpbrk(real, "\r\n"),
+        };
+    }
+    *mask = made;
+    return 0;
+}
+
+void mask_free(struct mask *mask)
+{
+    if (!mask)
+        return;
+    for (size_t i = 0; i < mask->count; i++) {
+        buffer_clear(&mask->pairs[i].outward.held);
+        buffer_clear(&mask->pairs[i].inward.held);
+    }
+    for (struct encoded *encoded = mask->encoded, *next; encoded; encoded = next) {
+        next = encoded->next;
+        buffer_clear(&encoded->inward.held);
+        free(encoded);
+    }
+    json_decref(mask->secrets);
+    free(mask);
+}
+
+static bool record_use(const struct mask *mask, struct pair *pair, size_t replacements)
+{
+    const struct report_subject subject = connection_subject(mask->connection);
+
+    if (replacements > 0 && !pair->is_recorded)
+        report_event(CHANNEL_INJECTED, &subject, pair->name);
+    pair->is_recorded |= replacements > 0;
+    return replacements > 0;
+}
+
+/*
+ * Outward, the pairs are taken last first, and inward first first. Either way a value that the
+ * account chose, which comes later in the list, is never compared with one that it must not learn.
+ */
+static bool inject(struct mask *mask, char *text, size_t size, bool is_encoded)
+{
+    bool changed = false;
+
+    for (struct pair *pair = mask->pairs + mask->count; pair-- > mask->pairs;)
+        if (pair->into_headers && (pair->fits_header || is_encoded))
+            changed |= record_use(mask, pair, swap_whole(&pair->outward, text, size));
+    return changed;
+}
+
+/* Puts the current placeholders in place of those from before a value's length changed. */
+static int renew(struct mask *mask, struct buffer *text)
+{
+    size_t before = buffer_length(text), limit = before + GROWTH_MAX - mask->growth;
+    int result = text->failed ? -ENOMEM : 0;
+
+    for (const struct pair *pair = mask->pairs; pair < mask->pairs + mask->count; pair++) {
+        const json_t *former = json_object_get(pair->secret, "former");
+
+        for (size_t i = 0; result == 0 && pair->into_headers && i < json_array_size(former); i++)
+            result = swap_resizing(json_string_value(json_array_get(former, i)), pair->outward.from,
+                                   text, limit);
+    }
+    if (buffer_length(text) > before)
+        mask->growth += buffer_length(text) - before;
+    return result;
+}
+
+/* `value` is a field's, with its final zero, and has Basic credentials at `start`. */
+static int inject_basic(struct mask *mask, struct buffer *value, size_t start)
+{
+    const char *text = buffer_data(value) + start;
+    size_t length = strcspn(text, " \t"), digits = strcspn(text, "= \t");
+    CLEANUP(buffer_clear) struct buffer plain = {0};
+
+    if (length == 0 || length % 4 != 0 || length - digits > 2)
+        return 0;
+
+    unsigned char *bytes = (unsigned char *)buffer_reserve(&plain, length);
+    if (!bytes)
+        return -ENOMEM;
+
+    int size =
+        EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)length) - (int)(length - digits);
+    if (size <= 0)
+        return 0;
+    buffer_commit(&plain, (size_t)size);
+
+    int result = renew(mask, &plain);
+    if (result < 0)
+        return result;
+    bytes = (unsigned char *)buffer_data(&plain);
+    size = (int)buffer_length(&plain);
+
+    size_t room = (buffer_length(&plain) + 2) / 3 * 4 + 1;
+    CLEANUP(freep) struct encoded *encoded = calloc(1, sizeof(*encoded) + 2 * room);
+    if (!encoded)
+        return -ENOMEM;
+
+    char *sent = encoded->texts, *written = sent + room;
+    EVP_EncodeBlock((unsigned char *)written, bytes, size);
+    if (!inject(mask, (char *)bytes, (size_t)size, true))
+        return 0;
+    EVP_EncodeBlock((unsigned char *)sent, bytes, size);
+    buffer_cut(value, buffer_length(value) - start);
+    buffer_add(value, sent, room);
+    encoded->inward = (struct swap){sent, written, strcspn(sent, "=")};
+    encoded->next = mask->encoded;
+    mask->encoded = take_ptr(&encoded);
+    return value->failed ? -ENOMEM : 0;
+}
+
+int mask_request_field(struct mask *mask, const struct message_field *field, struct buffer *out)
+{
+    CLEANUP(buffer_clear) struct buffer value = {0};
+
+    if (!mask || !mask->injects || strcasecmp(field->name, "Host") == 0) {
+        buffer_printf(out, "%s: %s\r\n", field->name, field->value);
+        return 0;
+    }
+    buffer_add(&value, field->value, strlen(field->value) + 1);
+
+    int result = renew(mask, &value);
+    if (result < 0)
+        return result;
+
+    char *text = buffer_data(&value);
+    if (!inject(mask, text, strlen(text), false) && strcasecmp(field->name, "Authorization") == 0 &&
+        strncasecmp(text, BASIC, strlen(BASIC)) == 0)
+        result = inject_basic(mask, &value, strlen(BASIC) + strspn(text + strlen(BASIC), " "));
+    if (result == 0)
+        buffer_printf(out, "%s: %s\r\n", field->name, buffer_data(&value));
+    return result;
+}
+
+void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last)
+{
+    if (!mask || !mask->injects)
+        return;
+    for (struct pair *pair = mask->pairs + mask->count; pair-- > mask->pairs;) {
+        /* A body can take longer than a value stays in force. */
+        if (pair->into_body &&
+            !tls_context_holds(mask->connection->worker->tls_context, pair->secret)) {
+            pair->into_body = false;
+            buffer_move(&pair->outward.held, piece);
+            buffer_move(piece, &pair->outward.held);
+        }
+        if (pair->into_body)
+            record_use(mask, pair, swap_piece(&pair->outward, piece, is_last));
+    }
+}
+
+void mask_response_head(struct mask *mask, struct message *response)
+{
+    char *head = buffer_data(&response->head);
+
+    if (!mask)
+        return;
+    for (const struct encoded *encoded = mask->encoded; encoded; encoded = encoded->next)
+        swap_whole(&encoded->inward, head, buffer_length(&response->head));
+    for (size_t i = 0; i < mask->count; i++)
+        swap_whole(&mask->pairs[i].inward, head, buffer_length(&response->head));
+}
+
+void mask_response_body(struct mask *mask, struct buffer *piece, bool is_last)
+{
+    if (!mask)
+        return;
+    for (struct encoded *encoded = mask->encoded; encoded; encoded = encoded->next)
+        swap_piece(&encoded->inward, piece, is_last);
+    for (size_t i = 0; i < mask->count; i++)
+        swap_piece(&mask->pairs[i].inward, piece, is_last);
+}

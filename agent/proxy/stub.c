@@ -1,0 +1,78 @@
+#include "agent/proxy/stub.h"
+
+#include "agent/lib/cleanup.h"
+#include "agent/proxy/names.h"
+#include "agent/proxy/parse/dns.h"
+#include "agent/proxy/report.h"
+
+#include <sys/socket.h>
+
+#define LOOK_UP_QUERIES 4
+#define LOOK_UP_TIME (WORKER_SECOND / 10)
+
+/* One look-up is up to four queries: two address families, without and with a search domain. */
+static bool repeats_look_up(struct worker *worker, const struct dns_query *query)
+{
+    static struct domain_host last;
+    static uint64_t started;
+    static unsigned count;
+    uint64_t now = 0;
+
+    sd_event_now(worker->event, CLOCK_MONOTONIC, &now);
+    if (streq(query->host.name, last.name) && now - started < LOOK_UP_TIME &&
+        ++count <= LOOK_UP_QUERIES)
+        return true;
+    last = query->host;
+    started = now;
+    count = 1;
+    return false;
+}
+
+static struct rules_decision decide(const struct rules *rules, const struct dns_query *query)
+{
+    if (!query->has_valid_host)
+        return (struct rules_decision){RULES_DENY, .rule = "malformed",
+                                       .reason = "the name is not a valid host name"};
+
+    struct rules_decision decision = rules_decide(rules, &query->host, 0);
+    if (decision.verdict != RULES_DENY && !json_is_true(rules_get(rules, "transparent")))
+        return (struct rules_decision){
+            RULES_DENY, .rule = "proxy-only",
+            .reason = "this machine cannot redirect connections, so programs must use the proxy"};
+    return decision;
+}
+
+static size_t answer(struct worker *worker, uint8_t packet[DNS_PACKET_MAX],
+                     const struct dns_query *query)
+{
+    const char *last_label = strrchr(query->host.name, '.');
+
+    /* A reverse look-up names no destination. */
+    if (last_label && streq(last_label, ".arpa") && query->type == DNS_TYPE_PTR)
+        return dns_answer(packet, query, DNS_NO_SUCH_NAME, NULL);
+
+    struct rules_decision decision = decide(worker->rules, query);
+    if (decision.verdict == RULES_DENY) {
+        if (!repeats_look_up(worker, query))
+            report_decision(&(struct report_subject){"dns", query->host.name}, &decision);
+        return dns_answer(packet, query, DNS_NO_SUCH_NAME, NULL);
+    }
+    if (query->type != DNS_TYPE_A)
+        return dns_answer(packet, query, DNS_NO_ERROR, NULL);
+
+    struct in_addr address = names_assign(worker->names, &query->host);
+    return dns_answer(packet, query, DNS_NO_ERROR, &address);
+}
+
+bool stub_serve(struct worker *worker, int fd)
+{
+    uint8_t packet[DNS_PACKET_MAX];
+    struct sockaddr_in peer;
+    socklen_t length = sizeof(peer);
+    struct dns_query query;
+    ssize_t size = recvfrom(fd, packet, sizeof(packet), 0, (struct sockaddr *)&peer, &length);
+
+    if (size >= 0 && dns_read_query(packet, (size_t)size, &query) == 0)
+        sendto(fd, packet, answer(worker, packet, &query), 0, (struct sockaddr *)&peer, length);
+    return size >= 0;
+}

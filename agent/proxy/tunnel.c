@@ -1,0 +1,170 @@
+#include "agent/proxy/tunnel.h"
+
+#include "agent/proxy/http.h"
+#include "agent/proxy/parse/hello.h"
+#include "agent/proxy/tls.h"
+#include "agent/proxy/tls_context.h"
+
+#include <fcntl.h>
+
+/* What the receiver cannot take now leaves the pipe for its queue, so the pipe is empty again. */
+static bool splice_across(const int pipe[2], struct stream *from, struct stream *to)
+{
+    ssize_t size = splice(from->fd, NULL, pipe[1], NULL, TUNNEL_CHUNK, SPLICE_F_NONBLOCK);
+    bool changed = stream_did_read(from, size);
+
+    if (size <= 0)
+        return changed;
+
+    ssize_t sent = splice(pipe[0], NULL, to->fd, NULL, (size_t)size, SPLICE_F_NONBLOCK);
+    stream_did_write(to, sent);
+
+    size_t rest = (size_t)(sent > 0 ? size - sent : size);
+    if (rest > 0) {
+        char *room = buffer_reserve(&to->out, rest);
+
+        /* Bytes left in the pipe would reach another connection. */
+        if (!room || read(pipe[0], room, rest) != (ssize_t)rest)
+            _exit(EXIT_FAILURE);
+        buffer_commit(&to->out, rest);
+    }
+    return true;
+}
+
+static bool pump(struct worker *worker, struct stream *from, struct stream *to)
+{
+    buffer_move(&to->out, &from->in);
+
+    bool changed = stream_flush(to);
+    if (buffer_length(&to->out) > 0 || to->broken)
+        return changed;
+    if (from->ended && !from->reset)
+        stream_shut(to);
+    if (from->ended || !from->readable || !to->writable)
+        return changed;
+    return (from->tls ? stream_fill(from) : splice_across(worker->pipe, from, to)) || changed;
+}
+
+static bool is_drained(const struct stream *from, const struct stream *to)
+{
+    return to->broken || (from->ended && buffer_length(&to->out) == 0);
+}
+
+enum step tunnel_relay(struct connection *connection)
+{
+    struct stream *client = &connection->client, *server = &connection->server;
+    bool changed = pump(connection->worker, client, server);
+
+    changed |= pump(connection->worker, server, client);
+
+    bool up = is_drained(client, server), down = is_drained(server, client);
+    if ((up && client->reset) || (down && server->reset))
+        return STEP_ABORT;
+    if (up && down)
+        return STEP_CLOSE;
+    return changed ? STEP_AGAIN : STEP_WAIT;
+}
+
+static enum step cut(struct connection *connection, const char *host,
+                     struct rules_decision decision)
+{
+    struct report_subject subject = connection_subject(connection);
+
+    subject.host = host;
+    decision.verdict = RULES_DENY;
+    report_decision(&subject, &decision);
+    return STEP_ABORT;
+}
+
+static enum step cut_unreadable(struct connection *connection)
+{
+    return cut(connection, connection->host.name,
+               (struct rules_decision){.rule = "malformed",
+                                       .reason = "the TLS hello was malformed or incomplete"});
+}
+
+static bool gets_secrets(const struct connection *connection, bool is_encrypted)
+{
+    json_auto_t *secrets = tls_context_secrets_for(
+        connection->worker->tls_context, &connection->host, connection->port, is_encrypted);
+
+    return secrets != NULL;
+}
+
+static enum step start_tls(struct connection *connection)
+{
+    return gets_secrets(connection, true) ? tls_accept(connection)
+                                          : connection_continue(connection, tunnel_relay);
+}
+
+static enum step start_plain(struct connection *connection)
+{
+    const struct buffer *in = &connection->client.in;
+    const char *end =
+        buffer_length(in) > 0 ? memchr(buffer_data(in), '\n', buffer_length(in)) : NULL;
+
+    if (end && gets_secrets(connection, false) &&
+        memmem(buffer_data(in), (size_t)(end - buffer_data(in)), " HTTP/1.", strlen(" HTTP/1.")))
+        return http_start_inside(connection);
+    return connection_continue(connection, tunnel_relay);
+}
+
+static enum step check_name(struct connection *connection, const struct domain_host *name)
+{
+    struct rules_decision decision =
+        rules_decide(connection->worker->rules, name, connection->port);
+    char reason[DOMAIN_NAME_MAX + 100];
+
+    if (streq(name->name, connection->host.name))
+        return start_tls(connection);
+    if (decision.verdict == RULES_ALLOW) {
+        struct report_subject subject = connection_subject(connection);
+
+        snprintf(reason, sizeof(reason), "named in a TLS hello to %s", subject.host);
+        subject.host = name->name;
+        decision.reason = reason;
+        report_decision(&subject, &decision);
+        connection->server_name = *name;
+        return connection_continue_on_record(connection, tunnel_relay);
+    }
+    snprintf(reason, sizeof(reason), "a TLS hello to %s named this host, which is not allowed",
+             connection->host.name);
+    decision.reason = reason;
+    return cut(connection, name->name, decision);
+}
+
+static enum step judge_hello(struct connection *connection, enum hello_kind kind,
+                             const struct domain_host *name)
+{
+    connection_set_deadline(connection, 0, NULL);
+    if (kind == HELLO_MALFORMED)
+        return cut_unreadable(connection);
+    if (kind == HELLO_NAMED)
+        return check_name(connection, name);
+    return kind == HELLO_NAMELESS ? start_tls(connection) : start_plain(connection);
+}
+
+static enum step await_hello(struct connection *connection)
+{
+    struct stream *client = &connection->client, *server = &connection->server;
+    bool changed = pump(connection->worker, server, client);
+    struct domain_host name;
+    enum hello_kind kind = hello_read(buffer_data(&client->in), buffer_length(&client->in), &name);
+
+    if (kind != HELLO_INCOMPLETE)
+        return judge_hello(connection, kind, &name);
+    if (client->ended && buffer_length(&client->in) > 1)
+        return cut_unreadable(connection);
+    if (client->ended)
+        return judge_hello(connection, HELLO_NOT_TLS, NULL);
+    if (server->reset && is_drained(server, client))
+        return STEP_ABORT;
+    if (buffer_length(&client->in) > 0 && !connection->overdue)
+        connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, cut_unreadable);
+    return stream_fill(client) || changed ? STEP_AGAIN : STEP_WAIT;
+}
+
+enum step tunnel_start(struct connection *connection)
+{
+    return connection_continue(connection, connection->is_host_port ? tunnel_relay : await_hello);
+}

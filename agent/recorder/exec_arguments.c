@@ -1,0 +1,237 @@
+#include "agent/recorder/exec_arguments.h"
+
+#include "agent/lib/text.h"
+#include "agent/recorder/proc.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/audit.h>
+#include <linux/openat2.h>
+#include <seccomp.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#define BLOCK 4096U                /* divides every page size */
+#define STRING_MAX (128 << 10)     /* the kernel's limit for one argument */
+#define VECTOR_BYTES_MAX (6 << 20) /* and its highest for all of them */
+#define X32_SYSCALL_BIT 0x40000000
+
+/* One block of the caller's memory. Arguments lie close together, so few reads are needed. */
+struct window {
+    pid_t thread;
+    uint64_t start;
+    bool filled;
+    char bytes[BLOCK];
+};
+
+/* Points *bytes at the address, and gives how many bytes can be read there. */
+static int peek(struct window *window, uint64_t address, const char **bytes)
+{
+    uint64_t start = address - address % BLOCK;
+
+    if (!window->filled || window->start != start) {
+        struct iovec here = {window->bytes, BLOCK};
+        struct iovec there = {(void *)(uintptr_t)start, BLOCK}; // NOLINT(performance-no-int-to-ptr)
+
+        window->start = start;
+        window->filled = process_vm_readv(window->thread, &here, 1, &there, 1, 0) == BLOCK;
+    }
+    if (!window->filled)
+        return errno == EPERM ? -EPERM : -EFAULT;
+    *bytes = window->bytes + (address - start);
+    return (int)(start + BLOCK - address);
+}
+
+static int read_pointer(struct window *window, uint64_t address, size_t size, uint64_t *pointer)
+{
+    union {
+        char bytes[8];
+        uint32_t narrow;
+        uint64_t wide;
+    } value = {{0}};
+
+    for (size_t i = 0; i < size; i++) {
+        const char *byte;
+        int result = peek(window, address + i, &byte);
+
+        if (result < 0)
+            return result;
+        value.bytes[i] = *byte;
+    }
+    *pointer = size == sizeof(value.wide) ? value.wide : value.narrow;
+    return 0;
+}
+
+static int read_string(struct window *window, uint64_t address, char *text, size_t size)
+{
+    for (size_t length = 0; length < size;) {
+        const char *bytes;
+        int available = peek(window, address + length, &bytes);
+        size_t step = size - length;
+
+        if (available < 0)
+            return available;
+        if ((size_t)available < step)
+            step = available;
+        if (memccpy(text + length, bytes, '\0', step))
+            return 0;
+        length += step;
+    }
+    return -E2BIG;
+}
+
+static int each_string(const struct exec_call *call, uint64_t vector,
+                       int (*visit)(const char *text, void *data), void *data)
+{
+    struct window pointers = {call->thread}, strings = {call->thread};
+    CLEANUP(freep) char *text = malloc(STRING_MAX);
+    size_t total = 0;
+    int result = text ? 0 : -ENOMEM;
+
+    for (uint64_t at = vector, address; vector && result == 0; at += call->pointer_size) {
+        if ((result = read_pointer(&pointers, at, call->pointer_size, &address)) < 0 || !address ||
+            (result = read_string(&strings, address, text, STRING_MAX)) < 0)
+            break;
+        total += strlen(text) + 1 + call->pointer_size;
+        result = total > VECTOR_BYTES_MAX ? -E2BIG : visit(text, data);
+    }
+    return result;
+}
+
+int exec_each_variable(const struct exec_call *call, int (*visit)(const char *entry, void *data),
+                       void *data)
+{
+    return each_string(call, call->environment, visit, data);
+}
+
+struct collection {
+    struct exec_call *call;
+    size_t count, bytes;
+};
+
+static int collect(const char *argument, void *data)
+{
+    struct collection *kept = data;
+    char **grown;
+
+    kept->bytes += strlen(argument) + 1;
+    if (kept->bytes > EXEC_ARGV_BYTES) {
+        kept->call->n_omitted++;
+        return 0;
+    }
+    grown = reallocarray(kept->call->arguments, kept->count + 2, sizeof(*grown));
+    if (!grown)
+        return -ENOMEM;
+    kept->call->arguments = grown;
+    grown[kept->count + 1] = NULL;
+    grown[kept->count] = strdup(argument);
+    return grown[kept->count++] ? 0 : -ENOMEM;
+}
+
+static int open_inside(int root, const char *path, int flags)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+    return fd < 0 ? -errno : fd;
+}
+
+/*
+ * ENOENT alone does not prove it: a link through /proc/self leads somewhere for the caller and
+ * nowhere for us. So the longest part of the path that exists must also be one that we can follow.
+ */
+static bool is_missing(int root, const char *path)
+{
+    CLEANUP(freep) char *part = strdup(path);
+    CLEANUP(closep) int found = -ENOENT, followed = -1;
+    char *slash;
+
+    while (part && (found = open_inside(root, part, O_NOFOLLOW)) == -ENOENT &&
+           (slash = strrchr(part, '/')))
+        *slash = '\0';
+    if (!part || !*part)
+        return part != NULL;
+    if (found >= 0 && !streq(part, path))
+        followed = open_inside(root, part, 0);
+    return followed >= 0;
+}
+
+/* Sets the program's name. A path that was made from a directory's name is never called missing. */
+static int resolve(struct exec_call *call, const char *path, bool as_given, uid_t uid, gid_t gid)
+{
+    CLEANUP(closep) int root = proc_open(call->thread, "root"), fd = -1;
+    bool missing;
+    char name[32];
+
+    setfsgid(gid);
+    setfsuid(uid);
+    fd = open_inside(root, path, 0);
+    missing = fd == -ENOENT && as_given && is_missing(root, path);
+    setfsuid(0);
+    setfsgid(0);
+    if (missing)
+        return -ENOENT;
+    snprintf(name, sizeof(name), "fd/%d", fd);
+    if (fd < 0 || !(call->program = proc_link(getpid(), name)))
+        call->program = strdup(path);
+    return call->program ? 0 : -ENOMEM;
+}
+
+static int read_program(struct exec_call *call, int base_fd, uint64_t address, uid_t uid, gid_t gid)
+{
+    struct window window = {call->thread};
+    CLEANUP(freep) char *base = NULL, *joined = NULL;
+    char path[PATH_MAX], name[32];
+    int result = read_string(&window, address, path, sizeof(path));
+
+    if (result < 0)
+        return result == -E2BIG ? -ENAMETOOLONG : result;
+    if (*path == '/')
+        return resolve(call, path, true, uid, gid);
+    snprintf(name, sizeof(name), "fd/%d", base_fd);
+    base = proc_link(call->thread, base_fd == AT_FDCWD ? "cwd" : name);
+    joined = text_format("%s%s%s", base ? base : ".", *path ? "/" : "", path);
+    if (joined && !base) {
+        call->program = take_ptr(&joined);
+        return 0;
+    }
+    return joined ? resolve(call, joined, false, uid, gid) : -ENOMEM;
+}
+
+int exec_read(const struct seccomp_notif *notice, uid_t uid, gid_t gid, struct exec_call *call)
+{
+    const struct seccomp_data *data = &notice->data;
+    bool x32 = data->arch == AUDIT_ARCH_X86_64 && (data->nr & X32_SYSCALL_BIT);
+    bool wide = data->arch & __AUDIT_ARCH_64BIT;
+    bool at =
+        data->nr == seccomp_syscall_resolve_name_arch(x32 ? SCMP_ARCH_X32 : data->arch, "execveat");
+    uint64_t mask = wide && !x32 ? UINT64_MAX : UINT32_MAX;
+    const __u64 *operands = data->args + at;
+    struct collection kept = {call};
+    char status[PROC_STATUS_SIZE];
+    int result;
+
+    call->thread = (pid_t)notice->pid;
+    call->pointer_size = mask == UINT64_MAX ? sizeof(uint64_t) : sizeof(uint32_t);
+    call->environment = operands[2] & mask;
+    result = read_program(call, at ? (int)data->args[0] : AT_FDCWD, operands[0] & mask, uid, gid);
+    if (result < 0 || (result = proc_status(call->thread, status)) < 0)
+        return result;
+    call->process = (pid_t)process_field(status, "Tgid", 10, 0);
+    call->parent = (pid_t)process_field(status, "PPid", 10, 0);
+    call->directory = proc_link(call->thread, "cwd");
+    call->arguments = calloc(1, sizeof(*call->arguments));
+    return call->arguments ? each_string(call, operands[1] & mask, collect, &kept) : -ENOMEM;
+}
+
+void exec_clear(struct exec_call *call)
+{
+    for (char **argument = call->arguments; argument && *argument; argument++)
+        free(*argument);
+    free(call->arguments);
+    free(call->program);
+    free(call->directory);
+    *call = (struct exec_call){0};
+}

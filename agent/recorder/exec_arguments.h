@@ -1,0 +1,31 @@
+/* Reads an execve or execveat call that seccomp is holding, out of its caller's memory. */
+#pragma once
+
+#include <linux/seccomp.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Arguments past this many bytes are counted and not kept. */
+#define EXEC_ARGV_BYTES (256 << 10)
+
+/* Starts zeroed. Owns its texts. */
+struct exec_call {
+    pid_t thread, process, parent;
+    char *program; /* with links resolved, where that can be done from outside */
+    char *directory;
+    char **arguments; /* ends with NULL */
+    size_t n_omitted;
+    uint64_t environment; /* an address in the caller */
+    size_t pointer_size;
+};
+
+/*
+ * Looks the program up as `uid` and `gid`. Gives the error that the call itself would have met if
+ * the program does not exist, as happens all along a PATH, or if its arguments cannot be read.
+ */
+int exec_read(const struct seccomp_notif *notice, uid_t uid, gid_t gid, struct exec_call *call);
+void exec_clear(struct exec_call *call);
+
+/* Calls `visit` with each NAME=VALUE that the new program is to get, until one gives an error. */
+int exec_each_variable(const struct exec_call *call, int (*visit)(const char *entry, void *data),
+                       void *data);

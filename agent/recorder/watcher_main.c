@@ -1,0 +1,31 @@
+/* paddock-watch: the daemon's child that makes the rounds; see watch.h. */
+#include "agent/recorder/watcher.h"
+#include "agent/root/daemon/helpers.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#define SECOND_LOOK_SECONDS 1
+
+static time_t seconds_since_boot(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec;
+}
+
+int main(void)
+{
+    json_t *seen = NULL;
+    time_t next_heartbeat = 0;
+
+    watcher_meet_accounts();
+    for (;;) {
+        if (seconds_since_boot() >= next_heartbeat) {
+            watcher_heartbeat();
+            next_heartbeat = seconds_since_boot() + WATCH_HEARTBEAT_SECONDS;
+        }
+        sleep(watcher_scan(&seen) ? SECOND_LOOK_SECONDS : WATCH_SCAN_SECONDS);
+    }
+}

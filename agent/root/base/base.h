@@ -1,0 +1,67 @@
+/*
+ * An account's base: the PID, network and IPC namespaces, and the mount namespace that views are
+ * copied from. bwrap builds it, and it outlives the daemon. Runs as root.
+ *
+ * `state` is the account's root-only state folder, and stays the caller's. *error is one line that
+ * the caller frees.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Inside a base. */
+#define BASE_FILES_DIR "/run/sandbox"
+#define BASE_RUNTIME_DIR_FORMAT "/run/user/%u"
+
+/* In the state folder. The base's first process holds a lock on it. */
+#define BASE_LOCK_FILE "frame"
+
+/* Owns its descriptors. */
+struct base {
+    pid_t pid; /* of the first process */
+    int pidfd; /* readable once the base is gone */
+    int root;
+    int mounts;
+    int network;
+    ino_t pid_namespace;
+    bool host_proc; /* it has the host's /proc, not its own */
+    uid_t uid;
+    int64_t tmp_size; /* as last set, or 0 */
+};
+
+/* A file for BASE_FILES_DIR. */
+struct base_file {
+    const char *name;
+    const char *content;
+};
+
+struct base_options {
+    const char *bwrap;
+    uid_t uid;
+    gid_t gid;
+    bool allow_host_proc;   /* if the kernel refuses a new /proc, as in some containers */
+    bool in_user_namespace; /* as its uid 0, which stands for `uid`; there is no daemon or PAM */
+    const struct base_file *files; /* ends with an unnamed one */
+};
+
+/* Whether this is a program that only root can change. */
+int base_check_bwrap(const char *path, char **error);
+
+int base_build(int state, const struct base_options *options, struct base **base, char **error);
+
+/* Takes up a base that is still alive. Gives -ESRCH if there is none. */
+int base_adopt(int state, uid_t uid, struct base **base);
+
+/* Bounds each of the folders that live in memory. Costs nothing if the size is the last one. */
+int base_set_tmp_size(struct base *base, int64_t size);
+
+bool base_is_alive(const struct base *base);
+
+/* Ends every process in it, and waits a few seconds for that. */
+int base_kill(const struct base *base);
+
+/* Leaves the base running. Accepts NULL. */
+void base_free(struct base *base);
+void base_freep(struct base **base);

@@ -1,0 +1,324 @@
+/* Runs bwrap, giving it only paths that root controls and only options that version 0.4 has. */
+#include "agent/lib/paths.h"
+#include "agent/lib/process.h"
+#include "agent/lib/text.h"
+#include "agent/root/base/base_state.h"
+#include "agent/root/base/init.h"
+
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <mntent.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* A host that is booting can be this slow. */
+#define BUILD_PATIENCE_MS 120000
+
+/* MNT_DETACH | UMOUNT_NOFOLLOW, whose header cannot be included beside <linux/mount.h>. */
+#define UNMOUNT_LAZILY (2 | 8)
+
+struct mount_row {
+    const char *option;
+    const char *path;
+    bool writable;
+    bool optional;   /* left out if the host lacks it */
+    bool for_logins; /* only the shell and the PAM module need it */
+};
+
+static const struct mount_row mounts[] = {
+    {"--dev", "/dev", true},
+    {NULL, "/dev/pts", true},
+    {"--tmpfs", "/dev/shm", true},
+    {"--mqueue", "/dev/mqueue", true},
+    {"--tmpfs", "/tmp", true},
+    {"--tmpfs", "/var/tmp", true},
+    {"--tmpfs", "/run", true},
+    /* sshd and atd ask it for the account's context, by writing. Its modes guard all else. */
+    {NULL, "/sys/fs/selinux", true, true, true},
+    /* The folder, not the socket, which a restarted daemon makes anew. */
+    {"--ro-bind", PADDOCK_RUN_DIR, .for_logins = true},
+    {"--ro-bind", "/run/systemd/userdb", false, true},
+    {"--ro-bind", "/dev/log", false, true},
+    /* For a PAM caller, which is still root. The file's mode keeps the account out. */
+    {"--bind", "/run/utmp", true, true, true},
+};
+
+struct command_line {
+    const char *argv[4 * COUNT(mounts) + 24];
+    size_t count;
+    const char *writable[COUNT(mounts) + 3]; /* ends with NULL */
+    char runtime_dir[32];
+};
+
+static void add(struct command_line *line, const char *argument)
+{
+    line->argv[line->count++] = argument;
+}
+
+static bool is_wanted(const struct mount_row *row, const struct base_options *options)
+{
+    if (row->for_logins && options->in_user_namespace)
+        return false;
+    return !row->optional || access(row->path, F_OK) == 0;
+}
+
+static void plan(struct command_line *line, const struct base_options *options, bool host_proc)
+{
+    static const char *const fixed[] = {
+        "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1", "--ro-bind", "/", "/"};
+    struct mount_row rows[COUNT(mounts) + 2] = {{host_proc ? "--bind" : "--proc", "/proc", true}};
+    size_t count = 1;
+
+    for (size_t i = 0; i < COUNT(mounts); i++)
+        if (is_wanted(&mounts[i], options))
+            rows[count++] = mounts[i];
+    snprintf(line->runtime_dir, sizeof(line->runtime_dir), BASE_RUNTIME_DIR_FORMAT, options->uid);
+    rows[count++] = (struct mount_row){"--tmpfs", line->runtime_dir, true};
+
+    line->count = 0;
+    add(line, options->bwrap);
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        add(line, fixed[i]);
+    for (const struct mount_row *row = rows; row < rows + count; row++) {
+        if (!row->option)
+            continue;
+        add(line, row->option);
+        add(line, row->path);
+        if (strstr(row->option, "bind"))
+            add(line, row->path);
+    }
+    add(line, INIT_PROGRAM);
+    add(line, NULL);
+    for (size_t i = 0, kept = 0; i < count; i++)
+        if (rows[i].writable)
+            line->writable[kept++] = rows[i].path;
+}
+
+static bool is_covered(const struct mntent *mount)
+{
+    const char *path = mount->mnt_dir;
+
+    return (starts_with(path, "/run/") || starts_with(path, "/tmp/") ||
+            starts_with(path, "/var/tmp/")) &&
+           !starts_with(path, PADDOCK_RUN_DIR) && !starts_with(path, "/run/systemd") &&
+           !streq(mount->mnt_type, "tmpfs") && !streq(mount->mnt_type, "nsfs");
+}
+
+/* A disk mounted below one of the base's own folders would stay in use, and out of reach. */
+static void leave_covered_mounts(void)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    bool apart = false;
+
+    for (const struct mntent *entry; table && (entry = getmntent(table));) {
+        if (is_covered(entry) && !apart)
+            apart = unshare(CLONE_NEWNS) == 0 &&
+                    syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+        if (is_covered(entry) && apart)
+            syscall(SYS_umount2, entry->mnt_dir, UNMOUNT_LAZILY);
+    }
+}
+
+static _Noreturn void exec_bwrap(const struct command_line *line, int lock, int output)
+{
+    int null = open("/dev/null", O_RDWR);
+
+    if (null >= 0 && dup2(null, 0) == 0 && dup2(null, 1) == 1 && dup2(output, 2) == 2 &&
+        dup2(lock, INIT_LOCK_FD) == INIT_LOCK_FD && fcntl(INIT_LOCK_FD, F_SETFD, 0) == 0 &&
+        setsid() > 0 && chdir("/") == 0) {
+        leave_covered_mounts();
+        process_close_others(INIT_LOCK_FD + 1, NULL, 0);
+        process_reset_signals(0);
+        execve(line->argv[0], (char **)line->argv, (char *[]){NULL});
+    }
+    dprintf(output, "cannot run %s: %s", line->argv[0], strerror(errno));
+    _exit(EXIT_FAILURE);
+}
+
+/* Whether the ready byte came. If not, `said` has what bwrap had to say. */
+static bool await_ready(pid_t bwrap, int output, char *said, size_t size)
+{
+    /* If bwrap is killed early, its child waits for it for ever, and keeps the pipe open. */
+    CLEANUP(closep) int ended = (int)syscall(SYS_pidfd_open, bwrap, 0);
+    struct pollfd events[] = {{output, POLLIN}, {ended, POLLIN}};
+    size_t length = 0;
+    ssize_t got;
+
+    while (length < size - 1 &&
+           TEMP_FAILURE_RETRY(poll(events, COUNT(events), BUILD_PATIENCE_MS)) > 0 &&
+           events[0].revents && (got = read(output, said + length, size - 1 - length)) > 0) {
+        length += got;
+        if (said[length - 1] == '\0')
+            return true;
+    }
+    while (length > 0 && said[length - 1] == '\n')
+        length--;
+    said[length] = '\0';
+    return false;
+}
+
+static int run_bwrap(const struct command_line *line, int lock, char **error)
+{
+    CLEANUP(closep) int output = -1;
+    char said[512];
+    int ends[2];
+    bool ready;
+    pid_t pid;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return text_fail(error, -errno, "cannot start bwrap: %m");
+    output = ends[0];
+    pid = fork();
+    if (pid == 0)
+        exec_bwrap(line, lock, ends[1]);
+    closep(&ends[1]);
+    if (pid < 0)
+        return text_fail(error, -errno, "cannot start bwrap: %m");
+
+    /* Once the base stands, bwrap itself would only wait for its end. */
+    ready = await_ready(pid, output, said, sizeof(said));
+    kill(ready ? pid : -pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    if (ready)
+        return 0;
+    return text_fail(error, strstr(said, "mount proc") ? -EPERM : -EIO,
+                     "bwrap could not build the sandbox: %s", *said ? said : "it gave no reason");
+}
+
+static int change_mount(const char *path, unsigned flags, struct mount_attr change)
+{
+    return syscall(SYS_mount_setattr, AT_FDCWD, path, flags, &change, sizeof(change)) < 0 ? -errno
+                                                                                          : 0;
+}
+
+/* Until the tree is private, a file system that the host mounts turns up in it, writable. */
+static int seal(const struct base *base, const char *const *writable)
+{
+    CLEANUP(closep) int host = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    struct mount_attr sealed = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID,
+                                .propagation = MS_PRIVATE};
+    int result;
+
+    if (host < 0 || setns(base->mounts, CLONE_NEWNS) < 0)
+        return -errno;
+    result = change_mount("/", AT_RECURSIVE, sealed);
+    for (; result == 0 && *writable; writable++)
+        result = change_mount(*writable, 0, (struct mount_attr){.attr_clr = MOUNT_ATTR_RDONLY});
+    /* Root must not go on to take the sandbox's files for the host's. */
+    if (setns(host, CLONE_NEWNS) < 0)
+        abort();
+    return result;
+}
+
+static int write_file(int folder, const struct base_file *file)
+{
+    CLEANUP(closep) int fd = openat(folder, file->name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+
+    return fd < 0 || fchmod(fd, 0644) < 0 || dprintf(fd, "%s", file->content) < 0 ? -errno : 0;
+}
+
+/* By name, which is safe while nothing of the account's has entered. */
+static int furnish(const struct base *base, const struct base_options *options)
+{
+    static const char *const shared[] = {"tmp", "var/tmp", "dev/shm"};
+    const char *files = &BASE_FILES_DIR[1];
+    CLEANUP(closep) int folder = -1;
+    char runtime[32];
+    int result = 0;
+
+    for (size_t i = 0; i < COUNT(shared); i++)
+        if (fchmodat(base->root, shared[i], 01777, 0) < 0)
+            return -errno;
+    snprintf(runtime, sizeof(runtime), BASE_RUNTIME_DIR_FORMAT, options->uid);
+    if (fchmodat(base->root, runtime + 1, 0700, 0) < 0 ||
+        (!options->in_user_namespace &&
+         fchownat(base->root, runtime + 1, options->uid, options->gid, 0) < 0) ||
+        mkdirat(base->root, files, 0755) < 0 || fchmodat(base->root, files, 0755, 0) < 0 ||
+        (folder = openat(base->root, files, O_PATH | O_CLOEXEC)) < 0)
+        return -errno;
+    for (const struct base_file *file = options->files; result == 0 && file->name; file++)
+        result = write_file(folder, file);
+    return result;
+}
+
+static bool only_root_writes(const struct stat *file)
+{
+    return file->st_uid == 0 && (!(file->st_mode & 022) || (file->st_mode & S_ISVTX));
+}
+
+int base_check_bwrap(const char *path, char **error)
+{
+    struct stat file;
+
+    if (stat(path, &file) < 0)
+        return text_fail(error, -errno,
+                         "cannot use bwrap at %s: %m; install bubblewrap or set sandbox.bwrapPath",
+                         path);
+    if (!S_ISREG(file.st_mode) || !(file.st_mode & S_IXUSR) || (file.st_mode & S_ISVTX) ||
+        !only_root_writes(&file))
+        return text_fail(error, -EACCES,
+                         "cannot use bwrap at %s: it must be a program that only root can change",
+                         path);
+    return 0;
+}
+
+static int check_folders(const char *bwrap, char **error)
+{
+    CLEANUP(freep) char *path = strdup(bwrap);
+    struct stat folder;
+
+    if (!path)
+        return text_fail(error, -ENOMEM, "out of memory");
+    for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
+        *slash = '\0';
+        if (stat(path, &folder) < 0 || !only_root_writes(&folder))
+            return text_fail(error, -EACCES,
+                             "cannot use bwrap at %s: only root may be able to change %s", bwrap,
+                             path);
+    }
+    return 0;
+}
+
+int base_build(int state, const struct base_options *options, struct base **base, char **error)
+{
+    CLEANUP(base_freep) struct base *built = NULL;
+    CLEANUP(closep) int lock = -1;
+    struct command_line line = {0};
+    char mark = BASE_OWN_PROC;
+    /* In a user namespace bwrap has no more rights than its caller. */
+    int result = options->in_user_namespace ? 0 : check_folders(options->bwrap, error);
+
+    if (result < 0)
+        return result;
+    unlinkat(state, BASE_LOCK_FILE, 0);
+    lock = openat(state, BASE_LOCK_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (lock < 0)
+        return text_fail(error, -errno, "cannot write to " PADDOCK_STATE_DIR ": %m");
+    plan(&line, options, false);
+    result = run_bwrap(&line, lock, error);
+    if (result == -EPERM && options->allow_host_proc) {
+        free(take_ptr(error));
+        mark = BASE_HOST_PROC;
+        plan(&line, options, true);
+        result = run_bwrap(&line, lock, error);
+    }
+    if (result < 0)
+        return result;
+
+    result = base_open(lock, options->uid, &built);
+    if (result == 0 && (result = seal(built, line.writable)) == 0 &&
+        (result = furnish(built, options)) == 0 && pwrite(lock, &mark, 1, 0) != 1)
+        result = -errno;
+    if (result < 0 || !built) {
+        if (built)
+            base_kill(built);
+        return text_fail(error, result, "cannot finish the sandbox: %s%s", strerror(-result),
+                         result == -ENOSYS ? "; Linux 5.12 is needed" : "");
+    }
+    built->host_proc = mark == BASE_HOST_PROC;
+    *base = take_ptr(&built);
+    return 0;
+}

@@ -1,0 +1,40 @@
+/*
+ * paddock-init: the first process of a base, which lasts as long as it does. It needs no
+ * capability, since Ubuntu's AppArmor profile leaves bwrap's children none.
+ */
+#include "agent/root/base/init.h"
+
+#include "agent/lib/process.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+
+static void end(int number)
+{
+    _exit(EXIT_SUCCESS);
+}
+
+int main(void)
+{
+    static const int lock_fd = INIT_LOCK_FD;
+    struct flock lock = {.l_type = F_WRLCK};
+
+    if (getpid() != 1)
+        errx(EXIT_FAILURE, "only paddockd starts this program");
+    if (fcntl(lock_fd, F_SETLK, &lock) < 0)
+        err(EXIT_FAILURE, "cannot lock the sandbox's state");
+    if (process_limit_capabilities(0) < 0)
+        err(EXIT_FAILURE, "cannot drop capabilities");
+
+    /* A namespace's first process gets only the signals that it handles, and shutdown sends this.
+     */
+    signal(SIGTERM, end);
+    /* The kernel reaps the orphans of a process that ignores SIGCHLD, so this one never wakes. */
+    signal(SIGCHLD, SIG_IGN);
+    if (write(STDERR_FILENO, "", 1) != 1)
+        return EXIT_FAILURE;
+    process_close_others(0, &lock_fd, 1);
+    for (;;)
+        pause();
+}

@@ -1,0 +1,9 @@
+/* How base_build.c starts paddock-init. */
+#pragma once
+
+#define INIT_PROGRAM PADDOCK_LIBEXEC_DIR "/paddock-init"
+
+/* It holds a lock on this file for as long as it lives. */
+#define INIT_LOCK_FD 3
+
+/* It writes one NUL byte to its standard error when it is ready. */

@@ -1,0 +1,278 @@
+#include "agent/root/broker/approvals.h"
+
+#include "agent/lib/audit/audit.h"
+#include "agent/lib/process.h"
+#include "agent/lib/text.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <time.h>
+
+#define WAITING_MAX 64
+#define HOST_SECONDS (60 * 60)
+
+static const char *const kind_names[] = {
+    [APPROVAL_COMMAND] = "command",
+    [APPROVAL_UNSANDBOXED] = "unsandboxed",
+    [APPROVAL_SESSION] = "session",
+    [APPROVAL_HOST] = "host",
+};
+
+/* First a question that waits. After a yes for some time, a grant. */
+struct approval {
+    TAILQ_ENTRY(approval) link;
+    struct broker *broker;
+    char id[24];
+    enum approval_kind kind;
+    char *subject;
+    char *recorded;
+    char *directory;
+    char session[SD_ID128_STRING_MAX];
+    char digest[65];
+    time_t asked;
+    time_t ends;
+    bool granted;
+    sd_event_source *timer;
+    void (*answered)(const char *refusal, uint64_t seconds, void *data);
+    void *data;
+};
+
+struct approvals {
+    TAILQ_HEAD(, approval) all;
+};
+
+int approvals_new(struct broker *broker)
+{
+    broker->approvals = malloc(sizeof(*broker->approvals));
+    if (!broker->approvals)
+        return -ENOMEM;
+    TAILQ_INIT(&broker->approvals->all);
+    return 0;
+}
+
+static void forget(struct approval *approval)
+{
+    TAILQ_REMOVE(&approval->broker->approvals->all, approval, link);
+    broker_review(approval->broker);
+    sd_event_source_disable_unref(approval->timer);
+    free(approval->subject);
+    free(approval->recorded);
+    free(approval->directory);
+    free(approval);
+}
+
+void approvals_free(struct broker *broker)
+{
+    free(take_ptr(&broker->approvals));
+}
+
+static int record(const struct approval *approval, const char *verdict, const char *by, int seconds)
+{
+    const char *name = identity_name(approval->broker), *kind = kind_names[approval->kind];
+    char duration[16];
+
+    snprintf(duration, sizeof(duration), "%d", seconds);
+    return audit_record(AUDIT_APPROVAL,
+                        AUDIT_FIELDS({"ACCOUNT", name}, {"POLICY", approval->digest},
+                                     {"SESSION", *approval->session ? approval->session : NULL},
+                                     {"APPROVAL_ID", approval->id}, {"KIND", kind},
+                                     {"SUBJECT", approval->recorded}, {"CWD", approval->directory},
+                                     {"VERDICT", verdict}, {"DECIDED_BY", by},
+                                     {"SECONDS", seconds > 0 ? duration : NULL}),
+                        "%s: approval %s: %s%s%s: %s %.300s", name, approval->id, verdict,
+                        by ? " by " : "", by ? by : "", kind, approval->recorded);
+}
+
+static void refuse(struct approval *approval, const char *verdict, const char *by, const char *why)
+{
+    char refusal[128];
+
+    record(approval, verdict, by, 0);
+    snprintf(refusal, sizeof(refusal), "approval request %s %s", approval->id, why);
+    approval->answered(refusal, 0, approval->data);
+    forget(approval);
+}
+
+static int on_timer(sd_event_source *source, uint64_t now, void *data)
+{
+    struct approval *approval = data;
+
+    if (approval->granted) {
+        record(approval, "expired", NULL, 0);
+        forget(approval);
+    } else {
+        refuse(approval, "timeout", NULL, "got no answer in time");
+    }
+    return 0;
+}
+
+static int end_after(struct approval *approval, int64_t seconds)
+{
+    approval->ends = time(NULL) + seconds;
+    return broker_set_timer(approval->broker, &approval->timer, seconds * SECOND, on_timer,
+                            approval);
+}
+
+void approvals_withdraw(struct approval *approval)
+{
+    if (!approval)
+        return;
+    record(approval, "withdrawn", NULL, 0);
+    forget(approval);
+}
+
+void approvals_withdraw_all(struct broker *broker)
+{
+    struct approval *approval;
+
+    while ((approval = TAILQ_FIRST(&broker->approvals->all)))
+        if (approval->granted)
+            on_timer(NULL, 0, approval);
+        else
+            refuse(approval, "withdrawn", NULL, "ended with the daemon; try again");
+}
+
+static size_t count(const struct broker *broker, bool granted)
+{
+    const struct approval *approval;
+    size_t found = 0;
+
+    TAILQ_FOREACH (approval, &broker->approvals->all, link)
+        found += approval->granted == granted;
+    return found;
+}
+
+bool approvals_have_grants(const struct broker *broker)
+{
+    return count(broker, true) > 0;
+}
+
+const char *approvals_id(const struct approval *approval)
+{
+    return approval->id;
+}
+
+int approvals_ask(struct broker *broker, const struct approval_question *question,
+                  struct approval **approval, char **error)
+{
+    struct approval *asked;
+    uint32_t random;
+    int result = -ENOMEM;
+
+    if (count(broker, false) >= WAITING_MAX)
+        return text_fail(error, -EBUSY, "%d of the account's requests wait for approval already",
+                         WAITING_MAX);
+    if (getrandom(&random, sizeof(random), 0) < 0 || !(asked = malloc(sizeof(*asked))))
+        return text_fail(error, -errno, "cannot ask for approval: %m");
+    *asked = (struct approval){
+        .broker = broker,
+        .kind = question->kind,
+        .subject = strdup(question->subject),
+        .recorded = strdup(question->recorded ? question->recorded : question->subject),
+        .directory = question->directory ? strdup(question->directory) : NULL,
+        .asked = time(NULL),
+        .answered = question->answered,
+        .data = question->data};
+    TAILQ_INSERT_TAIL(&broker->approvals->all, asked, link);
+    snprintf(asked->id, sizeof(asked->id), "%u-%08x", broker->uid, random);
+    snprintf(asked->session, sizeof(asked->session), "%s",
+             question->session ? question->session : "");
+    snprintf(asked->digest, sizeof(asked->digest), "%s", settings_digest(question->settings));
+    if (!asked->subject || !asked->recorded || (question->directory && !asked->directory) ||
+        (result = end_after(asked, settings_integer(question->settings, KEY_APPROVAL_TIMEOUT))) <
+            0 ||
+        (result = record(asked, "asked", NULL, 0)) < 0) {
+        forget(asked);
+        return text_fail(error, result, "cannot ask for approval: %s", strerror(-result));
+    }
+    *approval = asked;
+    return 0;
+}
+
+/* The same words mean something else in another directory. */
+bool approvals_is_granted(const struct broker *broker, const struct approval_question *question)
+{
+    const struct approval *grant;
+
+    TAILQ_FOREACH (grant, &broker->approvals->all, link)
+        if (grant->granted && grant->kind == question->kind &&
+            streq(grant->subject, question->subject) &&
+            streq(grant->directory ? grant->directory : "",
+                  question->directory ? question->directory : ""))
+            return true;
+    return false;
+}
+
+static json_t *describe(const struct approval *approval)
+{
+    CLEANUP(freep) char *subject = text_escape(approval->subject);
+    CLEANUP(freep) char *directory = approval->directory ? text_escape(approval->directory) : NULL;
+
+    return json_pack("{s:s s:s s:s s:s s:s* s:I s:I}", "id", approval->id, "account",
+                     identity_name(approval->broker), "kind", kind_names[approval->kind], "subject",
+                     subject, "cwd", directory, "asked", (json_int_t)approval->asked, "expires",
+                     (json_int_t)approval->ends);
+}
+
+void approvals_list(struct connection *connection)
+{
+    const struct approval *approval;
+    json_t *list = json_array();
+
+    TAILQ_FOREACH (approval, &connection->broker->approvals->all, link)
+        if (!approval->granted)
+            json_array_append_new(list, describe(approval));
+    connection_report(connection, list);
+}
+
+/* The login id lasts through sudo and su, so it names the person. */
+static char *find_decider(const struct connection *connection)
+{
+    char path[40], text[16] = "";
+    const struct passwd *person;
+
+    snprintf(path, sizeof(path), "/proc/%d/loginuid", connection->peer.pid);
+    process_read(AT_FDCWD, path, text, sizeof(text));
+    person = getpwuid((uid_t)strtoul(text, NULL, 10));
+    return strdup(person ? person->pw_name : "root");
+}
+
+static int grant(struct approval *approval, const char *by, int seconds)
+{
+    int result;
+
+    if (seconds <= 0)
+        seconds = approval->kind == APPROVAL_HOST ? HOST_SECONDS : 0;
+    if ((result = record(approval, "approved", by, seconds)) < 0)
+        return result;
+    approval->granted = true;
+    approval->answered(NULL, seconds, approval->data);
+    if (seconds == 0 || end_after(approval, seconds) < 0)
+        forget(approval);
+    return 0;
+}
+
+void approvals_decide(struct connection *connection)
+{
+    const char *id = wire_get(&connection->input, WIRE_ARGUMENT);
+    CLEANUP(freep) char *by = find_decider(connection);
+    struct approval *approval;
+    json_t *report;
+
+    TAILQ_FOREACH (approval, &connection->broker->approvals->all, link)
+        if (id && !approval->granted && streq(approval->id, id))
+            break;
+    if (!approval) {
+        connection_decline(connection, "no such request is waiting; see \"paddock approvals\"");
+        return;
+    }
+    report = describe(approval);
+    if (connection->input.header.type == WIRE_DENY) {
+        refuse(approval, "denied", by, "was denied");
+    } else if (grant(approval, by, wire_number(wire_get(&connection->input, WIRE_NUMBER))) < 0) {
+        json_decref(report);
+        connection_decline(connection, "cannot put the approval on record");
+        return;
+    }
+    connection_report(connection, report);
+}

@@ -1,0 +1,57 @@
+/* An account's part of the approval queue. Only root answers it, and no answer is a denial. */
+#pragma once
+
+#include "agent/root/broker/admission.h"
+
+enum approval_kind {
+    APPROVAL_COMMAND,
+    APPROVAL_UNSANDBOXED,
+    APPROVAL_SESSION,
+    APPROVAL_HOST,
+};
+
+struct approval_question {
+    enum approval_kind kind;
+    const char *subject; /* the command, the service or the host, as the approver sees it */
+    const char *directory;
+    const char *session;
+    const struct settings *settings;
+    /* Called once, unless withdrawn: with a refusal, or with NULL and how long the yes lasts. */
+    void (*answered)(const char *refusal, uint64_t seconds, void *data);
+    void *data;
+    const char *recorded; /* the subject with no secret in it; NULL if that is the same */
+};
+
+int approvals_new(struct broker *broker);
+void approvals_free(struct broker *broker);
+
+/* Copies the question. *approval is valid until it is answered or withdrawn. */
+int approvals_ask(struct broker *broker, const struct approval_question *question,
+                  struct approval **approval, char **error);
+
+const char *approvals_id(const struct approval *approval);
+
+/* The asker has gone. Accepts NULL. */
+void approvals_withdraw(struct approval *approval);
+
+/* Refuses all that wait. */
+void approvals_withdraw_all(struct broker *broker);
+
+/*
+ * For a command or a session: 0 if it is approved, and -EINPROGRESS if it now waits, after which
+ * its request is dispatched again. Any other result has its reason in the admission.
+ */
+int approvals_require(struct admission *admission, enum approval_kind kind, const char *subject);
+
+/* The network's egress_ask_fn. Its data is the broker. */
+const char *approvals_ask_for_host(const char *host, uint16_t port, void *data);
+
+/* Whether an earlier yes covers the question. */
+bool approvals_is_granted(const struct broker *broker, const struct approval_question *question);
+
+/* Whether a yes is still in force, which only this broker remembers. */
+bool approvals_have_grants(const struct broker *broker);
+
+/* Root's requests. */
+void approvals_list(struct connection *connection);
+void approvals_decide(struct connection *connection);

@@ -1,0 +1,169 @@
+#include "agent/root/broker/broker.h"
+
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
+#include "agent/planner/settings_log.h"
+#include "agent/root/broker/approvals.h"
+#include "agent/root/broker/connection.h"
+#include "agent/root/broker/run.h"
+#include "agent/root/broker/sandbox.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+
+#define IDLE_AFTER (5 * SECOND)
+#define TIMER_ACCURACY (SECOND / 50)
+
+uint64_t broker_now(const struct broker *broker)
+{
+    uint64_t now = 0;
+
+    sd_event_now(broker->event, CLOCK_MONOTONIC, &now);
+    return now;
+}
+
+int broker_set_timer(struct broker *broker, sd_event_source **timer, uint64_t delay,
+                     sd_event_time_handler_t handler, void *data)
+{
+    uint64_t when = broker_now(broker) + delay;
+    int result;
+
+    if (!*timer)
+        return sd_event_add_time(broker->event, timer, CLOCK_MONOTONIC, when, TIMER_ACCURACY,
+                                 handler, data);
+    result = sd_event_source_set_time(*timer, when);
+    return result < 0 ? result : sd_event_source_set_enabled(*timer, SD_EVENT_ONESHOT);
+}
+
+void broker_log(const struct broker *broker, const char *format, ...)
+{
+    CLEANUP(freep) char *text = NULL, *safe = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    va_end(arguments);
+    safe = text_escape(text ? text : format);
+    fprintf(stderr, "paddockd: %s: %s\n", identity_name(broker), safe ? safe : format);
+}
+
+static bool is_idle(const struct broker *broker)
+{
+    return broker->n_connections == 0 && !broker->sandbox && !approvals_have_grants(broker);
+}
+
+static int on_idle(sd_event_source *source, uint64_t now, void *data)
+{
+    struct broker *broker = data;
+
+    if (is_idle(broker))
+        send(BROKER_CONTROL_FD, &broker->n_received, sizeof(broker->n_received), MSG_NOSIGNAL);
+    return 0;
+}
+
+/* From here on a successor may take the sandbox, so nothing new may start. */
+static void step_down(struct broker *broker)
+{
+    approvals_withdraw_all(broker);
+    launch_dismiss(&broker->spare_monitor);
+    sandbox_hand_over(broker);
+    flock(broker->state, LOCK_UN);
+    closep(&broker->state);
+}
+
+static int on_review(sd_event_source *source, void *data)
+{
+    struct broker *broker = data;
+
+    if (broker->state >= 0 && !connection_any_unread(broker))
+        step_down(broker);
+    if (broker->state < 0 && broker->n_connections == 0 && !broker->egress_lingers)
+        return sd_event_exit(broker->event, 0);
+    return 0;
+}
+
+void broker_review(struct broker *broker)
+{
+    if (!broker->control)
+        sd_event_add_defer(broker->event, NULL, on_review, broker);
+    else if (is_idle(broker))
+        broker_set_timer(broker, &broker->idle, IDLE_AFTER, on_idle, broker);
+}
+
+static int on_control(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    CLEANUP(wire_clear) struct wire_message message = {0};
+    struct broker *broker = data;
+    int result = wire_receive(fd, &message, 0);
+
+    if (result == -EAGAIN)
+        return 0;
+    if (result < 0 && result != -EMFILE) {
+        broker->control = sd_event_source_disable_unref(broker->control);
+    } else if (result == 0 && message.n_fds == 0) {
+        sandbox_reconcile(broker);
+    } else {
+        broker->n_received++;
+        if (result == 0)
+            connection_accept(broker, take_fd(&message.fds[0]));
+        else
+            ledger_refusal_in_flood(broker, "the account's broker is out of file descriptors");
+    }
+    broker_review(broker);
+    return 0;
+}
+
+/* Waits for a predecessor to step down. */
+static int lock_state(struct broker *broker)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u", broker->uid);
+    mkdir(path, 0700);
+    broker->state = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return broker->state < 0 || flock(broker->state, LOCK_EX) < 0 ? -errno : 0;
+}
+
+static int start(struct broker *broker)
+{
+    CLEANUP(freep) char *error = NULL;
+    sigset_t blocked;
+    int result;
+
+    prctl(PR_SET_NAME, "paddock-broker");
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGCHLD);
+    sigaddset(&blocked, SIGPIPE);
+    if (sigprocmask(SIG_SETMASK, &blocked, NULL) < 0 ||
+        fcntl(BROKER_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return -errno;
+    if ((result = lock_state(broker)) < 0 || (result = sd_event_new(&broker->event)) < 0 ||
+        (result = ledger_new(broker)) < 0 || (result = approvals_new(broker)) < 0 ||
+        (result = sd_event_add_io(broker->event, &broker->control, BROKER_CONTROL_FD, EPOLLIN,
+                                  on_control, broker)) < 0)
+        return result;
+    if (identity_refresh(broker, &error) < 0 || sandbox_adopt(broker, &error) < 0)
+        broker_log(broker, "%s", error ? error : "out of memory");
+    broker_review(broker);
+    return 0;
+}
+
+int broker_run(uid_t uid)
+{
+    struct broker broker = {.uid = uid, .state = -1};
+    int result = start(&broker);
+
+    if (result < 0 || (result = sd_event_loop(broker.event)) < 0) {
+        broker_log(&broker, "cannot keep the account: %s", strerror(-result));
+        _exit(EXIT_FAILURE);
+    }
+    approvals_free(&broker);
+    ledger_free(&broker);
+    identity_free(&broker);
+    sd_event_source_unref(broker.idle);
+    sd_event_unref(broker.event);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,78 @@
+/* Ends the processes for which the file rules cannot be kept, and says so on record. */
+#include "agent/lib/audit/audit.h"
+#include "agent/root/base/census.h"
+#include "agent/root/broker/sandbox.h"
+#include "agent/root/mounts/scan.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* A process may hand what it holds to a child while it is looked at. */
+#define ROUNDS_MAX 8
+
+struct eviction {
+    ino_t view;
+    views_lost_fn *lost;
+    void *data;
+    int thread; /* of the process that is being looked at */
+    unsigned count;
+};
+
+/* A folder leads to all below it, with the rights of the mount in which it was opened. */
+static bool is_lost(const struct eviction *eviction, const char *entry)
+{
+    struct stat link, file;
+    char path[PATH_MAX] = "";
+
+    return readlinkat(eviction->thread, entry, path, sizeof(path) - 1) > 0 && *path == '/' &&
+           fstatat(eviction->thread, entry, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fstatat(eviction->thread, entry, &file, 0) == 0 &&
+           eviction->lost(eviction->data, path, (link.st_mode & S_IWUSR) || S_ISDIR(file.st_mode));
+}
+
+static int object_if_lost(int number, void *eviction)
+{
+    char entry[24];
+
+    snprintf(entry, sizeof(entry), "fd/%d", number);
+    return is_lost(eviction, entry) ? -EKEYREVOKED : 0;
+}
+
+static int evict_process(const struct census_process *process, void *data)
+{
+    struct eviction *eviction = data;
+
+    eviction->thread = process->thread;
+    if (process->mounts == eviction->view &&
+        (!eviction->lost || is_lost(eviction, "cwd") ||
+         scan_numbers(process->thread, "fd", object_if_lost, eviction) == -EKEYREVOKED))
+        eviction->count +=
+            syscall(SYS_pidfd_send_signal, process->directory, SIGKILL, NULL, 0) == 0;
+    return 0;
+}
+
+void sandbox_evict(void *broker, ino_t view, const char *reason, views_lost_fn *lost, void *data)
+{
+    const struct base *base = ((struct broker *)broker)->sandbox->base;
+    struct eviction eviction = {view, lost, data};
+    const char *name = identity_name(broker);
+    struct stat host;
+    char count[16];
+
+    /* Root's half of a login starts its programs in the host's namespace. */
+    if (stat("/proc/self/ns/mnt", &host) == 0 && host.st_ino == view)
+        return;
+    census_take(base, false, evict_process, &eviction);
+    if (eviction.count == 0)
+        return;
+    snprintf(count, sizeof(count), "%u", eviction.count);
+    for (unsigned round = 1; round < ROUNDS_MAX && eviction.count > 0; round++) {
+        eviction.count = 0;
+        census_take(base, false, evict_process, &eviction);
+    }
+    audit_record(AUDIT_KILLED,
+                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", count}),
+                 "%s: ended %s processes: %s", name, count, reason);
+}

@@ -1,0 +1,88 @@
+/* Who the account is. Looked up again when a local file changes, and after a while otherwise. */
+#include "agent/lib/designation.h"
+#include "agent/lib/directory.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
+#include "agent/root/broker/broker.h"
+#include "agent/root/broker/sandbox.h"
+
+#define DIRECTORY_ANSWER_LIFE (10 * SECOND)
+
+static bool name_files_changed(struct broker *broker)
+{
+    static const char *const paths[] = {DESIGNATION_PASSWD_FILE, DESIGNATION_GROUP_FILE};
+    bool changed = false;
+
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        struct stat now = {0}, *before = &broker->name_files[i];
+
+        stat(paths[i], &now);
+        changed |= now.st_ino != before->st_ino || now.st_size != before->st_size ||
+                   now.st_ctim.tv_sec != before->st_ctim.tv_sec ||
+                   now.st_ctim.tv_nsec != before->st_ctim.tv_nsec;
+        *before = now;
+    }
+    return changed;
+}
+
+void identity_free(struct broker *broker)
+{
+    settings_cache_free(take_ptr(&broker->cache));
+    account_free(take_ptr(&broker->account));
+    free(take_ptr(&broker->real_home));
+}
+
+static int replace_cache(struct broker *broker, const struct account *account)
+{
+    struct settings_cache_options options = {PADDOCK_POLICY_DIR, account->identity};
+    struct settings_cache *cache;
+    int result = account_take_groups(account);
+
+    if (result < 0 || (result = settings_cache_new(&options, &cache)) < 0)
+        return result;
+    settings_cache_free(broker->cache);
+    broker->cache = cache;
+    sandbox_forget_account(broker);
+    return 0;
+}
+
+int identity_refresh(struct broker *broker, char **error)
+{
+    CLEANUP(account_freep) struct account *account = NULL;
+    uint64_t now = broker_now(broker);
+    int result;
+
+    if (!name_files_changed(broker) && broker->identified_at > 0 &&
+        now < broker->identified_at + DIRECTORY_ANSWER_LIFE)
+        return 0;
+    broker->identified_at = 0;
+    if ((result = account_find(NULL, broker->uid, &account, error)) < 0)
+        return result;
+    /* Without the note, an outage would go unnoticed. */
+    if ((result = account_remember(account)) < 0 && account->designated)
+        return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %s",
+                         strerror(-result));
+    if ((!broker->account || !account_equal(broker->account, account)) &&
+        (result = replace_cache(broker, account)) < 0)
+        return text_fail(error, result, "cannot act for the account: %s", strerror(-result));
+
+    if (!broker->account || !streq(broker->account->entry.pw_name, account->entry.pw_name))
+        owner_check_soon(broker);
+    account_free(broker->account);
+    broker->account = take_ptr(&account);
+    free(broker->real_home);
+    broker->real_home = realpath(broker->account->entry.pw_dir, NULL);
+    broker->designated = broker->account->designated;
+    broker->identified_at = now;
+    return 0;
+}
+
+const char *identity_name(const struct broker *broker)
+{
+    static char number[16];
+
+    if (broker->account)
+        return broker->account->entry.pw_name;
+    snprintf(number, sizeof(number), "%u", broker->uid);
+    return number;
+}

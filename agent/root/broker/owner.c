@@ -1,0 +1,134 @@
+/*
+ * A sandbox is kept by uid, and a uid can pass to another account. So the state folder notes whose
+ * it is, in two lines: the name, and the inode and birth time of the home directory.
+ */
+#include "agent/lib/audit/audit.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/process.h"
+#include "agent/lib/text.h"
+#include "agent/planner/settings_log.h"
+#include "agent/root/base/census.h"
+#include "agent/root/broker/approvals.h"
+#include "agent/root/broker/connection.h"
+#include "agent/root/broker/run.h"
+#include "agent/root/broker/sandbox.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#define HOME_SIZE 64
+#define NEW_FILE BROKER_OWNER_FILE ".new"
+
+/* Empty if the home cannot be seen, which says nothing about the owner. */
+static void describe_home(const char *path, char text[HOME_SIZE])
+{
+    struct statx home;
+
+    *text = '\0';
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_BTIME, &home) < 0)
+        return;
+    if (!(home.stx_mask & STATX_BTIME))
+        home.stx_btime = (struct statx_timestamp){0};
+    snprintf(text, HOME_SIZE, "%llu %lld.%u", (unsigned long long)home.stx_ino,
+             (long long)home.stx_btime.tv_sec, home.stx_btime.tv_nsec);
+}
+
+static int write_note(const struct broker *broker, const char *home)
+{
+    CLEANUP(closep)
+    int fd = openat(broker->state, NEW_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+    if (fd < 0 || dprintf(fd, "%s\n%s", identity_name(broker), home) < 0 ||
+        renameat(broker->state, NEW_FILE, broker->state, BROKER_OWNER_FILE) < 0)
+        return -errno;
+    return 0;
+}
+
+static int count_process(const struct census_process *process, void *count)
+{
+    ++*(unsigned *)count;
+    return 0;
+}
+
+/* A command that has just been admitted may have no process yet. */
+static bool has_commands(const struct broker *broker)
+{
+    const struct connection *connection;
+
+    LIST_FOREACH (connection, &broker->connections, link)
+        if (connection->view >= 0)
+            return true;
+    return false;
+}
+
+/* Gives 1 if the sandbox stays for now. `old_name` is NULL if only the home is another. */
+static int evict(struct broker *broker, const char *old_name, char **error)
+{
+    const char *name = identity_name(broker);
+    char count[16], reason[LOGIN_NAME_MAX + HOME_SIZE + 64];
+    unsigned n_processes = 0;
+    int result = sandbox_adopt(broker, error);
+
+    if (result < 0)
+        return result;
+    if (broker->sandbox)
+        result = census_take(broker->sandbox->base, false, count_process, &n_processes);
+    if (!old_name && (result < 0 || n_processes > 0 || has_commands(broker)))
+        return 1;
+    if ((result = sandbox_stop(broker)) < 0)
+        return text_fail(error, result, "cannot end the sandbox of this uid's last owner: %s",
+                         strerror(-result));
+    approvals_withdraw_all(broker);
+    ledger_forget(broker);
+    if (!old_name || n_processes == 0)
+        return 0;
+    snprintf(count, sizeof(count), "%u", n_processes);
+    snprintf(reason, sizeof(reason), "the sandbox belonged to %s, which had this uid", old_name);
+    audit_record(AUDIT_KILLED,
+                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", count}),
+                 "%s: ended %s processes: %s", name, count, reason);
+    return 0;
+}
+
+/* A sandbox with no note is one that an earlier release built, and is taken over. */
+int owner_check(struct broker *broker, char **error)
+{
+    char note[LOGIN_NAME_MAX + HOME_SIZE] = "", home[HOME_SIZE], *old_home;
+    ssize_t length;
+    bool renamed;
+    int result = 0;
+
+    if (broker->state < 0 || !broker->account)
+        return 0;
+    length = process_read(broker->state, BROKER_OWNER_FILE, note, sizeof(note));
+    if (length < 0 && length != -ENOENT)
+        return text_fail(error, (int)length, "cannot read " PADDOCK_STATE_DIR ": %s",
+                         strerror((int)-length));
+    old_home = strchrnul(note, '\n');
+    if (*old_home)
+        *old_home++ = '\0';
+    describe_home(broker->account->entry.pw_dir, home);
+    renamed = *note && !streq(note, identity_name(broker));
+    if (*note && !renamed && (!*home || streq(home, old_home)))
+        return 0;
+    if (renamed || *old_home)
+        result = evict(broker, renamed ? note : NULL, error);
+    if (result == 0 && (result = write_note(broker, home)) < 0)
+        return text_fail(error, result, "cannot write to " PADDOCK_STATE_DIR ": %s",
+                         strerror(-result));
+    return result < 0 ? result : 0;
+}
+
+static int on_check(sd_event_source *source, void *broker)
+{
+    CLEANUP(freep) char *error = NULL;
+
+    if (owner_check(broker, &error) < 0)
+        broker_log(broker, "%s", error ? error : "out of memory");
+    return 0;
+}
+
+void owner_check_soon(struct broker *broker)
+{
+    sd_event_add_defer(broker->event, NULL, on_check, broker);
+}

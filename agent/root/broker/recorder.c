@@ -1,0 +1,112 @@
+#include "agent/root/broker/recorder.h"
+
+#include "agent/lib/message.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/process.h"
+#include "agent/lib/recorder_protocol.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+/* A recorder that is stuck must not take the broker with it. */
+static const struct timeval patience = {.tv_sec = 5};
+
+static int connect_to(const struct sockaddr_un *address)
+{
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+        connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0)
+        return -errno;
+    return take_fd(&fd);
+}
+
+static _Noreturn void become_recorder(const struct recorder_join *join, int listening)
+{
+    int socket_copy = fcntl(listening, F_DUPFD, RECORDER_BASE_FD + 1);
+    int base_copy = fcntl(join->base, F_DUPFD, RECORDER_BASE_FD + 1);
+    int null = open("/dev/null", O_RDWR);
+    char uid[16], gid[16];
+
+    process_reset_signals(1ULL << (SIGPIPE - 1));
+    snprintf(uid, sizeof(uid), "%u", join->uid);
+    snprintf(gid, sizeof(gid), "%u", join->gid);
+    if (setsid() >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
+        dup2(null, STDERR_FILENO) >= 0 && dup2(socket_copy, RECORDER_SOCKET_FD) >= 0 &&
+        dup2(base_copy, RECORDER_BASE_FD) >= 0 && close_range(RECORDER_BASE_FD + 1, ~0U, 0) == 0)
+        execl(RECORDER_PROGRAM, RECORDER_NAME, join->account, uid, gid, NULL);
+    _exit(EXIT_FAILURE);
+}
+
+static int start(const struct recorder_join *join, const struct sockaddr_un *address)
+{
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int status;
+    pid_t child;
+
+    unlink(address->sun_path);
+    if (fd < 0 || access(RECORDER_PROGRAM, X_OK) < 0 ||
+        bind(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 ||
+        listen(fd, SOMAXCONN) < 0 || (child = fork()) < 0)
+        return -errno;
+    if (child == 0) {
+        child = fork();
+        if (child == 0)
+            become_recorder(join, fd);
+        _exit(child < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    }
+    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return -errno;
+    return status == 0 ? 0 : -EAGAIN;
+}
+
+/* Named after the base, because the recorder of an earlier one may not have left yet. */
+static int name_socket(const struct recorder_join *join, struct sockaddr_un *address)
+{
+    char path[48], about[256];
+    ssize_t length;
+
+    snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", join->base);
+    if ((length = process_read(AT_FDCWD, path, about, sizeof(about))) < 0)
+        return (int)length;
+    snprintf(address->sun_path, sizeof(address->sun_path), PADDOCK_STATE_DIR "/%u/recorder.%llu",
+             join->uid, process_field(about, "Pid", 10, 0));
+    return 0;
+}
+
+int recorder_prepare(const struct recorder_join *join)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    int result = name_socket(join, &address);
+
+    return result < 0 ? result : start(join, &address);
+}
+
+int recorder_connect(const struct recorder_join *join)
+{
+    CLEANUP(wire_clear) struct wire_message context = WIRE_MESSAGE(WIRE_JOIN);
+    struct sockaddr_un address = {AF_UNIX};
+    CLEANUP(closep) int fd = -1;
+    char host_mounts[32];
+    int result;
+
+    if ((result = name_socket(join, &address)) < 0)
+        return result;
+    fd = connect_to(&address);
+    if (fd == -ENOENT || fd == -ECONNREFUSED)
+        fd = (result = start(join, &address)) < 0 ? result : connect_to(&address);
+    if (fd < 0)
+        return fd;
+    wire_add(&context, RECORDER_SESSION, join->session);
+    wire_add(&context, RECORDER_POLICY, join->policy);
+    wire_add_all(&context, RECORDER_DENIED, join->denied);
+    snprintf(host_mounts, sizeof(host_mounts), "mnt:[%ju]", (uintmax_t)join->host_mounts);
+    wire_add(&context, RECORDER_HOST_MOUNTS, join->host_mounts ? host_mounts : NULL);
+    if (join->secrets)
+        wire_add_all(&context, RECORDER_SECRET, join->secrets);
+    result = wire_send(fd, &context);
+    return result < 0 ? result : take_fd(&fd);
+}

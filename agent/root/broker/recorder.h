@@ -1,0 +1,31 @@
+/*
+ * `exec` records. The sandbox's seccomp filter holds each execve until the account's recorder has
+ * written it down. The recorder is a root process outside the sandbox that lasts as long as the
+ * base, so a restart of the daemon neither stops commands nor leaves them unrecorded.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+/* What the records of one join say. Nothing is kept past the call. */
+struct recorder_join {
+    uid_t uid;
+    gid_t gid;
+    const char *account;
+    const char *session;       /* or NULL */
+    const char *policy;        /* the settings' digest */
+    const char *const *denied; /* names of variables whose values stay off record; ends with NULL */
+    const char *const *secrets; /* values that stay off record; NULL, or ends with NULL */
+    int base;                   /* a pidfd of the base's first process */
+    ino_t host_mounts; /* programs in this mount namespace are root's, and not recorded; or 0 */
+};
+
+/*
+ * Gives the socket on which the joining process sends its seccomp listener, as a message with one
+ * descriptor; the caller closes it. Starts the recorder if there is none, as an orphan.
+ * The caller is single-threaded root, with the account's supplementary groups.
+ */
+int recorder_connect(const struct recorder_join *join);
+
+/* Starts a new base's recorder ahead of the first join. Only the ids, account and base count. */
+int recorder_prepare(const struct recorder_join *join);

@@ -1,0 +1,80 @@
+#include "agent/root/broker/redaction.h"
+
+#include "agent/lib/designation.h"
+#include "agent/lib/environment.h"
+#include "agent/lib/invocation.h"
+#include "agent/lib/process.h"
+#include "agent/planner/environment.h"
+
+#define ENVIRONMENT_READ_MAX (128 << 10)
+
+const char **redaction_names(const struct settings *settings)
+{
+    const char **names = furnishings_secret_names(settings), **kept = names;
+
+    if (!names)
+        return NULL;
+    for (const char **name = names; *name; name++)
+        if (settings_variable_is_secret(settings, *name))
+            *kept++ = *name;
+    *kept = NULL;
+    return names;
+}
+
+/* The PAM service's connection, if the caller is in a session. */
+static const struct connection *find_service(const struct connection *caller)
+{
+    const struct connection *other;
+
+    LIST_FOREACH (other, &caller->broker->connections, link)
+        if (other->peer.uid == 0 && *other->session && streq(other->session, caller->session))
+            break;
+    return other;
+}
+
+/*
+ * sshd starts nothing but the login shell. Another service may start a program of the account's,
+ * which could set variables and then become paddock-sh under the same parent.
+ */
+static bool is_sshds_shell(const struct connection *caller, const struct connection *service)
+{
+    const char *name = wire_get(&service->input, WIRE_SERVICE);
+
+    return name && streq(name, "sshd") &&
+           designation_is_paddock_shell(caller->broker->account->entry.pw_shell) &&
+           process_is_fresh_from_service(process_parent(caller->peer.pid));
+}
+
+static bool was_started_with(const struct connection *service, const char *name, const char *value)
+{
+    CLEANUP(freep) char *text = malloc(ENVIRONMENT_READ_MAX);
+    ssize_t length =
+        text ? process_read(service->process, "environ", text, ENVIRONMENT_READ_MAX) : 0;
+
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(text + at) + 1) {
+        const char *found = environment_value(text + at, name);
+
+        if (found && streq(found, value))
+            return true;
+    }
+    return false;
+}
+
+const char **redaction_secrets(const struct admission *admission, const char *const *environment)
+{
+    CLEANUP(freep) const char **names = redaction_names(admission->settings);
+    const struct connection *caller = admission->connection, *service = find_service(caller);
+    const char **kept = names;
+
+    if (!names)
+        return NULL;
+    for (const char **name = names; *name; name++) {
+        const char *value = environment_get(environment, *name);
+
+        if (value && (!admission->inside || (service && (is_sshds_shell(caller, service) ||
+                                                         was_started_with(service, *name, value)))))
+            *kept++ = *name;
+    }
+    *kept = NULL;
+    return invocation_secrets(names, environment);
+}

@@ -1,0 +1,14 @@
+/*
+ * Which texts stay out of records. The account must not be able to choose them, or it could blank
+ * a part of a command: so only the policy names the variables, and only the outside gives values.
+ */
+#pragma once
+
+#include "agent/root/broker/admission.h"
+
+/* The variables that the managed policy denies or masks, and envScrub's. The caller frees the
+ * array. */
+const char **redaction_names(const struct settings *settings);
+
+/* Their values in a command's environment, which keeps the texts. The caller frees the array. */
+const char **redaction_secrets(const struct admission *admission, const char *const *environment);

@@ -1,0 +1,85 @@
+/* Every request that a broker answers: who may send it, how large and how often. */
+#include "agent/planner/settings_log.h"
+#include "agent/root/broker/admission.h"
+#include "agent/root/broker/approvals.h"
+
+#define SMALL ((size_t)16 << 10)
+
+enum sender {
+    ROOT = 1 << 0,
+    ACCOUNT = 1 << 1,
+};
+
+static const struct request {
+    enum wire_type type;
+    unsigned senders;
+    size_t length_max;
+    unsigned per_second; /* for the account; it may use up five seconds' worth at once */
+    bool starts_work;    /* so a refusal goes on record */
+    connection_fn *handle;
+} requests[] = {
+    {WIRE_COMMAND, ACCOUNT, REQUEST_LENGTH_MAX, 2000, true, command_handle},
+    {WIRE_EXEC, ACCOUNT, REQUEST_LENGTH_MAX, 2000, true, command_handle},
+    {WIRE_ADMIT, ROOT, SMALL, 0, true, session_handle},
+    {WIRE_SESSION, ROOT, REQUEST_LENGTH_MAX, 0, true, session_handle},
+    {WIRE_SHOW, ROOT | ACCOUNT, SMALL, 200, false, queries_show},
+    {WIRE_WHY, ROOT | ACCOUNT, SMALL, 500, false, queries_why},
+    {WIRE_STATUS, ROOT | ACCOUNT, SMALL, 20, false, queries_status},
+    {WIRE_STOP, ROOT, SMALL, 0, false, queries_stop},
+    {WIRE_APPROVALS, ROOT, SMALL, 0, false, approvals_list},
+    {WIRE_APPROVE, ROOT, SMALL, 0, false, approvals_decide},
+    {WIRE_DENY, ROOT, SMALL, 0, false, approvals_decide},
+};
+
+static bool is_within_rate(const struct request *request, uint64_t now)
+{
+    static uint64_t booked_until[COUNT(requests)];
+    uint64_t *booked = &booked_until[request - requests];
+
+    if (*booked > now + 5 * SECOND)
+        return false;
+    *booked = (*booked > now ? *booked : now) + SECOND / request->per_second;
+    return true;
+}
+
+static const char *find_objection(const struct connection *connection,
+                                  const struct request *request)
+{
+    enum sender sender = connection->peer.uid == 0 ? ROOT : ACCOUNT;
+
+    if (request == requests + COUNT(requests))
+        return "the daemon does not know this request; restart paddockd";
+    if (!(request->senders & sender))
+        return sender == ROOT ? "root is not a designated account" : "only root may do this";
+    if (connection->input.header.length > request->length_max)
+        return "the request is larger than 16 KiB";
+    if (sender == ACCOUNT && !is_within_rate(request, broker_now(connection->broker)))
+        return "the account sends too many requests; try again in a moment";
+    return NULL;
+}
+
+void request_dispatch(struct connection *connection)
+{
+    struct broker *broker = connection->broker;
+    const struct request *request = requests;
+    CLEANUP(freep) char *error = NULL;
+    const char *objection;
+
+    while (request < requests + COUNT(requests) && request->type != connection->input.header.type)
+        request++;
+    objection = find_objection(connection, request);
+    if (!objection && identity_refresh(broker, &error) < 0 && request->starts_work)
+        objection = error ? error : "out of memory";
+    if (!objection && !broker->designated && (request->starts_work || connection->peer.uid != 0))
+        objection = request->starts_work
+                        ? "this is not a designated account; an administrator can enroll it"
+                        : "only root, or a designated account for itself, may ask this";
+    if (!objection && request->starts_work && owner_check(broker, &error) < 0)
+        objection = error ? error : "out of memory";
+    if (!objection) {
+        request->handle(connection);
+        return;
+    }
+    ledger_refusal_in_flood(broker, objection);
+    connection_decline(connection, objection);
+}

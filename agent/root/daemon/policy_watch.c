@@ -1,0 +1,84 @@
+/* Only for the record and for running commands: each new command checks the files itself. */
+#include "agent/lib/audit/audit.h"
+#include "agent/lib/paths.h"
+#include "agent/root/daemon/daemon.h"
+#include "managed/policy.h"
+
+/* An editor saves in several steps. */
+#define SETTLE_US 30000
+#define CHANGES \
+    (IN_CLOSE_WRITE | IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF)
+
+static const char *const folders[] = {PADDOCK_POLICY_DIR, PADDOCK_POLICY_DIR "/policy.d"};
+
+static struct {
+    sd_event_source *watches[COUNT(folders)];
+    sd_event_source *timer;
+    char *last; /* the digest or the error that is on record */
+} state;
+
+static void record(void)
+{
+    CLEANUP(policy_freep) struct policy *policy = NULL;
+    CLEANUP(freep) char *error = NULL;
+    int result = policy_load(PADDOCK_POLICY_DIR, &policy, &error);
+    const char *now = result < 0 ? error : policy_digest(policy);
+
+    if (!now || (state.last && streq(now, state.last)))
+        return;
+    free(state.last);
+    state.last = strdup(now);
+    if (result < 0)
+        audit_record(AUDIT_POLICY_INVALID, AUDIT_FIELDS({"REASON", now}),
+                     "the policy is invalid, so new commands are refused: %s", now);
+    else
+        audit_record(AUDIT_POLICY_LOADED, AUDIT_FIELDS({"POLICY", now}), "policy %.12s loaded",
+                     now);
+    brokers_tell_of_policy();
+}
+
+static int on_change(sd_event_source *source, const struct inotify_event *change, void *data)
+{
+    if (sd_event_source_get_enabled(state.timer, NULL) == 0 &&
+        sd_event_source_set_time_relative(state.timer, SETTLE_US) >= 0)
+        sd_event_source_set_enabled(state.timer, SD_EVENT_ONESHOT);
+    return 0;
+}
+
+/* A folder may have been replaced. While the policy's is missing, it is watched for in /etc. */
+static void renew_watches(sd_event *event)
+{
+    for (size_t i = 0; i < COUNT(folders); i++) {
+        sd_event_source *renewed = NULL;
+
+        if (sd_event_add_inotify(event, &renewed, folders[i], CHANGES, on_change, NULL) < 0 &&
+            i == 0)
+            sd_event_add_inotify(event, &renewed, "/etc", IN_CREATE | IN_MOVED_TO, on_change, NULL);
+        sd_event_source_disable_unref(state.watches[i]);
+        state.watches[i] = renewed;
+    }
+}
+
+static int on_settled(sd_event_source *source, uint64_t now, void *data)
+{
+    renew_watches(sd_event_source_get_event(source));
+    record();
+    return 0;
+}
+
+int policy_watch_start(sd_event *event)
+{
+    int result = sd_event_add_time(event, &state.timer, CLOCK_MONOTONIC, 0, 1, on_settled, NULL);
+
+    if (result < 0 || (result = sd_event_source_set_enabled(state.timer, SD_EVENT_OFF)) < 0)
+        return result;
+    return on_settled(state.timer, 0, NULL);
+}
+
+void policy_watch_stop(void)
+{
+    for (size_t i = 0; i < COUNT(folders); i++)
+        sd_event_source_disable_unref(state.watches[i]);
+    sd_event_source_disable_unref(state.timer);
+    free(state.last);
+}

@@ -1,0 +1,31 @@
+/*
+ * What a monitor is told on its channel: a WIRE_EXEC message with the shell's two descriptors and
+ * the command, and then, unless that has UNSANDBOXED, a WIRE_JOIN.
+ */
+#pragma once
+
+#include "agent/root/launch/launch.h"
+
+#include <sys/socket.h>
+
+#define ORDER_CHANNEL_FD 3
+
+enum order_fd {
+    ORDER_CLIENT,
+    ORDER_PROCESS,
+    ORDER_FDS,
+};
+
+/* Owns everything that it points to. */
+struct order {
+    struct launch launch;
+    struct ucred peer; /* the shell */
+    struct wire_message command;
+    struct wire_message join;
+};
+
+/* Waits for it. */
+int order_receive(struct order *order);
+
+/* Wipes the command's environment, and closes the order's descriptors. */
+void order_done(struct order *order);

@@ -1,0 +1,46 @@
+/*
+ * Keeps the base's mounts like the host's. The kernel cannot do that for us, since what it passes
+ * on arrives writable. The caller has assumed the account's identity.
+ */
+#pragma once
+
+#include "agent/lib/list.h"
+#include "agent/root/mounts/automount.h"
+#include "agent/root/mounts/stage.h"
+
+/* Starts with follower_open(). */
+struct follower {
+    const struct stage *stage;
+    int changes; /* the host's table, for poll() */
+    bool behind;
+    struct mount_table host;
+    struct list visible; /* names those of the host's mounts that the account can see */
+    unsigned version;    /* changes with that list, and when the base loses a mount */
+    struct list lost;    /* names those that the base has lost; the caller empties it */
+    struct automounts automounts;
+};
+
+int follower_open(struct follower *follower, const struct stage *stage);
+void follower_close(struct follower *follower);
+
+/*
+ * Gives the base, read-only, what the host has mounted since, and takes away what the host has
+ * unmounted. Costs one poll call while nothing has changed.
+ */
+int follow_host_mounts(struct follower *follower);
+
+/*
+ * Takes the mounts that `lost` names out of a view, but for those that are in use or that `keep`
+ * wants. Leaves in the list those that were in use.
+ */
+int follow_release(const struct follower *follower, int view, struct list *lost,
+                   bool (*keep)(const char *point, const void *data), const void *data);
+
+/* Gives a view what the base has at this automount point, if it lacks that. 1 if it did. */
+int follow_automount(const struct follower *follower, int view, const char *point);
+
+/* Undoes that. */
+void follow_withdraw(const struct follower *follower, int view, const char *point);
+
+/* Whether the host's /run, as a whole, shows anywhere in the base. */
+bool follow_shows_host_run(const struct follower *follower);

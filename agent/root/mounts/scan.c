@@ -1,0 +1,70 @@
+#include "agent/root/mounts/scan.h"
+
+#include "agent/lib/cleanup.h"
+#include "agent/lib/process.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <time.h>
+
+#define FULL_LOOK_MS 1000
+#define FULL_LOOK_SHARE 50
+#define NEW_PIDS_MAX 256
+
+struct scan_path scan_path(pid_t pid, const char *name)
+{
+    struct scan_path path;
+
+    snprintf(path.text, sizeof(path.text), "%d/%s", pid, name);
+    return path;
+}
+
+int scan_numbers(int parent, const char *folder, scan_visit_fn *visit, void *data)
+{
+    CLEANUP(closep) int fd = openat(parent, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(closedirp) DIR *list = fd < 0 ? NULL : fdopendir(fd);
+    const struct dirent *entry;
+    int result = 0;
+
+    if (!list)
+        return -errno;
+    take_fd(&fd);
+    while (result == 0 && (entry = readdir(list)))
+        if (isdigit((unsigned char)*entry->d_name))
+            result = visit((int)strtol(entry->d_name, NULL, 10), data);
+    return result;
+}
+
+static long long milliseconds(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+int scan_processes(struct scan *scan, int proc, void (*restart)(void *data), scan_visit_fn *visit,
+                   void *data)
+{
+    long long now = milliseconds(CLOCK_MONOTONIC), spent;
+    pid_t seen = scan->last_pid;
+    char load[128];
+    int result = (int)process_read(proc, "loadavg", load, sizeof(load));
+
+    if (result < 0)
+        return result;
+    scan->last_pid = strrchr(load, ' ') ? (pid_t)strtol(strrchr(load, ' '), NULL, 10) : 0;
+    if (now < scan->due_at && scan->last_pid >= seen && scan->last_pid - seen <= NEW_PIDS_MAX) {
+        for (result = 0; result == 0 && seen < scan->last_pid;)
+            result = visit(++seen, data);
+        return result;
+    }
+    if (restart)
+        restart(data);
+    spent = milliseconds(CLOCK_THREAD_CPUTIME_ID);
+    result = scan_numbers(proc, ".", visit, data);
+    spent = milliseconds(CLOCK_THREAD_CPUTIME_ID) - spent;
+    scan->due_at = result < 0 ? 0 : now + MAX(FULL_LOOK_MS, spent * FULL_LOOK_SHARE);
+    return result;
+}

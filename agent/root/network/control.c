@@ -1,0 +1,487 @@
+#include "agent/root/network/control.h"
+
+#include "agent/lib/text.h"
+#include "agent/root/network/egress.h"
+#include "agent/root/network/redirect.h"
+#include "agent/root/network/state.h"
+#include "managed/domain.h"
+#include "managed/network_describe.h"
+
+#include <fcntl.h>
+
+#define SECOND UINT64_C(1000000)
+#define RESTART_DELAY (SECOND / 2)
+#define SUCCESSOR_INTERVAL (SECOND / 4)
+#define TIMER_ACCURACY (SECOND / 100)
+#define APPROVAL_SECONDS_MAX UINT32_MAX
+#define PACKETS_PER_TURN 64
+#define PACKETS_QUEUED_MAX 16384
+
+static void set_timer(sd_event_source *timer, uint64_t delay)
+{
+    sd_event_source_set_time_relative(timer, delay);
+    sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static uint64_t now(const struct egress *egress)
+{
+    uint64_t time = 0;
+
+    sd_event_now(sd_event_source_get_event(egress->expiry), CLOCK_MONOTONIC, &time);
+    return time;
+}
+
+static void await_demand(struct egress *egress)
+{
+    if (!egress->retired && egress->worker.channel < 0)
+        sd_event_source_set_enabled(egress->demand, SD_EVENT_ONESHOT);
+}
+
+/* A worker that does not take its orders might go on under old rules, so it is ended. */
+static void tell(struct egress *egress, const struct channel_packet *packet, int fd)
+{
+    if (egress->worker.channel >= 0 && channel_send(egress->worker.channel, packet, fd) < 0)
+        kill(egress->worker.pid, SIGKILL);
+}
+
+static void tell_request(struct egress *egress, enum channel_type type, const char *host,
+                         const char *id, const char *reason)
+{
+    const struct channel_packet packet = {
+        {type}, {[TEXT_HOST] = host, [TEXT_RULE] = id, [TEXT_REASON] = reason}};
+
+    tell(egress, &packet, -1);
+}
+
+static void tell_rules(struct egress *egress)
+{
+    struct listener *listener;
+
+    tell(egress, &(struct channel_packet){{CHANNEL_RULES, .number = CHANNEL_ACKNOWLEDGES}},
+         egress->rules_fd);
+    LIST_FOREACH (listener, &egress->listeners.all, link)
+        tell(egress, &(struct channel_packet){{CHANNEL_LISTEN, listener->port, listener->role}},
+             listener->fd);
+}
+
+static void ask_about(struct egress *egress, const char *name, uint16_t port)
+{
+    const char *id = approvals_waiting(&egress->approvals, name);
+    struct domain_host host;
+
+    if (domain_host_parse(name, strlen(name), &host) < 0 || !streq(host.name, name))
+        return;
+    if (!id && egress->ask && !egress->retired && approvals_have_room(&egress->approvals)) {
+        id = egress->ask(name, port, egress->ask_userdata);
+        if (id && approvals_wait(&egress->approvals, name, id) < 0)
+            id = NULL;
+    }
+    if (id)
+        tell_request(egress, CHANNEL_PENDING, name, id, NULL);
+    else
+        tell_request(egress, CHANNEL_REFUSE, name, NULL,
+                     "the host is not on the allow list, and approval cannot be asked for now");
+}
+
+static void end_connections(void *data)
+{
+    const struct egress *egress = data;
+
+    if (egress->worker.channel >= 0)
+        kill(egress->worker.pid, SIGKILL);
+}
+
+/* One answer speaks for all reports since the last. A worker that has left needs none. */
+static void answer_reports(struct egress *egress, enum channel_type type)
+{
+    const struct channel_packet packet = {{type, .number = egress->n_allowed}};
+    int result = 0;
+
+    if (egress->n_answered != egress->n_allowed && egress->worker.channel >= 0)
+        result = channel_send(egress->worker.channel, &packet, -1);
+    if (result < 0 && result != -EPIPE && result != -ECONNRESET)
+        end_connections(egress);
+    egress->n_answered = egress->n_allowed;
+}
+
+static void take_report(struct egress *egress, const struct channel_packet *packet)
+{
+    bool recorded = records_add(egress->records, packet) == 0;
+
+    if (!recorded)
+        answer_reports(egress, CHANNEL_RECORDED);
+    egress->n_allowed += packet->header.type == CHANNEL_ALLOWED;
+    if (!recorded)
+        answer_reports(egress, CHANNEL_UNRECORDED);
+    if (!recorded && packet->header.type == CHANNEL_INJECTED)
+        end_connections(egress);
+}
+
+/* Gives 0 while the worker is there and behaves. */
+static int take_packets(struct egress *egress, size_t limit)
+{
+    struct channel_storage storage;
+    struct channel_packet packet;
+
+    for (; egress->worker.channel >= 0 && limit > 0; limit--) {
+        int result = channel_receive(egress->worker.channel, &storage, &packet, NULL);
+
+        /* This comes once, ahead of what is queued, if the worker left orders unread. */
+        if (result == -ECONNRESET)
+            result = channel_receive(egress->worker.channel, &storage, &packet, NULL);
+        if (result < 0)
+            return result == -EAGAIN ? 0 : result;
+        if (!packet.texts[TEXT_HOST] || packet.header.type < CHANNEL_ALLOWED ||
+            packet.header.type > CHANNEL_INJECTED)
+            return -EBADMSG;
+        if (packet.header.type == CHANNEL_ASK)
+            ask_about(egress, packet.texts[TEXT_HOST], packet.header.port);
+        else
+            take_report(egress, &packet);
+    }
+    return 0;
+}
+
+static int read_packets(struct egress *egress, size_t limit)
+{
+    int result = take_packets(egress, limit);
+
+    answer_reports(egress, CHANNEL_RECORDED);
+    return result;
+}
+
+/* Gives true if it did not leave in good order. */
+static bool end_worker(struct egress *egress)
+{
+    if (egress->worker.channel < 0)
+        return false;
+    kill(egress->worker.pid, SIGKILL);
+    read_packets(egress, PACKETS_QUEUED_MAX);
+    egress->packets = sd_event_source_disable_unref(egress->packets);
+    return spawn_end(&egress->worker);
+}
+
+static int on_packets(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+    struct egress *egress = userdata;
+
+    if (read_packets(egress, PACKETS_PER_TURN) == 0)
+        return 0;
+
+    bool failed = end_worker(egress);
+    if (failed)
+        fprintf(stderr, "paddock: the egress worker of %s died; its connections are closed\n",
+                egress->account);
+    if (failed || egress->retired)
+        set_timer(egress->pause, egress->retired ? 0 : RESTART_DELAY);
+    else
+        await_demand(egress);
+    return 0;
+}
+
+static int start_worker(struct egress *egress)
+{
+    CLEANUP(freep) char *error = NULL;
+    int result = spawn_worker(egress->account, egress->names_fd, &egress->worker, &error);
+
+    if (result == 0)
+        result = sd_event_add_io(sd_event_source_get_event(egress->pause), &egress->packets,
+                                 egress->worker.channel, EPOLLIN, on_packets, egress);
+    if (result < 0) {
+        fprintf(stderr, "paddock: %s\n", error ? error : strerror(-result));
+        end_worker(egress);
+        return result;
+    }
+    egress->n_allowed = egress->n_answered = 0;
+    tell_rules(egress);
+    return 0;
+}
+
+static int on_demand(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+    struct egress *egress = userdata;
+
+    if (egress->rules_fd < 0 || start_worker(egress) < 0) {
+        listeners_turn_away(&egress->listeners);
+        set_timer(egress->pause, RESTART_DELAY);
+    }
+    return 0;
+}
+
+static void follow_successor(struct egress *egress)
+{
+    int fd = state_open_newer(egress->state_fd, STATE_RULES, egress->rules_fd);
+
+    if (fd >= 0) {
+        closep(&egress->rules_fd);
+        egress->rules_fd = fd;
+        tell_rules(egress);
+    } else if (fd != -EALREADY) {
+        kill(egress->worker.pid, SIGKILL);
+    }
+    set_timer(egress->pause, SUCCESSOR_INTERVAL);
+}
+
+static int on_pause_over(sd_event_source *source, uint64_t time, void *userdata)
+{
+    struct egress *egress = userdata;
+
+    if (!egress->retired)
+        await_demand(egress);
+    else if (egress->worker.channel >= 0)
+        follow_successor(egress);
+    else
+        egress->done(egress->done_userdata);
+    return 0;
+}
+
+static void forget_settings(struct egress *egress)
+{
+    for (size_t i = 0; i < egress->n_settings; i++)
+        settings_unref(egress->settings[i]);
+    free(take_ptr(&egress->settings));
+    egress->n_settings = 0;
+}
+
+/* Adds what the settings do not say: approvals, secrets and the CA. */
+static int complete_document(struct egress *egress, uint64_t *next_expiry)
+{
+    json_t *approved = approvals_describe(&egress->approvals, now(egress), next_expiry);
+    json_t *document = egress->document;
+
+    if (json_object_set_new(document, "approved", approved) < 0 ||
+        json_object_set_new(document, "secrets", masking_describe(egress)) < 0 ||
+        json_object_set(document, "tls", egress->trust.tls ? egress->trust.tls : json_null()) < 0)
+        return -ENOMEM;
+    return 0;
+}
+
+int egress_publish(struct egress *egress)
+{
+    uint64_t next;
+    int fd = complete_document(egress, &next) < 0
+                 ? -ENOMEM
+                 : state_write(egress->state_fd, STATE_RULES, egress->document);
+
+    closep(&egress->rules_fd);
+    if (fd < 0) {
+        end_worker(egress);
+        forget_settings(egress);
+    } else {
+        egress->rules_fd = fd;
+        tell_rules(egress);
+    }
+    sd_event_source_set_time(egress->expiry, next);
+    sd_event_source_set_enabled(egress->expiry, SD_EVENT_ONESHOT);
+    await_demand(egress);
+    return fd < 0 ? fd : 0;
+}
+
+static int on_expiry(sd_event_source *source, uint64_t time, void *userdata)
+{
+    struct egress *egress = userdata;
+
+    if (!egress->retired && egress->rules_fd >= 0)
+        egress_publish(egress);
+    return 0;
+}
+
+static int add_sources(struct egress *egress, sd_event *event)
+{
+    int result = sd_event_add_time(event, &egress->pause, CLOCK_MONOTONIC, UINT64_MAX,
+                                   TIMER_ACCURACY, on_pause_over, egress);
+
+    if (result >= 0)
+        result = sd_event_add_time(event, &egress->expiry, CLOCK_MONOTONIC, UINT64_MAX,
+                                   TIMER_ACCURACY, on_expiry, egress);
+    if (result >= 0)
+        result = sd_event_add_io(event, &egress->demand, egress->listeners.epoll_fd, EPOLLIN,
+                                 on_demand, egress);
+    return result < 0 ? result : sd_event_source_set_enabled(egress->demand, SD_EVENT_OFF);
+}
+
+static int prepare(struct egress *egress, sd_event *event, const char *account, int state_fd)
+{
+    if (state_fd >= 0 && (egress->state_fd = fcntl(state_fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return -errno;
+    egress->names_fd = state_open(state_fd, STATE_NAMES, CHANNEL_NAMES_SIZE);
+    if (egress->names_fd < 0)
+        return egress->names_fd;
+    egress->account = strdup(account);
+    egress->records = records_new(event, account, end_connections, egress);
+    egress->secrets = state_read(egress->state_fd, STATE_SECRETS);
+    if (!egress->secrets)
+        egress->secrets = json_array();
+    if (!egress->account || !egress->records || !egress->secrets ||
+        approvals_init(&egress->approvals) < 0)
+        return -ENOMEM;
+    return add_sources(egress, event);
+}
+
+static void egress_closep(struct egress **egress)
+{
+    egress_close(*egress);
+}
+
+int egress_open(sd_event *event, const char *account, int netns_fd, int state_fd,
+                struct egress **egress, char **error)
+{
+    CLEANUP(egress_closep) struct egress *made = malloc(sizeof(*made));
+
+    if (!made)
+        return text_fail(error, -ENOMEM, "out of memory");
+    *made = (struct egress){.state_fd = -1,
+                            .names_fd = -1,
+                            .rules_fd = -1,
+                            .worker.channel = -1,
+                            .trust.folder_fd = -1};
+
+    int result = listeners_open(&made->listeners, netns_fd, error);
+    if (result < 0)
+        return result;
+    result = prepare(made, event, account, state_fd);
+    if (result < 0)
+        return text_fail(error, result, "cannot open the sandbox's network: %s", strerror(-result));
+    made->transparent = redirect_install(netns_fd) == 0;
+    *egress = take_ptr(&made);
+    return 0;
+}
+
+static json_t *take_settings(struct egress *egress, struct settings *const *list, size_t count)
+{
+    struct settings **copy = calloc(count + 1, sizeof(struct settings *));
+    json_auto_t *document = describe_rules(list, count);
+
+    if (!copy)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        copy[i] = settings_ref(list[i]);
+    forget_settings(egress);
+    egress->settings = copy;
+    egress->n_settings = count;
+    if (json_object_set_new(document, "transparent", json_boolean(egress->transparent)) < 0)
+        return NULL;
+    return json_incref(document);
+}
+
+int egress_set_rules(struct egress *egress, struct settings *const *list, size_t count,
+                     char **error)
+{
+    if (egress->retired || (count > 0 && count == egress->n_settings &&
+                            memcmp(list, egress->settings, count * sizeof(struct settings *)) == 0))
+        return 0;
+
+    read_packets(egress, PACKETS_QUEUED_MAX);
+    records_set_policy(egress->records, count > 0 ? settings_digest(list[0]) : "");
+    json_decref(egress->document);
+    egress->document = take_settings(egress, list, count);
+    listeners_set_host_ports(&egress->listeners, json_object_get(egress->document, "hostPorts"));
+
+    /* Running commands need the CA too. A failure is reported to the next one that starts. */
+    CLEANUP(freep) char *ignored = NULL;
+    masking_prepare(egress, &ignored);
+
+    int result = egress_publish(egress);
+    if (result < 0)
+        return text_fail(error, result, "cannot apply the network rules: %s", strerror(-result));
+    if (egress->transparent)
+        result =
+            redirect_route(egress->listeners.netns_fd, json_object_get(egress->document, "allow"));
+    if (result < 0)
+        fprintf(stderr, "paddock: some allowed addresses of %s work only through the proxy: %s\n",
+                egress->account, strerror(-result));
+    return 0;
+}
+
+void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userdata)
+{
+    egress->ask = ask;
+    egress->ask_userdata = userdata;
+}
+
+void egress_answer(struct egress *egress, const char *host, uint64_t seconds)
+{
+    const char *id = approvals_waiting(&egress->approvals, host);
+
+    if (!id)
+        return;
+    if (egress->retired || egress->rules_fd < 0)
+        seconds = 0;
+    if (seconds > APPROVAL_SECONDS_MAX)
+        seconds = APPROVAL_SECONDS_MAX;
+    if (seconds == 0) {
+        CLEANUP(freep)
+        char *reason =
+            text_format("the host is not on the allow list, and request %s was not approved", id);
+
+        tell_request(egress, CHANNEL_REFUSE, host, id, reason);
+    }
+    approvals_settle(&egress->approvals, host, seconds > 0 ? now(egress) + seconds * SECOND : 0);
+    if (seconds > 0)
+        egress_publish(egress);
+}
+
+void egress_retire(struct egress *egress, void (*done)(void *userdata), void *userdata)
+{
+    if (egress->worker.channel < 0 && egress->rules_fd >= 0 &&
+        listeners_are_wanted(&egress->listeners))
+        start_worker(egress);
+    tell(egress, &(struct channel_packet){{CHANNEL_RETIRE}}, -1);
+    egress->demand = sd_event_source_disable_unref(egress->demand);
+    listeners_close(&egress->listeners);
+    egress->retired = true;
+    egress->done = done;
+    egress->done_userdata = userdata;
+    set_timer(egress->pause, 0);
+}
+
+void egress_close(struct egress *egress)
+{
+    if (!egress)
+        return;
+    egress->ask = NULL;
+    end_worker(egress);
+    records_free(egress->records);
+    sd_event_source_disable_unref(egress->demand);
+    sd_event_source_disable_unref(egress->pause);
+    sd_event_source_disable_unref(egress->expiry);
+    listeners_close(&egress->listeners);
+    approvals_done(&egress->approvals);
+    json_decref(egress->secrets);
+    trust_done(&egress->trust);
+    forget_settings(egress);
+    json_decref(egress->document);
+    closep(&egress->rules_fd);
+    closep(&egress->names_fd);
+    closep(&egress->state_fd);
+    free(egress->account);
+    free(egress);
+}
+
+bool egress_is_transparent(const struct egress *egress)
+{
+    return egress->transparent;
+}
+
+/* The worker reports a denial before the command learns of it, so it is in the queue by now. */
+static struct records *current_records(struct egress *egress)
+{
+    read_packets(egress, PACKETS_QUEUED_MAX);
+    return egress->records;
+}
+
+uint64_t egress_denial_count(struct egress *egress)
+{
+    return records_denial_count(current_records(egress));
+}
+
+char *egress_denial_note(struct egress *egress, uint64_t since, const struct settings *settings,
+                         const char *command)
+{
+    return records_denial_note(current_records(egress), since, settings, command);
+}
+
+json_t *egress_recent_denials(struct egress *egress)
+{
+    return records_recent_denials(current_records(egress));
+}

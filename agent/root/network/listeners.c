@@ -1,0 +1,149 @@
+#include "agent/root/network/listeners.h"
+
+#include "agent/lib/member.h"
+#include "agent/lib/text.h"
+#include "agent/root/network/inside.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#define TURN_AWAY_MAX 256
+
+static const struct {
+    enum channel_role role;
+    uint16_t port;
+} fixed[] = {
+    {ROLE_PROXY, INSIDE_HTTP_PORT},
+    {ROLE_PROXY, INSIDE_SOCKS_PORT},
+    {ROLE_TRANSPARENT, INSIDE_TRANSPARENT_PORT},
+    {ROLE_RESOLVER, INSIDE_RESOLVER_PORT},
+};
+
+static int add(struct listeners *listeners, int family, enum channel_role role, uint16_t port)
+{
+    int type = role == ROLE_RESOLVER ? SOCK_DGRAM : SOCK_STREAM;
+    CLEANUP(closep) int fd = inside_listen(listeners->netns_fd, family, type, port);
+    CLEANUP(freep) struct listener *listener = malloc(sizeof(*listener));
+
+    if (fd < 0)
+        return fd;
+    if (!listener ||
+        epoll_ctl(listeners->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
+        return -errno;
+    *listener = (struct listener){.fd = take_fd(&fd), .role = role, .port = port};
+    LIST_INSERT_HEAD(&listeners->all, listener, link);
+    listener = NULL;
+    return 0;
+}
+
+static void drop(struct listeners *listeners, struct listener *listener)
+{
+    epoll_ctl(listeners->epoll_fd, EPOLL_CTL_DEL, listener->fd, NULL);
+    close(listener->fd);
+    LIST_REMOVE(listener, link);
+    free(listener);
+}
+
+int listeners_open(struct listeners *listeners, int netns_fd, char **error)
+{
+    *listeners = (struct listeners){
+        .netns_fd = fcntl(netns_fd, F_DUPFD_CLOEXEC, 0),
+        .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+    };
+    if (listeners->netns_fd < 0 || listeners->epoll_fd < 0)
+        return text_fail(error, -errno, "cannot open the sandbox's network: %s", strerror(errno));
+    for (size_t i = 0; i < COUNT(fixed); i++) {
+        int result = add(listeners, AF_INET, fixed[i].role, fixed[i].port);
+
+        if (result < 0)
+            return text_fail(
+                error, result,
+                "cannot listen on port %u in the sandbox: %s; if a process there holds "
+                "it, end that with `paddock stop`",
+                fixed[i].port, strerror(-result));
+    }
+    return 0;
+}
+
+void listeners_close(struct listeners *listeners)
+{
+    for (struct listener *listener = LIST_FIRST(&listeners->all), *next; listener;
+         listener = next) {
+        next = LIST_NEXT(listener, link);
+        drop(listeners, listener);
+    }
+    closep(&listeners->netns_fd);
+    closep(&listeners->epoll_fd);
+}
+
+/* The pattern is "*:PORT". */
+static uint16_t port_of(const json_t *entry)
+{
+    return (uint16_t)strtoul(member_text(entry, "pattern") + 2, NULL, 10);
+}
+
+static bool is_listed(const json_t *ports, uint16_t port)
+{
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        if (port_of(json_array_get(ports, i)) == port)
+            return true;
+    return false;
+}
+
+static void share(struct listeners *listeners, uint16_t port)
+{
+    struct listener *listener;
+    int result = 0;
+
+    LIST_FOREACH (listener, &listeners->all, link) {
+        if (listener->port == port && listener->role == ROLE_HOST_PORT)
+            return;
+        if (listener->port == port && listener->role != ROLE_RESOLVER)
+            result = -EADDRINUSE;
+    }
+    if (result == 0)
+        result = add(listeners, AF_INET, ROLE_HOST_PORT, port);
+    if (result < 0)
+        fprintf(stderr, "paddock: cannot share the host's port %u with the sandbox: %s\n", port,
+                strerror(-result));
+    else
+        add(listeners, AF_INET6, ROLE_HOST_PORT, port); /* The kernel may have no IPv6. */
+}
+
+void listeners_set_host_ports(struct listeners *listeners, const json_t *ports)
+{
+    for (struct listener *listener = LIST_FIRST(&listeners->all), *next; listener;
+         listener = next) {
+        next = LIST_NEXT(listener, link);
+        if (listener->role == ROLE_HOST_PORT && !is_listed(ports, listener->port))
+            drop(listeners, listener);
+    }
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        share(listeners, port_of(json_array_get(ports, i)));
+}
+
+bool listeners_are_wanted(const struct listeners *listeners)
+{
+    struct epoll_event event;
+
+    return epoll_wait(listeners->epoll_fd, &event, 1, 0) > 0;
+}
+
+static bool turn_away_one(const struct listener *listener)
+{
+    if (listener->role == ROLE_RESOLVER)
+        return recv(listener->fd, NULL, 0, 0) >= 0;
+
+    CLEANUP(closep) int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+    return fd >= 0;
+}
+
+void listeners_turn_away(const struct listeners *listeners)
+{
+    struct listener *listener;
+
+    LIST_FOREACH (listener, &listeners->all, link)
+        for (int i = 0; i < TURN_AWAY_MAX && turn_away_one(listener); i++)
+            continue;
+}

@@ -1,0 +1,341 @@
+#include "agent/root/network/records.h"
+
+#include "agent/lib/audit/audit.h"
+#include "agent/lib/text.h"
+#include "managed/domain.h"
+#include "managed/network_describe.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <sys/param.h>
+#include <time.h>
+
+#define BURST 500      /* records written at once before counting starts */
+#define PER_SECOND 20  /* and the rate at which that allowance returns */
+#define TALLIES_MAX 64 /* distinct reports of one type in a second, before hosts merge */
+#define DENIALS_KEPT 50
+#define NOTE_HOSTS_MAX 3
+#define SECOND UINT64_C(1000000)
+
+/* A packet that owns its texts. */
+struct tally {
+    struct tally *next;
+    struct channel_packet packet;
+    uint64_t count;
+    uint64_t serial; /* of the latest denial that it stands for */
+    time_t time;
+    char texts[];
+};
+
+struct records {
+    char *account;
+    char digest[65];
+    sd_event_source *timer;
+    void (*on_loss)(void *data);
+    void *data;
+    bool failing; /* the last record could not be written, so none is put off */
+    unsigned allowance;
+    struct tally *counted;
+    struct tally *denials; /* latest first */
+    uint64_t n_denials;
+};
+
+static struct tally *tally_new(const struct channel_packet *packet)
+{
+    size_t size = 0;
+
+    for (size_t i = 0; i < TEXT_COUNT; i++)
+        size += packet->texts[i] ? strlen(packet->texts[i]) + 1 : 0;
+
+    struct tally *tally = calloc(1, sizeof(*tally) + size);
+    if (!tally)
+        return NULL;
+
+    char *end = tally->texts;
+    tally->packet.header = packet->header;
+    for (size_t i = 0; i < TEXT_COUNT; i++) {
+        if (!packet->texts[i])
+            continue;
+        tally->packet.texts[i] = end;
+        end = stpcpy(end, packet->texts[i]) + 1;
+    }
+    return tally;
+}
+
+static bool is_same(const struct channel_packet *a, const struct channel_packet *b)
+{
+    if (a->header.type != b->header.type || a->header.port != b->header.port)
+        return false;
+    for (size_t i = 0; i < TEXT_COUNT; i++)
+        if (!streq(a->texts[i] ? a->texts[i] : "", b->texts[i] ? b->texts[i] : ""))
+            return false;
+    return true;
+}
+
+/* Counts the packet in the list, and moves its tally to the front. NULL if memory ran out. */
+static struct tally *count_in(struct tally **list, const struct channel_packet *packet)
+{
+    struct tally **link = list;
+
+    while (*link && !is_same(&(*link)->packet, packet))
+        link = &(*link)->next;
+
+    struct tally *tally = *link ? *link : tally_new(packet);
+    if (!tally)
+        return NULL;
+    *link = tally->next;
+    tally->next = *list;
+    tally->count++;
+    return *list = tally;
+}
+
+static void cut(struct tally **list, size_t kept)
+{
+    for (; *list && kept > 0; kept--)
+        list = &(*list)->next;
+    while (*list) {
+        struct tally *first = *list;
+
+        *list = first->next;
+        free(first);
+    }
+}
+
+static const char *format_target(const struct channel_packet *packet,
+                                 char target[DOMAIN_AUTHORITY_MAX])
+{
+    return domain_authority_format(packet->texts[TEXT_HOST], packet->header.port, target);
+}
+
+static int write_record(struct records *records, const struct channel_packet *packet,
+                        uint64_t count)
+{
+    const char *const *texts = packet->texts;
+    bool injected = packet->header.type == CHANNEL_INJECTED;
+    bool denied = packet->header.type == CHANNEL_DENIED;
+    const char *rule = texts[TEXT_RULE] ? texts[TEXT_RULE] : "none";
+    char port[8], number[24], times[40] = "", storage[DOMAIN_AUTHORITY_MAX];
+    const char *target = format_target(packet, storage);
+    int result;
+
+    snprintf(port, sizeof(port), "%u", packet->header.port);
+    snprintf(number, sizeof(number), "%" PRIu64, count);
+    if (count > 1)
+        snprintf(times, sizeof(times), " (%s times)", number);
+
+    const struct audit_field *fields = AUDIT_FIELDS(
+        {"ACCOUNT", records->account}, {"POLICY", *records->digest ? records->digest : NULL},
+        {"HOST", texts[TEXT_HOST]}, {"PORT", port}, {injected ? "CREDENTIAL" : "RULE", rule},
+        {"VERDICT", injected ? NULL
+                    : denied ? "deny"
+                             : "allow"},
+        {"ROUTE", texts[TEXT_ROUTE]}, {"ADDRESS", texts[TEXT_ADDRESS]}, {"KEY", texts[TEXT_KEY]},
+        {"SOURCE", texts[TEXT_SOURCE]}, {"REASON", texts[TEXT_REASON]}, {"COUNT", number});
+    if (injected)
+        result = audit_record(AUDIT_CREDENTIAL, fields, "%s used the credential %s at %s%s",
+                              records->account, rule, target, times);
+    else
+        result = audit_record(AUDIT_EGRESS, fields, "%s was %s %s%s%s%s", records->account,
+                              denied ? "denied" : "allowed", target, times,
+                              texts[TEXT_REASON] ? ": " : "",
+                              texts[TEXT_REASON] ? texts[TEXT_REASON] : "");
+    records->failing = result < 0;
+    return result;
+}
+
+/* What cannot be written stays, for the next try. */
+static void flush(struct records *records)
+{
+    for (struct tally **link = &records->counted, *tally; (tally = *link);) {
+        if (write_record(records, &tally->packet, tally->count) == 0) {
+            *link = tally->next;
+            free(tally);
+            continue;
+        }
+        if (tally->packet.header.type != CHANNEL_DENIED)
+            records->on_loss(records->data);
+        link = &tally->next;
+    }
+}
+
+static void start_timer(struct records *records)
+{
+    sd_event_source_set_time_relative(records->timer, SECOND);
+    sd_event_source_set_enabled(records->timer, SD_EVENT_ONESHOT);
+}
+
+static int on_second(sd_event_source *source, uint64_t now, void *userdata)
+{
+    struct records *records = userdata;
+
+    flush(records);
+    records->allowance = MIN(records->allowance + PER_SECOND, BURST);
+    if (records->allowance < BURST || records->counted)
+        start_timer(records);
+    return 0;
+}
+
+struct records *records_new(sd_event *event, const char *account, void (*on_loss)(void *data),
+                            void *data)
+{
+    struct records *records = calloc(1, sizeof(*records));
+
+    if (!records)
+        return NULL;
+    records->on_loss = on_loss;
+    records->data = data;
+    records->allowance = BURST;
+    records->account = strdup(account);
+    if (!records->account || sd_event_add_time(event, &records->timer, CLOCK_MONOTONIC, UINT64_MAX,
+                                               0, on_second, records) < 0) {
+        records_free(records);
+        return NULL;
+    }
+    return records;
+}
+
+void records_free(struct records *records)
+{
+    if (!records)
+        return;
+    flush(records);
+    cut(&records->counted, 0);
+    cut(&records->denials, 0);
+    sd_event_source_disable_unref(records->timer);
+    free(records->account);
+    free(records);
+}
+
+void records_set_policy(struct records *records, const char *digest)
+{
+    flush(records);
+    snprintf(records->digest, sizeof(records->digest), "%s", digest);
+}
+
+/* Each type has its own room, so that a flood of denials cannot hide where traffic really went. */
+static bool has_room(const struct records *records, const struct channel_packet *packet)
+{
+    size_t n = 0;
+
+    for (const struct tally *tally = records->counted; tally; tally = tally->next) {
+        if (is_same(&tally->packet, packet))
+            return true;
+        n += tally->packet.header.type == packet->header.type;
+    }
+    return n < TALLIES_MAX;
+}
+
+static int record(struct records *records, const struct channel_packet *packet)
+{
+    const struct channel_packet merged = {
+        {packet->header.type},
+        {[TEXT_HOST] = "*", [TEXT_REASON] = "too many different destinations to name"},
+    };
+
+    if (records->allowance == BURST)
+        start_timer(records);
+    if (records->allowance > 0)
+        records->allowance--;
+    else if (!records->failing && (records->counted || audit_check_sinks() == 0) &&
+             count_in(&records->counted, has_room(records, packet) ? packet : &merged))
+        return 0;
+    return write_record(records, packet, 1);
+}
+
+int records_add(struct records *records, const struct channel_packet *packet)
+{
+    int result = geteuid() == 0 ? record(records, packet) : 0;
+
+    if (packet->header.type != CHANNEL_DENIED)
+        return result;
+
+    struct tally *tally = count_in(&records->denials, packet);
+    records->n_denials++;
+    if (tally) {
+        tally->serial = records->n_denials;
+        tally->time = time(NULL);
+    }
+    cut(&records->denials, DENIALS_KEPT);
+    return result;
+}
+
+uint64_t records_denial_count(const struct records *records)
+{
+    return records->n_denials;
+}
+
+json_t *records_recent_denials(const struct records *records)
+{
+    json_t *denials = json_array();
+
+    for (const struct tally *tally = records->denials; tally; tally = tally->next) {
+        const char *const *texts = tally->packet.texts;
+        json_t *denial = json_pack("{s:I, s:i, s:I}", "time", (json_int_t)tally->time, "port",
+                                   tally->packet.header.port, "count", (json_int_t)tally->count);
+
+        describe_set_text(denial, "host", texts[TEXT_HOST]);
+        describe_set_text(denial, "route", texts[TEXT_ROUTE]);
+        describe_set_text(denial, "reason", texts[TEXT_REASON]);
+        describe_set_text(denial, "key", texts[TEXT_KEY]);
+        if (texts[TEXT_SOURCE]) {
+            describe_set_text(denial, "rule", texts[TEXT_RULE]);
+            describe_set_text(denial, "source", texts[TEXT_SOURCE]);
+            json_object_set_new(denial, "line", json_integer(tally->packet.header.number));
+        }
+        json_array_insert_new(denials, 0, denial);
+    }
+    return denials;
+}
+
+/* ignoreViolations maps "*", a part of a command or a pattern for it to such texts for targets. */
+static bool mentions(const char *pattern, const char *text)
+{
+    return pattern && (strstr(text, pattern) || fnmatch(pattern, text, 0) == 0);
+}
+
+static bool is_ignored(const struct settings *settings, const char *command,
+                       const struct channel_packet *packet)
+{
+    json_t *ignored = (json_t *)settings_json(settings, KEY_IGNORE_VIOLATIONS), *targets, *target;
+    char storage[DOMAIN_AUTHORITY_MAX];
+    const char *pattern;
+    size_t i;
+
+    json_object_foreach (ignored, pattern, targets) {
+        if (!mentions(pattern, command ? command : ""))
+            continue;
+        json_array_foreach (targets, i, target)
+            if (mentions(json_string_value(target), format_target(packet, storage)) ||
+                mentions(json_string_value(target), packet->texts[TEXT_HOST]))
+                return true;
+    }
+    return false;
+}
+
+char *records_denial_note(const struct records *records, uint64_t since,
+                          const struct settings *settings, const char *command)
+{
+    const char *contact = settings_string(settings, KEY_CONTACT);
+    CLEANUP(freep) char *text = NULL;
+    char storage[DOMAIN_AUTHORITY_MAX];
+    size_t size, n = 0;
+    FILE *note = open_memstream(&text, &size);
+
+    if (!note)
+        return NULL;
+    for (const struct tally *tally = records->denials; tally && tally->serial > since;
+         tally = tally->next) {
+        const char *reason = tally->packet.texts[TEXT_REASON];
+
+        if (!is_ignored(settings, command, &tally->packet) && ++n <= NOTE_HOSTS_MAX)
+            fprintf(note, "%s%s (%s)", n == 1 ? "paddock: the network policy denied " : ", ",
+                    format_target(&tally->packet, storage), reason ? reason : "no reason given");
+    }
+    fputs(n > NOTE_HOSTS_MAX ? " and more" : "", note);
+    /* Under `paddock run` there is no daemon to ask. */
+    if (geteuid() == 0)
+        fputs("; see `paddock why --last`", note);
+    if (contact)
+        fprintf(note, "; contact: %s", contact);
+    return fclose(note) == 0 && n > 0 ? text_escape(text) : NULL;
+}

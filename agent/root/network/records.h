@@ -1,0 +1,37 @@
+/*
+ * What the worker reports: audit records, and the recent denials that `why --last` and the note
+ * after a failed command are made from. In a flood, equal reports share one record with a count.
+ */
+#pragma once
+
+#include "agent/lib/channel.h"
+#include "managed/settings.h"
+
+#include <systemd/sd-event.h>
+
+struct records;
+
+/*
+ * Copies the name. NULL if memory ran out. `on_loss` is called when traffic that was counted, and
+ * let through, cannot be put on record.
+ */
+struct records *records_new(sd_event *event, const char *account, void (*on_loss)(void *data),
+                            void *data);
+
+/* Writes what is still being counted. Accepts NULL. */
+void records_free(struct records *records);
+
+/* The digest that later records carry. */
+void records_set_policy(struct records *records, const char *digest);
+
+/*
+ * Takes a CHANNEL_ALLOWED, CHANNEL_DENIED or CHANNEL_INJECTED packet that names a host. Gives a
+ * negative errno if its record cannot be written.
+ */
+int records_add(struct records *records, const struct channel_packet *packet);
+
+/* These three are as in control.h. */
+uint64_t records_denial_count(const struct records *records);
+json_t *records_recent_denials(const struct records *records);
+char *records_denial_note(const struct records *records, uint64_t since,
+                          const struct settings *settings, const char *command);

@@ -1,0 +1,61 @@
+#include "agent/root/network/state.h"
+
+#include "agent/lib/cleanup.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define DRAFT "egress-draft"
+
+int state_open(int state_fd, const char *name, size_t size)
+{
+    CLEANUP(closep)
+    int fd = state_fd < 0 ? memfd_create(name, MFD_CLOEXEC)
+                          : openat(state_fd, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+    return fd < 0 || ftruncate(fd, (off_t)size) < 0 ? -errno : take_fd(&fd);
+}
+
+int state_write(int state_fd, const char *name, const json_t *value)
+{
+    CLEANUP(closep) int fd = state_open(state_fd, DRAFT, 0);
+    CLEANUP(freep) char *text = json_dumps(value, JSON_COMPACT);
+
+    if (fd < 0 || !text)
+        return fd < 0 ? fd : -ENOMEM;
+
+    size_t length = strlen(text);
+    ssize_t written = write(fd, text, length);
+    explicit_bzero(text, length);
+    if (written != (ssize_t)length)
+        return written < 0 ? -errno : -ENOSPC;
+    if (state_fd < 0)
+        return take_fd(&fd);
+    if (renameat(state_fd, DRAFT, state_fd, name) < 0)
+        return -errno;
+    return state_open_newer(state_fd, name, -1);
+}
+
+int state_open_newer(int state_fd, const char *name, int known_fd)
+{
+    CLEANUP(closep) int fd = openat(state_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat current, known;
+
+    if (fd < 0 || fstat(fd, &current) < 0)
+        return -errno;
+    if (known_fd >= 0 && fstat(known_fd, &known) == 0 && known.st_ino == current.st_ino)
+        return -EALREADY;
+    return take_fd(&fd);
+}
+
+json_t *state_read(int state_fd, const char *name)
+{
+    CLEANUP(closep) int fd = state_open_newer(state_fd, name, -1);
+    CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+
+    if (!file)
+        return NULL;
+    take_fd(&fd);
+    return json_loadf(file, 0, NULL);
+}

@@ -1,0 +1,209 @@
+#include "managed/network_describe.h"
+
+#include "agent/lib/member.h"
+#include "agent/lib/text.h"
+#include "agent/root/network/control.h"
+#include "managed/network_rules.h"
+
+#include <ifaddrs.h>
+
+static const struct {
+    const char *name;
+    enum key key;
+    const char *prefix; /* what makes a pattern of a value */
+} lists[] = {
+    {"allow", KEY_ALLOWED_DOMAINS, ""},
+    {"deny", KEY_DENIED_DOMAINS, ""},
+    {"deniedAddresses", KEY_DENIED_RESOLVED_ADDRESSES, ""},
+    {"hostPorts", KEY_HOST_PORTS, "*:"},
+};
+
+void describe_set_text(json_t *object, const char *name, const char *text)
+{
+    CLEANUP(freep) char *escaped = text ? text_escape(text) : NULL;
+
+    if (escaped)
+        json_object_set_new(object, name, json_string(escaped));
+}
+
+static int append_entries(json_t *array, struct settings_list list, const char *prefix)
+{
+    for (const struct settings_entry *entry = list.entries; entry < list.entries + list.count;
+         entry++) {
+        json_t *rule = json_pack("{s:s+, s:s, s:i}", "pattern", prefix, entry->value, "key",
+                                 key_name(entry->origin), "line", entry->line);
+
+        if (entry->scope == SCOPE_MANAGED)
+            json_object_set_new(rule, "managed", json_true());
+        describe_set_text(rule, "rule", entry->written);
+        describe_set_text(rule, "source", entry->source);
+        if (json_array_append_new(array, rule) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int append_reasons(json_t *array, const struct settings *settings)
+{
+    struct settings_list list = settings_list(settings, KEY_DENIED_DOMAIN_REASONS);
+
+    for (size_t i = 0; i < list.count; i++) {
+        const json_t *record = list.entries[i].json;
+        json_t *rule = json_pack("{s:O}", "pattern", json_object_get(record, "domain"));
+
+        describe_set_text(rule, "reason", member_text(record, "reason"));
+        if (json_array_append_new(array, rule) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int append_lists(json_t *document, const struct settings *settings)
+{
+    for (size_t i = 0; i < COUNT(lists); i++)
+        if (append_entries(json_object_get(document, lists[i].name),
+                           settings_list(settings, lists[i].key), lists[i].prefix) < 0)
+            return -ENOMEM;
+    return append_reasons(json_object_get(document, "reasons"), settings);
+}
+
+static json_t *describe_boundary(const struct settings *settings)
+{
+    bool strict = settings_bool(settings, KEY_STRICT_ALLOWLIST) ||
+                  settings_bool(settings, KEY_ALLOW_MANAGED_DOMAINS_ONLY);
+    json_t *document =
+        json_pack("{s:[], s:[], s:[], s:[], s:[], s:b, s:s*, s:I, s:I}", "allow", "deny",
+                  "deniedAddresses", "hostPorts", "reasons", "ask", !strict, "parentProxy",
+                  settings_string(settings, KEY_PARENT_PROXY), "httpProxyPort",
+                  (json_int_t)settings_integer(settings, KEY_HTTP_PROXY_PORT), "socksProxyPort",
+                  (json_int_t)settings_integer(settings, KEY_SOCKS_PROXY_PORT));
+
+    if (settings_bool(settings, KEY_ALLOW_PLAINTEXT_INJECT))
+        json_object_set_new(document, "plaintext", json_true());
+    describe_set_text(document, "contact", settings_string(settings, KEY_CONTACT));
+    return document;
+}
+
+json_t *describe_rules(struct settings *const *list, size_t count)
+{
+    json_auto_t *document = count > 0 ? describe_boundary(list[0]) : json_object();
+
+    for (size_t i = 0; document && i < count; i++)
+        if (append_lists(document, list[i]) < 0)
+            return NULL;
+    return json_incref(document);
+}
+
+/* Inside, these name the sandbox's own loopback. */
+static bool is_localhost(const struct domain_host *host)
+{
+    return streq(host->name, "localhost") || streq(host->name, "127.0.0.1") ||
+           streq(host->name, "::1");
+}
+
+static bool is_the_hosts(const struct in6_addr *address)
+{
+    struct ifaddrs *list = NULL;
+    bool found = false;
+
+    if (getifaddrs(&list) < 0)
+        return false;
+    for (const struct ifaddrs *entry = list; entry && !found; entry = entry->ifa_next) {
+        const struct sockaddr *own = entry->ifa_addr;
+        struct in6_addr held;
+
+        if (own && own->sa_family == AF_INET)
+            held = address_from_ipv4(&((const struct sockaddr_in *)own)->sin_addr);
+        else if (own && own->sa_family == AF_INET6)
+            held = ((const struct sockaddr_in6 *)own)->sin6_addr;
+        else
+            continue;
+        found = IN6_ARE_ADDR_EQUAL(&held, address);
+    }
+    freeifaddrs(list);
+    return found;
+}
+
+static struct rules_decision decide_address(const struct rules *rules, struct in6_addr address,
+                                            uint16_t port)
+{
+    struct in6_addr forms[ADDRESS_FORMS_MAX];
+    struct address_set own = {forms};
+
+    for (size_t i = 0, count = address_forms(&address, forms); i < count; i++)
+        if (is_the_hosts(&forms[i]))
+            forms[own.count++] = forms[i];
+    return rules_decide_address(rules, &address, port, &own);
+}
+
+/* The worker's verdict on the addresses that a destination means without a look-up. */
+static struct rules_decision decide_known(const struct rules *rules, const struct domain_host *host,
+                                          uint16_t port)
+{
+    const char *dot = strrchr(host->name, '.');
+
+    if (host->is_address)
+        return decide_address(rules, host->address, port);
+    if (!streq(dot ? dot + 1 : host->name, "localhost"))
+        return (struct rules_decision){RULES_ALLOW};
+
+    struct rules_decision first =
+        decide_address(rules, address_from_ipv4((uint8_t[]){127, 0, 0, 1}), port);
+    return first.verdict == RULES_DENY ? decide_address(rules, in6addr_loopback, port) : first;
+}
+
+static struct rules_decision decide(const struct rules *rules, const struct domain_host *host,
+                                    uint16_t port)
+{
+    struct rules_decision decision = rules_decide(rules, host, port);
+
+    if (decision.verdict != RULES_DENY) {
+        struct rules_decision dialled = decide_known(rules, host, port);
+
+        if (dialled.verdict == RULES_DENY)
+            decision = dialled;
+    }
+    if (!is_localhost(host) || port == 0)
+        return decision;
+
+    struct rules_decision shared = rules_decide_host_port(rules, port);
+    if (shared.verdict == RULES_ALLOW || decision.verdict != RULES_ALLOW)
+        return shared;
+    decision.reason = "it is on the allow list, but only a client that sends it to the proxy "
+                      "reaches the host's";
+    return decision;
+}
+
+int egress_explain(struct settings *const *list, size_t count, const char *target, json_t **verdict,
+                   char **error)
+{
+    json_auto_t *document = describe_rules(list, count);
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    CLEANUP(freep) char *shown = text_escape(target);
+    struct domain_host host;
+    uint16_t port;
+
+    if (domain_authority_parse(target, &host, &port) < 0)
+        return text_fail(error, -EINVAL,
+                         "\"%s\" is not HOST:PORT; write one like example.com:443 or "
+                         "[2001:db8::1]:22",
+                         shown ? shown : "");
+
+    int result = rules_new(document, &rules);
+    if (result < 0)
+        return text_fail(error, result, "cannot read the network rules: %s", strerror(-result));
+
+    struct rules_decision decision = decide(rules, &host, port);
+    json_t *made = json_pack(
+        "{s:b, s:s, s:s*}", "allowed", decision.verdict == RULES_ALLOW, "reason",
+        decision.reason ? decision.reason : "it is on the allow list", "key", decision.key);
+    if (!made)
+        return text_fail(error, -ENOMEM, "out of memory");
+    if (decision.source) {
+        describe_set_text(made, "rule", decision.rule);
+        describe_set_text(made, "source", decision.source);
+        json_object_set_new(made, "line", json_integer(decision.line));
+    }
+    *verdict = made;
+    return 0;
+}

@@ -1,0 +1,54 @@
+/*
+ * An account's network rules, as the worker applies them and `why` explains them. Pure.
+ *
+ * They travel as one JSON object. Each list below is an array of {pattern, key, rule, source, line,
+ * reason}, where only `pattern` is required and `rule` is the text as it was written:
+ *   allow, deny, deniedAddresses, reasons, approved, hostPorts
+ * Besides those: ask, transparent, contact, parentProxy, httpProxyPort, socksProxyPort.
+ * For masked credentials: plaintext, secrets (an array of {name, real, placeholder, hosts}, where
+ * `former` may list earlier placeholders and `into` the parts of a request that get it) and tls
+ * ({authority, extra, exclude}: the CA's certificate and key, more CAs to trust, and patterns).
+ */
+#pragma once
+
+#include "managed/address.h"
+#include "managed/domain.h"
+
+#include <jansson.h>
+
+struct rules;
+
+enum rules_verdict {
+    RULES_DENY,
+    RULES_ASK,
+    RULES_ALLOW,
+};
+
+/* The texts may be NULL. They are static or owned by the rules. */
+struct rules_decision {
+    enum rules_verdict verdict;
+    const char *key;
+    const char *rule; /* as written, or one word for a built-in rule, such as "unlisted" */
+    const char *source;
+    unsigned line;
+    const char *reason;
+};
+
+/* Takes its own reference. */
+int rules_new(json_t *document, struct rules **rules);
+void rules_free(struct rules *rules);
+void rules_freep(struct rules **rules);
+
+/* A member of the document, or NULL. */
+json_t *rules_get(const struct rules *rules, const char *name);
+
+/* What the lists say of a destination as it was asked for. Port 0 asks about a look-up. */
+struct rules_decision rules_decide(const struct rules *rules, const struct domain_host *host,
+                                   uint16_t port);
+
+/* Whether an allowed destination may be dialled at this address. `own` are the host's addresses. */
+struct rules_decision rules_decide_address(const struct rules *rules,
+                                           const struct in6_addr *address, uint16_t port,
+                                           const struct address_set *own);
+
+struct rules_decision rules_decide_host_port(const struct rules *rules, uint16_t port);

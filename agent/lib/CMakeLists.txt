@@ -10,6 +10,10 @@ set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 add_library(common STATIC account.c channel.c identity.c invocation.c list.c path.c spawn.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 
+# Nothing calls this constructor by name.
+target_sources(common PRIVATE json_memory.c)
+target_link_options(common INTERFACE LINKER:-u,json_memory_install)
+
 add_library(confine STATIC confine.c)
 target_link_libraries(confine PUBLIC PkgConfig::SECCOMP)
 

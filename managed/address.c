@@ -2,6 +2,7 @@
 
 #include "agent/lib/cleanup.h"
 
+#include <ifaddrs.h>
 #include <stdint.h>
 
 #define IPV4(a, b, c, d, bits) {[10] = 0xff, 0xff, a, b, c, d}, 96 + (bits)
@@ -65,6 +66,34 @@ struct in6_addr address_from_ipv4(const void *four_bytes)
 
     memcpy(&address.s6_addr[12], four_bytes, 4);
     return address;
+}
+
+bool address_from_socket(const struct sockaddr *socket_address, struct in6_addr *address)
+{
+    int family = socket_address ? socket_address->sa_family : AF_UNSPEC;
+
+    if (family == AF_INET)
+        *address = address_from_ipv4(&((const struct sockaddr_in *)socket_address)->sin_addr);
+    else if (family == AF_INET6)
+        *address = ((const struct sockaddr_in6 *)socket_address)->sin6_addr;
+    return family == AF_INET || family == AF_INET6;
+}
+
+int address_list_own(struct address_set *own)
+{
+    struct ifaddrs *list;
+    size_t count = 0;
+
+    if (getifaddrs(&list) < 0)
+        return -errno;
+    for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
+        count++;
+    free(own->items);
+    *own = (struct address_set){allocate(count, sizeof(*own->items))};
+    for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
+        own->count += address_from_socket(entry->ifa_addr, &own->items[own->count]);
+    freeifaddrs(list);
+    return 0;
 }
 
 size_t address_forms(const struct in6_addr *address, struct in6_addr forms[ADDRESS_FORMS_MAX])

@@ -40,6 +40,19 @@ void domain_host_from_address(const struct in6_addr *address, struct domain_host
         inet_ntop(AF_INET6, address, host->name, sizeof(host->name));
 }
 
+size_t domain_known_addresses(const struct domain_host *host, struct in6_addr addresses[2])
+{
+    const char *dot = strrchr(host->name, '.');
+
+    if (host->is_address) {
+        addresses[0] = host->address;
+        return 1;
+    }
+    addresses[0] = (struct in6_addr){.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
+    addresses[1] = in6addr_loopback;
+    return streq(dot ? dot + 1 : host->name, "localhost") ? 2 : 0;
+}
+
 /* No top-level domain is a number, and inet_aton() would make an address of such a name. */
 static bool ends_in_number(const char *name)
 {
@@ -230,7 +243,7 @@ bool domain_pattern_ipv4(const char *pattern, struct in_addr *network, unsigned 
 
 struct domain_list *domain_list_new(void)
 {
-    return calloc(1, sizeof(struct domain_list));
+    return allocate(1, sizeof(struct domain_list));
 }
 
 void domain_list_free(struct domain_list *list)
@@ -262,19 +275,17 @@ int domain_list_add(struct domain_list *list, const char *pattern, const void *d
         return -EINVAL;
 
     size_t key_size = strlen(parsed.key) + 1, text_size = strlen(pattern) + 1;
-    struct node *node = malloc(sizeof(*node) + key_size + text_size);
-    if (!node)
-        return -ENOMEM;
+    struct node *node = allocate(1, sizeof(*node) + key_size + text_size);
     node->key = memcpy(node->strings, parsed.key, key_size);
     node->port = parsed.port;
     node->rule = (struct domain_rule){memcpy(node->strings + key_size, pattern, text_size), data};
 
-    struct node **stored = tsearch(node, &list->tree, compare_nodes);
-    if (!stored || *stored != node)
+    struct node **stored = must(tsearch(node, &list->tree, compare_nodes));
+    if (*stored != node)
         free(node);
     if (parsed.bits >= 0)
         list->has_bits[parsed.bits] = true;
-    return stored ? 0 : -ENOMEM;
+    return 0;
 }
 
 static const struct domain_rule *find(const struct domain_list *list, const char *key, int port)

@@ -37,6 +37,9 @@ const char *domain_authority_format(const char *name, uint16_t port,
 
 void domain_host_from_address(const struct in6_addr *address, struct domain_host *host);
 
+/* The addresses that a host means without a look-up: its own, or the two of a localhost name. */
+size_t domain_known_addresses(const struct domain_host *host, struct in6_addr addresses[2]);
+
 /* NULL for a valid pattern; otherwise a static text that says what is wrong and what to write. */
 const char *domain_pattern_problem(const char *pattern);
 

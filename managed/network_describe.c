@@ -2,10 +2,7 @@
 
 #include "agent/lib/member.h"
 #include "agent/lib/text.h"
-#include "agent/root/network/control.h"
 #include "managed/network_rules.h"
-
-#include <ifaddrs.h>
 
 static const struct {
     const char *name;
@@ -26,8 +23,11 @@ void describe_set_text(json_t *object, const char *name, const char *text)
         json_object_set_new(object, name, json_string(escaped));
 }
 
-static int append_entries(json_t *array, struct settings_list list, const char *prefix)
+/* False if a text is not UTF-8. The document would then lack a rule. */
+static bool append_entries(json_t *array, struct settings_list list, const char *prefix)
 {
+    bool complete = true;
+
     for (const struct settings_entry *entry = list.entries; entry < list.entries + list.count;
          entry++) {
         json_t *rule = json_pack("{s:s+, s:s, s:i}", "pattern", prefix, entry->value, "key",
@@ -37,13 +37,12 @@ static int append_entries(json_t *array, struct settings_list list, const char *
             json_object_set_new(rule, "managed", json_true());
         describe_set_text(rule, "rule", entry->written);
         describe_set_text(rule, "source", entry->source);
-        if (json_array_append_new(array, rule) < 0)
-            return -ENOMEM;
+        complete &= json_array_append_new(array, rule) == 0;
     }
-    return 0;
+    return complete;
 }
 
-static int append_reasons(json_t *array, const struct settings *settings)
+static void append_reasons(json_t *array, const struct settings *settings)
 {
     struct settings_list list = settings_list(settings, KEY_DENIED_DOMAIN_REASONS);
 
@@ -52,19 +51,8 @@ static int append_reasons(json_t *array, const struct settings *settings)
         json_t *rule = json_pack("{s:O}", "pattern", json_object_get(record, "domain"));
 
         describe_set_text(rule, "reason", member_text(record, "reason"));
-        if (json_array_append_new(array, rule) < 0)
-            return -ENOMEM;
+        json_array_append_new(array, rule);
     }
-    return 0;
-}
-
-static int append_lists(json_t *document, const struct settings *settings)
-{
-    for (size_t i = 0; i < COUNT(lists); i++)
-        if (append_entries(json_object_get(document, lists[i].name),
-                           settings_list(settings, lists[i].key), lists[i].prefix) < 0)
-            return -ENOMEM;
-    return append_reasons(json_object_get(document, "reasons"), settings);
 }
 
 static json_t *describe_boundary(const struct settings *settings)
@@ -88,9 +76,13 @@ json_t *describe_rules(struct settings *const *list, size_t count)
 {
     json_auto_t *document = count > 0 ? describe_boundary(list[0]) : json_object();
 
-    for (size_t i = 0; document && i < count; i++)
-        if (append_lists(document, list[i]) < 0)
-            return NULL;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < COUNT(lists); j++)
+            if (!append_entries(json_object_get(document, lists[j].name),
+                                settings_list(list[i], lists[j].key), lists[j].prefix))
+                return NULL;
+        append_reasons(json_object_get(document, "reasons"), list[i]);
+    }
     return json_incref(document);
 }
 
@@ -101,55 +93,21 @@ static bool is_localhost(const struct domain_host *host)
            streq(host->name, "::1");
 }
 
-static bool is_the_hosts(const struct in6_addr *address)
-{
-    struct ifaddrs *list = NULL;
-    bool found = false;
-
-    if (getifaddrs(&list) < 0)
-        return false;
-    for (const struct ifaddrs *entry = list; entry && !found; entry = entry->ifa_next) {
-        const struct sockaddr *own = entry->ifa_addr;
-        struct in6_addr held;
-
-        if (own && own->sa_family == AF_INET)
-            held = address_from_ipv4(&((const struct sockaddr_in *)own)->sin_addr);
-        else if (own && own->sa_family == AF_INET6)
-            held = ((const struct sockaddr_in6 *)own)->sin6_addr;
-        else
-            continue;
-        found = IN6_ARE_ADDR_EQUAL(&held, address);
-    }
-    freeifaddrs(list);
-    return found;
-}
-
-static struct rules_decision decide_address(const struct rules *rules, struct in6_addr address,
-                                            uint16_t port)
-{
-    struct in6_addr forms[ADDRESS_FORMS_MAX];
-    struct address_set own = {forms};
-
-    for (size_t i = 0, count = address_forms(&address, forms); i < count; i++)
-        if (is_the_hosts(&forms[i]))
-            forms[own.count++] = forms[i];
-    return rules_decide_address(rules, &address, port, &own);
-}
-
 /* The worker's verdict on the addresses that a destination means without a look-up. */
 static struct rules_decision decide_known(const struct rules *rules, const struct domain_host *host,
                                           uint16_t port)
 {
-    const char *dot = strrchr(host->name, '.');
+    struct rules_decision decision = {RULES_ALLOW};
+    struct address_set own = {0};
+    struct in6_addr known[2];
+    size_t count = domain_known_addresses(host, known);
 
-    if (host->is_address)
-        return decide_address(rules, host->address, port);
-    if (!streq(dot ? dot + 1 : host->name, "localhost"))
-        return (struct rules_decision){RULES_ALLOW};
-
-    struct rules_decision first =
-        decide_address(rules, address_from_ipv4((uint8_t[]){127, 0, 0, 1}), port);
-    return first.verdict == RULES_DENY ? decide_address(rules, in6addr_loopback, port) : first;
+    if (count > 0)
+        address_list_own(&own);
+    for (size_t i = 0; i < count && (i == 0 || decision.verdict == RULES_DENY); i++)
+        decision = rules_decide_address(rules, &known[i], port, &own);
+    free(own.items);
+    return decision;
 }
 
 static struct rules_decision decide(const struct rules *rules, const struct domain_host *host,
@@ -187,7 +145,7 @@ int egress_explain(struct settings *const *list, size_t count, const char *targe
         return text_fail(error, -EINVAL,
                          "\"%s\" is not HOST:PORT; write one like example.com:443 or "
                          "[2001:db8::1]:22",
-                         shown ? shown : "");
+                         shown);
 
     int result = rules_new(document, &rules);
     if (result < 0)
@@ -197,8 +155,6 @@ int egress_explain(struct settings *const *list, size_t count, const char *targe
     json_t *made = json_pack(
         "{s:b, s:s, s:s*}", "allowed", decision.verdict == RULES_ALLOW, "reason",
         decision.reason ? decision.reason : "it is on the allow list", "key", decision.key);
-    if (!made)
-        return text_fail(error, -ENOMEM, "out of memory");
     if (decision.source) {
         describe_set_text(made, "rule", decision.rule);
         describe_set_text(made, "source", decision.source);

@@ -1,4 +1,4 @@
-/* From effective settings to the document that common/rules.h describes. Needs no privilege. */
+/* From effective settings to the document that network_rules.h describes. Needs no privilege. */
 #pragma once
 
 #include "managed/settings.h"
@@ -8,3 +8,10 @@ json_t *describe_rules(struct settings *const *list, size_t count);
 
 /* Sets a member to text that is safe to print. A NULL text sets nothing. */
 void describe_set_text(json_t *object, const char *name, const char *text);
+
+/*
+ * Explains HOST:PORT, or HOST for any port, without resolving it: a new object {allowed, reason,
+ * key}, with rule, source and line where a rule decided. Gives -EINVAL for a malformed target.
+ */
+int egress_explain(struct settings *const *list, size_t count, const char *target, json_t **verdict,
+                   char **error);

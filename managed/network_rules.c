@@ -49,14 +49,13 @@ static int load_list(struct rules *rules, enum list list)
 
 int rules_new(json_t *document, struct rules **rules)
 {
-    CLEANUP(rules_freep) struct rules *made = calloc(1, sizeof(*made));
+    CLEANUP(rules_freep) struct rules *made = allocate(1, sizeof(*made));
 
-    if (!made || !document)
-        return -ENOMEM;
+    if (!document)
+        return -EINVAL;
     made->document = json_incref(document);
     for (size_t i = 0; i < LIST_COUNT; i++)
-        if (!(made->lists[i] = domain_list_new()))
-            return -ENOMEM;
+        made->lists[i] = domain_list_new();
     for (enum list list = 0; list < LIST_COUNT; list++) {
         int result = list == LIST_DENIED_RANGES ? 0 : load_list(made, list);
 

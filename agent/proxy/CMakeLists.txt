@@ -16,8 +16,8 @@ target_link_libraries(proxy_parse PUBLIC managed ${HTTP_PARSER})
 target_compile_definitions(proxy_parse PUBLIC $<$<BOOL:${LLHTTP_FOUND}>:HAVE_LLHTTP>)
 
 add_executable(paddock-egress
-    connection.c dial.c exchange.c filter.c fronts.c hop.c http.c main.c mask.c names.c report.c
-    resolver.c stream.c stub.c tls.c tls_context.c tunnel.c)
+    connection.c dial.c exchange.c filter.c fronts.c http.c main.c mask.c names.c report.c
+    resolver.c stream.c stub.c tls.c tls_context.c tunnel.c upstream.c)
 target_link_libraries(paddock-egress PRIVATE
     certificate confine proxy_parse PkgConfig::SYSTEMD PkgConfig::CARES PkgConfig::TLS)
 install(TARGETS paddock-egress RUNTIME DESTINATION ${PADDOCK_LIBEXEC_DIR})

@@ -1,5 +1,6 @@
 #include "agent/proxy/connection.h"
 
+#include "agent/lib/text.h"
 #include "agent/proxy/dial.h"
 #include "agent/proxy/http.h"
 #include "agent/proxy/resolver.h"
@@ -27,7 +28,7 @@ static void connection_free(struct connection *connection, bool abort)
         worker_note_activity(worker);
 }
 
-static void carry_on(struct connection *connection, enum step result)
+static void run_steps(struct connection *connection, enum step result)
 {
     for (int i = 0; result == STEP_AGAIN && i < STEPS_PER_TURN; i++)
         result = connection->step(connection);
@@ -43,7 +44,7 @@ static void carry_on(struct connection *connection, enum step result)
 
 void connection_run(struct connection *connection)
 {
-    carry_on(connection, STEP_AGAIN);
+    run_steps(connection, STEP_AGAIN);
 }
 
 static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata)
@@ -66,7 +67,7 @@ static int on_deadline(sd_event_source *source, uint64_t now, void *userdata)
 {
     struct connection *connection = userdata;
 
-    carry_on(connection, connection->overdue(connection));
+    run_steps(connection, connection->overdue(connection));
     return 0;
 }
 
@@ -74,7 +75,7 @@ void connection_set_deadline(struct connection *connection, unsigned seconds, st
 {
     connection->overdue = overdue;
     if (seconds > 0)
-        sd_event_source_set_time_relative(connection->timer, seconds * WORKER_SECOND);
+        sd_event_source_set_time_relative(connection->timer, seconds * SECOND);
     sd_event_source_set_enabled(connection->timer, seconds > 0 ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
@@ -113,9 +114,9 @@ void connections_release(struct worker *worker, uint32_t last, bool recorded)
          connection = next) {
         next = LIST_NEXT(connection, link);
         if (connection->step == await_record && (int32_t)(last - connection->report) >= 0)
-            carry_on(connection, recorded
-                                     ? connection_continue(connection, connection->once_recorded)
-                                     : refuse_unrecorded(connection));
+            run_steps(connection, recorded
+                                      ? connection_continue(connection, connection->once_recorded)
+                                      : refuse_unrecorded(connection));
     }
 }
 
@@ -138,12 +139,8 @@ static enum step refuse_as_busy(struct connection *connection)
 
 void connection_accept(struct worker *worker, int fd, const struct front *front, step_fn *first)
 {
-    struct connection *connection = calloc(1, sizeof(*connection));
+    struct connection *connection = allocate(1, sizeof(*connection));
 
-    if (!connection) {
-        close(fd);
-        return;
-    }
     *connection = (struct connection){.worker = worker, .front = front, .step = first};
     LIST_INSERT_HEAD(&worker->connections, connection, link);
     worker->n_connections++;
@@ -162,8 +159,8 @@ void connection_accept(struct worker *worker, int fd, const struct front *front,
 
     enum step next =
         worker->n_connections > worker->connections_max ? refuse_as_busy(connection) : STEP_AGAIN;
-    carry_on(connection,
-             worker->n_connections > worker->connections_max + REFUSING_MAX ? STEP_ABORT : next);
+    run_steps(connection,
+              worker->n_connections > worker->connections_max + REFUSING_MAX ? STEP_ABORT : next);
 }
 
 int connection_open_server(struct connection *connection, int fd)
@@ -171,7 +168,7 @@ int connection_open_server(struct connection *connection, int fd)
     return stream_open(&connection->server, connection->worker->event, fd, on_ready, connection);
 }
 
-static enum step give_up(struct connection *connection)
+static enum step stop_lingering(struct connection *connection)
 {
     return STEP_CLOSE;
 }
@@ -183,7 +180,7 @@ static enum step linger(struct connection *connection)
     bool changed = stream_flush(client);
 
     if (!client->shut && buffer_length(&client->out) == 0)
-        connection_set_deadline(connection, LINGER_SECONDS, give_up);
+        connection_set_deadline(connection, LINGER_SECONDS, stop_lingering);
     stream_shut(client);
     changed |= stream_fill(client);
     buffer_clear(&client->in);
@@ -208,10 +205,9 @@ enum step connection_refuse(struct connection *connection, enum refusal refusal,
     va_list arguments;
 
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        text = NULL;
+    text = text_format_list(format, arguments);
     va_end(arguments);
-    if (!text || !connection->front->refuse)
+    if (!connection->front->refuse)
         return STEP_ABORT;
     connection->front->refuse(connection, refusal, text);
     return connection_finish(connection);
@@ -243,7 +239,7 @@ enum step connection_deny(struct connection *connection, const struct report_sub
     if (contact)
         buffer_printf(&text, "\ncontact: %s", contact);
     return connection_refuse(connection, REFUSAL_DENIED, "%.*s", (int)buffer_length(&text),
-                             text.failed ? "" : buffer_data(&text));
+                             buffer_data(&text));
 }
 
 enum step connection_deny_malformed(struct connection *connection, const char *text)
@@ -320,11 +316,11 @@ void connections_recheck(struct worker *worker)
          connection = next) {
         next = LIST_NEXT(connection, link);
         if (connection->port > 0)
-            carry_on(connection, recheck(connection));
+            run_steps(connection, recheck(connection));
     }
 }
 
-static enum step hear(struct connection *connection, const struct channel_packet *packet)
+static enum step apply_answer(struct connection *connection, const struct channel_packet *packet)
 {
     if (packet->header.type == CHANNEL_PENDING) {
         if (connection->front->pending && !connection->knows_request)
@@ -349,6 +345,6 @@ void connections_hear(struct worker *worker, const struct channel_packet *packet
         next = LIST_NEXT(connection, link);
         if (connection->step == await_approval &&
             streq(connection->host.name, packet->texts[TEXT_HOST]))
-            carry_on(connection, hear(connection, packet));
+            run_steps(connection, apply_answer(connection, packet));
     }
 }

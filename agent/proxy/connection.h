@@ -35,7 +35,7 @@ struct front {
     void (*refuse)(struct connection *connection, enum refusal refusal, const char *text);
     /* Optional: the request waits for approval under this id. */
     void (*pending)(struct connection *connection, const char *id);
-    bool forwards_http; /* an HTTP proxy as next hop takes the request itself, with no tunnel */
+    bool forwards_http; /* an upstream HTTP proxy takes the request itself, with no tunnel */
 };
 
 struct connection {
@@ -52,7 +52,7 @@ struct connection {
     struct domain_host host;
     uint16_t port;      /* 0 until there is a destination */
     bool is_host_port;  /* the destination is a shared port of the host's loopback */
-    bool is_direct;     /* `address` is the destination's, not the next hop's */
+    bool is_direct;     /* `address` is the destination's, not an upstream proxy's */
     bool knows_request; /* the client has been told the id of a request for approval */
     bool has_address;
     struct in6_addr address;

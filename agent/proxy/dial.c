@@ -1,7 +1,7 @@
 #include "agent/proxy/dial.h"
 
-#include "agent/proxy/hop.h"
 #include "agent/proxy/resolver.h"
+#include "agent/proxy/upstream.h"
 
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -10,19 +10,20 @@
 #define KEEPALIVE_SECONDS 300
 
 struct dial {
-    struct hop hop;
+    struct upstream upstream;
     struct lookup *lookup;
     size_t next;
     int error; /* of the last attempt; 0 if there was none */
 };
 
-static void release(struct connection *connection)
+static void dial_free(struct connection *connection)
 {
     resolver_release(connection->dial->lookup);
+    explicit_bzero(&connection->dial->upstream, sizeof(struct upstream));
     free(take_ptr(&connection->dial));
 }
 
-static void conclude(struct connection *connection, const char *problem)
+static void report_outcome(struct connection *connection, const char *problem)
 {
     const struct report_subject subject = connection_subject(connection);
     struct rules_decision decision = connection_decide(connection);
@@ -30,25 +31,26 @@ static void conclude(struct connection *connection, const char *problem)
     decision.reason = problem;
     if (decision.verdict == RULES_ALLOW)
         report_decision(&subject, &decision);
-    release(connection);
+    dial_free(connection);
 }
 
 void dial_cancel(struct connection *connection)
 {
     if (connection->dial)
-        conclude(connection, "the connection ended before the server answered");
+        report_outcome(connection, "the connection ended before the server answered");
 }
 
 static enum step fail(struct connection *connection, const char *problem)
 {
     char authority[DOMAIN_AUTHORITY_MAX];
-    bool at_hop = connection->dial->hop.kind != HOP_NONE && connection->dial->hop.stage == 0;
+    bool at_upstream =
+        connection->dial->upstream.kind != UPSTREAM_NONE && connection->dial->upstream.stage == 0;
 
-    conclude(connection, problem);
+    report_outcome(connection, problem);
     domain_authority_format(connection->host.name, connection->port, authority);
     return connection_refuse(
         connection, REFUSAL_UNREACHABLE, "%s is allowed, but %s: %s", authority,
-        at_hop ? "the next proxy cannot be reached" : "cannot be reached", problem);
+        at_upstream ? "the next proxy cannot be reached" : "cannot be reached", problem);
 }
 
 static enum step time_out(struct connection *connection)
@@ -58,21 +60,21 @@ static enum step time_out(struct connection *connection)
 
 static enum step succeed(struct connection *connection)
 {
-    const struct hop *hop = &connection->dial->hop;
+    const struct upstream *upstream = &connection->dial->upstream;
 
-    connection->via_http_proxy = hop->kind == HOP_HTTP && hop->stage == 0;
+    connection->via_http_proxy = upstream->kind == UPSTREAM_HTTP && upstream->stage == 0;
     buffer_clear(&connection->proxy_fields);
     if (connection->via_http_proxy)
-        hop_authorize(hop, &connection->proxy_fields);
-    conclude(connection, NULL);
+        upstream_authorize(upstream, &connection->proxy_fields);
+    report_outcome(connection, NULL);
     connection_set_deadline(connection, 0, NULL);
     return connection_continue_on_record(connection, connection->front->connected);
 }
 
-static enum step shake_hands(struct connection *connection)
+static enum step await_handshake(struct connection *connection)
 {
     const char *problem;
-    int result = hop_shake_hands(&connection->dial->hop, connection, &problem);
+    int result = upstream_handshake(&connection->dial->upstream, connection, &problem);
 
     if (result == -EAGAIN)
         return STEP_WAIT;
@@ -95,7 +97,7 @@ static enum step attempt_too_slow(struct connection *connection)
 
 static enum step await_connection(struct connection *connection)
 {
-    enum hop_kind kind = connection->dial->hop.kind;
+    enum upstream_kind kind = connection->dial->upstream.kind;
     int error = ECONNRESET;
 
     if (connection->client.broken)
@@ -108,10 +110,10 @@ static enum step await_connection(struct connection *connection)
         if (error != ECONNRESET && error != EPIPE)
             return abandon_attempt(connection, error ? error : ECONNREFUSED);
     }
-    if (kind == HOP_NONE || (kind == HOP_HTTP && connection->front->forwards_http))
+    if (kind == UPSTREAM_NONE || (kind == UPSTREAM_HTTP && connection->front->forwards_http))
         return succeed(connection);
     connection_set_deadline(connection, WORKER_DIAL_SECONDS, time_out);
-    return connection_continue(connection, shake_hands);
+    return connection_continue(connection, await_handshake);
 }
 
 static int start_connecting(const struct in6_addr *address, uint16_t port)
@@ -134,7 +136,8 @@ static int start_connecting(const struct in6_addr *address, uint16_t port)
     return take_fd(&fd);
 }
 
-static struct rules_decision check(struct connection *connection, const struct in6_addr *address)
+static struct rules_decision check_address(struct connection *connection,
+                                           const struct in6_addr *address)
 {
     struct worker *worker = connection->worker;
 
@@ -144,11 +147,11 @@ static struct rules_decision check(struct connection *connection, const struct i
 
 static enum step deny_address(struct connection *connection, struct in6_addr address)
 {
-    const struct rules_decision decision = check(connection, &address);
+    const struct rules_decision decision = check_address(connection, &address);
     struct report_subject subject = connection_subject(connection);
 
     subject.address = &address;
-    release(connection);
+    dial_free(connection);
     return connection_deny(connection, &subject, &decision);
 }
 
@@ -156,7 +159,7 @@ static enum step try_next_address(struct connection *connection)
 {
     struct dial *dial = connection->dial;
     const struct lookup *lookup = dial->lookup;
-    bool direct = dial->hop.kind == HOP_NONE;
+    bool direct = dial->upstream.kind == UPSTREAM_NONE;
 
     if (!lookup->finished)
         return connection->client.broken ? STEP_ABORT : STEP_WAIT;
@@ -167,13 +170,14 @@ static enum step try_next_address(struct connection *connection)
                            : deny_address(connection, lookup->addresses[0]);
 
     const struct in6_addr *address = &lookup->addresses[dial->next++];
-    if (direct && !connection->is_host_port && check(connection, address).verdict != RULES_ALLOW)
+    if (direct && !connection->is_host_port &&
+        check_address(connection, address).verdict != RULES_ALLOW)
         return STEP_AGAIN;
     connection->address = *address;
     connection->has_address = true;
     connection->is_direct = direct;
 
-    int fd = start_connecting(address, direct ? connection->port : dial->hop.port);
+    int fd = start_connecting(address, direct ? connection->port : dial->upstream.port);
     int result = fd < 0 ? fd : connection_open_server(connection, fd);
     if (result < 0) {
         /* That this machine has no IPv6 says less than why IPv4 failed. */
@@ -191,50 +195,32 @@ static void on_resolved(void *userdata)
     connection_run(userdata);
 }
 
-/* The addresses that a destination is known to mean without asking. */
-static size_t known_addresses(const struct domain_host *host, struct in6_addr addresses[2])
-{
-    const char *dot = strrchr(host->name, '.');
-
-    if (host->is_address) {
-        addresses[0] = host->address;
-        return 1;
-    }
-    addresses[0] = address_from_ipv4((uint8_t[]){127, 0, 0, 1});
-    addresses[1] = in6addr_loopback;
-    return streq(dot ? dot + 1 : host->name, "localhost") ? 2 : 0;
-}
-
 static struct lookup *look_up(struct connection *connection, const struct domain_host *host)
 {
-    struct lookup known = {.finished = true}, *copy;
+    struct lookup known = {.finished = true};
 
-    known.count = known_addresses(host, known.addresses);
+    known.count = domain_known_addresses(host, known.addresses);
     if (known.count == 0)
         return resolver_look_up(connection->worker->resolver, host->name, on_resolved, connection);
-    copy = malloc(sizeof(*copy));
-    return copy ? memcpy(copy, &known, sizeof(known)) : NULL;
+    return memcpy(allocate(1, sizeof(known)), &known, sizeof(known));
 }
 
 enum step dial_start(struct connection *connection)
 {
-    struct dial *dial = connection->dial = calloc(1, sizeof(*dial));
+    struct dial *dial = connection->dial = allocate(1, sizeof(*dial));
     struct in6_addr known[2];
 
-    if (!dial)
-        return STEP_ABORT;
     if (!connection->is_host_port &&
-        hop_choose(connection->worker->rules, streq(connection->front->route, "socks"),
-                   &dial->hop) < 0)
+        upstream_choose(connection->worker->rules, streq(connection->front->route, "socks"),
+                        &dial->upstream) < 0)
         return fail(connection, "parentProxy has a user or password of more than 255 bytes");
-    /* The next hop resolves names itself, but an address can be checked here. */
-    if (dial->hop.kind != HOP_NONE && known_addresses(&connection->host, known) > 0 &&
-        check(connection, &known[0]).verdict != RULES_ALLOW)
+    /* An upstream proxy resolves names itself, but an address can be checked here. */
+    if (dial->upstream.kind != UPSTREAM_NONE &&
+        domain_known_addresses(&connection->host, known) > 0 &&
+        check_address(connection, &known[0]).verdict != RULES_ALLOW)
         return deny_address(connection, known[0]);
-    dial->lookup =
-        look_up(connection, dial->hop.kind == HOP_NONE ? &connection->host : &dial->hop.host);
-    if (!dial->lookup)
-        return fail(connection, strerror(ENOMEM));
+    dial->lookup = look_up(connection, dial->upstream.kind == UPSTREAM_NONE ? &connection->host
+                                                                            : &dial->upstream.host);
     connection_set_deadline(connection, WORKER_DIAL_SECONDS, time_out);
     return connection_continue(connection, try_next_address);
 }

@@ -202,7 +202,7 @@ static enum step fail_response(struct connection *connection, int error)
                                               : "the server gave no valid response");
 }
 
-static enum step conclude(struct connection *connection)
+static enum step finish_exchange(struct connection *connection)
 {
     struct http *http = connection->http;
 
@@ -236,7 +236,7 @@ static enum step exchange(struct connection *connection)
     if (down == 0 || buffer_length(&connection->server.in) == 0)
         down |= stream_flush(&connection->client);
     if (http->response.phase == MESSAGE_DONE)
-        return conclude(connection);
+        return finish_exchange(connection);
     return up || down ? STEP_AGAIN : STEP_WAIT;
 }
 
@@ -259,8 +259,8 @@ enum step exchange_start(struct connection *connection)
     struct http *http = connection->http;
 
     mask_free(take_ptr(&http->mask));
-    if (mask_new(connection, is_for_the_destination(connection), &http->mask) < 0 ||
-        write_request_head(connection) < 0)
+    http->mask = mask_new(connection, is_for_the_destination(connection));
+    if (write_request_head(connection) < 0)
         return STEP_ABORT;
     expect_response(http);
     return connection_continue(connection, exchange);

@@ -102,10 +102,10 @@ static enum step request_url(struct connection *connection)
 
     size_t length = strcspn(url, "/?#");
     const char *at = memrchr(url, '@', length), *start = at ? at + 1 : url;
-    CLEANUP(freep) char *authority = strndup(start, (size_t)(url + length - start));
+    CLEANUP(freep) char *authority = must(strndup(start, (size_t)(url + length - start)));
 
     connection->http->path = url + length;
-    return authority ? request(connection, authority, HTTP_DEFAULT_PORT) : STEP_ABORT;
+    return request(connection, authority, HTTP_DEFAULT_PORT);
 }
 
 /* The tunnel was decided about, and would have been closed had that changed. */
@@ -182,9 +182,7 @@ static enum step await_request(struct connection *connection)
 
 enum step http_start(struct connection *connection)
 {
-    connection->http = calloc(1, sizeof(*connection->http));
-    if (!connection->http)
-        return STEP_ABORT;
+    connection->http = allocate(1, sizeof(*connection->http));
     connection->http->next = await_request;
     message_start(&connection->http->request, MESSAGE_REQUEST);
     return connection_continue(connection, read_head);
@@ -192,8 +190,7 @@ enum step http_start(struct connection *connection)
 
 enum step http_start_inside(struct connection *connection)
 {
-    if (http_start(connection) == STEP_ABORT)
-        return STEP_ABORT;
+    http_start(connection);
 
     struct http *http = connection->http;
     connection_set_deadline(connection, 0, NULL);

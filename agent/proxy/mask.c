@@ -20,7 +20,7 @@ struct pair {
 struct encoded {
     struct encoded *next;
     struct swap inward;
-    char texts[];
+    char texts[]; /* the first, as sent, holds the real value */
 };
 
 struct mask {
@@ -43,18 +43,17 @@ static bool goes_into(const json_t *secret, const char *part)
     return !parts;
 }
 
-int mask_new(const struct connection *connection, bool injects, struct mask **mask)
+struct mask *mask_new(const struct connection *connection, bool injects)
 {
     json_auto_t *secrets =
         tls_context_secrets_for(connection->worker->tls_context, &connection->host,
                                 connection->port, connection->server.tls != NULL);
     size_t count = json_array_size(secrets);
-    struct mask *made = count > 0 ? calloc(1, sizeof(*made) + count * sizeof(struct pair)) : NULL;
 
-    if (!made) {
-        *mask = NULL;
-        return count > 0 ? -ENOMEM : 0;
-    }
+    if (count == 0)
+        return NULL;
+
+    struct mask *made = allocate(1, sizeof(*made) + count * sizeof(struct pair));
     *made = (struct mask){connection, json_incref(secrets), .injects = injects, .count = count};
     for (size_t i = 0; i < count; i++) {
         const json_t *secret = json_array_get(secrets, i);
@@ -71,8 +70,7 @@ int mask_new(const struct connection *connection, bool injects, struct mask **ma
             .fits_header = !strpbrk(real, "\r\n"),
         };
     }
-    *mask = made;
-    return 0;
+    return made;
 }
 
 void mask_free(struct mask *mask)
@@ -86,13 +84,14 @@ void mask_free(struct mask *mask)
     for (struct encoded *encoded = mask->encoded, *next; encoded; encoded = next) {
         next = encoded->next;
         buffer_clear(&encoded->inward.held);
+        explicit_bzero(encoded->texts, strlen(encoded->texts));
         free(encoded);
     }
     json_decref(mask->secrets);
     free(mask);
 }
 
-static bool record_use(const struct mask *mask, struct pair *pair, size_t replacements)
+static bool report_injection(const struct mask *mask, struct pair *pair, size_t replacements)
 {
     const struct report_subject subject = connection_subject(mask->connection);
 
@@ -112,15 +111,15 @@ static bool inject(struct mask *mask, char *text, size_t size, bool is_encoded)
 
     for (struct pair *pair = mask->pairs + mask->count; pair-- > mask->pairs;)
         if (pair->into_headers && (pair->fits_header || is_encoded))
-            changed |= record_use(mask, pair, swap_whole(&pair->outward, text, size));
+            changed |= report_injection(mask, pair, swap_whole(&pair->outward, text, size));
     return changed;
 }
 
 /* Puts the current placeholders in place of those from before a value's length changed. */
-static int renew(struct mask *mask, struct buffer *text)
+static int renew_placeholders(struct mask *mask, struct buffer *text)
 {
     size_t before = buffer_length(text), limit = before + GROWTH_MAX - mask->growth;
-    int result = text->failed ? -ENOMEM : 0;
+    int result = 0;
 
     for (const struct pair *pair = mask->pairs; pair < mask->pairs + mask->count; pair++) {
         const json_t *former = json_object_get(pair->secret, "former");
@@ -145,26 +144,20 @@ static int inject_basic(struct mask *mask, struct buffer *value, size_t start)
         return 0;
 
     unsigned char *bytes = (unsigned char *)buffer_reserve(&plain, length);
-    if (!bytes)
-        return -ENOMEM;
-
     int size =
         EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)length) - (int)(length - digits);
     if (size <= 0)
         return 0;
     buffer_commit(&plain, (size_t)size);
 
-    int result = renew(mask, &plain);
+    int result = renew_placeholders(mask, &plain);
     if (result < 0)
         return result;
     bytes = (unsigned char *)buffer_data(&plain);
     size = (int)buffer_length(&plain);
 
     size_t room = (buffer_length(&plain) + 2) / 3 * 4 + 1;
-    CLEANUP(freep) struct encoded *encoded = calloc(1, sizeof(*encoded) + 2 * room);
-    if (!encoded)
-        return -ENOMEM;
-
+    CLEANUP(freep) struct encoded *encoded = allocate(1, sizeof(*encoded) + 2 * room);
     char *sent = encoded->texts, *written = sent + room;
     EVP_EncodeBlock((unsigned char *)written, bytes, size);
     if (!inject(mask, (char *)bytes, (size_t)size, true))
@@ -175,7 +168,7 @@ static int inject_basic(struct mask *mask, struct buffer *value, size_t start)
     encoded->inward = (struct swap){sent, written, strcspn(sent, "=")};
     encoded->next = mask->encoded;
     mask->encoded = take_ptr(&encoded);
-    return value->failed ? -ENOMEM : 0;
+    return 0;
 }
 
 int mask_request_field(struct mask *mask, const struct message_field *field, struct buffer *out)
@@ -188,7 +181,7 @@ int mask_request_field(struct mask *mask, const struct message_field *field, str
     }
     buffer_add(&value, field->value, strlen(field->value) + 1);
 
-    int result = renew(mask, &value);
+    int result = renew_placeholders(mask, &value);
     if (result < 0)
         return result;
 
@@ -214,7 +207,7 @@ void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last)
             buffer_move(piece, &pair->outward.held);
         }
         if (pair->into_body)
-            record_use(mask, pair, swap_piece(&pair->outward, piece, is_last));
+            report_injection(mask, pair, swap_piece(&pair->outward, piece, is_last));
     }
 }
 

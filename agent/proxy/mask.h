@@ -8,10 +8,10 @@
 struct mask;
 
 /*
- * Sets *mask to NULL if the connection's destination gets no secret; all calls accept that. Without
+ * Gives NULL if the connection's destination gets no secret; all calls accept that. Without
  * `injects` only the response is masked. Each use is recorded before the value is sent.
  */
-int mask_new(const struct connection *connection, bool injects, struct mask **mask);
+struct mask *mask_new(const struct connection *connection, bool injects);
 void mask_free(struct mask *mask);
 
 /* Adds a line of the request's head to `out`. After a failure the request must not be sent. */

@@ -5,7 +5,6 @@
 
 #include <ares.h>
 #include <err.h>
-#include <ifaddrs.h>
 #include <linux/rtnetlink.h>
 #include <resolv.h>
 #include <sys/stat.h>
@@ -36,8 +35,7 @@ static void set_timer(struct resolver *resolver)
     const struct timeval *wait = ares_timeout(resolver->channel, NULL, &storage);
 
     if (wait)
-        sd_event_source_set_time_relative(resolver->timer,
-                                          wait->tv_sec * WORKER_SECOND + wait->tv_usec);
+        sd_event_source_set_time_relative(resolver->timer, wait->tv_sec * SECOND + wait->tv_usec);
     sd_event_source_set_enabled(resolver->timer, wait ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
@@ -78,7 +76,8 @@ static void on_interest(void *userdata, ares_socket_t fd, int read, int write)
         LIST_REMOVE(watch, link);
         sd_event_source_disable_unref(watch->source);
         free(watch);
-    } else if (events && (watch = calloc(1, sizeof(*watch)))) {
+    } else if (events) {
+        watch = allocate(1, sizeof(*watch));
         if (sd_event_add_io(sd_event_source_get_event(resolver->timer), &watch->source, fd, events,
                             on_socket, resolver) < 0)
             free(watch);
@@ -87,7 +86,7 @@ static void on_interest(void *userdata, ares_socket_t fd, int read, int write)
     }
 }
 
-/* Makes the channel, and makes it anew at a quiet moment after resolv.conf has changed. */
+/* Makes the channel, and makes it anew at a quiet time after resolv.conf has changed. */
 static int configure(struct resolver *resolver)
 {
     struct ares_options options = {
@@ -123,24 +122,13 @@ static int configure(struct resolver *resolver)
     return ARES_SUCCESS;
 }
 
-static bool address_of(const struct sockaddr *socket_address, struct in6_addr *address)
-{
-    int family = socket_address ? socket_address->sa_family : AF_UNSPEC;
-
-    if (family == AF_INET)
-        *address = address_from_ipv4(&((const struct sockaddr_in *)socket_address)->sin_addr);
-    else if (family == AF_INET6)
-        *address = ((const struct sockaddr_in6 *)socket_address)->sin6_addr;
-    return family == AF_INET || family == AF_INET6;
-}
-
 static void take_family(struct lookup *lookup, const struct ares_addrinfo *result, int family)
 {
     size_t limit = lookup->count + LOOKUP_ADDRESSES_MAX / 2;
 
     for (const struct ares_addrinfo_node *node = result->nodes; node; node = node->ai_next)
         if (node->ai_family == family && lookup->count < limit)
-            lookup->count += address_of(node->ai_addr, &lookup->addresses[lookup->count]);
+            lookup->count += address_from_socket(node->ai_addr, &lookup->addresses[lookup->count]);
 }
 
 static void on_result(void *userdata, int status, int timeouts, struct ares_addrinfo *result)
@@ -167,11 +155,9 @@ struct lookup *resolver_look_up(struct resolver *resolver, const char *name,
 {
     /* Sorting would connect a socket to each address before it has been checked. */
     const struct ares_addrinfo_hints hints = {ARES_AI_NOSORT, AF_UNSPEC, SOCK_STREAM};
-    struct lookup *lookup = calloc(1, sizeof(*lookup));
+    struct lookup *lookup = allocate(1, sizeof(*lookup));
     int status = configure(resolver);
 
-    if (!lookup)
-        return NULL;
     if (status != ARES_SUCCESS || resolver->n_running >= WORKER_CONNECTIONS_MAX) {
         lookup->finished = true;
         lookup->failure = status != ARES_SUCCESS ? ares_strerror(status) : "too many look-ups";
@@ -194,30 +180,13 @@ void resolver_release(struct lookup *lookup)
         free(lookup);
 }
 
-static int read_own_addresses(struct address_set *own)
-{
-    struct ifaddrs *list;
-    size_t count = 0;
-
-    if (getifaddrs(&list) < 0)
-        return -errno;
-    for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
-        count++;
-    free(own->items);
-    *own = (struct address_set){calloc(count + 1, sizeof(*own->items))};
-    for (const struct ifaddrs *entry = list; own->items && entry; entry = entry->ifa_next)
-        own->count += address_of(entry->ifa_addr, &own->items[own->count]);
-    freeifaddrs(list);
-    return own->items ? 0 : -ENOMEM;
-}
-
 const struct address_set *resolver_own_addresses(struct resolver *resolver)
 {
     bool changed = !resolver->own.items;
 
     while (recv(resolver->changes_fd, NULL, 0, MSG_DONTWAIT) >= 0 || errno == ENOBUFS)
         changed = true;
-    if (changed && read_own_addresses(&resolver->own) < 0)
+    if (changed && address_list_own(&resolver->own) < 0)
         err(EXIT_FAILURE, "cannot list this machine's addresses");
     return &resolver->own;
 }
@@ -227,12 +196,12 @@ int resolver_new(sd_event *event, struct resolver **resolver)
     const struct sockaddr_nl groups = {AF_NETLINK,
                                        .nl_groups = RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
     CLEANUP(closep) int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    CLEANUP(freep) struct resolver *made = NULL;
+    CLEANUP(freep) struct resolver *made = allocate(1, sizeof(*made));
 
     if (fd < 0 || bind(fd, (const struct sockaddr *)&groups, sizeof(groups)) < 0)
         return -errno;
-    if (ares_library_init(ARES_LIB_INIT_ALL) != ARES_SUCCESS || !(made = calloc(1, sizeof(*made))))
-        return -ENOMEM;
+    if (ares_library_init(ARES_LIB_INIT_ALL) != ARES_SUCCESS)
+        return -EIO;
 
     int result =
         sd_event_add_time(event, &made->timer, CLOCK_MONOTONIC, UINT64_MAX, 0, on_timer, made);

@@ -26,7 +26,7 @@ int resolver_new(sd_event *event, struct resolver **resolver);
 
 /*
  * Resolves exactly this name, with no search list. If the result is not finished on return, `wake`
- * is called when it is. NULL if memory ran out. The caller releases it, finished or not.
+ * is called when it is. The caller releases it, finished or not.
  */
 struct lookup *resolver_look_up(struct resolver *resolver, const char *name,
                                 void (*wake)(void *userdata), void *userdata);

@@ -90,8 +90,7 @@ bool stream_fill(struct stream *stream)
     if (!stream->readable || stream->ended)
         return false;
 
-    char *room = buffer_reserve(&stream->in, READ_SIZE);
-    ssize_t size = room ? receive(stream, room) : -1;
+    ssize_t size = receive(stream, buffer_reserve(&stream->in, READ_SIZE));
     bool changed = stream_did_read(stream, size);
 
     buffer_commit(&stream->in, size > 0 ? (size_t)size : 0);
@@ -102,8 +101,7 @@ bool stream_flush(struct stream *stream)
 {
     if (buffer_length(&stream->out) == 0)
         return false;
-    if (stream->broken || stream->out.failed) {
-        stream->broken = true;
+    if (stream->broken) {
         buffer_clear(&stream->out);
         return true;
     }

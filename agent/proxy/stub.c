@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 
 #define LOOK_UP_QUERIES 4
-#define LOOK_UP_TIME (WORKER_SECOND / 10)
+#define LOOK_UP_TIME (SECOND / 10)
 
 /* One look-up is up to four queries: two address families, without and with a search domain. */
 static bool repeats_look_up(struct worker *worker, const struct dns_query *query)

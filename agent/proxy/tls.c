@@ -12,7 +12,7 @@ static enum step drop(struct connection *connection)
 }
 
 /* Gives SSL_ERROR_NONE once done. What came along with the last flight may be waiting then. */
-static int shake_hands(struct stream *stream)
+static int handshake(struct stream *stream)
 {
     ERR_clear_error();
     stream->readable = true;
@@ -24,10 +24,10 @@ static bool must_wait(int outcome)
     return outcome == SSL_ERROR_WANT_READ || outcome == SSL_ERROR_WANT_WRITE;
 }
 
-static enum step greet_client(struct connection *connection)
+static enum step client_handshake(struct connection *connection)
 {
     struct stream *client = &connection->client;
-    int outcome = shake_hands(client);
+    int outcome = handshake(client);
 
     /* The hello was read from memory. All the rest comes from the socket. */
     if (outcome == SSL_ERROR_WANT_READ && SSL_get_rbio(client->tls) != SSL_get_wbio(client->tls))
@@ -37,7 +37,7 @@ static enum step greet_client(struct connection *connection)
     return must_wait(outcome) ? STEP_WAIT : STEP_CLOSE;
 }
 
-static enum step start_greeting(struct connection *connection)
+static enum step start_client_handshake(struct connection *connection)
 {
     struct stream *client = &connection->client;
 
@@ -52,16 +52,16 @@ static enum step start_greeting(struct connection *connection)
     if (!hello || BIO_write(hello, buffer_data(&client->in), (int)buffer_length(&client->in)) <= 0)
         return STEP_ABORT;
     buffer_clear(&client->in);
-    return connection_continue(connection, greet_client);
+    return connection_continue(connection, client_handshake);
 }
 
 enum step tls_accept(struct connection *connection)
 {
     connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, drop);
-    return connection_continue(connection, start_greeting);
+    return connection_continue(connection, start_client_handshake);
 }
 
-static enum step distrust(struct connection *connection, const char *problem)
+static enum step refuse_unverified(struct connection *connection, const char *problem)
 {
     const struct report_subject subject = connection_subject(connection);
     char reason[CHANNEL_TEXT_MAX];
@@ -76,20 +76,20 @@ static enum step distrust(struct connection *connection, const char *problem)
 
 static enum step server_too_slow(struct connection *connection)
 {
-    return distrust(connection, "its TLS handshake timed out");
+    return refuse_unverified(connection, "its TLS handshake timed out");
 }
 
-static enum step greet_server(struct connection *connection)
+static enum step server_handshake(struct connection *connection)
 {
-    int outcome = shake_hands(&connection->server);
+    int outcome = handshake(&connection->server);
     long verdict = SSL_get_verify_result(connection->server.tls);
 
     if (must_wait(outcome))
         return STEP_WAIT;
     if (verdict != X509_V_OK)
-        return distrust(connection, X509_verify_cert_error_string(verdict));
+        return refuse_unverified(connection, X509_verify_cert_error_string(verdict));
     if (outcome != SSL_ERROR_NONE || !SSL_get0_peer_certificate(connection->server.tls))
-        return distrust(connection, "its TLS handshake failed");
+        return refuse_unverified(connection, "its TLS handshake failed");
     connection_set_deadline(connection, 0, NULL);
     return exchange_start(connection);
 }
@@ -103,7 +103,7 @@ enum step tls_connect(struct connection *connection)
     server->tls = tls_context_connect_to(connection->worker->tls_context, &connection->host);
     /* Anything that came before the handshake would later pass for the server's own words. */
     if (!server->tls || !SSL_set_fd(server->tls, server->fd) || buffer_length(&server->in) > 0)
-        return distrust(connection, "its TLS handshake could not start");
+        return refuse_unverified(connection, "its TLS handshake could not start");
     connection_set_deadline(connection, WORKER_DIAL_SECONDS, server_too_slow);
-    return connection_continue(connection, greet_server);
+    return connection_continue(connection, server_handshake);
 }

@@ -23,7 +23,7 @@ static struct domain_list *list_of(const json_t *patterns)
 {
     CLEANUP(domain_list_freep) struct domain_list *list = domain_list_new();
 
-    for (size_t i = 0; list && i < json_array_size(patterns); i++)
+    for (size_t i = 0; i < json_array_size(patterns); i++)
         if (domain_list_add(list, json_string_value(json_array_get(patterns, i)), NULL) < 0)
             return NULL;
     return take_ptr(&list);
@@ -33,10 +33,8 @@ struct tls_context *tls_context_new(const struct rules *rules)
 {
     size_t count = json_array_size(rules_get(rules, "secrets"));
     struct tls_context *tls_context =
-        calloc(1, sizeof(*tls_context) + count * sizeof(struct domain_list *));
+        allocate(1, sizeof(*tls_context) + count * sizeof(struct domain_list *));
 
-    if (!tls_context)
-        return NULL;
     tls_context->secrets = json_incref(rules_get(rules, "secrets"));
     tls_context->tls = json_incref(rules_get(rules, "tls"));
     tls_context->allows_plaintext = json_is_true(rules_get(rules, "plaintext"));
@@ -106,6 +104,8 @@ static SSL_CTX *make_context(const SSL_METHOD *method)
     /* HTTP's own framing shows whether a message was cut short. */
     SSL_CTX_set_options(context,
                         SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_TICKET);
+    /* A response may echo a real value. */
+    SSL_CTX_set_options(context, SSL_OP_CLEANSE_PLAINTEXT);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

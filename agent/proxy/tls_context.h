@@ -7,7 +7,7 @@
 
 struct tls_context;
 
-/* Takes its own references. NULL if memory ran out. */
+/* Takes its own references. NULL if a host pattern is not valid.  */
 struct tls_context *tls_context_new(const struct rules *rules);
 void tls_context_free(struct tls_context *tls_context);
 

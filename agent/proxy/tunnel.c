@@ -21,10 +21,8 @@ static bool splice_across(const int pipe[2], struct stream *from, struct stream 
 
     size_t rest = (size_t)(sent > 0 ? size - sent : size);
     if (rest > 0) {
-        char *room = buffer_reserve(&to->out, rest);
-
         /* Bytes left in the pipe would reach another connection. */
-        if (!room || read(pipe[0], room, rest) != (ssize_t)rest)
+        if (read(pipe[0], buffer_reserve(&to->out, rest), rest) != (ssize_t)rest)
             _exit(EXIT_FAILURE);
         buffer_commit(&to->out, rest);
     }
@@ -65,8 +63,8 @@ enum step tunnel_relay(struct connection *connection)
     return changed ? STEP_AGAIN : STEP_WAIT;
 }
 
-static enum step cut(struct connection *connection, const char *host,
-                     struct rules_decision decision)
+static enum step deny_tunnel(struct connection *connection, const char *host,
+                             struct rules_decision decision)
 {
     struct report_subject subject = connection_subject(connection);
 
@@ -76,11 +74,12 @@ static enum step cut(struct connection *connection, const char *host,
     return STEP_ABORT;
 }
 
-static enum step cut_unreadable(struct connection *connection)
+static enum step deny_bad_hello(struct connection *connection)
 {
-    return cut(connection, connection->host.name,
-               (struct rules_decision){.rule = "malformed",
-                                       .reason = "the TLS hello was malformed or incomplete"});
+    return deny_tunnel(
+        connection, connection->host.name,
+        (struct rules_decision){.rule = "malformed",
+                                .reason = "the TLS hello was malformed or incomplete"});
 }
 
 static bool gets_secrets(const struct connection *connection, bool is_encrypted)
@@ -109,7 +108,7 @@ static enum step start_plain(struct connection *connection)
     return connection_continue(connection, tunnel_relay);
 }
 
-static enum step check_name(struct connection *connection, const struct domain_host *name)
+static enum step check_server_name(struct connection *connection, const struct domain_host *name)
 {
     struct rules_decision decision =
         rules_decide(connection->worker->rules, name, connection->port);
@@ -130,18 +129,7 @@ static enum step check_name(struct connection *connection, const struct domain_h
     snprintf(reason, sizeof(reason), "a TLS hello to %s named this host, which is not allowed",
              connection->host.name);
     decision.reason = reason;
-    return cut(connection, name->name, decision);
-}
-
-static enum step judge_hello(struct connection *connection, enum hello_kind kind,
-                             const struct domain_host *name)
-{
-    connection_set_deadline(connection, 0, NULL);
-    if (kind == HELLO_MALFORMED)
-        return cut_unreadable(connection);
-    if (kind == HELLO_NAMED)
-        return check_name(connection, name);
-    return kind == HELLO_NAMELESS ? start_tls(connection) : start_plain(connection);
+    return deny_tunnel(connection, name->name, decision);
 }
 
 static enum step await_hello(struct connection *connection)
@@ -151,16 +139,20 @@ static enum step await_hello(struct connection *connection)
     struct domain_host name;
     enum hello_kind kind = hello_read(buffer_data(&client->in), buffer_length(&client->in), &name);
 
-    if (kind != HELLO_INCOMPLETE)
-        return judge_hello(connection, kind, &name);
-    if (client->ended && buffer_length(&client->in) > 1)
-        return cut_unreadable(connection);
-    if (client->ended)
-        return judge_hello(connection, HELLO_NOT_TLS, NULL);
+    if (kind == HELLO_INCOMPLETE && client->ended)
+        kind = buffer_length(&client->in) > 1 ? HELLO_MALFORMED : HELLO_NOT_TLS;
+    if (kind != HELLO_INCOMPLETE) {
+        connection_set_deadline(connection, 0, NULL);
+        if (kind == HELLO_MALFORMED)
+            return deny_bad_hello(connection);
+        if (kind == HELLO_NAMED)
+            return check_server_name(connection, &name);
+        return kind == HELLO_NAMELESS ? start_tls(connection) : start_plain(connection);
+    }
     if (server->reset && is_drained(server, client))
         return STEP_ABORT;
     if (buffer_length(&client->in) > 0 && !connection->overdue)
-        connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, cut_unreadable);
+        connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, deny_bad_hello);
     return stream_fill(client) || changed ? STEP_AGAIN : STEP_WAIT;
 }
 

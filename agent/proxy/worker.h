@@ -3,10 +3,12 @@
 
 #include "managed/network_rules.h"
 
+#include "agent/lib/rate.h"
+
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-#define WORKER_SECOND UINT64_C(1000000)
+#define WORKER_SECOND SECOND
 
 /* The limits, which docs/network.md states. */
 #define WORKER_CONNECTIONS_MAX 2000

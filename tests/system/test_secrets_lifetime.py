@@ -51,6 +51,34 @@ def test_a_replaced_value_reaches_a_running_job(world):
     job.end()
 
 
+def in_proxy_memory(world, pid, text):
+    """Whether the writable memory of the proxy's process holds the text."""
+    script = f"""
+        with open("/proc/{pid}/mem", "rb", 0) as memory:
+            for line in open("/proc/{pid}/maps"):
+                start, end = (int(address, 16) for address in line.split()[0].split("-"))
+                if line.split()[1].startswith("rw"):
+                    memory.seek(start)
+                    print({text.encode()!r} in memory.read(end - start))
+    """
+    return "True" in world.host.run(client(script)).ok()
+
+
+@pytest.mark.full
+def test_a_replaced_value_leaves_the_proxys_memory(world):
+    mask(world, OLD, envVars=[{"name": "TOKEN", **MASK}])
+    job = Running(world.host)
+    assert sent(world, job) == (OLD, OLD, OLD)
+    pid = int(world.host.run("pgrep -x paddock-egress").ok())
+    # The allocator overwrites the start of a freed block, so only the ends are looked for.
+    encoded = base64.b64encode(f"me:{OLD}".encode()).decode()
+    assert in_proxy_memory(world, pid, OLD[16:])
+    change(world, f"echo {OLD[::-1]} > new; mv new token")
+    wait_for(lambda: not in_proxy_memory(world, pid, OLD[16:]), "the old value to be wiped")
+    assert not in_proxy_memory(world, pid, encoded[16:])
+    job.end()
+
+
 @pytest.mark.parametrize("script", ["rm token", "chmod 644 token", "echo x > token"])
 def test_an_unusable_value_file_withdraws_the_value(world, script):
     mask(world, OLD, envVars=[{"name": "TOKEN", **MASK}])

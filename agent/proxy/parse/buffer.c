@@ -6,8 +6,10 @@
 
 void buffer_clear(struct buffer *buffer)
 {
+    if (buffer->memory)
+        explicit_bzero(buffer->memory, buffer->end);
     free(buffer->memory);
-    *buffer = (struct buffer){.failed = buffer->failed};
+    *buffer = (struct buffer){0};
 }
 
 char *buffer_reserve(struct buffer *buffer, size_t size)
@@ -18,15 +20,11 @@ char *buffer_reserve(struct buffer *buffer, size_t size)
         return buffer->memory + buffer->end;
 
     size_t capacity = length + (size > length ? size : length) + CAPACITY_MIN;
-    char *memory = malloc(capacity);
-    if (!memory) {
-        buffer->failed = true;
-        return NULL;
-    }
+    char *memory = must(malloc(capacity));
     if (buffer->memory)
         memcpy(memory, buffer_data(buffer), length);
-    free(buffer->memory);
-    *buffer = (struct buffer){memory, 0, length, capacity, buffer->failed};
+    buffer_clear(buffer);
+    *buffer = (struct buffer){memory, 0, length, capacity};
     return memory + length;
 }
 
@@ -39,28 +37,26 @@ void buffer_commit(struct buffer *buffer, size_t size)
 
 void buffer_add(struct buffer *buffer, const void *data, size_t size)
 {
-    char *room = size > 0 ? buffer_reserve(buffer, size) : NULL;
-
-    if (room) {
-        memcpy(room, data, size);
+    if (size > 0) {
+        memcpy(buffer_reserve(buffer, size), data, size);
         buffer_commit(buffer, size);
     }
 }
 
+/* Not vasprintf(), which leaves copies behind as its text grows. */
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;
-    char *text;
 
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    int length = vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
-    if (length < 0) {
-        buffer->failed = true;
-        return;
-    }
-    buffer_add(buffer, text, (size_t)length);
-    free(text);
+    if (length < 0)
+        abort();
+    va_start(arguments, format);
+    vsnprintf(buffer_reserve(buffer, (size_t)length + 1), (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    buffer_commit(buffer, (size_t)length);
 }
 
 void buffer_consume(struct buffer *buffer, size_t size)
@@ -72,19 +68,18 @@ void buffer_consume(struct buffer *buffer, size_t size)
 void buffer_cut(struct buffer *buffer, size_t size)
 {
     buffer->end -= size;
+    if (size > 0)
+        explicit_bzero(buffer->memory + buffer->end, size);
     buffer_commit(buffer, 0);
 }
 
 void buffer_move(struct buffer *to, struct buffer *from)
 {
-    bool failed = to->failed || from->failed;
-
     if (to->memory) {
         buffer_add(to, buffer_data(from), buffer_length(from));
     } else {
         *to = *from;
         from->memory = NULL;
     }
-    to->failed |= failed;
     buffer_clear(from);
 }

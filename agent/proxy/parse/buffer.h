@@ -1,4 +1,7 @@
-/* A queue of bytes. It starts zeroed, and holds no memory while it is empty. */
+/*
+ * A queue of bytes. It starts zeroed, and holds no memory while it is empty. Any of them may carry
+ * a credential, so all that was committed is wiped before its memory is freed.
+ */
 #pragma once
 
 #include "agent/lib/cleanup.h"
@@ -6,7 +9,6 @@
 struct buffer {
     char *memory;
     size_t start, end, capacity;
-    bool failed; /* an addition found no memory, so the content has a hole */
 };
 
 static inline char *buffer_data(const struct buffer *buffer)
@@ -21,7 +23,7 @@ static inline size_t buffer_length(const struct buffer *buffer)
 
 void buffer_clear(struct buffer *buffer);
 
-/* Room for `size` more bytes, or NULL. buffer_commit() says how many were put there. */
+/* Room for `size` more bytes. buffer_commit() says how many were put there. */
 char *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_commit(struct buffer *buffer, size_t size);
 

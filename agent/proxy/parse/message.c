@@ -126,7 +126,7 @@ static int on_head_complete(http_parser *parser)
     message->chunked = parser->flags & F_CHUNKED;
     message->has_length = parser->flags & F_CONTENTLENGTH;
     message->length = message->has_length ? parser->content_length : 0;
-    if (message->head.failed || parser->http_major != 1 || !has_plain_fields(message))
+    if (parser->http_major != 1 || !has_plain_fields(message))
         return FAIL;
 
     bool bodiless = message->kind == MESSAGE_RESPONSE_TO_HEAD || message->status / 100 == 1 ||
@@ -145,7 +145,7 @@ static int on_body(http_parser *parser, const char *data, size_t size)
     const struct message *message = parser->data;
 
     buffer_add(message->body, data, size);
-    return message->body->failed ? FAIL : 0;
+    return 0;
 }
 
 static int on_complete(http_parser *parser)

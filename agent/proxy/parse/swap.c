@@ -61,8 +61,6 @@ int swap_resizing(const char *from, const char *to, struct buffer *text, size_t 
     if (left == buffer_length(text))
         return 0;
     buffer_add(&made, rest, left);
-    if (made.failed)
-        return -ENOMEM;
     buffer_clear(text);
     buffer_move(text, &made);
     return 0;

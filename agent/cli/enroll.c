@@ -6,10 +6,10 @@
 
 static int fail(const char *action, const char *name, const char *error)
 {
-    CLEANUP(freep) char *text = text_format("cannot %s %s: %s", action, name, error ? error : "");
-    CLEANUP(freep) char *escaped = text && error ? text_escape(text) : NULL;
+    CLEANUP(freep) char *text = text_format("cannot %s %s: %s", action, name, error);
+    CLEANUP(freep) char *escaped = text_escape(text);
 
-    return cli_fail("%s", escaped ? escaped : "out of memory");
+    return cli_fail("%s", escaped);
 }
 
 static const struct change {
@@ -21,7 +21,7 @@ static const struct change {
   release = {enrollment_release, AUDIT_RELEASE, "released", "not enrolled"};
 
 /* A change that failed half-way is recorded too. The person is the one who logged in. */
-static int record(const struct change *change, const char *name, const char *failure)
+static int record_change(const struct change *change, const char *name, const char *failure)
 {
     const char *person = getlogin();
 
@@ -45,8 +45,8 @@ static int change_account(const struct cli_call *call, const struct change *chan
     if (lock < 0 || account_find(name, 0, &account, &error) < 0)
         return fail(call->command, name, error);
     result = change->apply(account, &outcome, &error);
-    if (outcome.changed && record(change, account->entry.pw_name, error) < 0)
-        cli_fail("warning: the change could not be written to the audit reader");
+    if (outcome.changed && record_change(change, account->entry.pw_name, error) < 0)
+        cli_fail("warning: the change could not be written to the audit trail");
     if (result < 0)
         return fail(call->command, name, error);
     if (call->json)

@@ -44,8 +44,7 @@ static int print_setup(const struct cli_call *call, json_t *report, bool changed
     size_t i;
 
     changed = changed || json_array_size(files) > 0 || sshd_has_changed(report);
-    if (json_object_set_new(report, "changed", json_boolean(changed)) < 0)
-        return cli_fail("out of memory");
+    json_object_set_new(report, "changed", json_boolean(changed));
     if (call->json)
         return cli_print_json(json_incref(report)) == CLI_EXIT_OK ? status : CLI_EXIT_FINDING;
     json_array_foreach (files, i, item)
@@ -101,8 +100,7 @@ int cli_setup(const struct cli_call *call)
 
     if (lock < 0 ||
         (call->remove ? check_can_bar(names, &error) : enrollment_prepare(&outcome, &error)) < 0)
-        return cli_fail("cannot %s Paddock: %s", call->remove ? "remove" : "set up",
-                        error ? error : "out of memory");
+        return cli_fail("cannot %s Paddock: %s", call->remove ? "remove" : "set up", error);
 
     enum sshd_drop_in_wish wish = SSHD_DROP_IN_LEAVE;
     if (call->remove && json_array_size(names) == 0)

@@ -92,9 +92,9 @@ static int designate(const struct account *account, struct enrollment_outcome *o
     if (designation_find_local(account->entry.pw_name))
         return set_shell(account, PADDOCK_SHELL, outcome, error);
     enrollment_warn(outcome,
-                    text_format("%s is not in /etc/passwd, so only PAM confines it; set its "
-                                "login shell to " PADDOCK_SHELL " in the directory",
-                                account->entry.pw_name));
+                    "%s is not in /etc/passwd, so only PAM confines it; set its "
+                    "login shell to " PADDOCK_SHELL " in the directory",
+                    account->entry.pw_name);
     return 0;
 }
 

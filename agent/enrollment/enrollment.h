@@ -9,6 +9,9 @@
 
 #include <jansson.h>
 
+/* The environment of the system's tools. */
+#define TOOL_PATH "PATH=/usr/sbin:/usr/bin:/sbin:/bin"
+
 struct enrollment_outcome {
     bool changed;
     json_t *warnings; /* the caller's array; texts are appended */

@@ -1,23 +1,10 @@
 /* The folders that a new account needs. They are made with its own credentials, never root's. */
 #include "agent/enrollment/internal.h"
 
+#include "agent/lib/path.h"
+
 #include <grp.h>
 #include <sys/stat.h>
-
-/* The one path that a pattern stands for, or NULL if it has a wildcard. */
-static char *literal_path(const char *pattern)
-{
-    CLEANUP(freep) char *path = calloc(1, strlen(pattern) + 1);
-
-    for (size_t length = 0; path && *pattern; pattern++) {
-        if (strchr("*?[", *pattern))
-            return NULL;
-        if (*pattern == '\\' && pattern[1])
-            pattern++;
-        path[length++] = *pattern;
-    }
-    return take_ptr(&path);
-}
 
 /* Like mkdir -p. 1 if anything was made. */
 static int make_folder(char *path, mode_t mode)
@@ -52,18 +39,19 @@ static void make_listed(const struct account *account, const struct settings *se
     struct settings_list list = settings_list(settings, key);
 
     for (size_t i = 0; i < list.count; i++) {
-        CLEANUP(freep) char *path = literal_path(list.entries[i].value);
+        const char *pattern = list.entries[i].value;
+        CLEANUP(freep) char *path = must(path_from_pattern(pattern, strlen(pattern)));
         int result;
 
-        if (!path || (key == KEY_ALLOW_WRITE && !is_home_folder(&list.entries[i])))
+        if (!path_is_literal(pattern) ||
+            (key == KEY_ALLOW_WRITE && !is_home_folder(&list.entries[i])))
             continue;
         result = make_folder(path, key == KEY_WORKSPACES ? 0755 : 0700);
         outcome->changed |= result > 0;
         if (result < 0)
-            enrollment_warn(outcome,
-                            text_format("%s cannot make %s: %s; make it and chown it to %s",
-                                        account->entry.pw_name, path, strerror(-result),
-                                        account->entry.pw_name));
+            enrollment_warn(outcome, "%s cannot make %s: %s; make it and chown it to %s",
+                            account->entry.pw_name, path, strerror(-result),
+                            account->entry.pw_name);
     }
 }
 

@@ -8,8 +8,7 @@
 int enrollment_run(const char *const *argv, char **error);
 #define ENROLLMENT_RUN(error, ...) enrollment_run((const char *const[]){__VA_ARGS__, NULL}, error)
 
-/* Frees the text. */
-void enrollment_warn(struct enrollment_outcome *outcome, char *text);
+void enrollment_warn(struct enrollment_outcome *outcome, const char *format, ...) PRINTF_LIKE(2);
 
 /* 1 if /etc/group lists the account as a member of Paddock's group. */
 int enrollment_is_member(const struct account *account);

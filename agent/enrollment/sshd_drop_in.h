@@ -16,7 +16,7 @@ enum sshd_drop_in_wish {
 };
 
 /*
- * Gives {file, action, reloaded}, with problem and fix if something failed, or NULL if memory ran
- * out. The action is "written", "removed" or "none". After a change, a running sshd is reloaded.
+ * Gives {file, action, reloaded}, with problem and fix if something failed. The action is
+ * "written", "removed" or "none". After a change, a running sshd is reloaded.
  */
 json_t *sshd_drop_in_apply(enum sshd_drop_in_wish wish);

@@ -37,15 +37,11 @@ void stack_set_done(struct stack_set *set)
     }
 }
 
-static int add_line(struct stack_file *file, struct stack_line line, char *text)
+static void add_line(struct stack_file *file, struct stack_line line, char *text)
 {
-    struct stack_line *lines = reallocarray(file->lines, file->n_lines + 1, sizeof(*lines));
-
-    if (!lines)
-        return -ENOMEM;
-    file->lines = lines;
-    lines[file->n_lines] = line;
-    return stack_parse_line(text, &lines[file->n_lines++]);
+    stack_parse_line(text, &line);
+    file->lines = grow(file->lines, file->n_lines, sizeof(line));
+    file->lines[file->n_lines++] = line;
 }
 
 /*
@@ -67,16 +63,14 @@ static bool clean_line(char *line, size_t length, bool continued)
     return true;
 }
 
-static int parse(struct stack_file *file)
+static void parse(struct stack_file *file)
 {
-    CLEANUP(freep) char *copy = strdup(file->text);
+    CLEANUP(freep) char *copy = copy_text(file->text);
     struct stack_line line = {.file = file};
     bool continued = false;
     unsigned number = 0;
 
     forget_lines(file);
-    if (!copy)
-        return -ENOMEM;
     while (copy[line.end]) {
         size_t start = line.end, length = strcspn(copy + start, "\n");
 
@@ -88,11 +82,11 @@ static int parse(struct stack_file *file)
         if (continued)
             continue;
         copy[start + length] = '\0';
-        if (copy[line.start + strspn(copy + line.start, " \t\n")] &&
-            add_line(file, line, copy + line.start) < 0)
-            return -ENOMEM;
+        if (copy[line.start + strspn(copy + line.start, " \t\n")])
+            add_line(file, line, copy + line.start);
     }
-    return continued ? add_line(file, line, (char[]){""}) : 0;
+    if (continued)
+        add_line(file, line, (char[]){""});
 }
 
 static int read_text(const char *path, char **text)
@@ -105,9 +99,7 @@ static int read_text(const char *path, char **text)
         return -errno;
     if (!S_ISREG(status.st_mode) || status.st_size > FILE_SIZE_MAX)
         return S_ISREG(status.st_mode) ? -EFBIG : -EINVAL;
-    buffer = calloc(1, status.st_size + 1);
-    if (!buffer)
-        return -ENOMEM;
+    buffer = allocate(1, status.st_size + 1);
     if (read(fd, buffer, status.st_size) < 0)
         return -errno;
     if (strlen(buffer) != (size_t)status.st_size)
@@ -118,9 +110,9 @@ static int read_text(const char *path, char **text)
 
 static char *resolve(const char *folder, const char *name)
 {
-    CLEANUP(freep) char *path = *name == '/' ? strdup(name) : text_format("%s/%s", folder, name);
+    CLEANUP(freep) char *path = *name == '/' ? copy_text(name) : text_format("%s/%s", folder, name);
 
-    return path ? realpath(path, NULL) : NULL;
+    return realpath(path, NULL);
 }
 
 static bool lies_in(const char *path, const char *folder)
@@ -132,11 +124,9 @@ static bool lies_in(const char *path, const char *folder)
 
 int stack_open(struct stack_set *set, const char *name, struct stack_file **file)
 {
-    CLEANUP(file_freep) struct stack_file *new = calloc(1, sizeof(*new));
+    CLEANUP(file_freep) struct stack_file *new = allocate(1, sizeof(*new));
     int result;
 
-    if (!new)
-        return -ENOMEM;
     new->path = resolve(set->folder, name);
     if (!new->path && errno == ENOENT)
         new->path = resolve(set->vendor_folder, name);
@@ -149,9 +139,8 @@ int stack_open(struct stack_set *set, const char *name, struct stack_file **file
         }
     if ((result = read_text(new->path, &new->saved)) < 0)
         return result;
-    new->text = new->saved ? strdup(new->saved) : NULL;
-    if (!new->text || parse(new) < 0)
-        return -ENOMEM;
+    new->text = copy_text(new->saved);
+    parse(new);
     new->editable = lies_in(new->path, set->folder);
     new->next = set->files;
     *file = set->files = take_ptr(&new);
@@ -194,40 +183,29 @@ int stack_expand(struct stack_set *set, const struct stack_file *file, enum stac
     return expand(set, file, type, 0, stack, error);
 }
 
-int stack_edit(struct stack_file *file, size_t start, size_t end, const char *replacement)
+void stack_edit(struct stack_file *file, size_t start, size_t end, const char *replacement)
 {
     char *text = text_format("%.*s%s%s", (int)start, file->text, replacement, file->text + end);
 
-    if (!text)
-        return -ENOMEM;
     free(file->text);
     file->text = text;
-    return parse(file);
-}
-
-static int fill(int fd, const struct stack_file *file)
-{
-    struct stat old;
-
-    if (stat(file->path, &old) < 0 || fchown(fd, old.st_uid, old.st_gid) < 0 ||
-        fchmod(fd, old.st_mode & ALLPERMS) < 0 || dprintf(fd, "%s", file->text) < 0 ||
-        fsync(fd) < 0)
-        return -errno;
-    return 0;
+    parse(file);
 }
 
 int stack_save(const struct stack_file *file)
 {
     CLEANUP(freep) char *temporary = text_format("%s.XXXXXX~", file->path);
-    CLEANUP(closep) int fd = temporary ? mkostemps(temporary, 1, O_CLOEXEC) : -1;
+    CLEANUP(closep) int fd = mkostemps(temporary, 1, O_CLOEXEC);
+    struct stat old;
     int result;
 
     if (fd < 0)
         return -errno;
-    result = fill(fd, file);
-    if (result == 0 && rename(temporary, file->path) < 0)
-        result = -errno;
-    if (result < 0)
-        unlink(temporary);
+    if (stat(file->path, &old) == 0 && fchown(fd, old.st_uid, old.st_gid) == 0 &&
+        fchmod(fd, old.st_mode & ALLPERMS) == 0 && dprintf(fd, "%s", file->text) >= 0 &&
+        fsync(fd) == 0 && rename(temporary, file->path) == 0)
+        return 0;
+    result = -errno;
+    unlink(temporary);
     return result;
 }

@@ -78,10 +78,10 @@ int stack_expand(struct stack_set *set, const struct stack_file *file, enum stac
                  struct stack *stack, char **error);
 
 /* Replaces the bytes of the file's text from start to end. */
-int stack_edit(struct stack_file *file, size_t start, size_t end, const char *replacement);
+void stack_edit(struct stack_file *file, size_t start, size_t end, const char *replacement);
 
 /* Replaces the file on disk by rename, keeping its owner and mode. */
 int stack_save(const struct stack_file *file);
 
 /* Fills in the type, kind, control and target from one logical line, which it cuts up. */
-int stack_parse_line(char *text, struct stack_line *line);
+void stack_parse_line(char *text, struct stack_line *line);

@@ -84,7 +84,7 @@ static enum stack_type parse_type(const char *word)
     return type;
 }
 
-int stack_parse_line(char *text, struct stack_line *line)
+void stack_parse_line(char *text, struct stack_line *line)
 {
     char *first = next_word(&text), *second = next_word(&text), *target = next_word(&text);
     const char *argument = next_word(&text);
@@ -101,7 +101,6 @@ int stack_parse_line(char *text, struct stack_line *line)
         line->kind = STACK_UNKNOWN;
     if (target && line->kind != STACK_INCLUDE && line->kind != STACK_SUBSTACK)
         target = basename(target);
-    line->target = strdup(target ? target : "");
-    line->argument = strdup(argument ? argument : "");
-    return line->target && line->argument ? 0 : -ENOMEM;
+    line->target = copy_text(target ? target : "");
+    line->argument = copy_text(argument ? argument : "");
 }

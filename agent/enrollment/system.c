@@ -2,41 +2,41 @@
 #include "agent/enrollment/internal.h"
 #include "agent/enrollment/wiring.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/spawn.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #define LOCK_FILE PADDOCK_DATA_DIR "/enrollment.lock"
 
 int enrollment_run(const char *const *argv, char **error)
 {
-    pid_t child = fork();
-    int status = 0;
+    int status = spawn_wait(spawn(&(struct spawn){
+        .argv = argv,
+        .environment = (const char *const[]){TOOL_PATH, NULL},
+        SPAWN_FDS(SPAWN_NULL, STDERR_FILENO, STDERR_FILENO),
+    }));
 
-    if (child == 0) {
-        if (clearenv() == 0 && setenv("PATH", "/usr/sbin:/usr/bin:/sbin:/bin", 1) == 0 &&
-            dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
-            execvp(argv[0], (char *const *)argv);
-        perror(argv[0]);
-        _exit(127);
-    }
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        return text_fail(error, -errno, "cannot run %s: %s", argv[0], strerror(errno));
+    if (status < 0)
+        return text_fail(error, status, "cannot run %s: %s", argv[0], strerror(-status));
     if (status != 0)
         return text_fail(error, -EIO, "%s failed; mend what it reports and try again", argv[0]);
     return 0;
 }
 
-void enrollment_warn(struct enrollment_outcome *outcome, char *text)
+void enrollment_warn(struct enrollment_outcome *outcome, const char *format, ...)
 {
-    CLEANUP(freep) char *escaped = text ? text_escape(text) : NULL;
+    CLEANUP(freep) char *text = NULL, *escaped = NULL;
+    va_list arguments;
 
+    va_start(arguments, format);
+    text = text_format_list(format, arguments);
+    va_end(arguments);
+    escaped = text_escape(text);
     json_array_append_new(outcome->warnings, json_string(escaped));
-    free(text);
 }
 
 int enrollment_lock(char **error)
@@ -70,7 +70,7 @@ int enrollment_prepare(struct enrollment_outcome *outcome, char **error)
 bool enrollment_manager_is_masked(uid_t uid)
 {
     CLEANUP(freep) char *path = text_format("/etc/systemd/system/user@%u.service", uid);
-    CLEANUP(freep) char *target = path ? realpath(path, NULL) : NULL;
+    CLEANUP(freep) char *target = realpath(path, NULL);
 
     return target && streq(target, "/dev/null");
 }

@@ -25,7 +25,7 @@ static const struct rule shared_files[] = {
  * sshd shows a refusal from the account hook on stderr. "other" stands in for any service without a
  * file. A file comes before those that include it.
  */
-static const struct rule ways_in[] = {
+static const struct rule entry_points[] = {
     {"sshd", STACK_ACCOUNT},
     {"sshd", STACK_SESSION, .joins = true},
     {"login", STACK_SESSION, .joins = true},
@@ -48,7 +48,6 @@ struct work {
     json_t *services; /* the names in both folders, as keys */
     json_t *report;
     int folder;
-    bool out_of_memory;
 };
 
 /* Frees the problem and the fix. */
@@ -56,12 +55,10 @@ static void add_finding(struct work *work, const char *list, const char *service
                         char *fix)
 {
     CLEANUP(freep) char *name = text_escape(service);
-    CLEANUP(freep) char *what = problem ? text_escape(problem) : NULL;
-    CLEANUP(freep) char *how = fix ? text_escape(fix) : NULL;
+    CLEANUP(freep) char *what = text_escape(problem), *how = text_escape(fix);
     json_t *finding = json_pack("{ss ss ss}", "service", name, "problem", what, "fix", how);
 
-    if (json_array_append_new(json_object_get(work->report, list), finding) < 0)
-        work->out_of_memory = true;
+    json_array_append_new(json_object_get(work->report, list), must(finding));
     free(problem);
     free(fix);
 }
@@ -142,13 +139,13 @@ static bool is_included(struct work *work, const char *name)
     return false;
 }
 
-/* One that opens sessions, but is neither a known way in nor a part of another's stack. */
+/* One that opens sessions, but is neither a known entry point nor a part of another's stack. */
 static bool is_other_service(struct work *work, const char *name)
 {
     struct stack stack;
 
-    for (size_t i = 0; i < COUNT(ways_in); i++)
-        if (streq(name, ways_in[i].name))
+    for (size_t i = 0; i < COUNT(entry_points); i++)
+        if (streq(name, entry_points[i].name))
             return false;
     return fnmatch("*-auth", name, 0) != 0 && !is_included(work, name) &&
            expands(work, name, STACK_SESSION, &stack);
@@ -156,16 +153,9 @@ static bool is_other_service(struct work *work, const char *name)
 
 /* Changing stacks, in memory */
 
-static void edit(struct work *work, struct stack_file *file, size_t start, size_t end,
-                 const char *replacement)
-{
-    if (!replacement || stack_edit(file, start, end, replacement) < 0)
-        work->out_of_memory = true;
-}
-
 /* Above or below pam-auth-update's block, where that tool leaves it. */
-static void insert(struct work *work, struct stack_file *file, enum stack_type type, bool on_top,
-                   const char *rest, const char *role, const char *service)
+static void insert(struct stack_file *file, enum stack_type type, bool on_top, const char *rest,
+                   const char *role, const char *service)
 {
     size_t at = on_top ? 0 : strlen(file->text);
     CLEANUP(freep) char *line = NULL;
@@ -175,22 +165,22 @@ static void insert(struct work *work, struct stack_file *file, enum stack_type t
     line = text_format("%s%s\t%s%s%s\t" SIGNATURE "\n",
                        at > 0 && file->text[at - 1] != '\n' ? "\n" : "", stack_type_names[type],
                        rest, role, service);
-    edit(work, file, at, at, line);
+    stack_edit(file, at, at, line);
 }
 
 /* A pair takes the place of the lines that an earlier setup gave the service. */
-static void insert_pair(struct work *work, struct stack_file *file, const char *service)
+static void insert_pair(struct stack_file *file, const char *service)
 {
-    for (size_t i = file->n_lines; i-- > 0 && !work->out_of_memory;) {
+    for (size_t i = file->n_lines; i-- > 0;) {
         const struct stack_line *line = &file->lines[i];
         const char *owner = strchr(line->argument, '=');
 
         if (line->type == STACK_SESSION && order_is_ours(line) && order_line_has(line, SIGNATURE) &&
             (!owner || streq(owner + 1, service)))
-            edit(work, file, line->start, line->end, "");
+            stack_edit(file, line->start, line->end, "");
     }
-    insert(work, file, STACK_SESSION, true, GUARD, " first=", service);
-    insert(work, file, STACK_SESSION, false, JOIN, " last=", service);
+    insert(file, STACK_SESSION, true, GUARD, " first=", service);
+    insert(file, STACK_SESSION, false, JOIN, " last=", service);
 }
 
 /* With `must_cure`, a change that does not put the stack in order is taken back. */
@@ -205,31 +195,29 @@ static void add_line(struct work *work, const struct rule *rule, bool must_cure)
         stack_open(&work->set, rule->name, &file) < 0 || !file->editable ||
         find_jump_over_ours(work, file, rule->type))
         return;
-    before = strdup(file->text);
+    before = copy_text(file->text);
     if (rule->joins)
-        insert_pair(work, file, rule->name);
+        insert_pair(file, rule->name);
     else
-        insert(work, file, rule->type, rule->type == STACK_ACCOUNT, GUARD, "", "");
-    if (!work->out_of_memory &&
-        (find_jump_over_ours(work, file, rule->type) || (must_cure && !is_in_order(work, rule))))
-        edit(work, file, 0, strlen(file->text), before);
+        insert(file, rule->type, rule->type == STACK_ACCOUNT, GUARD, "", "");
+    if (find_jump_over_ours(work, file, rule->type) || (must_cure && !is_in_order(work, rule)))
+        stack_edit(file, 0, strlen(file->text), before);
 }
 
 /* One line for another, so no jump changes. */
-static void replace_line(struct work *work, struct stack_file *file, const struct stack_line *line,
-                         const char *rest)
+static void replace_line(struct stack_file *file, const struct stack_line *line, const char *rest)
 {
     CLEANUP(freep) char *text = text_format("%s\t%s\n", stack_type_names[line->type], rest);
 
-    edit(work, file, line->start, line->end, text);
+    stack_edit(file, line->start, line->end, text);
 }
 
 static void lift_bars(struct work *work)
 {
     for (struct stack_file *file = work->set.files; file; file = file->next)
-        for (size_t i = file->n_lines; i-- > 0 && file->editable && !work->out_of_memory;)
+        for (size_t i = file->n_lines; i-- > 0 && file->editable;)
             if (file->lines[i].type != STACK_ANY && order_line_has(&file->lines[i], BAR))
-                replace_line(work, file, &file->lines[i], GUARD "\t" SIGNATURE);
+                replace_line(file, &file->lines[i], GUARD "\t" SIGNATURE);
 }
 
 static void add_lines(struct work *work)
@@ -241,7 +229,7 @@ static void add_lines(struct work *work)
     for (const struct rule *rule = shared_files; rule < shared_files + COUNT(shared_files); rule++)
         if (stack_open(&work->set, rule->name, &file) == 0 && !has_guard(file, rule->type))
             add_line(work, rule, false);
-    for (const struct rule *rule = ways_in; rule < ways_in + COUNT(ways_in); rule++)
+    for (const struct rule *rule = entry_points; rule < entry_points + COUNT(entry_points); rule++)
         if (!is_in_order(work, rule))
             add_line(work, rule, true);
     json_object_foreach (work->services, name, unused) {
@@ -254,7 +242,7 @@ static void add_lines(struct work *work)
 
 static void remove_lines(struct work *work, struct stack_file *file, bool bar)
 {
-    for (size_t i = file->n_lines; i-- > 0 && !work->out_of_memory;) {
+    for (size_t i = file->n_lines; i-- > 0;) {
         const struct stack_line *line = &file->lines[i], *jump = NULL;
 
         if (!order_is_ours(line))
@@ -263,15 +251,15 @@ static void remove_lines(struct work *work, struct stack_file *file, bool bar)
             add_finding(work, "problems", basename(file->path),
                         text_format("%s:%u names " MODULE ", and is another tool's file",
                                     file->path, line->number),
-                        strdup("remove the line with that tool"));
+                        copy_text("remove the line with that tool"));
         else if (bar && line->type != STACK_ANY)
-            replace_line(work, file, line, BAR);
+            replace_line(file, line, BAR);
         else if ((jump = find_jump_over_ours(work, file, line->type)))
             add_finding(work, "problems", basename(file->path),
                         text_format("%s:%u jumps over " MODULE, jump->file->path, jump->number),
                         text_format("remove %s:%u and correct the jump", file->path, line->number));
         else
-            edit(work, file, line->start, line->end, "");
+            stack_edit(file, line->start, line->end, "");
     }
 }
 
@@ -300,7 +288,7 @@ static void report_on(struct work *work, const struct rule *rule, const char *li
 
     if (check_service(work, rule, &problem) < 0)
         add_finding(work, list, rule->name, problem,
-                    by_hand ? line_to_add(work, rule) : strdup(RUN_SETUP));
+                    by_hand ? line_to_add(work, rule) : copy_text(RUN_SETUP));
 }
 
 static void report_on_all(struct work *work, bool by_hand)
@@ -311,9 +299,9 @@ static void report_on_all(struct work *work, bool by_hand)
     if (access(work->place->module, R_OK) < 0)
         add_finding(work, "problems", "all",
                     text_format("%s: %s", work->place->module, strerror(errno)),
-                    strdup("install Paddock again"));
-    for (size_t i = 0; i < COUNT(ways_in); i++)
-        report_on(work, &ways_in[i], "problems", by_hand);
+                    copy_text("install Paddock again"));
+    for (size_t i = 0; i < COUNT(entry_points); i++)
+        report_on(work, &entry_points[i], "problems", by_hand);
     json_object_foreach (work->services, name, unused)
         if (is_other_service(work, name))
             report_on(work, &(struct rule){name, STACK_SESSION}, "warnings", true);
@@ -330,14 +318,14 @@ static void save_files(struct work *work)
     for (const struct stack_file *file = work->set.files; file; file = file->next) {
         int result;
 
-        if (work->out_of_memory || !wiring_is_sound(work->report))
+        if (!wiring_is_sound(work->report))
             break;
         if (streq(file->text, file->saved))
             continue;
         if ((result = stack_save(file)) < 0)
             add_finding(work, "problems", basename(file->path),
                         text_format("cannot write %s: %s", file->path, strerror(-result)),
-                        strdup("mend that and try again"));
+                        copy_text("mend that and try again"));
         else
             json_array_append_new(json_object_get(work->report, "files"), json_string(file->path));
     }
@@ -379,20 +367,17 @@ static void begin(struct work *work, const struct wiring_place *place)
     };
     if (work->folder < 0)
         add_finding(work, "problems", "all", text_format("%s: %s", place->folder, strerror(errno)),
-                    strdup("Paddock needs Linux-PAM with one file for each service"));
-    work->out_of_memory |= !work->services;
+                    copy_text("Paddock needs Linux-PAM with one file for each service"));
     read_folder(work, place->folder);
     read_folder(work, place->vendor_folder);
 }
 
 static json_t *finish(struct work *work)
 {
-    json_auto_t *report = work->report;
-
     stack_set_done(&work->set);
     json_decref(work->services);
     closep(&work->folder);
-    return work->out_of_memory ? NULL : json_incref(report);
+    return work->report;
 }
 
 json_t *wiring_verify(const struct wiring_place *place)

@@ -1,8 +1,8 @@
 /*
- * Putting pam_paddock.so into PAM's stacks, taking it out, and checking that no way in skips it.
+ * Putting pam_paddock.so into PAM's stacks, taking it out, and checking that no service skips it.
  *
- * Each call gives a report that the caller owns, or NULL if memory ran out:
- *   problems  [{service, problem, fix}]: ways in that would not be confined; empty if all is well
+ * Each call gives a report that the caller owns:
+ *   problems  [{service, problem, fix}]: entry points that would not confine; empty if all is well
  *   warnings  the same for other services, which Paddock would refuse but cannot reach
  *   files     the paths that were rewritten
  * A call that changes files changes none while there is a problem.
@@ -31,5 +31,5 @@ json_t *wiring_add(const struct wiring_place *place);
 /* With `bar`, a line that refuses Paddock's group, and needs no file of ours, takes each place. */
 json_t *wiring_remove(const struct wiring_place *place, bool bar);
 
-/* Whether there is a report, and it has no problem. */
+/* Whether the report has no problem. */
 bool wiring_is_sound(const json_t *report);

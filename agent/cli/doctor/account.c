@@ -20,11 +20,10 @@ static bool is_in_group(const struct account *account)
     return false;
 }
 
-static void check_enrolment(json_t *report, const struct account *account)
+static void check_enrollment(json_t *report, const struct account *account)
 {
     const char *name = account->identity.name;
-    CLEANUP(freep) char *formatted = text_format("paddock enroll %s", name);
-    const char *fix = formatted ? formatted : "paddock enroll";
+    CLEANUP(freep) char *fix = text_format("paddock enroll %s", name);
     size_t before = json_array_size(report);
 
     if (!designation_is_paddock_shell(account->entry.pw_shell))
@@ -84,7 +83,7 @@ static void check_strays(json_t *report, const struct account *account)
 
 void doctor_check_account(json_t *report, const struct account *account)
 {
-    check_enrolment(report, account);
+    check_enrollment(report, account);
     doctor_check_sshd(report, account->identity.name);
     doctor_check_account_rules(report, account);
     check_units(report, account);

@@ -11,7 +11,7 @@ static void examine(json_t *report, const char *name)
 
     if (account_find(name, 0, &account, &error) < 0) {
         doctor_problem(report, "enrolment", "mend the name service, or take it out of /etc/group",
-                       "%s", error ? error : name);
+                       "%s", error);
         return;
     }
     account_remember(account);

@@ -24,10 +24,10 @@ void doctor_check_account_rules(json_t *report, const struct account *account);
 /* Whether the loaded policy lets sshd, cron and login join. Silent without SELinux. */
 void doctor_check_selinux(json_t *report);
 
-/* Enrolment, units and strays. */
+/* Enrollment, units and strays. */
 void doctor_check_account(json_t *report, const struct account *account);
 
-/* Runs a command as the account through each door, and tests the sandbox from within. */
+/* Runs a command as the account through PAM and the shell, and tests the sandbox from within. */
 void doctor_probe(json_t *report, const struct account *account);
 
 /* With no fix the status is "ok". The texts are copied and escaped. */

@@ -23,7 +23,7 @@ static void check_kernel(json_t *report)
         doctor_ok(report, "kernel", "has the mount calls that views need");
     if (egress_probe_redirect(&error) < 0)
         doctor_problem(report, "kernel", "load the modules nf_tables, nft_chain_nat and nft_redir",
-                       "%s", error ? error : strerror(ENOMEM));
+                       "%s", error);
     else
         doctor_ok(report, "kernel", "can redirect a sandbox's connections");
     if (join_has_landlock())
@@ -45,8 +45,7 @@ static void check_policy(json_t *report)
     size_t i;
 
     if (policy_load(PADDOCK_POLICY_DIR, &policy, &error) < 0) {
-        doctor_problem(report, "policy", "mend it until \"paddock check\" accepts it", "%s",
-                       error ? error : strerror(ENOMEM));
+        doctor_problem(report, "policy", "mend it until \"paddock check\" accepts it", "%s", error);
         return;
     }
     doctor_ok(report, "policy", "is valid, with the digest %.12s", policy_digest(policy));
@@ -58,14 +57,10 @@ static void check_policy(json_t *report)
     doctor_check_policy_rules(report, policy_rules(policy));
 }
 
-static void ignore_notice(const char *text, void *data)
-{
-}
-
 static void check_daemon(json_t *report)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(WIRE_STATUS), answer = {0};
-    CLEANUP(closep) int connection = call_daemon(&request, &answer, ignore_notice, NULL);
+    CLEANUP(closep) int connection = call_daemon(&request, &answer, NULL, NULL);
 
     if (connection < 0)
         doctor_problem(report, "daemon", "systemctl enable --now paddockd.service",
@@ -81,8 +76,6 @@ static void check_pam(json_t *report)
     const json_t *finding;
     size_t i;
 
-    if (!wiring)
-        doctor_problem(report, "pam", "try again", "%s", strerror(ENOMEM));
     if (wiring_is_sound(wiring))
         doctor_ok(report, "pam", "every way in passes through pam_paddock.so, in the right order");
     json_array_foreach (json_object_get(wiring, "problems"), i, finding)

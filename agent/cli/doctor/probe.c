@@ -3,6 +3,7 @@
 #include "agent/cli/doctor/doctor.h"
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/reader/timestamp.h"
 #include "agent/lib/text.h"
@@ -16,49 +17,49 @@
     "{ echo probe >> %s; bash -c ': > /dev/tcp/127.0.0.1/%u'; } 2> /dev/null; echo; " \
     "grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status; readlink /proc/self/ns/pid"
 #define POLICY_FIX "see what lowers the boundary with \"paddock show --account ACCOUNT\""
-#define RECORD_PATIENCE (8 * TIMESTAMP_SECOND) /* enough for a record to be rescued */
+#define RECORD_PATIENCE (8 * SECOND) /* enough for a record to be rescued */
 #define JOURNAL_FIX \
     "see that systemd-journald runs and has space, and that journald.conf has no Storage=none, " \
     "no MaxLevelStore below info and no rate limit for paddockd.service"
 
 /* Outside a sandbox, any account can write to the file and connect to the port. */
-struct bait {
+struct canary {
     char path[64];
     int file, listener;
     unsigned port;
 };
 
-static void bait_remove(struct bait *bait)
+static void canary_remove(struct canary *canary)
 {
-    if (bait->file >= 0)
-        unlink(bait->path);
-    closep(&bait->file);
-    closep(&bait->listener);
+    if (canary->file >= 0)
+        unlink(canary->path);
+    closep(&canary->file);
+    closep(&canary->listener);
 }
 
-static int bait_lay(struct bait *bait)
+static int canary_create(struct canary *canary)
 {
     struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof(address);
 
-    bait->file = mkostemp(bait->path, O_CLOEXEC);
-    bait->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (bait->file < 0 || bait->listener < 0 || fchmod(bait->file, 0666) < 0 ||
-        bind(bait->listener, (struct sockaddr *)&address, size) < 0 ||
-        listen(bait->listener, 1) < 0 ||
-        getsockname(bait->listener, (struct sockaddr *)&address, &size) < 0)
+    canary->file = mkostemp(canary->path, O_CLOEXEC);
+    canary->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (canary->file < 0 || canary->listener < 0 || fchmod(canary->file, 0666) < 0 ||
+        bind(canary->listener, (struct sockaddr *)&address, size) < 0 ||
+        listen(canary->listener, 1) < 0 ||
+        getsockname(canary->listener, (struct sockaddr *)&address, &size) < 0)
         return -errno;
-    bait->port = ntohs(address.sin_port);
+    canary->port = ntohs(address.sin_port);
     return 0;
 }
 
 /* What shows that the command was not confined, or NULL. */
-static const char *breach(const struct bait *bait, const char *output)
+static const char *find_escape(const struct canary *canary, const char *output)
 {
-    CLEANUP(closep) int connection = accept4(bait->listener, NULL, NULL, SOCK_CLOEXEC);
+    CLEANUP(closep) int connection = accept4(canary->listener, NULL, NULL, SOCK_CLOEXEC);
     char own_namespace[64] = "";
 
-    if (lseek(bait->file, 0, SEEK_END) != 0)
+    if (lseek(canary->file, 0, SEEK_END) != 0)
         return "wrote to a file of the host";
     if (connection >= 0)
         return "reached a port on the host's loopback";
@@ -112,50 +113,49 @@ static void check_record(json_t *report, const char *name, const char *mark, uin
         doctor_ok(report, "record", "a command of %s was read back from the journal", name);
 }
 
-/* runuser -u does not use the login shell, so only the PAM module can confine what it starts. */
-static void run_probe(const struct account *account, bool through_pam, const char *script,
-                      struct capture *said)
+static void probe_entry_point(json_t *report, const struct account *account, bool through_pam)
 {
-    const char *const by_pam[] = {"runuser", "-u", account->identity.name, "--", "/bin/sh", "-c",
-                                  script,    NULL};
-    const char *const by_shell[] = {PADDOCK_BIN_DIR "/paddock-sh", "-c", script, NULL};
-
-    capture_run(through_pam ? by_pam : by_shell, through_pam ? NULL : account, said);
-}
-
-static void probe_door(json_t *report, const struct account *account, bool through_pam)
-{
-    CLEANUP(bait_remove) struct bait bait = {PADDOCK_DATA_DIR "/doctor-XXXXXX", -1, -1};
-    const char *name = account->identity.name, *door = through_pam ? "PAM" : "the shell", *fault;
+    CLEANUP(canary_remove) struct canary canary = {PADDOCK_DATA_DIR "/doctor-XXXXXX", -1, -1};
+    const char *name = account->identity.name, *entry_point = through_pam ? "PAM" : "the shell",
+               *fault;
     CLEANUP(freep) char *script = NULL;
     uint64_t start = timestamp_now();
-    int result = bait_lay(&bait);
+    int result = canary_create(&canary);
     struct capture said;
 
-    if (result < 0 || !(script = text_format(SCRIPT, bait.path, bait.port))) {
+    if (result < 0) {
         doctor_problem(report, "probe",
                        "make sure that " PADDOCK_DATA_DIR
                        " exists and that the loopback interface is up",
-                       "cannot prepare a probe: %s", strerror(result < 0 ? -result : ENOMEM));
+                       "cannot prepare a probe: %s", strerror(-result));
         return;
     }
-    run_probe(account, through_pam, script, &said);
+    script = text_format(SCRIPT, canary.path, canary.port);
+    /* runuser -u does not use the login shell, so only the PAM module can confine what it starts.
+     */
+    if (through_pam)
+        capture_run(
+            (const char *const[]){"runuser", "-u", name, "--", "/bin/sh", "-c", script, NULL}, NULL,
+            &said);
+    else
+        capture_run((const char *const[]){PADDOCK_BIN_DIR "/paddock-sh", "-c", script, NULL},
+                    account, &said);
     if (said.status != 0)
         doctor_problem(report, "probe", "mend what the message names, and the problems above",
-                       "%s cannot run a command through %s: %s", name, door,
+                       "%s cannot run a command through %s: %s", name, entry_point,
                        capture_first_line(&said));
-    else if ((fault = breach(&bait, said.text)))
+    else if ((fault = find_escape(&canary, said.text)))
         doctor_problem(report, "probe",
                        through_pam ? "run \"paddock setup\", or " POLICY_FIX : POLICY_FIX,
-                       "a command of %s through %s %s", name, door, fault);
+                       "a command of %s through %s %s", name, entry_point, fault);
     else
-        doctor_ok(report, "probe", "a command of %s through %s ran confined", name, door);
+        doctor_ok(report, "probe", "a command of %s through %s ran confined", name, entry_point);
     if (said.status == 0 && !through_pam)
-        check_record(report, name, bait.path, start);
+        check_record(report, name, canary.path, start);
 }
 
 void doctor_probe(json_t *report, const struct account *account)
 {
-    probe_door(report, account, false);
-    probe_door(report, account, true);
+    probe_entry_point(report, account, false);
+    probe_entry_point(report, account, true);
 }

@@ -65,7 +65,7 @@ void doctor_check_policy_rules(json_t *report, const struct rules *rules)
                            "that only root can write",
                            "%s:%u: the valueFile %s supplies nothing: %s",
                            json_string_value(rule->source), rule->line,
-                           member_text(rule->value, "valueFile"), error ? error : strerror(ENOMEM));
+                           member_text(rule->value, "valueFile"), error);
     }
 }
 
@@ -127,7 +127,7 @@ static void check_settings(json_t *report, const struct account *account)
 void doctor_check_account_rules(json_t *report, const struct account *account)
 {
     int count = getgroups(0, NULL);
-    CLEANUP(freep) gid_t *own = count < 0 ? NULL : calloc((size_t)count + 1, sizeof(*own));
+    CLEANUP(freep) gid_t *own = count < 0 ? NULL : allocate((size_t)count, sizeof(*own));
 
     if (!own || getgroups(count, own) < 0 || account_take_groups(account) < 0) {
         doctor_warning(report, "rules", "run doctor as root, with all capabilities",

@@ -22,7 +22,7 @@
     "run \"semodule -i " MODULE " -e paddock\", \"restorecon -R " LABELLED "\" and " \
     "\"systemctl restart paddockd.socket paddockd.service\", then stop each sandbox"
 
-static const char *const doors[] = {"sshd_t", "sshd_session_t", "crond_t", "local_login_t"};
+static const char *const service_types[] = {"sshd_t", "sshd_session_t", "crond_t", "local_login_t"};
 
 enum target {
     ITSELF,
@@ -76,7 +76,7 @@ static bool is_allowed(const char *source, const char *target, const struct need
         text_format("%s %s %lu", source, target, read_number(need->class, "", "index"));
     char answer[128] = "", *rest = answer;
 
-    if (bit < 1 || bit > 32 || fd < 0 || !question || write(fd, question, strlen(question)) < 0 ||
+    if (bit < 1 || bit > 32 || fd < 0 || write(fd, question, strlen(question)) < 0 ||
         read(fd, answer, sizeof(answer) - 1) <= 0)
         return false;
     for (size_t i = 0; i < COUNT(numbers); i++)
@@ -131,15 +131,15 @@ void doctor_check_selinux(json_t *report)
                  strerror(errno));
         return;
     }
-    for (size_t i = 0; i < COUNT(doors); i++) {
+    for (size_t i = 0; i < COUNT(service_types); i++) {
         const struct need *denied;
 
-        snprintf(contexts[ITSELF], CONTEXT_MAX, "system_u:system_r:%s:s0", doors[i]);
+        snprintf(contexts[ITSELF], CONTEXT_MAX, "system_u:system_r:%s:s0", service_types[i]);
         if (is_known(contexts[ITSELF]) && (denied = first_denial(contexts)))
             complain(report, "selinux", FIX,
                      "%s cannot join a sandbox%s: the policy denies it %s on the %s of %s",
-                     doors[i], *mode == '1' ? "" : " once SELinux enforces", denied->permission,
-                     denied->class, contexts[denied->target]);
+                     service_types[i], *mode == '1' ? "" : " once SELinux enforces",
+                     denied->permission, denied->class, contexts[denied->target]);
     }
     if (json_array_size(report) == n_before)
         doctor_ok(report, "selinux", "the policy lets sshd, cron and login join a sandbox");

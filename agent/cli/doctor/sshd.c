@@ -4,13 +4,11 @@
 #include "agent/enrollment/sshd_drop_in.h"
 #include "agent/lib/text.h"
 
-#define SSHD SSHD_PROGRAM
-
 /* Whether `sshd -T` has this keyword with another value. */
 static bool differs(const struct capture *said, const char *keyword, const char *value)
 {
     CLEANUP(freep) char *start = text_format("\n%s ", keyword);
-    const char *found = start ? strcasestr(said->text, start) : NULL;
+    const char *found = strcasestr(said->text, start);
 
     if (!found)
         return false;
@@ -48,7 +46,7 @@ static void check_forwarding(json_t *report, const char *account, const struct c
                                 kinds[i].line, account);
 
         if (kinds[i].is_on)
-            doctor_warning(report, "forwarding", fix ? fix : kinds[i].line,
+            doctor_warning(report, "forwarding", fix,
                            "%s forwarding is on for %s, so its commands can use what a login "
                            "forwards, off the record",
                            kinds[i].name, account);
@@ -63,7 +61,7 @@ static void check_for_account(json_t *report, const char *account)
     CLEANUP(freep) char *login = text_format("user=%s,host=localhost,addr=127.0.0.1", account);
     struct capture said;
 
-    capture_run((const char *const[]){SSHD, "-T", "-C", login, NULL}, NULL, &said);
+    capture_run((const char *const[]){SSHD_PROGRAM, "-T", "-C", login, NULL}, NULL, &said);
     if (said.status == 0 && differs(&said, "pamservicename", "sshd"))
         doctor_problem(report, "sshd", "leave PAMServiceName at \"sshd\" for this account",
                        "sshd has its own PAMServiceName, and only the service \"sshd\" can join a "
@@ -77,7 +75,7 @@ static void check_for_all(json_t *report)
 {
     struct capture said;
 
-    capture_run((const char *const[]){SSHD, "-T", NULL}, NULL, &said);
+    capture_run((const char *const[]){SSHD_PROGRAM, "-T", NULL}, NULL, &said);
     if (said.status != 0)
         doctor_warning(report, "sshd", "make \"sshd -T\" succeed, and look for \"usepam yes\"",
                        "cannot read its settings: %s", capture_first_line(&said));
@@ -90,7 +88,7 @@ static void check_for_all(json_t *report)
 
 void doctor_check_sshd(json_t *report, const char *account)
 {
-    bool installed = access(SSHD, X_OK) == 0;
+    bool installed = access(SSHD_PROGRAM, X_OK) == 0;
 
     if (installed && account)
         check_for_account(report, account);

@@ -81,7 +81,7 @@ static void collect(const char *const *folders, const char *name, const char *re
         CLEANUP(freep) char *pattern = text_format("%s/%s%s", *folders, name, rest);
         glob_t paths;
 
-        if (!pattern || glob(pattern, GLOB_NOESCAPE, NULL, &paths) != 0)
+        if (glob(pattern, GLOB_NOESCAPE, NULL, &paths) != 0)
             continue;
         for (size_t i = 0; i < paths.gl_pathc; i++)
             if (!json_object_get(found, basename(paths.gl_pathv[i])))

@@ -8,7 +8,7 @@
 extern const char *const units_system_folders[];
 
 /*
- * A new object that maps each such unit's name to the program, or NULL. It reads unit files and
+ * A new object that maps each such unit's name to the program. It reads unit files and
  * their drop-ins, and so works without systemd. A template counts for its enabled instances.
  */
 json_t *units_skipping_shell(const char *const *folders, const char *account, uid_t uid);

@@ -87,11 +87,11 @@ static json_t *find_candidates(bool enumerate)
     return names;
 }
 
-static int append(json_t *names, const char *name)
+static void append(json_t *names, const char *name)
 {
     CLEANUP(freep) char *escaped = text_escape(name);
 
-    return json_array_append_new(names, json_string(escaped));
+    json_array_append_new(names, json_string(escaped));
 }
 
 /* A member that /etc/passwd lacks is a directory's, and counts even while that is unreachable. */
@@ -99,19 +99,21 @@ json_t *enrollment_list(bool enumerate)
 {
     CLEANUP(fclosep) FILE *file = fopen(DESIGNATION_PASSWD_FILE, "re");
     json_auto_t *members = file ? read_members() : NULL;
-    json_auto_t *names = members ? json_array() : NULL;
-    json_auto_t *candidates = names ? find_candidates(enumerate) : NULL;
+    json_auto_t *candidates = NULL;
     const struct passwd *entry;
     const char *name;
-    json_t *unused;
+    json_t *names, *unused;
 
-    while (candidates && (entry = fgetpwent(file))) {
+    if (!members)
+        return NULL;
+    names = json_array();
+    candidates = find_candidates(enumerate);
+    while ((entry = fgetpwent(file))) {
         json_object_del(members, entry->pw_name);
         if (designation_check(entry, DESIGNATION_GROUP_FILE) == 0)
             continue;
         json_object_del(candidates, entry->pw_name);
-        if (append(names, entry->pw_name) < 0)
-            return NULL;
+        append(names, entry->pw_name);
     }
     json_object_foreach (candidates, name, unused)
         if ((entry = getpwnam(name)) && directory_designates(entry) != 0)
@@ -119,7 +121,6 @@ json_t *enrollment_list(bool enumerate)
         else if (entry)
             directory_write_note(name, NULL);
     json_object_foreach (members, name, unused)
-        if (append(names, name) < 0)
-            return NULL;
-    return candidates ? json_incref(names) : NULL;
+        append(names, name);
+    return names;
 }

@@ -1,8 +1,10 @@
 /* The reasons why an account cannot be enrolled on this host. */
 #include "agent/enrollment/internal.h"
 #include "agent/enrollment/wiring.h"
+#include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
+#include "agent/lib/spawn.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -10,9 +12,6 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-
-/* The sandbox has its own of these. */
-static const char *const replaced_folders[] = {"/dev/", "/proc/", "/run/", "/tmp/", "/var/tmp/"};
 
 /* Designation goes by name, so another name for the same uid would be a way around it. */
 static int check_uid(const struct passwd *account, char **error)
@@ -40,18 +39,20 @@ static int check_home(const char *home, char **error)
     if (*home != '/' || stat(home, &status) < 0 || !S_ISDIR(status.st_mode))
         return text_fail(error, -ENOENT, "its home directory %s does not exist; make it first",
                          home);
-    for (size_t i = 0; i < COUNT(replaced_folders); i++)
-        if (starts_with(home, replaced_folders[i]))
-            return text_fail(error, -EINVAL,
-                             "its home directory is under %s, which the sandbox hides; move it",
-                             replaced_folders[i]);
+
+    CLEANUP(freep) char *parent = must(strndup(home, (size_t)(strrchr(home, '/') - home)));
+    const char *hidden = path_own_folder(parent);
+    if (hidden)
+        return text_fail(error, -EINVAL,
+                         "its home directory is under %s/, which the sandbox hides; move it",
+                         hidden);
     return 0;
 }
 
 static int check_wiring(char **error)
 {
     json_auto_t *report = wiring_verify(&wiring_system);
-    const char *service = "", *problem = "out of memory", *fix = "try again";
+    const char *service = "", *problem = "", *fix = "";
 
     if (wiring_is_sound(report) && getgrnam(PADDOCK_GROUP))
         return 0;
@@ -77,17 +78,10 @@ int enrollment_check_account(const struct account *account, char **error)
     return check_wiring(error);
 }
 
-/* In a child, since the caller must stay where it is. Gives an errno value, or 0. */
-static int try_namespaces(void)
+/* Runs in a child, since the caller must stay where it is. Gives an errno value, or 0. */
+static int try_namespaces(void *unused)
 {
-    pid_t child = fork();
-    int status = 0;
-
-    if (child == 0)
-        _exit(unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC) < 0 ? errno : 0);
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        return errno;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+    return unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC) < 0 ? errno : 0;
 }
 
 /*
@@ -123,7 +117,10 @@ int enrollment_check_sandbox(const struct settings *settings, char **error)
         return text_fail(error, -ENOSYS, "the kernel lacks mount_setattr; use Linux 5.12 or later");
     if (prctl(PR_GET_SECCOMP) < 0)
         return text_fail(error, -ENOSYS, "the kernel lacks seccomp; use one with CONFIG_SECCOMP");
-    if ((failure = try_namespaces()) != 0)
+    failure = abs(spawn_wait(spawn(&(struct spawn){.call = try_namespaces})));
+    if (failure >= 127) /* the child did not start, or a seccomp filter killed it */
+        failure = EPERM;
+    if (failure != 0)
         return text_fail(error, -failure,
                          "root cannot make namespaces here: %s; a container needs CAP_SYS_ADMIN",
                          strerror(failure));

@@ -25,7 +25,5 @@ add_library(audit STATIC
     audit/record.c audit/spool.c)
 target_link_libraries(audit PUBLIC common PkgConfig::SYSTEMD)
 
-add_library(reader STATIC
-    reader/cuts.c reader/fallback.c reader/gaps.c reader/reader.c reader/summary.c
-    reader/timestamp.c reader/twins.c reader/unconfined.c)
+add_library(reader STATIC reader/duplicates.c reader/fallback.c reader/reader.c reader/timestamp.c)
 target_link_libraries(reader PUBLIC audit)

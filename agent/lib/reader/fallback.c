@@ -22,7 +22,7 @@ struct fallback {
     uint64_t unreadable;
 };
 
-static int take_up(struct fallback *fallback, int directory, const char *name)
+static int open_file(struct fallback *fallback, int directory, const char *name)
 {
     CLEANUP(closep) int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat about;
@@ -35,11 +35,8 @@ static int take_up(struct fallback *fallback, int directory, const char *name)
             return 0;
     if (!S_ISREG(about.st_mode))
         return 0;
-    if (!(file = calloc(1, sizeof(*file))) || !(file->stream = fdopen(fd, "r"))) {
-        free(file);
-        return -ENOMEM;
-    }
-    take_fd(&fd);
+    file = allocate(1, sizeof(*file));
+    file->stream = must(fdopen(take_fd(&fd), "r"));
     file->inode = about.st_ino;
     file->next = fallback->files;
     fallback->files = file;
@@ -61,7 +58,7 @@ int fallback_refresh(struct fallback *fallback)
     while (result == 0 && (entry = readdir(list)))
         if (fnmatch("*.jsonl", entry->d_name, 0) == 0 ||
             fnmatch("*.jsonl[.-]*[0-9]", entry->d_name, 0) == 0)
-            result = take_up(fallback, dirfd(list), entry->d_name);
+            result = open_file(fallback, dirfd(list), entry->d_name);
     return result;
 }
 
@@ -90,7 +87,7 @@ static int advance(struct fallback *fallback, struct file *file)
     return 0;
 }
 
-/* A whole record comes before its cut twin, which has the same time. */
+/* A whole record comes before its truncated copy, which has the same time. */
 int fallback_next(struct fallback *fallback, uint64_t limit, json_t **record)
 {
     struct file *earliest = NULL;
@@ -119,11 +116,9 @@ uint64_t fallback_unreadable(const struct fallback *fallback)
 
 int fallback_open(const char *directory, struct fallback **fallback)
 {
-    struct fallback *opened = calloc(1, sizeof(*opened));
+    struct fallback *opened = allocate(1, sizeof(*opened));
     int result;
 
-    if (!opened)
-        return -ENOMEM;
     opened->directory = directory;
     if ((result = fallback_refresh(opened)) < 0)
         fallback_free(opened);

@@ -3,8 +3,8 @@
 #include "agent/lib/audit/events.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/reader/duplicates.h"
 #include "agent/lib/reader/fallback.h"
-#include "agent/lib/reader/twins.h"
 #include "agent/lib/text.h"
 
 #include <systemd/sd-journal.h>
@@ -15,7 +15,7 @@ struct reader {
     bool positioned; /* the journal has given an entry */
     json_t *ahead;   /* the journal's next record */
     struct fallback *fallback;
-    struct twins *twins;
+    struct duplicates *duplicates;
 };
 
 static const char *const writers[] = {"paddockd", "paddock", "paddock-record", "paddock-watch"};
@@ -91,8 +91,7 @@ static int add_field(json_t *record, const char *field, size_t size)
         i++;
     if (i == COUNT(kept_fields))
         return 0;
-    if (!(value = name = strndup(field, size)))
-        return -ENOMEM;
+    value = name = must(strndup(field, size));
     strsep(&value, "=");
     if (!value)
         return 0;
@@ -113,8 +112,6 @@ static int read_entry(sd_journal *journal, json_t **record)
         return result;
     entry =
         json_pack("{so}", "__REALTIME_TIMESTAMP", json_sprintf("%llu", (unsigned long long)time));
-    if (!entry)
-        return -ENOMEM;
     while ((result = sd_journal_enumerate_data(journal, &field, &size)) > 0)
         if ((result = add_field(entry, field, size)) < 0)
             return result;
@@ -162,7 +159,7 @@ int reader_next(struct reader *reader, json_t **record)
             return result;
         if (!next && !(next = take_ptr(&reader->ahead)))
             return 0;
-        if (!twins_is_second(reader->twins, next) && is_wanted(&reader->query, next)) {
+        if (!duplicates_seen(reader->duplicates, next) && is_wanted(&reader->query, next)) {
             *record = json_incref(next);
             return 1;
         }
@@ -193,7 +190,7 @@ static int match(sd_journal *journal, const char *field, const char *value)
 {
     CLEANUP(freep) char *text = text_format("%s=%s", field, value);
 
-    return text ? sd_journal_add_match(journal, text, 0) : -ENOMEM;
+    return sd_journal_add_match(journal, text, 0);
 }
 
 /* Lets the journal's index skip most of what is_wanted() would. */
@@ -235,12 +232,11 @@ static int open_journal(struct reader *reader, char **error)
 
 int reader_open(const struct reader_query *query, struct reader **reader, char **error)
 {
-    CLEANUP(reader_freep) struct reader *opened = calloc(1, sizeof(*opened));
+    CLEANUP(reader_freep) struct reader *opened = allocate(1, sizeof(*opened));
     const char *folder = query->directory ? query->directory : PADDOCK_LOG_DIR;
     int result;
 
-    if (!opened || !(opened->twins = twins_new()))
-        return text_fail(error, -ENOMEM, "out of memory");
+    opened->duplicates = duplicates_new();
     opened->query = *query;
     if ((result = open_journal(opened, error)) < 0)
         return result;
@@ -258,6 +254,6 @@ void reader_freep(struct reader **reader)
     sd_journal_close((*reader)->journal);
     json_decref((*reader)->ahead);
     fallback_free((*reader)->fallback);
-    twins_free((*reader)->twins);
+    free((*reader)->duplicates);
     free(take_ptr(reader));
 }

@@ -17,7 +17,7 @@ struct reader_query {
     uint32_t events;       /* a bit for each enum audit_event; 0 for all */
     bool only_unconfined;
     uint64_t since;
-    uint64_t until; /* the first moment that is left out; UINT64_MAX for none */
+    uint64_t until; /* the first time that is left out; UINT64_MAX for none */
 };
 
 /* *error is one line that the caller frees. */
@@ -45,5 +45,5 @@ static inline uint64_t reader_time(const json_t *record)
     return reader_number(record, "__REALTIME_TIMESTAMP");
 }
 
-/* The object under this key, made empty if need be, or NULL. Owned by the parent. */
+/* The object under this key, made empty if need be. Owned by the parent. */
 json_t *reader_group(json_t *parent, const char *key);

@@ -22,14 +22,6 @@ static const struct {
 } units[] = {{"seconds", 1},  {"secs", 1},     {"minutes", 60},  {"mins", 60},
              {"hours", 3600}, {"days", 86400}, {"weeks", 604800}};
 
-uint64_t timestamp_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * TIMESTAMP_SECOND + now.tv_nsec / 1000;
-}
-
 static struct tm midnight(time_t now)
 {
     struct tm day;
@@ -95,21 +87,21 @@ static time_t parse_counted(const char *text, time_t now)
     return -1;
 }
 
-int timestamp_parse(const char *text, uint64_t now, uint64_t *moment)
+int timestamp_parse(const char *text, uint64_t now, uint64_t *usec)
 {
-    time_t seconds = parse_calendar(text, (time_t)(now / TIMESTAMP_SECOND));
+    time_t seconds = parse_calendar(text, (time_t)(now / SECOND));
 
     if (seconds < 0)
-        seconds = parse_counted(text, (time_t)(now / TIMESTAMP_SECOND));
+        seconds = parse_counted(text, (time_t)(now / SECOND));
     if (seconds < 0 && !streq(text, "now"))
         return -EINVAL;
-    *moment = seconds < 0 ? now : seconds * TIMESTAMP_SECOND;
+    *usec = seconds < 0 ? now : seconds * SECOND;
     return 0;
 }
 
-const char *timestamp_format(uint64_t moment, char text[TIMESTAMP_TEXT_SIZE])
+const char *timestamp_format(uint64_t usec, char text[TIMESTAMP_TEXT_SIZE])
 {
-    time_t seconds = (time_t)(moment / TIMESTAMP_SECOND);
+    time_t seconds = (time_t)(usec / SECOND);
     struct tm fields;
 
     if (!localtime_r(&seconds, &fields) || !strftime(text, TIMESTAMP_TEXT_SIZE, "%FT%T%z", &fields))

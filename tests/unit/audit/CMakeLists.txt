@@ -1,3 +1,4 @@
 unit_test(timestamp reader)
 unit_test(reader reader)
+target_sources(test_reader PRIVATE ${PROJECT_SOURCE_DIR}/agent/cli/audit/gaps.c)
 unit_test(budget audit)

@@ -1,5 +1,5 @@
+#include "agent/cli/audit/gaps.h"
 #include "agent/lib/cleanup.h"
-#include "agent/lib/reader/gaps.h"
 #include "agent/lib/reader/reader.h"
 #include "tests/unit/unit.h"
 
@@ -40,7 +40,7 @@ static void add(json_t *state, const char *boot, int number)
     json_auto_t *record = json_pack("{ss ss so}", "_HOSTNAME", "a", "_BOOT_ID", boot, "PADDOCK_SEQ",
                                     json_sprintf("%d", number));
 
-    CU_ASSERT_EQUAL(gaps_add(state, record), 0);
+    gaps_add(state, record);
 }
 
 static json_int_t integer(const json_t *object, const char *key)

@@ -18,7 +18,7 @@
 
 /* `state` starts as an empty object. Both append to the array `found`; all three are the caller's.
  */
-int unconfined_add(json_t *state, json_t *record, json_t *found);
+void unconfined_add(json_t *state, json_t *record, json_t *found);
 
 /* Adds the periods that were still open at `end`. */
-int unconfined_finish(json_t *state, uint64_t end, json_t *found);
+void unconfined_finish(json_t *state, uint64_t end, json_t *found);

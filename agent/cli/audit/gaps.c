@@ -1,6 +1,5 @@
-#include "agent/lib/reader/gaps.h"
+#include "agent/cli/audit/gaps.h"
 
-#include "agent/lib/cleanup.h"
 #include "agent/lib/reader/reader.h"
 
 /*
@@ -17,21 +16,21 @@ static json_int_t bound(const json_t *runs, size_t index, int which)
     return json_integer_value(json_array_get(json_array_get(runs, index), which));
 }
 
-static int set_bound(json_t *runs, size_t index, int which, json_int_t number)
+static void set_bound(json_t *runs, size_t index, int which, json_int_t number)
 {
-    return json_integer_set(json_array_get(json_array_get(runs, index), which), number);
+    json_integer_set(json_array_get(json_array_get(runs, index), which), number);
 }
 
 static json_t *find_boot(json_t *state, const char *host, const char *id)
 {
     json_t *boot = reader_group(reader_group(state, host), id);
 
-    if (json_object_get(boot, "seen") || json_object_set_new(boot, "seen", json_array()) == 0)
-        return boot;
-    return NULL;
+    if (!json_object_get(boot, "seen"))
+        json_object_set_new(boot, "seen", json_array());
+    return boot;
 }
 
-static int mark(json_t *runs, json_int_t number)
+static void mark(json_t *runs, json_int_t number)
 {
     size_t count = json_array_size(runs), at = count;
     bool joins_before, joins_after;
@@ -39,42 +38,40 @@ static int mark(json_t *runs, json_int_t number)
     while (at > 0 && bound(runs, at - 1, FIRST) > number)
         at--;
     if (at > 0 && bound(runs, at - 1, LAST) >= number)
-        return 0;
+        return;
     joins_before = at > 0 && bound(runs, at - 1, LAST) == number - 1;
     joins_after = at < count && bound(runs, at, FIRST) - 1 == number;
     if (joins_before && joins_after) {
         set_bound(runs, at - 1, LAST, bound(runs, at, LAST));
-        return json_array_remove(runs, at);
+        json_array_remove(runs, at);
+    } else if (joins_before) {
+        set_bound(runs, at - 1, LAST, number);
+    } else if (joins_after) {
+        set_bound(runs, at, FIRST, number);
+    } else {
+        json_array_insert_new(runs, at, json_pack("[II]", number, number));
     }
-    if (joins_before)
-        return set_bound(runs, at - 1, LAST, number);
-    if (joins_after)
-        return set_bound(runs, at, FIRST, number);
-    return json_array_insert_new(runs, at, json_pack("[II]", number, number));
 }
 
-int gaps_add(json_t *state, const json_t *record)
+void gaps_add(json_t *state, const json_t *record)
 {
     uint64_t number = reader_number(record, "PADDOCK_SEQ");
     json_t *boot, *runs;
 
     if (number == 0 || number >= INT64_MAX)
-        return 0;
+        return;
     boot = find_boot(state, reader_text(record, "_HOSTNAME"), reader_text(record, "_BOOT_ID"));
     runs = json_object_get(boot, "seen");
-    if (!boot || mark(runs, (json_int_t)number) < 0)
-        return -ENOMEM;
+    mark(runs, (json_int_t)number);
     if (bound(runs, 0, FIRST) == (json_int_t)number)
         json_object_set_new(boot, "begins", json_integer((json_int_t)reader_time(record)));
-    return 0;
 }
 
-int gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last)
+bool gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last)
 {
     json_t *found = find_boot(state, host, boot), *runs = json_object_get(found, "seen");
 
-    if (json_object_set_new(found, "expected", json_integer((json_int_t)last)) < 0)
-        return -ENOMEM;
+    json_object_set_new(found, "expected", json_integer((json_int_t)last));
     return (uint64_t)bound(runs, json_array_size(runs) - 1, LAST) >= last;
 }
 
@@ -86,12 +83,12 @@ bool gaps_is_whole(const json_t *state, const char *host, const char *boot)
     return json_array_size(runs) == 1 && bound(runs, 0, FIRST) == 1;
 }
 
-static int add_gap(json_t *gaps, json_int_t first, json_int_t last, json_int_t *missing)
+static void add_gap(json_t *gaps, json_int_t first, json_int_t last, json_int_t *missing)
 {
     if (first > last)
-        return 0;
+        return;
     *missing += last - first + 1;
-    return json_array_append_new(gaps, json_pack("{sIsI}", "first", first, "last", last));
+    json_array_append_new(gaps, json_pack("{sIsI}", "first", first, "last", last));
 }
 
 static json_t *report_boot(const char *host, const char *id, const json_t *boot, bool earliest,
@@ -104,13 +101,11 @@ static json_t *report_boot(const char *host, const char *id, const json_t *boot,
     json_auto_t *gaps = json_array();
 
     for (size_t i = 0; i < json_array_size(runs); i++) {
-        if (add_gap(gaps, last + 1, bound(runs, i, FIRST) - 1, missing) < 0)
-            return NULL;
+        add_gap(gaps, last + 1, bound(runs, i, FIRST) - 1, missing);
         last = bound(runs, i, LAST);
         records += last - bound(runs, i, FIRST) + 1;
     }
-    if (add_gap(gaps, last + 1, expected, missing) < 0)
-        return NULL;
+    add_gap(gaps, last + 1, expected, missing);
     return json_pack("{sssssIsIsIsOsIsO?}", "host", host, "boot", id, "records", records, "first",
                      bound(runs, 0, FIRST), "last", last, "gaps", gaps, "before", before, "begins",
                      json_object_get(boot, "begins"));
@@ -128,8 +123,7 @@ json_t *gaps_report(json_t *state)
         bool earliest = true;
 
         json_object_foreach (boots, id, boot) {
-            if (json_array_append_new(list, report_boot(host, id, boot, earliest, &missing)) < 0)
-                return NULL;
+            json_array_append_new(list, report_boot(host, id, boot, earliest, &missing));
             earliest = false;
         }
     }

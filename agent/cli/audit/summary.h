@@ -13,7 +13,7 @@ struct summary_count {
 extern const struct summary_count summary_counts[];
 
 /* `state` starts as an empty object, and is the caller's. */
-int summary_add(json_t *state, const json_t *record);
+void summary_add(json_t *state, const json_t *record);
 
 /*
  * A new object: `hosts`, an array of {host, policy, drift, accounts: [{account, settings, and the

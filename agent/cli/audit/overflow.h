@@ -4,10 +4,10 @@
 #include <jansson.h>
 
 /* `state` starts as an empty object, and is the caller's. */
-int cuts_add(json_t *state, const json_t *record);
+void overflow_add(json_t *state, const json_t *record);
 
 /*
  * A new array of {host, account, records, bytes, lost_bytes}. The lost bytes are those that no
  * overflow file had.
  */
-json_t *cuts_report(json_t *state);
+json_t *overflow_report(json_t *state);

@@ -1,20 +1,20 @@
 /* paddock audit: lists records, or reduces them to one of three reports. */
-#include "agent/cli/audit_table.h"
+#include "agent/cli/audit/gaps.h"
+#include "agent/cli/audit/overflow.h"
+#include "agent/cli/audit/summary.h"
+#include "agent/cli/audit/table.h"
+#include "agent/cli/audit/unconfined.h"
 #include "agent/cli/cli.h"
 #include "agent/lib/audit/events.h"
 #include "agent/lib/audit/spool.h"
-#include "agent/lib/reader/cuts.h"
-#include "agent/lib/reader/gaps.h"
 #include "agent/lib/reader/reader.h"
-#include "agent/lib/reader/summary.h"
 #include "agent/lib/reader/timestamp.h"
-#include "agent/lib/reader/unconfined.h"
 
 #include <limits.h>
 #include <systemd/sd-id128.h>
 
-#define FOLLOW_POLL_MS 1000 /* for the fallback file; the journal wakes us itself */
-#define IN_FLIGHT_PATIENCE (6 * TIMESTAMP_SECOND) /* for what was sent to be stored or rescued */
+#define FOLLOW_POLL_MS 1000             /* for the fallback file; the journal wakes us itself */
+#define IN_FLIGHT_PATIENCE (6 * SECOND) /* for what was sent to be stored or rescued */
 
 struct reading {
     const struct cli_call *call;
@@ -24,7 +24,7 @@ struct reading {
     size_t n_shown;
 
     /* For --verify. The last two are this host's counter and when it was read, or 0. */
-    json_t *cuts;
+    json_t *overflow;
     uint64_t last, counted_at;
 };
 
@@ -56,10 +56,8 @@ static int drain_and_follow(struct reading *reading, consume_fn *consume)
 static int show(struct reading *reading, json_t *record)
 {
     if (reading->call->json) {
-        CLEANUP(freep) char *line = json_dumps(record, JSON_COMPACT);
+        CLEANUP(freep) char *line = must(json_dumps(record, JSON_COMPACT));
 
-        if (!line)
-            return -ENOMEM;
         puts(line);
     } else {
         audit_table_record(record, reading->n_shown == 0);
@@ -79,19 +77,12 @@ static bool is_for_account(const struct reading *reading, const json_t *record)
 static int present(const struct reading *reading, json_t *report, void (*table)(const json_t *),
                    bool finding)
 {
-    if (!report)
-        return -ENOMEM;
     if (!reading->call->json)
         table(report);
     else if (cli_print_json(json_incref(report)) != CLI_EXIT_OK)
         finding = true;
     json_decref(report);
     return finding ? CLI_EXIT_FINDING : CLI_EXIT_OK;
-}
-
-static int run_list(struct reading *reading)
-{
-    return drain_and_follow(reading, show);
 }
 
 static int show_all(struct reading *reading, const json_t *records)
@@ -106,10 +97,10 @@ static int show_all(struct reading *reading, const json_t *records)
 static int consume_unconfined(struct reading *reading, json_t *record)
 {
     json_auto_t *found = json_array();
-    int result =
-        is_for_account(reading, record) ? unconfined_add(reading->state, record, found) : 0;
 
-    return result < 0 ? result : show_all(reading, found);
+    if (is_for_account(reading, record))
+        unconfined_add(reading->state, record, found);
+    return show_all(reading, found);
 }
 
 static int run_unconfined(struct reading *reading)
@@ -118,8 +109,8 @@ static int run_unconfined(struct reading *reading)
     uint64_t now = timestamp_now(), end = reading->query.until < now ? reading->query.until : now;
     int result = drain_and_follow(reading, consume_unconfined);
 
-    if (result < 0 || (result = unconfined_finish(reading->state, end, found)) < 0 ||
-        (result = show_all(reading, found)) < 0)
+    unconfined_finish(reading->state, end, found);
+    if (result < 0 || (result = show_all(reading, found)) < 0)
         return result;
     return reading->n_shown > 0 ? CLI_EXIT_FINDING : CLI_EXIT_OK;
 }
@@ -128,9 +119,9 @@ static int consume_summary(struct reading *reading, json_t *record)
 {
     const char *event = reader_text(record, "PADDOCK_EVENT");
 
-    return is_for_account(reading, record) || starts_with(event, "policy-")
-               ? summary_add(reading->state, record)
-               : 0;
+    if (is_for_account(reading, record) || starts_with(event, "policy-"))
+        summary_add(reading->state, record);
+    return 0;
 }
 
 static int run_summary(struct reading *reading)
@@ -145,14 +136,13 @@ static int run_summary(struct reading *reading)
 
 static int consume_gaps(struct reading *reading, json_t *record)
 {
-    int result;
-
     /* Among the records that come meanwhile, some are always still on their way. */
     if (reading->last > 0 && reader_number(record, "PADDOCK_SEQ") > reading->last &&
         reader_time(record) >= reading->counted_at)
         return 0;
-    result = gaps_add(reading->state, record);
-    return result < 0 ? result : cuts_add(reading->cuts, record);
+    gaps_add(reading->state, record);
+    overflow_add(reading->overflow, record);
+    return 0;
 }
 
 /* No later record shows that the newest ones were dropped, but this host's counter does. */
@@ -166,10 +156,11 @@ static int expect_own_records(struct reading *reading)
         return 0;
     sd_id128_to_string(id, boot);
     for (bool pending = true;;) {
-        int result = gaps_expect(reading->state, host, boot, reading->last);
+        bool has_last = gaps_expect(reading->state, host, boot, reading->last);
+        int result;
 
-        if (result < 0 || (result > 0 && gaps_is_whole(reading->state, host, boot)) || !pending)
-            return result;
+        if ((has_last && gaps_is_whole(reading->state, host, boot)) || !pending)
+            return 0;
         pending = spool_is_pending() && timestamp_now() < deadline;
         if ((result = reader_wait(reading->reader, 100)) < 0 ||
             (result = drain(reading, consume_gaps)) < 0)
@@ -180,13 +171,13 @@ static int expect_own_records(struct reading *reading)
 static int run_verify(struct reading *reading)
 {
     const struct cli_call *call = reading->call;
-    json_auto_t *cuts = json_object();
+    json_auto_t *overflow = json_object();
     struct counter counter;
     json_int_t unreadable;
     json_t *report;
     int result;
 
-    reading->cuts = cuts;
+    reading->overflow = overflow;
     reading->counted_at = timestamp_now();
     if (!call->directory && !call->until && counter_peek(&counter) == 0)
         reading->last = counter.last;
@@ -194,13 +185,13 @@ static int run_verify(struct reading *reading)
     /* If --since has left no record, nothing tells the lost ones from the earlier ones. */
     if (result >= 0 && (!call->since || json_object_size(reading->state) > 0))
         result = expect_own_records(reading);
-    reading->cuts = NULL;
+    reading->overflow = NULL;
     if (result < 0)
         return result;
     report = gaps_report(reading->state);
     unreadable = (json_int_t)reader_unreadable(reading->reader);
     json_object_set_new(report, "unreadable", json_integer(unreadable));
-    json_object_set_new(report, "cut", cuts_report(cuts));
+    json_object_set_new(report, "cut", overflow_report(overflow));
     return present(reading, report, audit_table_gaps,
                    unreadable > 0 || json_integer_value(json_object_get(report, "missing")) > 0 ||
                        json_object_size(reading->state) == 0);
@@ -224,9 +215,9 @@ static int parse_events(const struct cli_call *call, uint32_t *events)
     return CLI_EXIT_OK;
 }
 
-static int parse_time(const struct cli_call *call, const char *text, uint64_t *moment)
+static int parse_time(const struct cli_call *call, const char *text, uint64_t *usec)
 {
-    if (text && timestamp_parse(text, timestamp_now(), moment) < 0)
+    if (text && timestamp_parse(text, timestamp_now(), usec) < 0)
         return cli_misuse(call, "\"%s\" is not a time such as " TIMESTAMP_EXAMPLES, text);
     return CLI_EXIT_OK;
 }
@@ -253,7 +244,7 @@ static int make_query(const struct cli_call *call, struct reader_query *query)
     if (query->since > query->until)
         return cli_misuse(call, "--since is later than --until");
     if (call->follow && !call->since)
-        query->since = timestamp_now() - 60 * TIMESTAMP_SECOND;
+        query->since = timestamp_now() - 60 * SECOND;
     return CLI_EXIT_OK;
 }
 
@@ -268,12 +259,12 @@ int cli_audit(const struct cli_call *call)
     if (result != CLI_EXIT_OK)
         return result;
     if (reader_open(&reading.query, &reader, &error) < 0)
-        return cli_fail("%s", error ? error : strerror(ENOMEM));
+        return cli_fail("%s", error);
     reading.reader = reader;
     result = call->verify       ? run_verify(&reading)
              : call->summary    ? run_summary(&reading)
              : call->unconfined ? run_unconfined(&reading)
-                                : run_list(&reading);
+                                : drain_and_follow(&reading, show);
     if (result < 0 && !ferror(stdout))
         return cli_fail("cannot read the records: %s", strerror(-result));
     if (!call->verify && reader_unreadable(reader) > 0)

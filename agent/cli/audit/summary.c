@@ -1,4 +1,4 @@
-#include "agent/lib/reader/summary.h"
+#include "agent/cli/audit/summary.h"
 
 #include "agent/lib/cleanup.h"
 #include "agent/lib/reader/reader.h"
@@ -39,37 +39,36 @@ static json_t *find_account(json_t *accounts, const char *name)
     if (account)
         return account;
     account = json_pack("{sssn}", "account", name, "settings");
-    if (json_object_set_new(accounts, name, account) < 0)
-        return NULL;
+    json_object_set_new(accounts, name, account);
     for (const struct summary_count *count = summary_counts; count->name; count++)
-        if (json_object_set_new(account, count->name, json_integer(0)) < 0)
-            return NULL;
+        json_object_set_new(account, count->name, json_integer(0));
     return account;
 }
 
-int summary_add(json_t *state, const json_t *record)
+void summary_add(json_t *state, const json_t *record)
 {
     json_t *host = reader_group(state, reader_text(record, "_HOSTNAME")), *account;
     json_t *digest = json_object_get(record, "PADDOCK_POLICY");
     const char *event = reader_text(record, "PADDOCK_EVENT");
     const char *name = reader_text(record, "PADDOCK_ACCOUNT");
+    bool is_about_policy = streq(event, "policy-invalid") || streq(event, "policy-loaded") ||
+                           streq(event, "heartbeat");
 
     if (streq(event, "policy-invalid") || (streq(event, "heartbeat") && !digest))
-        return json_object_set_new(host, "policy", json_string(INVALID)) < 0 ? -ENOMEM : 0;
-    if (streq(event, "policy-loaded") || streq(event, "heartbeat"))
-        return digest && json_object_set(host, "policy", digest) < 0 ? -ENOMEM : 0;
-    if (!*name)
-        return 0;
+        json_object_set_new(host, "policy", json_string(INVALID));
+    else if (is_about_policy && digest)
+        json_object_set(host, "policy", digest);
+    if (is_about_policy || !*name)
+        return;
     account = find_account(reader_group(host, "accounts"), name);
-    if (!account || (digest && json_object_set(account, "settings", digest) < 0))
-        return -ENOMEM;
+    if (digest)
+        json_object_set(account, "settings", digest);
     for (const struct summary_count *count = summary_counts; count->name; count++) {
         json_t *total = json_object_get(account, count->name);
 
         if (applies(count, record, event))
             json_integer_set(total, json_integer_value(total) + weight(record));
     }
-    return 0;
 }
 
 /* "" if two policies are equally common: then nothing says which one is meant. */
@@ -102,8 +101,7 @@ static json_t *report_host(const char *name, json_t *host, bool drift)
     const char *key;
 
     json_object_foreach (accounts, key, account)
-        if (json_array_append(list, account) < 0)
-            return NULL;
+        json_array_append(list, account);
     return json_pack("{sssO?sbsO}", "host", name, "policy", json_object_get(host, "policy"),
                      "drift", drift, "accounts", list);
 }
@@ -118,9 +116,9 @@ json_t *summary_report(json_t *state)
         const char *policy = reader_text(host, "policy");
         bool drift = *policy && !streq(policy, usual);
 
-        if (json_array_append_new(hosts, report_host(name, host, drift)) < 0 ||
-            (drift && json_array_append_new(drifted, json_string(name)) < 0))
-            return NULL;
+        json_array_append_new(hosts, report_host(name, host, drift));
+        if (drift)
+            json_array_append_new(drifted, json_string(name));
     }
     return json_pack("{sOsO}", "hosts", hosts, "drift", drifted);
 }

@@ -1,7 +1,7 @@
-#include "agent/cli/audit_table.h"
+#include "agent/cli/audit/table.h"
 
+#include "agent/cli/audit/summary.h"
 #include "agent/lib/reader/reader.h"
-#include "agent/lib/reader/summary.h"
 #include "agent/lib/reader/timestamp.h"
 #include "agent/lib/text.h"
 
@@ -14,7 +14,7 @@ static void cell(const char *text, int width)
 {
     CLEANUP(freep) char *safe = text_escape(*text ? text : "-");
 
-    printf("%-*s%c", width, safe ? safe : "?", width ? ' ' : '\n');
+    printf("%-*s%c", width, safe, width ? ' ' : '\n');
 }
 
 static void digest_cell(const char *digest)

@@ -9,10 +9,10 @@
 #include <stdint.h>
 
 /* `state` starts as an empty object, and is the caller's. */
-int gaps_add(json_t *state, const json_t *record);
+void gaps_add(json_t *state, const json_t *record);
 
-/* Says that a boot has written records up to `last`. Gives 1 if that one has been seen. */
-int gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last);
+/* Says that a boot has written records up to `last`. True if that one has been seen. */
+bool gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last);
 
 /* Whether a boot's numbers so far run from 1 without a gap. */
 bool gaps_is_whole(const json_t *state, const char *host, const char *boot);

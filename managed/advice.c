@@ -47,11 +47,11 @@ struct common {
 
 static bool is_named(const char *program, const char *const *names, size_t count)
 {
-    CLEANUP(freep) char *plain = strdup(program);
+    CLEANUP(freep) char *plain = copy_text(program);
 
-    for (size_t end = strlen(program); plain && end > 1 && strchr("0123456789.", plain[end - 1]);)
+    for (size_t end = strlen(program); end > 1 && strchr("0123456789.", plain[end - 1]);)
         plain[--end] = '\0'; /* python3.11 */
-    for (size_t i = 0; plain && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         if (fnmatch(program, names[i], 0) == 0 || streq(plain, names[i]))
             return true;
     return false;
@@ -59,21 +59,22 @@ static bool is_named(const char *program, const char *const *names, size_t count
 
 static char *advise_exclusion(const char *pattern)
 {
-    CLEANUP(freep) char *first = strndup(pattern, strcspn(pattern, " :"));
-    const char *program = first ? basename(first) : "";
+    CLEANUP(freep) char *first = must(strndup(pattern, strcspn(pattern, " :")));
+    const char *program = basename(first);
     bool bare = !strpbrk(pattern, " *");
 
     if (streq(program, "unshare"))
-        return strdup("does nothing, since unshare never runs outside; remove it");
-    if (strpbrk(pattern, "|&;<>`$()") || (first && strchr(first, '=')))
-        return strdup("does nothing, since text with an operator, substitution, redirection or "
-                      "assignment stays inside; name one simple command");
+        return copy_text("does nothing, since unshare never runs outside; remove it");
+    if (strpbrk(pattern, "|&;<>`$()") || strchr(first, '='))
+        return copy_text("does nothing, since text with an operator, substitution, redirection or "
+                         "assignment stays inside; name one simple command");
     if (bare ? is_named(program, readers, COUNT(readers))
              : strchr(pattern, '*') && is_named(program, interpreters, COUNT(interpreters)))
-        return strdup("hands over a shell or interpreter, so the account can run anything outside "
-                      "the sandbox; name a program that only does one job");
-    if (first && strchr(first, '/') && first[0] != '/')
-        return strdup("names a program that the account can replace; write an absolute path");
+        return copy_text(
+            "hands over a shell or interpreter, so the account can run anything outside "
+            "the sandbox; name a program that only does one job");
+    if (strchr(first, '/') && first[0] != '/')
+        return copy_text("names a program that the account can replace; write an absolute path");
     if (bare)
         return text_format("matches only the bare word; write \"%s *\" to take arguments", pattern);
     return NULL;
@@ -100,7 +101,7 @@ static bool is_denied(const struct common *common, enum key deny, const char *va
 {
     CLEANUP(freep) char *name = text_format("%d %s", deny, value);
 
-    return name && json_object_get(common->denied, name);
+    return json_object_get(common->denied, name);
 }
 
 static char *advise(const struct common *common, const struct rule *rule)
@@ -115,22 +116,23 @@ static char *advise(const struct common *common, const struct rule *rule)
     if ((rule->key == KEY_ALLOWED_DOMAINS && (is_denied(common, KEY_DENIED_DOMAINS, text) ||
                                               is_denied(common, KEY_DENIED_DOMAINS, "*"))) ||
         (rule->key == KEY_ALLOW_WRITE && is_denied(common, KEY_DENY_WRITE, text)))
-        return strdup("does nothing, since it is also denied and a deny wins; remove one of them");
+        return copy_text(
+            "does nothing, since it is also denied and a deny wins; remove one of them");
     if (rule->key == KEY_ALLOWED_DOMAINS && streq(text, "*"))
-        return strdup("allows every host; list the ones that are needed");
+        return copy_text("allows every host; list the ones that are needed");
     if (rule->key == KEY_ENABLED && has_effect)
-        return strdup("is false, so commands run unconfined and no other rule holds; remove it");
+        return copy_text("is false, so commands run unconfined and no other rule holds; remove it");
     if (rule->key == KEY_EXCLUDED_COMMANDS)
         return advise_exclusion(text);
     if (key_table[rule->key].form.type == TYPE_KEY)
         return advise_unlock(common, text);
     if (key_table[rule->key].form.type == TYPE_PATH &&
         (starts_with(text, "!") || starts_with(text, "**/!")))
-        return strdup("starts with \"!\", which does not negate; use the opposite list");
+        return copy_text("starts with \"!\", which does not negate; use the opposite list");
     return NULL;
 }
 
-static int gather(const struct rules *rules, struct common *common)
+static void gather(const struct rules *rules, struct common *common)
 {
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
@@ -142,22 +144,20 @@ static int gather(const struct rules *rules, struct common *common)
             continue;
 
         CLEANUP(freep) char *name = text_format("%d %s", rule->key, json_string_value(rule->value));
-        if (json_object_set_new(common->denied, name, json_true()) < 0)
-            return -ENOMEM;
+        json_object_set_new(common->denied, name, json_true());
     }
-    return 0;
 }
 
 int advice_collect(const struct rules *rules, json_t *warnings)
 {
     json_auto_t *denied = json_object();
     struct common common = {.denied = denied};
-    int r = gather(rules, &common);
     size_t index;
     json_t *note;
 
+    gather(rules, &common);
     json_array_foreach (rules->idle, index, note)
-        r |= json_array_append_new(warnings, rules_note_text(note));
+        json_array_append_new(warnings, rules_note_text(note));
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
         CLEANUP(freep) char *advice = rule->value ? advise(&common, rule) : NULL;
@@ -168,7 +168,7 @@ int advice_collect(const struct rules *rules, json_t *warnings)
                            : NULL;
 
         if (advice)
-            r |= json_array_append_new(warnings, node_text(text));
+            json_array_append_new(warnings, node_text(text));
     }
-    return r < 0 ? -ENOMEM : 0;
+    return 0;
 }

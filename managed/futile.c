@@ -26,17 +26,15 @@ void futile_warn(struct futile *futile, const struct rule *rule, char *advice)
 {
     CLEANUP(freep) char *owned = advice, *label = rule_label(rule);
     CLEANUP(freep)
-    char *start =
-        label ? text_format("%s:%u: %s ", json_string_value(rule->source), rule->line, label)
-              : NULL;
-    CLEANUP(freep) char *text = start && owned ? text_format("%s%s", start, owned) : NULL;
+    char *start = text_format("%s:%u: %s ", json_string_value(rule->source), rule->line, label);
+    CLEANUP(freep) char *text = text_format("%s%s", start, owned);
     const json_t *warning;
     size_t i;
 
     json_array_foreach (futile->warnings, i, warning)
-        if (start && starts_with(json_string_value(warning), start))
+        if (starts_with(json_string_value(warning), start))
             return;
-    futile->failed |= json_array_append_new(futile->warnings, node_text(text)) < 0;
+    json_array_append_new(futile->warnings, node_text(text));
 }
 
 /* Text that is pasted from a page may have one where a space is shown. */
@@ -46,14 +44,13 @@ static void judge_spaces(struct futile *futile, const struct rule *rule)
 
     if (text && key_is_list(rule->key) && strstr(text, "\xc2\xa0"))
         futile_warn(futile, rule,
-                    strdup("has a no-break space, which matches no plain one; type it again"));
+                    copy_text("has a no-break space, which matches no plain one; type it again"));
 }
 
 json_t *futile_warnings(const struct policy *policy)
 {
     const struct rules *rules = policy_rules(policy);
-    json_auto_t *warnings = json_deep_copy(policy_warnings(policy));
-    struct futile futile = {rules, NULL, warnings, !warnings};
+    struct futile futile = {rules, NULL, json_deep_copy(policy_warnings(policy))};
 
     futile_judge_files(&futile);
     futile_judge_network(&futile);
@@ -65,5 +62,5 @@ json_t *futile_warnings(const struct policy *policy)
         futile_judge_files(&futile);
         futile_judge_network(&futile);
     }
-    return futile.failed ? NULL : json_incref(warnings);
+    return futile.warnings;
 }

@@ -7,7 +7,7 @@
 #include "managed/policy.h"
 #include "managed/rules.h"
 
-/* A new array: policy_warnings(), and a text for each such rule. NULL if memory ran out. */
+/* A new array: policy_warnings(), and a text for each such rule.  */
 json_t *futile_warnings(const struct policy *policy);
 
 /* The rest is shared by futile*.c. The rules of one profile, or of none, are judged together. */
@@ -15,7 +15,6 @@ struct futile {
     const struct rules *rules;
     const json_t *profile;
     json_t *warnings;
-    bool failed; /* memory ran out */
 };
 
 /* Whether the rule holds for every account that the judged ones hold for, or perhaps for one. */

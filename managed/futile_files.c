@@ -1,4 +1,5 @@
 /* File rules and credentials that do nothing. */
+#include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "managed/futile.h"
@@ -56,34 +57,23 @@ static bool covers_all(const struct resolved *item, const struct resolved *other
     return json_array_size(other->patterns) > 0;
 }
 
-static bool is_within(const char *path, const char *folder)
-{
-    return starts_with(path, folder) && strchr("/", path[strlen(folder)]);
-}
-
 /* NULL, or why no such rule can be applied at the path. */
-static const char *machinery_problem(const struct rule *rule, const char *path)
+static const char *own_folder_problem(const struct rule *rule, const char *path)
 {
-    bool is_temporary = streq(path, "/tmp") || streq(path, "/var/tmp") || streq(path, "/dev/shm");
+    const char *own = path_own_folder(path);
+    bool is_own = own && streq(path, own), is_temporary = is_own && path_is_temporary(path);
 
-    if (streq(path, "/proc") || streq(path, "/dev") || streq(path, "/run") ||
-        is_within(path, PADDOCK_RUN_DIR) || is_within(path, "/run/sandbox") ||
-        (opens(rule) && (is_temporary || is_within(path, "/proc"))))
+    if ((is_own && !is_temporary) || path_is_within(path, PADDOCK_RUN_DIR) ||
+        path_is_within(path, "/run/sandbox") ||
+        (opens(rule) && (is_temporary || path_is_within(path, "/proc"))))
         return "does nothing, since the sandbox has its own and needs it; remove the rule";
-    if (opens(rule) && (is_within(path, PADDOCK_POLICY_DIR) || is_within(path, PADDOCK_DATA_DIR)))
+    if (opens(rule) &&
+        (path_is_within(path, PADDOCK_POLICY_DIR) || path_is_within(path, PADDOCK_DATA_DIR)))
         return "does nothing, since Paddock's own files are always hidden; remove the rule";
     if (starts_with(path, "/proc/") && strchr("*?[0123456789", path[strlen("/proc/")]))
         return "does not hold, since each new process has new files in /proc; remove the rule, and "
                "keep secrets out of processes with sandbox.credentials";
     return NULL;
-}
-
-static bool has_wildcard(const char *pattern)
-{
-    for (const char *p = pattern; *p; p += p[0] == '\\' && p[1] ? 2 : 1)
-        if (strchr("*?[", *p))
-            return true;
-    return false;
 }
 
 /* Whether a longer rule opens the masked file, or a mask has taken the deny's place. */
@@ -132,7 +122,7 @@ static void warn_of_deny(struct futile *futile, const struct rule *rule, const s
     futile_warn(futile, rule,
                 text_format("does nothing, since %s (%s:%u) wins; narrow that deny, or remove one "
                             "of them",
-                            label ? label : "a deny", json_string_value(deny->source), deny->line));
+                            label, json_string_value(deny->source), deny->line));
 }
 
 static void judge(const struct files *files, const struct resolved *item)
@@ -141,13 +131,13 @@ static void judge(const struct files *files, const struct resolved *item)
 
     for (size_t i = 0; i < json_array_size(item->patterns); i++) {
         const char *pattern = json_string_value(json_array_get(item->patterns, i));
-        const char *problem = machinery_problem(rule, pattern);
+        const char *problem = own_folder_problem(rule, pattern);
 
-        if (!problem && rule->key == KEY_DENY_WRITE && has_wildcard(pattern))
+        if (!problem && rule->key == KEY_DENY_WRITE && !path_is_literal(pattern))
             problem = "covers only files that exist, so a command can create a new match; name "
                       "the folder, or each path in full, to prevent that";
         if (problem)
-            futile_warn(files->futile, rule, strdup(problem));
+            futile_warn(files->futile, rule, copy_text(problem));
     }
     for (size_t i = 0; i < files->count && (opens(rule) || is_mask(rule)); i++) {
         const struct resolved *deny = &files->items[i];
@@ -180,8 +170,7 @@ static void resolve(struct files *files, const struct rule *rule, const json_t *
     for (size_t i = 0; i < count; i++) {
         const char *root = json_string_value(json_array_get(roots, i));
 
-        files->futile->failed |=
-            pattern_resolve(text, HOME, root ? root : "/", patterns) == -ENOMEM;
+        pattern_resolve(text, HOME, root ? root : "/", patterns);
     }
     files->items[files->count++] = (struct resolved){rule, patterns};
 }
@@ -189,16 +178,12 @@ static void resolve(struct files *files, const struct rule *rule, const json_t *
 void futile_judge_files(struct futile *futile)
 {
     const struct rules *rules = futile->rules;
-    CLEANUP(freep) struct resolved *items = calloc(rules->count + 1, sizeof(*items));
+    CLEANUP(freep) struct resolved *items = allocate(rules->count + 1, sizeof(*items));
     json_auto_t *fallback = json_loads(key_table[KEY_WORKSPACES].fallback, 0, NULL);
     const struct rule workspace = {KEY_WORKSPACES, KEY_WORKSPACES, json_array_get(fallback, 0)};
     json_auto_t *roots = json_array();
     struct files files = {futile, items};
 
-    if (!items || !fallback) {
-        futile->failed = true;
-        return;
-    }
     for (size_t i = 0; i < rules->count; i++)
         if (rules->items[i].key == KEY_WORKSPACES && futile_always_meets(futile, &rules->items[i]))
             resolve(&files, &rules->items[i], roots);

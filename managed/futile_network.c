@@ -30,7 +30,7 @@ static bool take_sample(const char *pattern, struct sample *sample)
                        : text_format("%s%s", *pattern == '*' ? "any-name-0" : "",
                                      pattern + (*pattern == '*'));
 
-    if (!text || domain_authority_parse(text, &sample->host, &sample->port) < 0)
+    if (domain_authority_parse(text, &sample->host, &sample->port) < 0)
         return false;
     sample->host_bits =
         !slash ? 0 : (memchr(pattern, ':', (size_t)(slash - pattern)) ? 128 : 32) - (unsigned)bits;
@@ -74,8 +74,8 @@ static void judge_allowed(const struct network *network, const struct rule *rule
     if (streq(dot ? dot + 1 : name, "localhost") ||
         (sample.host_bits == 0 && (streq(name, "127.0.0.1") || streq(name, "::1"))))
         futile_warn(network->futile, rule,
-                    strdup("does nothing for ordinary clients, to which it means the sandbox "
-                           "itself; " USE_HOST_PORTS));
+                    copy_text("does nothing for ordinary clients, to which it means the sandbox "
+                              "itself; " USE_HOST_PORTS));
     else if (class)
         futile_warn(network->futile, rule,
                     text_format("does nothing, since %s addresses are refused unless listed one by "
@@ -84,7 +84,7 @@ static void judge_allowed(const struct network *network, const struct rule *rule
     else if (is_denied(network, &sample))
         futile_warn(
             network->futile, rule,
-            strdup("does nothing, since it is also denied and a deny wins; remove one of them"));
+            copy_text("does nothing, since it is also denied and a deny wins; remove one of them"));
 }
 
 /* Whether the pattern matches anything that is allowed. */
@@ -94,7 +94,7 @@ static bool is_reachable(const struct network *network, const char *pattern)
     const struct rules *rules = network->futile->rules;
     struct sample sample;
 
-    if (!own || domain_list_add(own, pattern, NULL) < 0 || !take_sample(pattern, &sample))
+    if (domain_list_add(own, pattern, NULL) < 0 || !take_sample(pattern, &sample))
         return true;
     if (is_denied(network, &sample))
         return false;
@@ -134,9 +134,9 @@ static void gather(struct network *network, const struct rule *rule)
     if (!futile_may_meet(network->futile, rule))
         return;
     if (rule->key == KEY_ALLOWED_DOMAINS)
-        network->futile->failed |= domain_list_add(network->allow, text, NULL) < 0;
+        domain_list_add(network->allow, text, NULL);
     if (rule->key == KEY_DENIED_DOMAINS && futile_always_meets(network->futile, rule))
-        network->futile->failed |= domain_list_add(network->deny, text, NULL) < 0;
+        domain_list_add(network->deny, text, NULL);
     if (key_table[rule->key].form.type == TYPE_KEY)
         network->is_open |= streq(text, "*") || key_find(text) == KEY_ALLOWED_DOMAINS;
     network->is_open |= rule->key == KEY_STRICT_ALLOWLIST && json_is_false(rule->value);
@@ -149,10 +149,9 @@ void futile_judge_network(struct futile *futile)
     struct network network = {futile, allow, deny};
     const struct rules *rules = futile->rules;
 
-    futile->failed |= !allow || !deny;
-    for (size_t i = 0; i < rules->count && !futile->failed; i++)
+    for (size_t i = 0; i < rules->count; i++)
         gather(&network, &rules->items[i]);
-    for (size_t i = 0; i < rules->count && !futile->failed; i++) {
+    for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
 
         if (!rule->value || rule->profile != futile->profile)

@@ -74,7 +74,7 @@ static bool is_meant_for_paddock(const char *group, const char *name)
         return true;
 
     CLEANUP(freep) char *nearest = names_nearest(group, name, &close);
-    return !nearest || close;
+    return close;
 }
 
 bool lost_deny_is_possible(const char *group, const struct node *member)

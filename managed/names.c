@@ -113,5 +113,5 @@ char *names_nearest(const char *group, const char *name, bool *close)
         }
     }
     *close = search.distance <= (strlen(name) > 8 ? 2U : 1U);
-    return strdup(search.best);
+    return copy_text(search.best);
 }

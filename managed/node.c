@@ -4,17 +4,10 @@
 
 struct node *node_new(const char *name, json_t *value, json_t *source, unsigned line)
 {
-    struct node *node = malloc(sizeof(*node));
+    struct node *node = allocate(1, sizeof(*node));
 
-    if (!node) {
-        json_decref(value);
-        return NULL;
-    }
-    *node = (struct node){name ? strdup(name) : NULL, value, json_incref(source), line};
-    if (value && (node->name || !name))
-        return node;
-    node_free(node);
-    return NULL;
+    *node = (struct node){copy_text(name), value, json_incref(source), line};
+    return node;
 }
 
 void node_free(struct node *node)

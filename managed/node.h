@@ -15,7 +15,7 @@ struct node {
     struct node *first, *next; /* in the file's order; a name may occur twice */
 };
 
-/* Takes over the value. NULL if memory ran out, or if the value is NULL. */
+/* Takes over the value. */
 struct node *node_new(const char *name, json_t *value, json_t *source, unsigned line);
 void node_free(struct node *node);
 void node_freep(struct node **node);

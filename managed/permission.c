@@ -8,11 +8,11 @@ static char *path_form(const char *path)
     const char *slash = strchr(path, '/');
 
     if (starts_with(path, "//"))
-        return strdup(path + 1);
+        return copy_text(path + 1);
     if (path[0] == '/')
         return text_format(".%s", path);
     if ((slash && slash[1]) || path[0] == '~' || !path[strspn(path, "./")] || streq(path, "**"))
-        return strdup(path);
+        return copy_text(path);
     return text_format("**/%s", path);
 }
 
@@ -21,11 +21,11 @@ static const struct tool {
     char *(*form)(const char *argument);
     enum key allow, deny, ask;
 } tools[] = {
-    {"WebFetch(domain:", strdup, KEY_ALLOWED_DOMAINS, KEY_DENIED_DOMAINS, KEY_COUNT},
+    {"WebFetch(domain:", copy_text, KEY_ALLOWED_DOMAINS, KEY_DENIED_DOMAINS, KEY_COUNT},
     {"Read(", path_form, KEY_ALLOW_READ, KEY_DENY_READ, KEY_COUNT},
     {"Edit(", path_form, KEY_ALLOW_WRITE, KEY_DENY_WRITE, KEY_COUNT},
     {"Write(", path_form, KEY_COUNT, KEY_DENY_WRITE, KEY_COUNT},
-    {"Bash(", strdup, KEY_COUNT, KEY_PERMISSIONS_DENY, KEY_PERMISSIONS_ASK},
+    {"Bash(", copy_text, KEY_COUNT, KEY_PERMISSIONS_DENY, KEY_PERMISSIONS_ASK},
 };
 
 static int feed(const struct tool *tool, const char *rest, char **value)
@@ -39,9 +39,9 @@ static int feed(const struct tool *tool, const char *rest, char **value)
     while (rest[length - 1] == ' ')
         length--;
 
-    CLEANUP(freep) char *argument = strndup(rest, length);
-    *value = argument ? tool->form(argument) : NULL;
-    return *value ? 0 : -ENOMEM;
+    CLEANUP(freep) char *argument = must(strndup(rest, length));
+    *value = tool->form(argument);
+    return 0;
 }
 
 int permission_feed(enum key list, const char *rule, enum key *key, char **value)

@@ -41,10 +41,15 @@ static int refuse(const struct splice *splice, const struct input *in, const cha
     return text_fail(splice->error, -EINVAL, "%s:%u: %s", in->source, in->line, problem);
 }
 
+static void append(struct splice *splice, const char *text, size_t length)
+{
+    must(fwrite(text, 1, length, splice->out) == length ? splice : NULL);
+}
+
+/* Gives 0, so that a token can end with it. */
 static int copy(struct splice *splice, struct input *in, size_t length)
 {
-    if (fwrite(in->at, 1, length, splice->out) != length)
-        return -ENOMEM;
+    append(splice, in->at, length);
     for (; length > 0; length--, in->at++) {
         in->line += *in->at == '\n';
         splice->line += *in->at == '\n';
@@ -52,11 +57,11 @@ static int copy(struct splice *splice, struct input *in, size_t length)
     return 0;
 }
 
-static int start_span(struct splice *splice, const struct input *in)
+static void start_span(struct splice *splice, const struct input *in)
 {
     json_t *span = json_pack("[ioi]", (int)splice->line, node_text(in->source), (int)in->line);
 
-    return json_array_append_new(splice->spans, span) < 0 ? -ENOMEM : 0;
+    json_array_append_new(splice->spans, span);
 }
 
 static int splice_include(struct splice *splice, struct input *in)
@@ -73,17 +78,16 @@ static int splice_include(struct splice *splice, struct input *in)
 
     CLEANUP(freep) char *text = NULL, *cause = NULL;
     CLEANUP(freep)
-    char *path = *name == '/' ? strndup(name, (size_t)length)
+    char *path = *name == '/' ? must(strndup(name, (size_t)length))
                               : text_format("%s/%.*s", splice->includer->directory, length, name);
-    if (!path)
-        return -ENOMEM;
     if (splice->includer->read(splice->includer->context, path, &text, &cause) < 0)
         return text_fail(splice->error, -EINVAL, "%s:%u: cannot include %s", in->source, in->line,
                          cause ? cause : path);
 
     int r = splice_file(splice, (struct input){text, path, 1, in->depth + 1});
     in->at = name + length + 1;
-    return r < 0 ? r : start_span(splice, in);
+    start_span(splice, in);
+    return r;
 }
 
 static int splice_string(struct splice *splice, struct input *in)
@@ -104,9 +108,8 @@ static int splice_string(struct splice *splice, struct input *in)
         return refuse(splice, in,
                       "a text is out of place; write name = \"text\"; with no quotes around the "
                       "name, and commas between the entries of a list");
-    if (splice->previous != '"' &&
-        json_array_append_new(splice->strings, json_integer(splice->line)) < 0)
-        return -ENOMEM;
+    if (splice->previous != '"')
+        json_array_append_new(splice->strings, json_integer(splice->line));
     splice->previous = '"';
     return copy(splice, in, (size_t)(end + 1 - in->at));
 }
@@ -166,8 +169,9 @@ static int splice_token(struct splice *splice, struct input *in)
 static int splice_file(struct splice *splice, struct input in)
 {
     size_t depth = splice->depth;
-    int r = start_span(splice, &in);
+    int r = 0;
 
+    start_span(splice, &in);
     while (r >= 0 && *in.at)
         r = splice_token(splice, &in);
     if (r < 0)
@@ -179,7 +183,9 @@ static int splice_file(struct splice *splice, struct input in)
 
     /* The newline ends a last comment. A mistake found after it is still on the last line. */
     splice->line++;
-    return fputc('\n', splice->out) == EOF ? -ENOMEM : start_span(splice, &in);
+    append(splice, "\n", 1);
+    start_span(splice, &in);
+    return 0;
 }
 
 /* Turns a line of the output into its source's, and gives that source. */
@@ -233,8 +239,6 @@ static int convert(struct splice *splice, const config_setting_t *setting, struc
                          "%s:%u: a text is not UTF-8; save the file as UTF-8",
                          json_string_value(source), line);
     *slot = node_new(name, value, source, line);
-    if (!*slot)
-        return -ENOMEM;
 
     slot = &(*slot)->first;
     for (int i = 0; i < config_setting_length(setting); i++, slot = &(*slot)->next) {
@@ -281,13 +285,10 @@ int node_read_conf(const char *text, const char *source, const struct node_inclu
             error, -EINVAL,
             "%s:1: this is JSON; install it in policy.d with a name that ends in .json", source);
     *error = NULL;
-    splice.out = open_memstream(&spliced, &size);
-    if (!splice.out)
-        return -ENOMEM;
+    splice.out = must(open_memstream(&spliced, &size));
 
     int r = splice_file(&splice, (struct input){text, source, 1, 0});
-    if (fclose(splice.out) != 0 && r >= 0)
-        r = -ENOMEM;
+    must(fclose(splice.out) == 0 ? spliced : NULL);
     if (r >= 0)
         r = parse(&splice, spliced, &tree);
     if (r < 0)

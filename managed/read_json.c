@@ -46,8 +46,8 @@ static int read_node(struct cursor *cursor, bool named, int depth, struct node *
     char open = *cursor->at;
     json_t *value = open == '{' ? json_object() : open == '[' ? json_array() : read_scalar(cursor);
     struct node *node = *slot = node_new(json_string_value(name), value, cursor->source, line);
-    if (!node || (named && !name))
-        return -ENOMEM;
+    if (!value || (named && !name))
+        return -EBADMSG;
     if (open != '{' && open != '[')
         return 0;
     if (depth > NODE_DEPTH_MAX)
@@ -113,7 +113,7 @@ int node_read_json(const char *text, const char *source, struct node **root, cha
 
     CLEANUP(node_freep) struct node *tree = NULL;
     struct cursor cursor = {text, text + strlen(text), 1, name};
-    int r = name ? read_node(&cursor, false, 1, &tree) : -ENOMEM;
+    int r = read_node(&cursor, false, 1, &tree);
     if (r == -E2BIG)
         return text_fail(error, r, "%s:%u: the file is nested deeper than 32 levels; flatten it",
                          source, cursor.line);

@@ -7,14 +7,7 @@
 
 int rules_add(struct rules *rules, const struct rule *rule)
 {
-    /* The array doubles whenever its count reaches a power of two. */
-    if ((rules->count & (rules->count - 1)) == 0) {
-        struct rule *items = reallocarray(rules->items, rules->count * 2 + 1, sizeof(*items));
-
-        if (!items)
-            return -ENOMEM;
-        rules->items = items;
-    }
+    rules->items = grow(rules->items, rules->count, sizeof(*rule));
     rules->items[rules->count++] = *rule;
     json_incref(rule->value);
     json_incref(rule->written);
@@ -83,7 +76,7 @@ char *rule_label(const struct rule *rule)
                                                    : json_string_value(rule->value);
 
     if (!text || key_table[rule->key].form.type == TYPE_PROXY)
-        return strdup(key_name(rule->origin));
+        return copy_text(key_name(rule->origin));
     return text_format("%s \"%s\"", key_name(rule->origin), text);
 }
 
@@ -97,9 +90,9 @@ json_t *rules_note_text(const json_t *note)
 char *rules_join(const json_t *texts)
 {
     size_t count = json_array_size(texts);
-    char *line = strdup("");
+    char *line = copy_text("");
 
-    for (size_t i = 0; line && i < count && i <= JOINED_MAX; i++) {
+    for (size_t i = 0; i < count && i <= JOINED_MAX; i++) {
         CLEANUP(freep) char *before = line;
 
         line = i == JOINED_MAX ? text_format("%s | and %zu more", before, count - i)

@@ -33,10 +33,10 @@ enum rules_dialect {
     RULES_UNTRUSTED,    /* and only a mistake that may have cost a restriction is a fault */
 };
 
-/* Adds a file's rules and notes. Fails only if memory ran out: look at the faults. */
+/* Adds a file's rules and notes. Gives 0: look at the faults. */
 int rules_read(struct rules *rules, const struct node *root, enum rules_dialect dialect);
 
-/* Adds a copy of the rule. */
+/* Adds a copy of the rule. Gives 0. */
 int rules_add(struct rules *rules, const struct rule *rule);
 
 void rules_clear(struct rules *rules);

@@ -7,8 +7,6 @@
 #include "managed/rules.h"
 #include "managed/value.h"
 
-#include <stdarg.h>
-
 #define NOTES_MAX 100
 #define MEMBERS_MAX 1000
 
@@ -19,7 +17,6 @@ struct walk {
     const char *key; /* the dotted name that notes are about */
     bool restricts;  /* a mistake here may have cost a restriction */
     size_t entries;
-    bool failed; /* memory ran out */
 };
 
 static void read_group(struct walk *walk, const char *group, const struct node *node);
@@ -36,15 +33,14 @@ static PRINTF_LIKE(4) json_t *note(struct walk *walk, const struct node *node, b
     if (json_array_size(*notes) >= NOTES_MAX)
         return NULL;
     va_start(arguments, format);
-    if (vasprintf(&reason, format, arguments) < 0)
-        reason = NULL;
+    reason = text_format_list(format, arguments);
     va_end(arguments);
     if (!*notes)
         *notes = json_array();
 
     json_t *item = json_pack("{so sO si so}", "key", node_text(walk->key), "source", node->source,
                              "line", (int)node->line, "reason", node_text(reason));
-    walk->failed |= json_array_append_new(*notes, item) < 0;
+    json_array_append_new(*notes, must(item));
     return NULL;
 }
 
@@ -74,12 +70,6 @@ static json_t *complain(struct walk *walk, const struct key_form *form, const st
         return note(walk, node, is_fault(walk), "%s: \"%.200s\" %s", form->name, text, problem);
     return note(walk, node, is_fault(walk), "%s%s %s", form->list ? "an entry of " : "", form->name,
                 problem);
-}
-
-static json_t *checked(struct walk *walk, json_t *value)
-{
-    walk->failed |= !value;
-    return value;
 }
 
 static bool is_skipped(const struct node *node)
@@ -132,12 +122,13 @@ static json_t *read_field(struct walk *walk, const struct key_form *form, const 
     if (!is_list(walk, form->name, node))
         return NULL;
 
-    json_auto_t *list = checked(walk, json_array());
+    json_auto_t *list = json_array();
     for (const struct node *child = node->first; child; child = child->next) {
         json_t *entry = has_room(walk, child) ? read_entry(walk, form, child) : NULL;
 
-        if (!entry || !checked(walk, json_array_append_new(list, entry) < 0 ? NULL : list))
+        if (!entry)
             return NULL;
+        json_array_append_new(list, entry);
     }
     return json_incref(list);
 }
@@ -156,7 +147,7 @@ static const struct key_form *nearest_field(const struct key_form *fields, const
 static json_t *read_fields(struct walk *walk, const char *name, const struct key_form *fields,
                            const struct node *node)
 {
-    json_auto_t *record = checked(walk, json_object());
+    json_auto_t *record = json_object();
 
     for (const struct key_form *field = fields; field->name; field++) {
         const struct node *child = node_child(node, field->name);
@@ -168,9 +159,9 @@ static json_t *read_fields(struct walk *walk, const char *name, const struct key
             continue;
 
         json_t *value = read_field(walk, field, child);
-        if (!value ||
-            !checked(walk, json_object_set_new(record, field->name, value) < 0 ? NULL : record))
+        if (!value)
             return NULL;
+        json_object_set_new(record, field->name, value);
     }
     return json_incref(record);
 }
@@ -201,7 +192,7 @@ static json_t *read_entry(struct walk *walk, const struct key_form *form, const 
         return complain(walk, form, node, problem);
     if (form->fields)
         return read_record(walk, form, node);
-    return checked(walk, value_canonical(form->type, node->value));
+    return must(value_canonical(form->type, node->value));
 }
 
 static void add_rule(struct walk *walk, const struct node *node, struct rule rule)
@@ -209,7 +200,7 @@ static void add_rule(struct walk *walk, const struct node *node, struct rule rul
     rule.source = node->source;
     rule.line = node->line;
     rule.profile = walk->profile;
-    walk->failed |= rules_add(walk->rules, &rule) < 0;
+    rules_add(walk->rules, &rule);
 }
 
 static void read_permission(struct walk *walk, enum key list, const struct node *node)
@@ -220,15 +211,13 @@ static void read_permission(struct walk *walk, enum key list, const struct node 
     enum key key = KEY_COUNT;
     int r = permission_feed(list, text, &key, &fed);
 
-    walk->failed |= r == -ENOMEM;
     if (r < 0) {
         complain(walk, form, node, "is incomplete; write it like Read(.env) or Bash(git push *)");
     } else if (key != KEY_COUNT) {
-        json_auto_t *raw = checked(walk, json_string(fed));
+        json_auto_t *raw = must(json_string(fed));
         const char *problem = value_problem(&key_table[key].form, raw);
-        json_auto_t *value = problem
-                                 ? complain(walk, form, node, problem)
-                                 : checked(walk, value_canonical(key_table[key].form.type, raw));
+        json_auto_t *value = problem ? complain(walk, form, node, problem)
+                                     : must(value_canonical(key_table[key].form.type, raw));
 
         if (value)
             add_rule(walk, node, (struct rule){key, list, value, node->value});
@@ -307,13 +296,12 @@ static void read_rule(struct walk *walk, enum key key, const struct node *node)
 static void read_pair(struct walk *walk, enum key key, const struct node *member)
 {
     const struct key_form *fields = key_table[key].form.fields;
-    json_auto_t *name = checked(walk, json_string(member->name));
+    json_auto_t *name = must(json_string(member->name));
     struct node name_node = {NULL, name, member->source, member->line};
-    json_auto_t *first = name ? read_field(walk, &fields[0], &name_node) : NULL;
+    json_auto_t *first = read_field(walk, &fields[0], &name_node);
     json_auto_t *second = first ? read_field(walk, &fields[1], member) : NULL;
     json_auto_t *record =
-        second ? checked(walk, json_pack("{sO sO}", fields[0].name, first, fields[1].name, second))
-               : NULL;
+        second ? must(json_pack("{sO sO}", fields[0].name, first, fields[1].name, second)) : NULL;
 
     if (record)
         add_rule(walk, member, (struct rule){key, key, record});
@@ -378,8 +366,7 @@ static void read_unknown(struct walk *walk, const char *group, const struct node
     CLEANUP(freep) char *nearest = names_nearest(group, node->name, &close);
     const char *field = nearest_field(key_profile_fields, node->name)->name;
 
-    walk->failed |= !nearest;
-    if (nearest && loses_deny(walk, group, node)) {
+    if (loses_deny(walk, group, node)) {
         note(walk, node, true,
              "unknown key \"%.200s\"%s%s may hold a deny, which would be lost; %s%s%s", node->name,
              *group ? " in " : "", group,
@@ -387,7 +374,7 @@ static void read_unknown(struct walk *walk, const char *group, const struct node
              close ? nearest : "permissions.deny", close ? "\"?" : "");
         return;
     }
-    if (!nearest || (shared && !close))
+    if (shared && !close)
         return;
     if (in_profile && names_distance(field, node->name) > 2)
         in_profile = false;
@@ -427,7 +414,7 @@ static void read_group(struct walk *walk, const char *group, const struct node *
 {
     if (is_crowded(walk, node))
         return;
-    for (const struct node *child = node->first; child && !walk->failed; child = child->next) {
+    for (const struct node *child = node->first; child; child = child->next) {
         char dotted[256];
 
         snprintf(dotted, sizeof(dotted), "%s%s%s", group, *group ? "." : "", child->name);
@@ -442,5 +429,5 @@ int rules_read(struct rules *rules, const struct node *root, enum rules_dialect 
     struct walk walk = {rules, dialect, .key = ""};
 
     read_group(&walk, "", root);
-    return walk.failed ? -ENOMEM : 0;
+    return 0;
 }

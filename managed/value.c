@@ -85,9 +85,8 @@ static const char *proxy_problem(const char *text)
 
     const char *at = strrchr(text, '@'), *start = at ? at + 1 : strstr(text, "//") + 2;
     size_t length = strcspn(start, "/");
-    CLEANUP(freep) char *authority = strndup(start, length);
-    if (!authority || domain_authority_parse(authority, &host, &port) < 0 ||
-        (start[length] && start[length + 1]))
+    CLEANUP(freep) char *authority = must(strndup(start, length));
+    if (domain_authority_parse(authority, &host, &port) < 0 || (start[length] && start[length + 1]))
         return problem;
     return NULL;
 }
@@ -186,10 +185,8 @@ json_t *value_canonical(enum key_type type, json_t *value)
     if (type != TYPE_DOMAIN && type != TYPE_ADDRESS)
         return json_incref(value);
 
-    CLEANUP(freep) char *text = strdup(json_string_value(value));
+    CLEANUP(freep) char *text = copy_text(json_string_value(value));
     char *out = text;
-    if (!text)
-        return NULL;
     for (const char *in = text; *in; in++)
         if (*in != '.' || (in[1] && in[1] != ':'))
             *out++ = (char)tolower((unsigned char)*in);

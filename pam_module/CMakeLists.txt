@@ -6,7 +6,7 @@ find_path(PADDOCK_PAM_DIR pam_unix.so REQUIRED
     PATH_SUFFIXES security NO_DEFAULT_PATH)
 
 add_library(pam_paddock MODULE
-    descriptors.c hold.c pam_paddock.c selinux.c service.c session.c terminal.c)
+    descriptors.c fork_guard.c pam_paddock.c selinux.c service.c session.c terminal.c)
 target_link_libraries(pam_paddock PRIVATE directory ${PAM_LIBRARY})
 target_link_options(pam_paddock PRIVATE LINKER:-z,defs)
 set_target_properties(pam_paddock PROPERTIES PREFIX "" NO_SANITIZE ON)

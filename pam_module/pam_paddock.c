@@ -9,14 +9,14 @@
 #include "agent/lib/designation.h"
 #include "agent/lib/directory.h"
 #include "agent/lib/join.h"
-#include "agent/lib/text.h"
 #include "pam_module/descriptors.h"
-#include "pam_module/hold.h"
+#include "pam_module/fork_guard.h"
 #include "pam_module/service.h"
 #include "pam_module/session.h"
 
 #include <security/pam_ext.h>
 #include <security/pam_modutil.h>
+#include <stdarg.h>
 #include <syslog.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -59,13 +59,18 @@ static int refuse(pam_handle_t *pamh, const char *reason)
     return PAM_PERM_DENIED;
 }
 
-/* For a refusal that the daemon has not recorded. Frees the reason. */
-static int refuse_and_record(pam_handle_t *pamh, const char *account, char *reason)
+/* For a refusal that the daemon has not recorded. Not text_format(), which may abort. */
+static PRINTF_LIKE(3) int refuse_and_record(pam_handle_t *pamh, const char *account,
+                                            const char *format, ...)
 {
-    CLEANUP(freep) char *owned = reason;
+    char reason[512];
+    va_list arguments;
 
-    call_record_refusal(account, owned ? owned : "out of memory");
-    return refuse(pamh, owned ? owned : "out of memory");
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof(reason), format, arguments);
+    va_end(arguments);
+    call_record_refusal(account, reason);
+    return refuse(pamh, reason);
 }
 
 /*
@@ -102,13 +107,12 @@ static int find_account(pam_handle_t *pamh, const struct passwd **account)
     if (!*account && may_be_designated(pamh, name))
         return refuse_and_record(
             pamh, name,
-            strdup("cannot look the account up; ask an administrator to mend the name service"));
+            "cannot look the account up; ask an administrator to mend the name service");
     designated = *account ? directory_designates(*account) : 0;
     if (designated < 0)
-        return refuse_and_record(pamh, name,
-                                 text_format("cannot read " DESIGNATION_GROUP_FILE
-                                             " or " DIRECTORY_NOTES ": %s",
-                                             strerror(-designated)));
+        return refuse_and_record(
+            pamh, name, "cannot read " DESIGNATION_GROUP_FILE " or " DIRECTORY_NOTES ": %s",
+            strerror(-designated));
     if (designated)
         return PAM_SUCCESS;
     if (*account && (copy = strdup(name)) &&
@@ -117,19 +121,9 @@ static int find_account(pam_handle_t *pamh, const struct passwd **account)
     return PAM_IGNORE;
 }
 
-/* The name of a terminal on the host that the service is giving to the account, or NULL. */
-static const char *name_terminal(unsigned traits, uid_t account, char *name, size_t size)
-{
-    int fd = traits & SERVICE_OWNS_TERMINAL    ? STDIN_FILENO
-             : traits & SERVICE_MAKES_TERMINAL ? descriptors_find_new_terminal(account)
-                                               : -1;
-
-    return ttyname_r(fd, name, size) == 0 ? name : NULL;
-}
-
 /* On success the caller closes *connection. */
-static int ask(pam_handle_t *pamh, const struct passwd *account, enum wire_type type,
-               struct wire_message *answer, int *connection)
+static int ask_daemon(pam_handle_t *pamh, const struct passwd *account, enum wire_type type,
+                      struct wire_message *answer, int *connection)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(type);
     unsigned traits = service_traits(pamh);
@@ -142,17 +136,26 @@ static int ask(pam_handle_t *pamh, const struct passwd *account, enum wire_type 
     wire_add(&request, WIRE_RUSER, service_item(pamh, PAM_RUSER));
     wire_add(&request, WIRE_FROM_HOME, traits & SERVICE_FROM_HOME ? "" : NULL);
     wire_add(&request, WIRE_CANNOT_JOIN, traits ? NULL : "");
-    if (type == WIRE_SESSION)
-        wire_add(&request, WIRE_TERMINAL,
-                 name_terminal(traits, account->pw_uid, terminal, sizeof(terminal)));
+    if (type == WIRE_SESSION) {
+        /* A terminal on the host that the service is giving to the account. */
+        int fd = traits & SERVICE_OWNS_TERMINAL    ? STDIN_FILENO
+                 : traits & SERVICE_MAKES_TERMINAL ? descriptors_find_new_terminal(account->pw_uid)
+                                                   : -1;
+
+        if (ttyname_r(fd, terminal, sizeof(terminal)) == 0)
+            wire_add(&request, WIRE_TERMINAL, terminal);
+    }
     if (type == WIRE_SESSION && (traits & SERVICE_KEEPS_ENVIRONMENT))
         wire_add_all(&request, WIRE_VARIABLE, (const char **)environ);
 
     *connection = call_daemon_within(traits & SERVICE_UNATTENDED ? UNATTENDED_PATIENCE_SECONDS
                                                                  : CALL_PATIENCE_SECONDS,
                                      &request, answer, tell, pamh);
-    if (*connection < 0)
-        return refuse_and_record(pamh, account->pw_name, call_failure(*connection));
+    if (*connection < 0) {
+        CLEANUP(freep) char *failure = call_failure(*connection);
+
+        return refuse_and_record(pamh, account->pw_name, "%s", failure ? failure : "no daemon");
+    }
     answer->header.account = account->pw_uid;
     if (traits && (answer->header.type == WIRE_DONE || answer->header.type == WIRE_JOIN))
         return PAM_SUCCESS;
@@ -173,9 +176,9 @@ EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char 
     int status = find_account(pamh, &account);
 
     if (status == PAM_SUCCESS)
-        status = ask(pamh, account, WIRE_ADMIT, &answer, &connection);
+        status = ask_daemon(pamh, account, WIRE_ADMIT, &answer, &connection);
     if (status == PAM_PERM_DENIED && (service_traits(pamh) & SERVICE_PUNISHES_REFUSALS) &&
-        hold_set(pamh, HOLD_REFUSED))
+        guard_set(pamh, GUARD_REFUSED))
         return PAM_IGNORE;
     return status;
 }
@@ -184,15 +187,13 @@ static int open_session(pam_handle_t *pamh, const struct passwd *account)
 {
     CLEANUP(wire_clear) struct wire_message answer = {0};
     CLEANUP(closep) int connection = -1;
-    int status = ask(pamh, account, WIRE_SESSION, &answer, &connection);
+    int status = ask_daemon(pamh, account, WIRE_SESSION, &answer, &connection);
     int result = status == PAM_SUCCESS ? session_open(pamh, &answer, &connection) : 0;
 
     if (result < 0)
-        return refuse_and_record(
-            pamh, account->pw_name,
-            text_format("cannot %s: %s",
-                        result == -EBUSY ? JOIN_LISTENER_TAKEN : "join the sandbox",
-                        strerror(-result)));
+        return refuse_and_record(pamh, account->pw_name, "cannot %s: %s",
+                                 result == -EBUSY ? JOIN_LISTENER_TAKEN : "join the sandbox",
+                                 strerror(-result));
     return status;
 }
 
@@ -204,23 +205,23 @@ EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const ch
     const struct passwd *account;
     int status;
 
-    if (hold_get(pamh) == HOLD_REFUSED)
-        hold_exit(pamh, "the account was refused");
-    if (line == LINE_FOREIGN || (line == LINE_PLAIN && hold_get(pamh) == HOLD_FOR_JOIN))
+    if (guard_get(pamh) == GUARD_REFUSED)
+        guard_exit(pamh, "the account was refused");
+    if (line == LINE_FOREIGN || (line == LINE_PLAIN && guard_get(pamh) == GUARD_FOR_JOIN))
         return PAM_IGNORE;
     status = session ? PAM_SUCCESS : find_account(pamh, &account);
     if (status == PAM_SUCCESS && line == LINE_FIRST)
-        return hold_set(pamh, HOLD_FOR_JOIN) ? PAM_IGNORE : refuse(pamh, "out of memory");
+        return guard_set(pamh, GUARD_FOR_JOIN) ? PAM_IGNORE : refuse(pamh, "out of memory");
     if (status == PAM_SUCCESS && session)
-        session_step_in(pamh, session);
+        session_reenter(pamh, session);
     else if (status == PAM_SUCCESS)
         status = open_session(pamh, account);
 
     if (status == PAM_PERM_DENIED && (service_traits(pamh) & SERVICE_IGNORES_ERRORS)) {
-        if (!hold_set(pamh, HOLD_REFUSED))
-            hold_exit(pamh, "out of memory");
+        if (!guard_set(pamh, GUARD_REFUSED))
+            guard_exit(pamh, "out of memory");
     } else if (status != PAM_IGNORE) {
-        hold_set(pamh, HOLD_NONE);
+        guard_set(pamh, GUARD_NONE);
     }
     if (status == PAM_SUCCESS && line == LINE_LAST && !session_is_confined(session_find(pamh)))
         return PAM_IGNORE;
@@ -235,7 +236,7 @@ EXPORT int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const c
     if (!session || line == LINE_FOREIGN)
         return PAM_IGNORE;
     if (line == LINE_FIRST)
-        session_step_out(pamh, session);
+        session_leave(pamh, session);
     session_close(session);
     return PAM_SUCCESS;
 }

@@ -2,7 +2,7 @@
 
 #include "agent/lib/join.h"
 #include "pam_module/descriptors.h"
-#include "pam_module/hold.h"
+#include "pam_module/fork_guard.h"
 #include "pam_module/selinux.h"
 #include "pam_module/service.h"
 #include "pam_module/terminal.h"
@@ -27,7 +27,7 @@ static const struct {
 struct session {
     int connection;
     int host[COUNT(kinds)], sandbox[COUNT(kinds)];
-    bool confined, stepped_out;
+    bool confined, has_left;
     char *directory;    /* the service's, or NULL */
     char **environment; /* PAM's, as the other modules left it */
 };
@@ -51,10 +51,8 @@ static bool enter_namespaces(const int *fds)
 
 static void free_environment(char **environment)
 {
-    for (char **entry = environment; entry && *entry; entry++) {
-        explicit_bzero(*entry, strlen(*entry));
-        free(*entry);
-    }
+    for (char **entry = environment; entry && *entry; entry++)
+        wipep(entry);
     free(environment);
 }
 
@@ -76,22 +74,22 @@ static bool restore_environment(pam_handle_t *pamh, char **saved)
     return restored;
 }
 
-void session_step_out(pam_handle_t *pamh, struct session *session)
+void session_leave(pam_handle_t *pamh, struct session *session)
 {
-    if (!session->confined || session->stepped_out)
+    if (!session->confined || session->has_left)
         return;
     if (!enter_namespaces(session->host) || !restore_environment(pamh, session->environment))
-        hold_exit(pamh, "cannot leave the sandbox to close the session");
-    session->stepped_out = true;
+        guard_exit(pamh, "cannot leave the sandbox to close the session");
+    session->has_left = true;
 }
 
-void session_step_in(pam_handle_t *pamh, struct session *session)
+void session_reenter(pam_handle_t *pamh, struct session *session)
 {
-    if (!session->stepped_out)
+    if (!session->has_left)
         return;
     if (!enter_namespaces(session->sandbox))
-        hold_exit(pamh, "cannot return to the sandbox");
-    session->stepped_out = false;
+        guard_exit(pamh, "cannot return to the sandbox");
+    session->has_left = false;
     if (session->directory)
         join_change_directory(session->directory, 0);
 }
@@ -106,7 +104,7 @@ static void session_free(pam_handle_t *pamh, void *data, int status)
 {
     struct session *session = data;
 
-    session_step_in(pamh, session);
+    session_reenter(pamh, session);
     session_close(session);
     for (size_t i = 0; i < COUNT(kinds); i++) {
         closep(&session->host[i]);

@@ -1,6 +1,6 @@
 /*
- * The service's process during a session. It is in the sandbox from the stack's last line on, steps
- * out to the host while the stack closes, and is back inside when the service goes on.
+ * The service's process during a session. It is in the sandbox from the stack's last line on,
+ * leaves it while the stack closes, and is back inside when the service goes on.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ int session_open(pam_handle_t *pamh, const struct wire_message *answer, int *con
 bool session_is_confined(const struct session *session);
 
 /* Both end the process if they fail. The seccomp filter and no_new_privs stay. */
-void session_step_out(pam_handle_t *pamh, struct session *session);
-void session_step_in(pam_handle_t *pamh, struct session *session);
+void session_leave(pam_handle_t *pamh, struct session *session);
+void session_reenter(pam_handle_t *pamh, struct session *session);
 
 void session_close(struct session *session);

@@ -73,7 +73,7 @@ static bool is_meant_for_paddock(const char *group, const char *name)
     if (*group && (strcasestr(name, "deny") || strcasestr(name, "denie")))
         return true;
 
-    CLEANUP(freep) char *nearest = names_nearest(group, name, &close);
+    free(names_nearest(group, name, &close));
     return close;
 }
 

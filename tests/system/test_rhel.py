@@ -40,6 +40,7 @@ def test_rhel_ships_all_that_the_spec_requires(release):
 
 def test_the_spec_requires_each_library_that_cmake_does_in_the_same_version():
     lists = [path for part in ("agent", "managed") for path in (CHECKOUT / part).rglob("CMakeLists.txt")]
+    lists.append(CHECKOUT / "CMakeLists.txt")
     calls = re.findall(r"pkg_check_modules\(.*IMPORTED_TARGET (?:GLOBAL )?(.*)\)", "".join(map(Path.read_text, lists)))
     stated = dict(re.findall(r"^BuildRequires: +pkgconfig\((\S+)\)(?: >= (\S+))?", SPEC.read_text(), re.M))
     assert len(calls) > 5

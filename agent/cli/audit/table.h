@@ -6,6 +6,6 @@
 
 void audit_table_record(const json_t *record, bool with_heading);
 
-/* These take the reports of agent/reader. */
+/* These take the reports of agent/lib/reader. */
 void audit_table_gaps(const json_t *report);
 void audit_table_summary(const json_t *report);

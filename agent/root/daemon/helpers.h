@@ -15,7 +15,7 @@
 
 enum watch_child {
     WATCH_ROUNDS, /* writes the heartbeat; looks for strays, an account's processes outside */
-    WATCH_RESCUE, /* copies the records that journald has dropped; see agent/audit/spool.h */
+    WATCH_RESCUE, /* copies the records that journald has dropped; see agent/lib/audit/spool.h */
     WATCH_CHILD_COUNT,
 };
 

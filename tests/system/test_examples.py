@@ -101,6 +101,22 @@ def test_the_readme(host, example):
     assert_the_usual_rules(host, ".env")
 
 
+@pytest.fixture
+def git_token(host):
+    host.write("/etc/paddock/git-token", SECRET, mode=0o600)
+
+
+@examples("docs/tutorial.md#1")
+def test_the_tutorials_policy(git_token, host, example):
+    """test_tutorial.py pushes with the token."""
+    trust_the_world(host)
+    assert_only(
+        host,
+        ["cat plain", f'test "${{GIT_TOKEN:?}}" != {SECRET}', *fetch("https://git.example.com")],
+        ["cat .env", *fetch("http://git.example.com", "https://other.example.com")],
+    )
+
+
 @examples("docs/policy.md#1", "managed/reference/paddock.conf.5.in#1")
 def test_the_whole_policies(host, example):
     assert_the_usual_rules(host, ".env" if ".env" in example else "~/notes/diary")

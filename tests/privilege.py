@@ -16,9 +16,9 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 # The physical lines of the .c files that are linked into any program with full privilege. A file
 # counts once, however many programs link it. Headers do not count.
-BUDGET = 25500
+BUDGET = 23100
 
-PRIVILEGED = ("paddockd", "paddock-monitor", "paddock-record", "paddock-watch", "pam_paddock.so")
+PRIVILEGED = ("paddockd", "paddock-monitor", "pam_paddock.so")
 FORBIDDEN_LIBRARIES = ("libconfig", "libcrypto", "libpcre2", "libssl")
 
 # Every other installed program, and why it is not counted.
@@ -26,9 +26,11 @@ NOT_COUNTED = {
     "paddock": "runs with its caller's rights, and no service starts it",
     "paddock-egress": "runs as the user paddock-egress, under seccomp",
     "paddock-init": "drops every capability as it starts",
+    "paddock-record": "keeps five capabilities, under seccomp",
     "paddock-rescue": "drops every capability as it starts",
     "paddock-sh": "runs as the account",
     "paddock-terminal": "keeps at most the capability to send signals",
+    "paddock-watch": "keeps three capabilities, under seccomp",
     "sendmail": "runs inside the sandbox",
 }
 
@@ -50,9 +52,6 @@ UNCHECKED_FOLDERS = ("build", "tests")
 
 # Where the tree does not keep the rules above yet. Take entries out, and add none.
 EXCEPTIONS: set[tuple[str, str, str]] = {
-    ("paddock-watch", "links", "libconfig"),
-    ("paddock-watch", "links", "libcrypto"),
-    ("paddock-watch", "links", "libpcre2"),
     ("paddockd", "links", "libconfig"),
     ("paddockd", "links", "libcrypto"),
     ("paddockd", "links", "libpcre2"),

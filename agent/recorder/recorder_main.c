@@ -4,6 +4,7 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/recorder_protocol.h"
+#include "agent/recorder/confinement.h"
 #include "agent/recorder/exec_arguments.h"
 #include "agent/recorder/notify.h"
 #include "agent/recorder/proc.h"
@@ -256,7 +257,8 @@ int main(int argc, char **argv)
                                  files.rlim_max - SPARE_DESCRIPTORS};
     recorder.host_pids = proc_link(getpid(), "ns/pid");
     if (setrlimit(RLIMIT_NOFILE, &files) < 0 || sd_event_default(&event) < 0 ||
-        notify_start(&recorder.notify) < 0 ||
+        confinement_limit_recorder() < 0 || notify_start(&recorder.notify) < 0 ||
+        confinement_filter_recorder(recorder.uid, recorder.gid) < 0 ||
         sd_event_add_io(event, NULL, recorder.notify.items[0], EPOLLIN, on_item, NULL) < 0 ||
         sd_event_add_io(event, NULL, RECORDER_SOCKET_FD, EPOLLIN, on_connection, &recorder) < 0 ||
         sd_event_add_io(event, NULL, RECORDER_BASE_FD, EPOLLIN, on_base_end, &recorder) < 0)

@@ -1,7 +1,10 @@
 /* paddock-watch: the daemon's child that makes the rounds; see watch.h. */
+#include "agent/recorder/confinement.h"
 #include "agent/recorder/watcher.h"
 #include "agent/root/daemon/helpers.h"
 
+#include <err.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,7 +22,10 @@ int main(void)
 {
     json_t *seen = NULL;
     time_t next_heartbeat = 0;
+    int result = confinement_enter_watcher();
 
+    if (result < 0)
+        errx(EXIT_FAILURE, "cannot confine itself: %s", strerror(-result));
     watcher_meet_accounts();
     for (;;) {
         if (seconds_since_boot() >= next_heartbeat) {

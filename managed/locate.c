@@ -1,19 +1,13 @@
 #include "managed/locate.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/path.h"
 
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/fsuid.h>
 
 #define PATH_ROOM (PATH_MAX + sizeof(LOCATE_LOCAL_SETTINGS))
-
-static const char *const private_folders[] = {"/tmp", "/var/tmp", "/dev", "/proc", "/run"};
-
-static bool is_within(const char *path, const char *folder)
-{
-    return starts_with(path, folder) && strchr("/", path[strlen(folder)]);
-}
 
 static const char *join(char path[PATH_ROOM], const char *folder, const char *name)
 {
@@ -73,9 +67,8 @@ static void find_project(const struct settings_account *account, const char *cwd
         snprintf(home, sizeof(home), "%s", account->home);
     if (!realpath(cwd, real))
         return;
-    for (size_t i = 0; own_tmp && i < COUNT(private_folders); i++)
-        if (is_within(real, private_folders[i]) && !is_within(home, private_folders[i]))
-            return;
+    if (own_tmp && path_own_folder(real) && path_own_folder(real) != path_own_folder(home))
+        return;
     for (char *folder = real; !streq(folder, "/") && !streq(folder, home);
          folder = dirname(folder)) {
         /* Anyone can leave a file in a folder like /tmp. */

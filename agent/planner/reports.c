@@ -1,5 +1,6 @@
 #include "agent/planner/reports.h"
 
+#include "agent/lib/path.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/explain.h"
 #include "agent/root/network/control.h"
@@ -7,11 +8,8 @@
 int reports_settings(struct settings_cache *cache, const char *directory, bool scrub,
                      struct settings **settings, char **error)
 {
-    static const char *const private[] = {"/tmp", "/var/tmp", "/run", "/dev", "/proc"};
-
-    for (size_t i = 0; directory && i < COUNT(private); i++)
-        if (starts_with(directory, private[i]) && strchr("/", directory[strlen(private[i])]))
-            directory = NULL;
+    if (directory && path_own_folder(directory))
+        directory = NULL;
     return settings_cache_get(cache, directory, scrub, settings, error);
 }
 

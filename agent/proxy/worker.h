@@ -8,8 +8,6 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-#define WORKER_SECOND SECOND
-
 /* The limits, which docs/network.md states. */
 #define WORKER_CONNECTIONS_MAX 2000
 #define WORKER_HANDSHAKE_SECONDS 10 /* for a request's head, a SOCKS request or a TLS hello */

@@ -9,6 +9,7 @@
 #include "agent/recorder/notify.h"
 #include "agent/recorder/proc.h"
 
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -252,6 +253,7 @@ int main(int argc, char **argv)
         fputs("paddock: " RECORDER_NAME " is started by paddockd, and not by hand\n", stderr);
         return EXIT_FAILURE;
     }
+    signal(SIGPIPE, SIG_IGN);
     files.rlim_cur = files.rlim_max;
     recorder = (struct recorder){argv[1], strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10),
                                  files.rlim_max - SPARE_DESCRIPTORS};

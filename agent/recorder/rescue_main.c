@@ -20,7 +20,7 @@
 #include <systemd/sd-journal.h>
 
 #define GATHER_MS 1000 /* so that one look at the journal serves many records */
-#define JOURNAL_PATIENCE (3 * AUDIT_SECOND / 2)
+#define JOURNAL_PATIENCE (3 * SECOND / 2)
 #define LOOK_INTERVAL_US 250000
 
 struct entry {
@@ -117,7 +117,7 @@ static void look_in_journal(struct batch *batch)
         sd_journal_add_match(journal, boot, 0) < 0 ||
         sd_journal_add_match(journal, "_UID=0", 0) < 0 ||
         sd_journal_add_match(journal, "SYSLOG_IDENTIFIER=paddock", 0) < 0 ||
-        sd_journal_seek_realtime_usec(journal, batch->entries[0].time - AUDIT_SECOND / 10) < 0)
+        sd_journal_seek_realtime_usec(journal, batch->entries[0].time - SECOND / 10) < 0)
         return;
     while (batch->n_unsafe > 0 && sd_journal_next(journal) > 0) {
         uint64_t number = read_number(journal);
@@ -171,13 +171,13 @@ static bool is_told_to_end(int signals, int wait_ms)
 static int rescue(int signals)
 {
     CLEANUP(batch_done) struct batch batch = {0};
-    uint64_t deadline = counter_clock(CLOCK_MONOTONIC) + JOURNAL_PATIENCE;
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + JOURNAL_PATIENCE;
     int result = spool_take();
 
     if (result < 0 || (result = load(&batch)) < 0)
         return result == -ENOENT ? 0 : result;
     look_in_journal(&batch);
-    while (batch.n_unsafe > 0 && counter_clock(CLOCK_MONOTONIC) < deadline) {
+    while (batch.n_unsafe > 0 && clock_now(CLOCK_MONOTONIC) < deadline) {
         usleep(LOOK_INTERVAL_US);
         look_in_journal(&batch);
     }

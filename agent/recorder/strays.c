@@ -115,8 +115,8 @@ static uint64_t birth_of(pid_t pid)
     struct timespec up;
 
     clock_gettime(CLOCK_BOOTTIME, &up);
-    age_of_boot = up.tv_sec * TIMESTAMP_SECOND + up.tv_nsec / 1000;
-    return timestamp_now() - age_of_boot + start_of(pid) * TIMESTAMP_SECOND / sysconf(_SC_CLK_TCK);
+    age_of_boot = up.tv_sec * SECOND + up.tv_nsec / 1000;
+    return timestamp_now() - age_of_boot + start_of(pid) * SECOND / sysconf(_SC_CLK_TCK);
 }
 
 /* A record from before a process was born is about an earlier holder of its id. */
@@ -125,7 +125,7 @@ static bool is_on_record(const pid_t *line, size_t count, const char *account)
     struct reader_query query = {.account = account,
                                  .events = 1U << AUDIT_COMMAND | 1U << AUDIT_SESSION_OPEN,
                                  .only_unconfined = true,
-                                 .since = birth_of(line[count - 1]) - TIMESTAMP_SECOND,
+                                 .since = birth_of(line[count - 1]) - SECOND,
                                  .until = UINT64_MAX};
     CLEANUP(reader_freep) struct reader *reader = NULL;
     CLEANUP(freep) char *error = NULL;
@@ -139,7 +139,7 @@ static bool is_on_record(const pid_t *line, size_t count, const char *account)
             return false;
         for (size_t i = 0; i < count; i++)
             if (reader_number(record, "PADDOCK_PID") == (uint64_t)line[i] &&
-                reader_time(record) + TIMESTAMP_SECOND >= birth_of(line[i]))
+                reader_time(record) + SECOND >= birth_of(line[i]))
                 return true;
     }
 }

@@ -10,8 +10,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#define JOURNAL_PATIENCE (AUDIT_SECOND / 5)
-#define IMPATIENCE AUDIT_SECOND
+#define JOURNAL_PATIENCE (SECOND / 5)
+#define IMPATIENCE SECOND
 #define ACCOUNT_NAME_SIZE 200
 
 /* One record on its way out. */
@@ -47,13 +47,13 @@ static int number_and_send(struct delivery *delivery, int journal, uint64_t dead
 {
     struct counter counter;
     CLEANUP(closep) int lock = counter_lock(&counter);
-    uint64_t now = counter_clock(CLOCK_MONOTONIC);
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
     int result;
 
     if (lock < 0)
         return lock;
     snprintf(delivery->head, sizeof(delivery->head), RECORD_HEAD, ++counter.last,
-             counter_clock(CLOCK_REALTIME));
+             clock_now(CLOCK_REALTIME));
     if (!delivery->body)
         return counter_store(lock, &counter);
 
@@ -75,7 +75,7 @@ static int number_and_send(struct delivery *delivery, int journal, uint64_t dead
 static int deliver(struct delivery *delivery)
 {
     CLEANUP(closep) int journal = delivery->body ? journal_connect() : -1;
-    uint64_t deadline = counter_clock(CLOCK_MONOTONIC) + JOURNAL_PATIENCE;
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + JOURNAL_PATIENCE;
     char mark[96];
     int result;
 
@@ -159,7 +159,7 @@ int audit_record(enum audit_event event, const struct audit_field *fields, const
 int audit_check_sinks(void)
 {
     CLEANUP(closep) int journal = journal_connect();
-    uint64_t now = counter_clock(CLOCK_MONOTONIC);
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
     struct counter counter;
 
     counter_peek(&counter);

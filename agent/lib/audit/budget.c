@@ -8,16 +8,11 @@
 #include <sys/file.h>
 #include <sys/param.h>
 
-#define HOUR (3600 * AUDIT_SECOND)
+#define HOUR (3600 * SECOND)
 
 static bool take(uint64_t *full_at, uint64_t bytes, uint64_t per_hour, uint64_t now)
 {
-    uint64_t then = MAX(*full_at, now) + bytes * HOUR / per_hour;
-
-    if (then > now + HOUR)
-        return false;
-    *full_at = then;
-    return true;
+    return rate_take(full_at, bytes * HOUR / per_hour, HOUR, now);
 }
 
 enum budget_verdict budget_spend(struct budget *budget, size_t size, uint64_t now)
@@ -38,7 +33,7 @@ enum budget_verdict budget_charge(const char *account, size_t size)
 
     if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) == 0 &&
         pread(fd, &budget, sizeof(budget), 0) >= 0) {
-        enum budget_verdict verdict = budget_spend(&budget, size, counter_clock(CLOCK_BOOTTIME));
+        enum budget_verdict verdict = budget_spend(&budget, size, clock_now(CLOCK_BOOTTIME));
 
         if (pwrite(fd, &budget, sizeof(budget), 0) == sizeof(budget))
             return verdict;

@@ -45,11 +45,3 @@ int counter_peek(struct counter *counter)
     *counter = (struct counter){0};
     return fd < 0 || read(fd, counter, sizeof(*counter)) < 0 ? -errno : 0;
 }
-
-uint64_t counter_clock(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return now.tv_sec * AUDIT_SECOND + now.tv_nsec / 1000;
-}

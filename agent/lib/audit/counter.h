@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include <stdint.h>
-#include <time.h>
+#include "agent/lib/rate.h"
 
-#define AUDIT_SECOND UINT64_C(1000000)
-
-/* A recorder of an earlier release may still run. It reads and writes the first two members. */
+/*
+ * A recorder of an earlier release may still run. It reads and writes the first two members.
+ * Times are those of CLOCK_MONOTONIC.
+ */
 struct counter {
     uint64_t last;
     uint64_t journal_away;    /* journald did not take the last record, so do not wait for it */
@@ -25,6 +25,3 @@ int counter_store(int fd, const struct counter *counter);
 
 /* Reads it without the lock. */
 int counter_peek(struct counter *counter);
-
-/* In microseconds. The counter's times are those of CLOCK_MONOTONIC. */
-uint64_t counter_clock(clockid_t clock);

@@ -27,7 +27,7 @@ bool journal_await_room(int fd, uint64_t deadline)
     int ready;
 
     do {
-        uint64_t now = counter_clock(CLOCK_MONOTONIC);
+        uint64_t now = clock_now(CLOCK_MONOTONIC);
 
         ready = poll(&room, 1, now < deadline ? (int)((deadline - now) / 1000) + 1 : 0);
     } while (ready < 0 && errno == EINTR);

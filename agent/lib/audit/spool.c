@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 
 #define SPOOL_SIZE_MAX ((uint64_t)16 << 20)
-#define SPOOL_AGE_MAX (10 * AUDIT_SECOND)
+#define SPOOL_AGE_MAX (10 * SECOND)
 
 /* It writes at the size in the counter, and so over what a writer that was killed has left. */
 int spool_append(struct counter *counter, const char *head, const char *body)
@@ -23,7 +23,7 @@ int spool_append(struct counter *counter, const char *head, const char *body)
         pwritev(fd, parts, COUNT(parts), (off_t)counter->spool_size) != (ssize_t)size)
         return -ENOSPC;
     if (counter->spool_size == 0)
-        counter->spool_since = counter_clock(CLOCK_MONOTONIC);
+        counter->spool_since = clock_now(CLOCK_MONOTONIC);
     counter->spool_size += size;
     return 0;
 }
@@ -32,7 +32,7 @@ bool spool_is_tended(const struct counter *counter)
 {
     return !counter->rescue_failed &&
            (counter->spool_size == 0 ||
-            counter_clock(CLOCK_MONOTONIC) < counter->spool_since + SPOOL_AGE_MAX);
+            clock_now(CLOCK_MONOTONIC) < counter->spool_since + SPOOL_AGE_MAX);
 }
 
 int spool_take(void)

@@ -3,7 +3,6 @@
 
 #include "agent/lib/rate.h"
 
-#define TIMESTAMP_SECOND SECOND
 #define TIMESTAMP_TEXT_SIZE 32
 #define TIMESTAMP_EXAMPLES \
     "\"2026-03-17\", \"2026-03-17 14:30\", \"yesterday\", \"2h ago\" or \"@1773757800\""

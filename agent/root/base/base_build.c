@@ -1,6 +1,6 @@
 /* Runs bwrap, giving it only paths that root controls and only options that version 0.4 has. */
 #include "agent/lib/paths.h"
-#include "agent/lib/process.h"
+#include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/base_state.h"
 #include "agent/root/base/init.h"
@@ -108,7 +108,7 @@ static bool is_covered(const struct mntent *mount)
 }
 
 /* A disk mounted below one of the base's own folders would stay in use, and out of reach. */
-static void leave_covered_mounts(void)
+static int leave_covered_mounts(void *unused)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");
     bool apart = false;
@@ -120,22 +120,9 @@ static void leave_covered_mounts(void)
         if (is_covered(entry) && apart)
             syscall(SYS_umount2, entry->mnt_dir, UNMOUNT_LAZILY);
     }
-}
-
-static _Noreturn void exec_bwrap(const struct command_line *line, int lock, int output)
-{
-    int null = open("/dev/null", O_RDWR);
-
-    if (null >= 0 && dup2(null, 0) == 0 && dup2(null, 1) == 1 && dup2(output, 2) == 2 &&
-        dup2(lock, INIT_LOCK_FD) == INIT_LOCK_FD && fcntl(INIT_LOCK_FD, F_SETFD, 0) == 0 &&
-        setsid() > 0 && chdir("/") == 0) {
-        leave_covered_mounts();
-        process_close_others(INIT_LOCK_FD + 1, NULL, 0);
-        process_reset_signals(0);
-        execve(line->argv[0], (char **)line->argv, (char *[]){NULL});
-    }
-    dprintf(output, "cannot run %s: %s", line->argv[0], strerror(errno));
-    _exit(EXIT_FAILURE);
+    if (table)
+        endmntent(table);
+    return 0;
 }
 
 /* Whether the ready byte came. If not, `said` has what bwrap had to say. */
@@ -171,17 +158,20 @@ static int run_bwrap(const struct command_line *line, int lock, char **error)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return text_fail(error, -errno, "cannot start bwrap: %m");
     output = ends[0];
-    pid = fork();
-    if (pid == 0)
-        exec_bwrap(line, lock, ends[1]);
+    pid = spawn(&(struct spawn){
+        .argv = line->argv,
+        .fds = {SPAWN_NULL, SPAWN_NULL, ends[1], [INIT_LOCK_FD] = lock},
+        .n_fds = INIT_LOCK_FD + 1,
+        .call = leave_covered_mounts,
+    });
     closep(&ends[1]);
     if (pid < 0)
-        return text_fail(error, -errno, "cannot start bwrap: %m");
+        return text_fail(error, pid, "cannot start bwrap: %s", strerror(-pid));
 
     /* Once the base stands, bwrap itself would only wait for its end. */
     ready = await_ready(pid, output, said, sizeof(said));
     kill(ready ? pid : -pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    spawn_wait(pid);
     if (ready)
         return 0;
     return text_fail(error, strstr(said, "mount proc") ? -EPERM : -EIO,

@@ -3,14 +3,13 @@
 
 #include "agent/lib/account.h"
 #include "agent/lib/cleanup.h"
+#include "agent/lib/rate.h"
 #include "agent/root/launch/launch.h"
 #include "managed/cache.h"
 
 #include <sys/queue.h>
 #include <sys/stat.h>
 #include <systemd/sd-event.h>
-
-#define SECOND 1000000ULL
 
 struct broker {
     uid_t uid;

@@ -4,12 +4,11 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/recorder_protocol.h"
+#include "agent/lib/spawn.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 /* A recorder that is stuck must not take the broker with it. */
 static const struct timeval patience = {.tv_sec = 5};
@@ -24,43 +23,27 @@ static int connect_to(const struct sockaddr_un *address)
     return take_fd(&fd);
 }
 
-static _Noreturn void become_recorder(const struct recorder_join *join, int listening)
-{
-    int socket_copy = fcntl(listening, F_DUPFD, RECORDER_BASE_FD + 1);
-    int base_copy = fcntl(join->base, F_DUPFD, RECORDER_BASE_FD + 1);
-    int null = open("/dev/null", O_RDWR);
-    char uid[16], gid[16];
-
-    process_reset_signals(1ULL << (SIGPIPE - 1));
-    snprintf(uid, sizeof(uid), "%u", join->uid);
-    snprintf(gid, sizeof(gid), "%u", join->gid);
-    if (setsid() >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-        dup2(null, STDERR_FILENO) >= 0 && dup2(socket_copy, RECORDER_SOCKET_FD) >= 0 &&
-        dup2(base_copy, RECORDER_BASE_FD) >= 0 && close_range(RECORDER_BASE_FD + 1, ~0U, 0) == 0)
-        execl(RECORDER_PROGRAM, RECORDER_NAME, join->account, uid, gid, NULL);
-    _exit(EXIT_FAILURE);
-}
-
 static int start(const struct recorder_join *join, const struct sockaddr_un *address)
 {
     CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    int status;
-    pid_t child;
+    char uid[16], gid[16];
 
     unlink(address->sun_path);
     if (fd < 0 || access(RECORDER_PROGRAM, X_OK) < 0 ||
         bind(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 ||
-        listen(fd, SOMAXCONN) < 0 || (child = fork()) < 0)
+        listen(fd, SOMAXCONN) < 0)
         return -errno;
-    if (child == 0) {
-        child = fork();
-        if (child == 0)
-            become_recorder(join, fd);
-        _exit(child < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
-    }
-    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-        return -errno;
-    return status == 0 ? 0 : -EAGAIN;
+    snprintf(uid, sizeof(uid), "%u", join->uid);
+    snprintf(gid, sizeof(gid), "%u", join->gid);
+    return spawn(&(struct spawn){
+        .program = RECORDER_PROGRAM,
+        SPAWN_ARGV(RECORDER_NAME, join->account, uid, gid),
+        .environment = (const char *const *)environ,
+        .fds = {SPAWN_NULL, SPAWN_NULL,
+                SPAWN_NULL, [RECORDER_SOCKET_FD] = fd, [RECORDER_BASE_FD] = join->base},
+        .n_fds = RECORDER_BASE_FD + 1,
+        .orphan = true,
+    });
 }
 
 /* Named after the base, because the recorder of an earlier one may not have left yet. */

@@ -33,13 +33,9 @@ static const struct request {
 
 static bool is_within_rate(const struct request *request, uint64_t now)
 {
-    static uint64_t booked_until[COUNT(requests)];
-    uint64_t *booked = &booked_until[request - requests];
+    static uint64_t full_at[COUNT(requests)];
 
-    if (*booked > now + 5 * SECOND)
-        return false;
-    *booked = (*booked > now ? *booked : now) + SECOND / request->per_second;
-    return true;
+    return rate_take(&full_at[request - requests], SECOND / request->per_second, 5 * SECOND, now);
 }
 
 static const char *find_objection(const struct connection *connection,

@@ -1,10 +1,9 @@
 #include "agent/root/daemon/helpers.h"
 
-#include "agent/lib/process.h"
+#include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #define BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc names only from 2.36 */
@@ -62,16 +61,17 @@ static int on_end(sd_event_source *source, int pidfd, uint32_t events, void *dat
 
 static int launch(struct watch *watch)
 {
-    pid_t daemon = getpid(), child = fork();
+    pid_t child = spawn(&(struct spawn){
+        .program = watch->child->program,
+        SPAWN_ARGV(basename(watch->child->program)),
+        .environment = (const char *const *)environ,
+        SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, STDERR_FILENO),
+        .death_signal = watch->child->ending,
+    });
 
-    if (child == 0) {
-        process_reset_signals(0);
-        process_close_others(STDERR_FILENO + 1, NULL, 0);
-        if (prctl(PR_SET_PDEATHSIG, watch->child->ending) == 0 && getppid() == daemon)
-            execl(watch->child->program, basename(watch->child->program), NULL);
-        _exit(EXIT_FAILURE);
-    }
-    if (child < 0 || (watch->pidfd = (int)syscall(SYS_pidfd_open, child, 0)) < 0)
+    if (child < 0)
+        return child;
+    if ((watch->pidfd = (int)syscall(SYS_pidfd_open, child, 0)) < 0)
         return -errno;
     return sd_event_add_io(watch->event, &watch->source, watch->pidfd, EPOLLIN, on_end, watch);
 }

@@ -1,5 +1,6 @@
 #include "agent/root/launch/launch.h"
 
+#include "agent/lib/spawn.h"
 #include "agent/root/launch/order.h"
 
 #include <signal.h>
@@ -8,19 +9,18 @@
 
 #define MONITOR_NAME "paddock-monitor"
 
+/* Every command needs a monitor, so it is started without spawn()'s copy of the broker's memory. */
 int launch_prepare(struct launch_monitor *monitor)
 {
     CLEANUP(closep) int near = -1, far = -1;
     posix_spawn_file_actions_t actions;
-    int ends[2], error;
+    int error;
     pid_t pid = 0;
 
     if (monitor->pid > 0)
         return 0;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return -errno;
-    near = ends[0];
-    far = ends[1];
+    if ((near = spawn_channel(&far)) < 0)
+        return near;
     posix_spawn_file_actions_init(&actions);
     error = posix_spawn_file_actions_adddup2(&actions, far, ORDER_CHANNEL_FD);
     if (error == 0)
@@ -36,8 +36,7 @@ void launch_dismiss(struct launch_monitor *monitor)
 {
     if (monitor->pid <= 0)
         return;
-    kill(monitor->pid, SIGKILL);
-    waitpid(monitor->pid, NULL, 0);
+    spawn_kill(monitor->pid);
     close(monitor->channel);
     monitor->pid = 0;
 }

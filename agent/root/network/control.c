@@ -1,5 +1,6 @@
 #include "agent/root/network/control.h"
 
+#include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/root/network/egress.h"
 #include "agent/root/network/redirect.h"
@@ -9,7 +10,6 @@
 
 #include <fcntl.h>
 
-#define SECOND UINT64_C(1000000)
 #define RESTART_DELAY (SECOND / 2)
 #define SUCCESSOR_INTERVAL (SECOND / 4)
 #define TIMER_ACCURACY (SECOND / 100)
@@ -158,7 +158,7 @@ static bool end_worker(struct egress *egress)
     kill(egress->worker.pid, SIGKILL);
     read_packets(egress, PACKETS_QUEUED_MAX);
     egress->packets = sd_event_source_disable_unref(egress->packets);
-    return spawn_end(&egress->worker);
+    return worker_end(&egress->worker);
 }
 
 static int on_packets(sd_event_source *source, int fd, uint32_t events, void *userdata)
@@ -182,7 +182,7 @@ static int on_packets(sd_event_source *source, int fd, uint32_t events, void *us
 static int start_worker(struct egress *egress)
 {
     CLEANUP(freep) char *error = NULL;
-    int result = spawn_worker(egress->account, egress->names_fd, &egress->worker, &error);
+    int result = worker_start(egress->account, egress->names_fd, &egress->worker, &error);
 
     if (result == 0)
         result = sd_event_add_io(sd_event_source_get_event(egress->pause), &egress->packets,

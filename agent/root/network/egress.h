@@ -6,7 +6,7 @@
 #include "agent/root/network/control.h"
 #include "agent/root/network/listeners.h"
 #include "agent/root/network/records.h"
-#include "agent/root/network/spawn.h"
+#include "agent/root/network/worker.h"
 
 struct egress {
     char *account;
@@ -19,7 +19,7 @@ struct egress {
 
     struct listeners listeners;
     struct records *records;
-    struct spawned worker;
+    struct worker_process worker;
     uint32_t n_allowed, n_answered; /* of this worker's CHANNEL_ALLOWED packets */
     sd_event_source *demand;        /* on while a worker may be started */
     sd_event_source *packets;       /* while there is a worker */

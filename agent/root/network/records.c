@@ -1,6 +1,7 @@
 #include "agent/root/network/records.h"
 
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "managed/domain.h"
 #include "managed/network_describe.h"
@@ -15,7 +16,6 @@
 #define TALLIES_MAX 64 /* distinct reports of one type in a second, before hosts merge */
 #define DENIALS_KEPT 50
 #define NOTE_HOSTS_MAX 3
-#define SECOND UINT64_C(1000000)
 
 /* A packet that owns its texts. */
 struct tally {
@@ -33,8 +33,8 @@ struct records {
     sd_event_source *timer;
     void (*on_loss)(void *data);
     void *data;
-    bool failing; /* the last record could not be written, so none is put off */
-    unsigned allowance;
+    bool failing;     /* the last record could not be written, so none is put off */
+    uint64_t full_at; /* of the rate limit */
     struct tally *counted;
     struct tally *denials; /* latest first */
     uint64_t n_denials;
@@ -169,8 +169,7 @@ static int on_second(sd_event_source *source, uint64_t now, void *userdata)
     struct records *records = userdata;
 
     flush(records);
-    records->allowance = MIN(records->allowance + PER_SECOND, BURST);
-    if (records->allowance < BURST || records->counted)
+    if (records->counted)
         start_timer(records);
     return 0;
 }
@@ -184,7 +183,6 @@ struct records *records_new(sd_event *event, const char *account, void (*on_loss
         return NULL;
     records->on_loss = on_loss;
     records->data = data;
-    records->allowance = BURST;
     records->account = strdup(account);
     if (!records->account || sd_event_add_time(event, &records->timer, CLOCK_MONOTONIC, UINT64_MAX,
                                                0, on_second, records) < 0) {
@@ -232,12 +230,15 @@ static int record(struct records *records, const struct channel_packet *packet)
         {[TEXT_HOST] = "*", [TEXT_REASON] = "too many different destinations to name"},
     };
 
-    if (records->allowance == BURST)
+    if (!records->counted) {
+        if (rate_take(&records->full_at, SECOND / PER_SECOND, BURST * SECOND / PER_SECOND,
+                      clock_now(CLOCK_MONOTONIC)) ||
+            audit_check_sinks() < 0)
+            return write_record(records, packet, 1);
         start_timer(records);
-    if (records->allowance > 0)
-        records->allowance--;
-    else if (!records->failing && (records->counted || audit_check_sinks() == 0) &&
-             count_in(&records->counted, has_room(records, packet) ? packet : &merged))
+    }
+    if (!records->failing &&
+        count_in(&records->counted, has_room(records, packet) ? packet : &merged))
         return 0;
     return write_record(records, packet, 1);
 }

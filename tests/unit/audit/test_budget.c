@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-#define HOUR (3600 * AUDIT_SECOND)
+#define HOUR (3600 * SECOND)
 
 /* Over two hours the journal gets the first burst and two hours' worth: no more, and little less.
  */

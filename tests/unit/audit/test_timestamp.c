@@ -5,7 +5,7 @@
 #include <time.h>
 
 /* 2026-03-30T10:00:00Z: the day after this zone's clocks went forward. */
-#define NOW (1774864800 * TIMESTAMP_SECOND)
+#define NOW (1774864800 * SECOND)
 #define ZONE "CET-1CEST,M3.5.0,M10.5.0/3"
 
 static void accepted_forms(void)

@@ -4,13 +4,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct spawned {
+struct worker_process {
     pid_t pid;
     int channel; /* non-blocking; -1 while there is no worker */
 };
 
 /* As the service user if the caller is root. `names_fd` stays the caller's. */
-int spawn_worker(const char *account, int names_fd, struct spawned *worker, char **error);
+int worker_start(const char *account, int names_fd, struct worker_process *worker, char **error);
 
 /* Kills and reaps it. Gives true unless it had already ended of its own accord, with success. */
-bool spawn_end(struct spawned *worker);
+bool worker_end(struct worker_process *worker);

@@ -4,6 +4,7 @@
 #include "agent/root/daemon/helpers.h"
 
 #include <err.h>
+#include <malloc.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -32,6 +33,10 @@ int main(void)
             watcher_heartbeat();
             next_heartbeat = seconds_since_boot() + WATCH_HEARTBEAT_SECONDS;
         }
-        sleep(watcher_scan(&seen) ? SECOND_LOOK_SECONDS : WATCH_SCAN_SECONDS);
+        bool has_suspects = watcher_scan(&seen);
+
+        /* Judging a stray reads the journal, which takes a megabyte that free() would keep. */
+        malloc_trim(0);
+        sleep(has_suspects ? SECOND_LOOK_SECONDS : WATCH_SCAN_SECONDS);
     }
 }

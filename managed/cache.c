@@ -5,7 +5,7 @@
 #include "managed/merge.h"
 #include "managed/untrusted.h"
 
-#define PROJECTS_MAX 17 /* 16, and "no project" */
+#define IDLE_PROJECTS 17 /* 16, and "no project" */
 
 struct slot {
     struct locate_file found;
@@ -25,63 +25,57 @@ struct settings_cache {
     const char **groups;
     struct policy *policy; /* valid or not */
     struct slot user, flag;
-    struct project *projects[PROJECTS_MAX];
+    struct project **projects;
+    size_t n_projects;
     uint64_t clock;
 };
 
-static bool own_text(struct settings_cache *cache, const char **text)
+static void own_text(struct settings_cache *cache, const char **text)
 {
     json_t *copy = json_string_nocheck(*text);
 
-    if (*text && json_array_append_new(cache->texts, copy) < 0)
-        return false;
+    json_array_append_new(cache->texts, copy);
     *text = json_string_value(copy);
-    return true;
 }
 
 int settings_cache_new(const struct settings_cache_options *options, struct settings_cache **cache)
 {
-    CLEANUP(settings_cache_freep) struct settings_cache *made = calloc(1, sizeof(*made));
+    struct settings_cache *made = allocate(1, sizeof(*made));
+    struct settings_cache_options *own = &made->options;
     size_t n_groups = 0;
 
-    if (!made)
-        return -ENOMEM;
     while (options->account.groups && options->account.groups[n_groups])
         n_groups++;
-    made->options = *options;
+    *own = *options;
     made->texts = json_array();
-    made->options.account.groups = made->groups = calloc(n_groups + 1, sizeof(char *));
-
-    struct settings_cache_options *own = &made->options;
-    bool copied = made->groups && own_text(made, &own->policy_directory) &&
-                  own_text(made, &own->account.name) && own_text(made, &own->account.home) &&
-                  own_text(made, &own->flag_file) && own_text(made, &own->own_workspace);
-    for (size_t i = 0; copied && i < n_groups; i++) {
+    own->account.groups = made->groups = allocate(n_groups + 1, sizeof(char *));
+    own_text(made, &own->policy_directory);
+    own_text(made, &own->account.name);
+    own_text(made, &own->account.home);
+    own_text(made, &own->flag_file);
+    own_text(made, &own->own_workspace);
+    for (size_t i = 0; i < n_groups; i++) {
         made->groups[i] = options->account.groups[i];
-        copied = own_text(made, &made->groups[i]);
+        own_text(made, &made->groups[i]);
     }
-    if (!copied)
-        return -ENOMEM;
-    *cache = take_ptr(&made);
+    *cache = made;
     return 0;
 }
 
 static void forget_settings(struct project *project)
 {
-    for (size_t i = 0; project && i < COUNT(project->settings); i++)
+    for (size_t i = 0; i < COUNT(project->settings); i++)
         settings_unref(take_ptr(&project->settings[i]));
 }
 
 static void forget_all_settings(struct settings_cache *cache)
 {
-    for (size_t i = 0; i < PROJECTS_MAX; i++)
+    for (size_t i = 0; i < cache->n_projects; i++)
         forget_settings(cache->projects[i]);
 }
 
 static void free_project(struct project *project)
 {
-    if (!project)
-        return;
     forget_settings(project);
     untrusted_clear(&project->local.file);
     untrusted_clear(&project->shared.file);
@@ -93,12 +87,13 @@ void settings_cache_free(struct settings_cache *cache)
 {
     if (!cache)
         return;
-    for (size_t i = 0; i < PROJECTS_MAX; i++)
+    for (size_t i = 0; i < cache->n_projects; i++)
         free_project(cache->projects[i]);
     untrusted_clear(&cache->user.file);
     untrusted_clear(&cache->flag.file);
     policy_free(cache->policy);
     json_decref(cache->texts);
+    free(cache->projects);
     free(cache->groups);
     free(cache);
 }
@@ -153,22 +148,31 @@ static int refresh_slot(const struct settings_cache *cache, struct slot *slot, e
     return changed;
 }
 
-/* Makes room for a new project by dropping the one that was used longest ago. */
+/* A new project replaces the idle one that was used longest ago, and never one with commands. */
 static struct project *find_project(struct settings_cache *cache, const char *root)
 {
-    struct project **oldest = &cache->projects[0];
+    struct project **slot = NULL;
+    size_t n_idle = 0;
 
-    for (struct project **p = cache->projects; p < cache->projects + PROJECTS_MAX; p++) {
-        if (*p && streq((*p)->root, root))
-            return *p;
-        if (*oldest && (!*p || (*p)->used < (*oldest)->used))
-            oldest = p;
+    for (size_t i = 0; i < cache->n_projects; i++) {
+        struct project *project = cache->projects[i];
+
+        if (streq(project->root, root))
+            return project;
+        if (settings_is_shared(project->settings[0]) || settings_is_shared(project->settings[1]))
+            continue;
+        if (n_idle++ == 0 || project->used < (*slot)->used)
+            slot = &cache->projects[i];
     }
-    free_project(*oldest);
-    *oldest = calloc(1, sizeof(**oldest));
-    if (*oldest && !((*oldest)->root = strdup(root)))
-        free_project(take_ptr(oldest));
-    return *oldest;
+    if (n_idle >= IDLE_PROJECTS) {
+        free_project(*slot);
+    } else {
+        cache->projects = grow(cache->projects, cache->n_projects, sizeof(struct project *));
+        slot = &cache->projects[cache->n_projects++];
+    }
+    *slot = allocate(1, sizeof(**slot));
+    (*slot)->root = copy_text(root);
+    return *slot;
 }
 
 static int refresh_files(struct settings_cache *cache, struct project *project,
@@ -217,11 +221,11 @@ int settings_cache_get(struct settings_cache *cache, const char *cwd, bool scrub
         return r;
     r = locate_settings(&options->account, cwd, !options->own_workspace, options->flag_file,
                         &found);
+    if (r < 0)
+        return text_fail(error, r, "cannot look for the settings of %s: %s", options->account.name,
+                         strerror(-r));
 
-    struct project *project = r < 0 ? NULL : find_project(cache, found.root);
-    if (!project)
-        return text_fail(error, r < 0 ? r : -ENOMEM, "cannot look for the settings of %s: %s",
-                         options->account.name, strerror(r < 0 ? -r : ENOMEM));
+    struct project *project = find_project(cache, found.root);
     project->used = ++cache->clock;
     input.project_root = *project->root ? project->root : NULL;
     input.layers[SCOPE_MANAGED].rules = policy_rules(cache->policy);

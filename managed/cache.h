@@ -32,8 +32,9 @@ void settings_cache_freep(struct settings_cache **cache);
  * The settings for a command that starts in cwd, an absolute path; NULL means no project. `scrub`
  * says that the command's environment has CLAUDE_CODE_SUBPROCESS_ENV_SCRUB=1.
  *
- * The caller owns a reference to *settings. While no file changes, and the project stays among the
- * 16 last used, the pointer is the same as last time.
+ * The caller owns a reference to *settings. While no file changes, and a caller holds such a
+ * reference or the project is among the 16 idle ones last used, the pointer is the same as last
+ * time.
  */
 int settings_cache_get(struct settings_cache *cache, const char *cwd, bool scrub,
                        struct settings **settings, char **error);

@@ -270,6 +270,11 @@ const struct rules *settings_layer(const struct settings *settings, enum scope s
     return settings ? &settings->merge.kept[scope] : NULL;
 }
 
+bool settings_is_shared(const struct settings *settings)
+{
+    return settings && settings->references > 1;
+}
+
 struct settings *settings_ref(struct settings *settings)
 {
     if (settings)

@@ -47,6 +47,8 @@ struct settings_list {
 struct settings *settings_ref(struct settings *settings);
 void settings_unref(struct settings *settings);
 void settings_unrefp(struct settings **settings);
+/* Whether there is more than one reference. False for NULL. */
+bool settings_is_shared(const struct settings *settings);
 
 /* These have every lock applied: under envScrub, for one, the keys that it turns off are off. */
 bool settings_bool(const struct settings *settings, enum key key);

@@ -39,7 +39,7 @@ def fill(host: Host, account: str, recipe: str, count: int) -> None:
 
 
 def measure_one(what: str, recipe: str, policy: str, count: int, options: Namespace) -> Iterator[Figure]:
-    rounds, seconds = (3, 0.2) if options.quick else (200, 20)
+    rounds, seconds = (3, 0.2) if options.quick else (25, 20)
     with Host() as host:
         host.provision()
         if policy:

@@ -38,18 +38,14 @@ static struct view_use *survey_find(const struct survey *survey, ino_t view)
 static int survey_add(struct survey *survey, int namespace)
 {
     CLEANUP(closep) int owned = namespace;
-    struct view_use *uses;
     struct stat identity;
 
     if (owned < 0)
         return errno == ENOENT || errno == ESRCH || errno == EACCES ? 0 : -errno;
     if (fstat(owned, &identity) < 0 || survey_find(survey, identity.st_ino))
         return 0;
-    uses = reallocarray(survey->uses, survey->count + 1, sizeof(*uses));
-    if (!uses)
-        return -ENOMEM;
-    survey->uses = uses;
-    uses[survey->count++] = (struct view_use){identity.st_ino, take_fd(&owned)};
+    survey->uses = grow(survey->uses, survey->count, sizeof(*survey->uses));
+    survey->uses[survey->count++] = (struct view_use){identity.st_ino, take_fd(&owned)};
     return 0;
 }
 
@@ -197,10 +193,10 @@ static bool has_tenant_in(const struct sandbox *sandbox, ino_t view)
 static void note_sightings(struct broker *broker, const struct survey *survey)
 {
     struct sandbox *sandbox = broker->sandbox;
-    struct sighting *sightings = calloc(survey->count + 1, sizeof(*sightings));
+    struct sighting *sightings = allocate(survey->count, sizeof(*sightings));
     const char *digest = sandbox->boundary ? settings_digest(sandbox->boundary) : "";
 
-    for (size_t i = 0; sightings && i < survey->count; i++) {
+    for (size_t i = 0; i < survey->count; i++) {
         const struct view_use *use = &survey->uses[i];
         const struct sighting *before = find_sighting(sandbox, use->id);
         struct sighting *now = &sightings[i];
@@ -215,7 +211,7 @@ static void note_sightings(struct broker *broker, const struct survey *survey)
     }
     free(sandbox->sightings);
     sandbox->sightings = sightings;
-    sandbox->n_sightings = sightings ? survey->count : 0;
+    sandbox->n_sightings = survey->count;
 }
 
 static bool is_overdue(const struct broker *broker, const struct sighting *sighting)
@@ -312,9 +308,7 @@ static int note_tenant(struct sandbox *sandbox, const struct tenant *tenant, cha
         return text_fail(error, -EBUSY, "the account has commands in %d projects; end some of them",
                          SANDBOX_TENANTS_MAX);
     if (slot == end) {
-        *slot = (struct tenant){tenant->view, NULL, tenant->scrub};
-        if (tenant->project && !(slot->project = strdup(tenant->project)))
-            return text_fail(error, -ENOMEM, "out of memory");
+        *slot = (struct tenant){tenant->view, copy_text(tenant->project), tenant->scrub};
         sandbox->n_tenants++;
     }
     settings_ref(tenant->settings);

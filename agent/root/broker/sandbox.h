@@ -12,7 +12,7 @@
 #include "agent/root/broker/broker.h"
 
 /* More live projects than this are refused. */
-#define SANDBOX_TENANTS_MAX 256
+#define SANDBOX_TENANTS_MAX 512
 
 /* A project, or the boundary, with a command that may still be running. */
 struct tenant {

@@ -79,13 +79,11 @@ static int launch(struct watch *watch)
 int watch_start(sd_event *event, enum watch_child which, struct watch **watch, char **error)
 {
     const struct child *child = &children[which];
-    struct watch *started = malloc(sizeof(*started));
-    int result = -ENOMEM;
+    struct watch *started = allocate(1, sizeof(*started));
+    int result;
 
-    if (started) {
-        *started = (struct watch){child, event, NULL, -1};
-        result = access(child->program, X_OK) < 0 ? -errno : launch(started);
-    }
+    *started = (struct watch){child, event, NULL, -1};
+    result = access(child->program, X_OK) < 0 ? -errno : launch(started);
     if (result < 0) {
         watch_free(started);
         return text_fail(error, result, "cannot start %s: %s", child->program, strerror(-result));

@@ -177,15 +177,13 @@ static int on_second(sd_event_source *source, uint64_t now, void *userdata)
 struct records *records_new(sd_event *event, const char *account, void (*on_loss)(void *data),
                             void *data)
 {
-    struct records *records = calloc(1, sizeof(*records));
+    struct records *records = allocate(1, sizeof(*records));
 
-    if (!records)
-        return NULL;
     records->on_loss = on_loss;
     records->data = data;
-    records->account = strdup(account);
-    if (!records->account || sd_event_add_time(event, &records->timer, CLOCK_MONOTONIC, UINT64_MAX,
-                                               0, on_second, records) < 0) {
+    records->account = copy_text(account);
+    if (sd_event_add_time(event, &records->timer, CLOCK_MONOTONIC, UINT64_MAX, 0, on_second,
+                          records) < 0) {
         records_free(records);
         return NULL;
     }

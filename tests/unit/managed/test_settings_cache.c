@@ -270,8 +270,42 @@ static void test_a_user_by_choice_needs_no_policy(void)
     CU_ASSERT(starts_with(get(NULL, KEY_WORKSPACES), "error: etc/policy.conf:1: "));
 }
 
+/* Gives how many of them had to be read. It holds their settings if `held` is not NULL. */
+static int visit_projects(const char *name, int count, struct settings **held)
+{
+    int before = forks;
+
+    for (int i = 0; i < count; i++) {
+        CU_ASSERT_STRING_EQUAL(get(fixture_format("home/%s%d", name, i), KEY_DENIED_DOMAINS),
+                               "p.test");
+        if (held)
+            held[i] = settings_ref(settings);
+    }
+    return forks - before;
+}
+
+static void test_projects_with_commands_are_not_read_again(void)
+{
+    struct settings *held[40];
+
+    start("sandbox = {};");
+    for (int i = 0; i < 40; i++) {
+        fixture_write(fixture_format("home/busy%d/.claude/settings.json", i), DENY("p.test"));
+        fixture_write(fixture_format("home/idle%d/.claude/settings.json", i), DENY("p.test"));
+    }
+    CU_ASSERT_EQUAL(visit_projects("busy", 40, held), 40);
+    for (int tries = 0; tries < 100 && visit_projects("busy", 40, NULL) > 0; tries++)
+        usleep(30000);
+    CU_ASSERT_EQUAL(visit_projects("idle", 40, NULL), 40);
+    CU_ASSERT_EQUAL(visit_projects("busy", 40, NULL), 0);
+    CU_ASSERT_EQUAL(visit_projects("idle", 40, NULL), 40);
+    for (size_t i = 0; i < COUNT(held); i++)
+        settings_unref(held[i]);
+}
+
 CU_TestInfo unit_tests[] = {
     {"a warm look-up does not fork", test_a_warm_lookup_does_not_fork},
+    {"projects with commands are not read again", test_projects_with_commands_are_not_read_again},
     {"an edit applies at once", test_an_edit_applies_at_once},
     {"the project root", test_the_project_root},
     {"a reservation is no file", test_a_reservation_is_no_file},

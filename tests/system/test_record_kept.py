@@ -158,12 +158,13 @@ def test_long_arguments_push_out_nobody_elses_history(host, count):
 @pytest.mark.full
 def test_past_its_budget_of_records_an_account_has_only_its_own_file(host):
     host.add_account("other")
-    loop = "x=$(printf %03300d 0); for n in {1..31000}; do /bin/true load $n $x || exit; done"
+    # More than the budget, and all that it regains before the time-out.
+    loop = "x=$(printf %03300d 0); for n in {1..36000}; do /bin/true load $n $x || exit; done"
     host.shell(loop, timeout=600).ok()
     run_programs(host, 3, "other")
     assert len(host.records("exec", account="other")) >= 3
     assert "PADDOCK_OVERFLOW" in host.run("tail -1 /var/log/paddock/overflow-agent.jsonl").ok()
-    assert_each_is_listed_once(host, 31000)
+    assert_each_is_listed_once(host, 36000)
 
 
 def test_verify_says_where_the_record_begins(host):

@@ -9,6 +9,8 @@ from typing import Any
 
 from throwaway import SOURCE, Host
 
+SHELL = ["/usr/bin/paddock-sh", "-c", "true"]
+
 
 @dataclass
 class Figure:
@@ -55,6 +57,16 @@ def ratio(name: str, times: dict[str, float], ours: str, theirs: str, **goal: An
     return Figure(name, times[ours] / times[theirs], source, **goal)
 
 
-def keep_alive(host: Host, account: str = "agent") -> None:
+def keep_alive(host: Host, account: str = "agent", **options: Any) -> None:
     """Give the account a live sandbox with one sleeping process."""
-    host.shell("nohup sleep infinity &> /dev/null < /dev/null &", account).ok()
+    host.shell("nohup sleep infinity &> /dev/null < /dev/null &", account, **options).ok()
+
+
+def inside_over_outside(host: Host, name: str, script: str, rounds: int, **goal: Any) -> Figure:
+    """A script on the agent's live sandbox, over the same script as an ordinary account."""
+    keep_alive(host)
+    commands = {
+        "inside": Timed(["/usr/bin/paddock-sh", "-c", script], "agent", "/home/agent/work"),
+        "outside": Timed(["/bin/bash", "-c", script], "person", "/home/person"),
+    }
+    return ratio(name, time_together(host, commands, rounds), "inside", "outside", **goal)

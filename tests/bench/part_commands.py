@@ -5,13 +5,12 @@ import subprocess
 from argparse import Namespace
 from collections.abc import Iterator
 
-from bench import Figure, Timed, keep_alive, ratio, time_together
+from bench import SHELL, Figure, Timed, keep_alive, ratio, time_together
 from throwaway import CHECKOUT, SOURCE, Host
 
 TRUE = ["/bin/bash", "-c", "true"]
 BWRAP = "/usr/bin/bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all".split()
 FIREJAIL = "/usr/bin/firejail --quiet --noprofile --net=none".split()
-SHELL = ["/usr/bin/paddock-sh", "-c", "true"]
 NO_EXEC_RECORDS = 'profiles = ( { name = "quiet"; accounts = ["quiet"]; auditExec = false; } );'
 PEER_PACKAGES = ["firejail", "ripgrep", "socat"]
 

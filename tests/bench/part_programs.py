@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
-from bench import Figure, Timed, keep_alive, ratio, time_together
+from bench import Figure, inside_over_outside
 from throwaway import Host
 
 
@@ -12,13 +12,7 @@ def measure(options: Namespace) -> Iterator[Figure]:
     loop = f"for n in {{1..{count}}}; do /bin/true || exit; done"
     with Host() as host:
         host.provision()
-        keep_alive(host)
-        commands = {
-            "inside": Timed(["/usr/bin/paddock-sh", "-c", loop], "agent", "/home/agent/work"),
-            "outside": Timed(["/bin/bash", "-c", loop], "person", "/home/person"),
-        }
-        times = time_together(host, commands, rounds)
         name = f"A shell loop that starts `/bin/true` {count:,} times, inside / outside"
-        figure = ratio(name, times, "inside", "outside", at_most=1.2)
+        figure = inside_over_outside(host, name, loop, rounds, at_most=1.2)
         figure.source += f", {len(host.records('exec', exe='/usr/bin/true')) // rounds:,} exec records a loop"
         yield figure

@@ -5,11 +5,9 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 
-from bench import Figure, Timed, ratio, time_together
+from bench import SHELL, Figure, Timed, keep_alive, ratio, time_together
 from throwaway import Host
 
-SHELL = ["/usr/bin/paddock-sh", "-c", "true"]
-SLEEP = "nohup sleep infinity &> /dev/null < /dev/null &"
 HIDE_ENV = 'sandbox = { filesystem = { denyRead = ["**/.env"]; }; };'
 
 # Each project has a rule, and so a view, of its own.
@@ -35,7 +33,7 @@ def fill(host: Host, account: str, recipe: str, count: int) -> None:
     script = f"set -e; for n in $(seq {count}); do mkdir ~/work/$n; cd ~/work/$n; {recipe}\ndone"
     host.run(script, user=account, timeout=600).ok()
     for number in range(1, count + 1):
-        host.shell(SLEEP, account, cwd=f"/home/{account}/work/{number}", timeout=600).ok()
+        keep_alive(host, account, cwd=f"/home/{account}/work/{number}", timeout=600)
 
 
 def measure_one(what: str, recipe: str, policy: str, count: int, options: Namespace) -> Iterator[Figure]:

@@ -5,11 +5,10 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 
-from bench import Figure, Timed, keep_alive, ratio, time_together
+from bench import SHELL, Figure, Timed, keep_alive, ratio, time_together
 from throwaway import Host
 
 USUAL_RULES = 20
-SHELL = ["/usr/bin/paddock-sh", "-c", "true"]
 BASH = Timed(["/bin/bash", "-c", "true"], "person")
 
 # Leaves out paddock-watch, which scans the whole host on a timer with or without accounts.

@@ -1,6 +1,7 @@
 /*
  * What the recorder and the watcher may do once they have started. Both keep uid 0, by which a
- * reader knows that a record is genuine. Neither can start a program, mount or write to a process.
+ * reader knows that a record is genuine. The filters refuse execve and mount, but both can still
+ * write to what root owns, and so to the memory of root's processes.
  */
 #pragma once
 

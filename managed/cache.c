@@ -38,7 +38,7 @@ static void own_text(struct settings_cache *cache, const char **text)
     *text = json_string_value(copy);
 }
 
-int settings_cache_new(const struct settings_cache_options *options, struct settings_cache **cache)
+struct settings_cache *settings_cache_new(const struct settings_cache_options *options)
 {
     struct settings_cache *made = allocate(1, sizeof(*made));
     struct settings_cache_options *own = &made->options;
@@ -58,8 +58,7 @@ int settings_cache_new(const struct settings_cache_options *options, struct sett
         made->groups[i] = options->account.groups[i];
         own_text(made, &made->groups[i]);
     }
-    *cache = made;
-    return 0;
+    return made;
 }
 
 static void forget_settings(struct project *project)

@@ -24,7 +24,7 @@ struct settings_cache_options {
 };
 
 /* Copies the options, and reads nothing yet. */
-int settings_cache_new(const struct settings_cache_options *options, struct settings_cache **cache);
+struct settings_cache *settings_cache_new(const struct settings_cache_options *options);
 void settings_cache_free(struct settings_cache *cache);
 void settings_cache_freep(struct settings_cache **cache);
 

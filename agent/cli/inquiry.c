@@ -34,13 +34,13 @@ static json_t *read_files(const struct account *account, const char *directory,
                           const char *const *question)
 {
     const struct settings_cache_options options = {PADDOCK_POLICY_DIR, account->identity};
-    CLEANUP(settings_cache_freep) struct settings_cache *cache = NULL;
+    CLEANUP(settings_cache_freep) struct settings_cache *cache = settings_cache_new(&options);
     CLEANUP(settings_unrefp) struct settings *settings = NULL;
     CLEANUP(freep) char *error = NULL, *safe = NULL;
     int result = geteuid() == 0 ? account_take_groups(account) : 0;
     json_t *report = NULL;
 
-    if (result == 0 && (result = settings_cache_new(&options, &cache)) == 0)
+    if (result == 0)
         result = reports_settings(cache, directory, false, &settings, &error);
     if (result == 0 && question)
         result = reports_why(&account->identity, &settings, 1, question, &report, &error);

@@ -111,12 +111,8 @@ int strays_find(uid_t uid, strays_visit_fn *visit, void *data)
 
 static uint64_t birth_of(pid_t pid)
 {
-    uint64_t age_of_boot;
-    struct timespec up;
-
-    clock_gettime(CLOCK_BOOTTIME, &up);
-    age_of_boot = up.tv_sec * SECOND + up.tv_nsec / 1000;
-    return timestamp_now() - age_of_boot + start_of(pid) * SECOND / sysconf(_SC_CLK_TCK);
+    return timestamp_now() - clock_now(CLOCK_BOOTTIME) +
+           start_of(pid) * SECOND / sysconf(_SC_CLK_TCK);
 }
 
 /* A record from before a process was born is about an earlier holder of its id. */

@@ -1,4 +1,5 @@
 /* paddock-watch: the daemon's child that makes the rounds; see watch.h. */
+#include "agent/lib/rate.h"
 #include "agent/recorder/confinement.h"
 #include "agent/recorder/watcher.h"
 #include "agent/root/daemon/helpers.h"
@@ -6,32 +7,23 @@
 #include <err.h>
 #include <malloc.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #define SECOND_LOOK_SECONDS 1
 
-static time_t seconds_since_boot(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec;
-}
-
 int main(void)
 {
     json_t *seen = NULL;
-    time_t next_heartbeat = 0;
+    uint64_t next_heartbeat = 0;
     int result = confinement_enter_watcher();
 
     if (result < 0)
         errx(EXIT_FAILURE, "cannot confine itself: %s", strerror(-result));
     watcher_meet_accounts();
     for (;;) {
-        if (seconds_since_boot() >= next_heartbeat) {
+        if (clock_now(CLOCK_BOOTTIME) >= next_heartbeat) {
             watcher_heartbeat();
-            next_heartbeat = seconds_since_boot() + WATCH_HEARTBEAT_SECONDS;
+            next_heartbeat = clock_now(CLOCK_BOOTTIME) + WATCH_HEARTBEAT_SECONDS * SECOND;
         }
         bool has_suspects = watcher_scan(&seen);
 

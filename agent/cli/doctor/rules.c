@@ -108,13 +108,12 @@ static void check_shown(json_t *report, const char *account, const json_t *shown
 static void check_settings(json_t *report, const struct account *account)
 {
     const struct settings_cache_options options = {PADDOCK_POLICY_DIR, account->identity};
-    CLEANUP(settings_cache_freep) struct settings_cache *cache = NULL;
+    CLEANUP(settings_cache_freep) struct settings_cache *cache = settings_cache_new(&options);
     CLEANUP(settings_unrefp) struct settings *settings = NULL;
     CLEANUP(freep) char *error = NULL;
     size_t before = json_array_size(report);
 
-    if (settings_cache_new(&options, &cache) < 0 ||
-        reports_settings(cache, NULL, false, &settings, &error) < 0)
+    if (reports_settings(cache, NULL, false, &settings, &error) < 0)
         return;
 
     json_auto_t *shown = reports_show(&account->identity, settings);

@@ -25,11 +25,9 @@ static int load_settings(struct run *run, char **error)
 {
     const struct settings_cache_options options = {
         PADDOCK_POLICY_DIR, *run->account, run->settings_file, choose_workspace(run->directory)};
-    CLEANUP(settings_cache_freep) struct settings_cache *cache = NULL;
+    CLEANUP(settings_cache_freep) struct settings_cache *cache = settings_cache_new(&options);
     const char *scrub = getenv("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB");
 
-    if (settings_cache_new(&options, &cache) < 0)
-        return text_fail(error, -ENOMEM, "out of memory");
     return settings_cache_get(cache, run->directory, scrub && streq(scrub, "1"), &run->settings,
                               error);
 }

@@ -35,13 +35,12 @@ void identity_free(struct broker *broker)
 static int replace_cache(struct broker *broker, const struct account *account)
 {
     struct settings_cache_options options = {PADDOCK_POLICY_DIR, account->identity};
-    struct settings_cache *cache;
     int result = account_take_groups(account);
 
-    if (result < 0 || (result = settings_cache_new(&options, &cache)) < 0)
+    if (result < 0)
         return result;
     settings_cache_free(broker->cache);
-    broker->cache = cache;
+    broker->cache = settings_cache_new(&options);
     sandbox_forget_account(broker);
     return 0;
 }

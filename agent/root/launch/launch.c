@@ -3,7 +3,6 @@
 #include "agent/lib/spawn.h"
 #include "agent/root/launch/order.h"
 
-#include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 

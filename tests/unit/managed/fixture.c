@@ -198,8 +198,8 @@ const char *fixture_read(const char *path)
 struct settings_cache *fixture_cache(void)
 {
     const struct settings_cache_options options = {fixture_path("etc"), fixture_account()};
-    struct settings_cache *cache = NULL;
+    struct settings_cache *cache = settings_cache_new(&options);
 
-    CU_ASSERT_EQUAL_FATAL(settings_cache_new(&options, &cache), 0);
+    CU_ASSERT_PTR_NOT_NULL_FATAL(cache);
     return cache;
 }

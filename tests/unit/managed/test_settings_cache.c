@@ -250,11 +250,9 @@ static void test_a_user_by_choice_needs_no_policy(void)
     start(NULL);
     CU_ASSERT_PTR_NOT_NULL(strstr(get(NULL, KEY_WORKSPACES), "No such file"));
     settings_cache_free(cache);
-    CU_ASSERT_EQUAL_FATAL(
-        settings_cache_new(&(struct settings_cache_options){fixture_path("etc"), fixture_account(),
-                                                            fixture_path("home/flag"), "/srv"},
-                           &cache),
-        0);
+    cache = settings_cache_new(&(struct settings_cache_options){
+        fixture_path("etc"), fixture_account(), fixture_path("home/flag"), "/srv"});
+    CU_ASSERT_PTR_NOT_NULL_FATAL(cache);
     CU_ASSERT(starts_with(get(NULL, KEY_WORKSPACES), "error: home/flag: No such file"));
     fixture_write("home/flag", ALLOW);
     CU_ASSERT_STRING_EQUAL(get(NULL, KEY_ALLOWED_DOMAINS), "a.test");

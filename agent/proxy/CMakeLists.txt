@@ -11,7 +11,8 @@ endif()
 
 # parse/ makes no system call.
 add_library(proxy_parse STATIC
-    parse/buffer.c parse/dns.c parse/hello.c parse/message.c parse/socks.c parse/swap.c)
+    parse/buffer.c parse/dns.c parse/fields.c parse/hello.c parse/message.c parse/socks.c
+    parse/swap.c)
 target_link_libraries(proxy_parse PUBLIC managed ${HTTP_PARSER})
 target_compile_definitions(proxy_parse PUBLIC $<$<BOOL:${LLHTTP_FOUND}>:HAVE_LLHTTP>)
 

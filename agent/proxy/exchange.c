@@ -4,29 +4,63 @@
 
 #include <inttypes.h>
 
+static bool accepts_trailers(const struct message *request)
+{
+    for (struct field field = {0}; fields_next(&request->fields, &field);) {
+        const char *list = field_is(&field, "TE") ? field.value : "";
+
+        for (size_t length; (length = field_next_member(&list)) > 0; list += length)
+            if (length == strlen("trailers") && strncasecmp(list, "trailers", length) == 0)
+                return request->minor_version > 0;
+    }
+    return false;
+}
+
 static void write_framing(const struct message *message, bool chunked, bool keep_alive,
                           struct buffer *out)
 {
+    bool has_te = message->kind == MESSAGE_REQUEST && accepts_trailers(message);
+
     if (chunked)
         buffer_printf(out, "Transfer-Encoding: chunked\r\n");
     else if (message->has_length)
         buffer_printf(out, "Content-Length: %" PRIu64 "\r\n", message->length);
-    buffer_printf(out, "Connection: %s\r\n\r\n",
+    buffer_printf(out, "Connection: %s%s\r\n\r\n",
                   message->upgrade ? "Upgrade"
                   : keep_alive     ? "keep-alive"
-                                   : "close");
+                                   : "close",
+                  has_te ? ", TE\r\nTE: trailers" : "");
 }
 
-static bool is_passed_on(const struct http *http, const char *name)
+/* Copies those of the message's fields, or of its trailers, that are meant for the next hop. */
+static struct buffer pass_on(const struct http *http, const struct message *message,
+                             const struct buffer *fields)
 {
+    bool keeps_route =
+        message->kind != MESSAGE_REQUEST || (http->is_inside && fields == &message->fields);
+    struct buffer passed = {0};
+
     /* With Max-Forwards the next proxy could be made to echo the request, and our password. */
-    if (!http->is_inside &&
-        (strcasecmp(name, "Host") == 0 || strcasecmp(name, "Max-Forwards") == 0))
-        return false;
-    /* A secret in a compressed response could not be masked. */
-    if (http->mask && strcasecmp(name, "Accept-Encoding") == 0)
-        return false;
-    return !message_field_is_local(&http->request, name);
+    for (struct field field = {0}; fields_next(fields, &field);)
+        if (!message_field_is_local(message, &field) &&
+            (keeps_route || !(field_is(&field, "Host") || field_is(&field, "Max-Forwards"))))
+            fields_add(&passed, field.name, field.value);
+    return passed;
+}
+
+static void write_fields(const struct buffer *fields, struct buffer *out)
+{
+    for (struct field field = {0}; fields_next(fields, &field);)
+        buffer_printf(out, "%s: %s\r\n", field.name, field.value);
+}
+
+static void write_response_fields(const struct http *http, const struct buffer *fields,
+                                  struct buffer *out)
+{
+    CLEANUP(buffer_clear) struct buffer passed = pass_on(http, &http->response, fields);
+
+    mask_response_fields(http->mask, &passed);
+    write_fields(&passed, out);
 }
 
 static void write_proxied_start(struct connection *connection)
@@ -51,17 +85,16 @@ static int write_request_head(struct connection *connection)
     const struct http *http = connection->http;
     const struct message *request = &http->request;
     struct buffer *out = &connection->server.out;
+    CLEANUP(buffer_clear) struct buffer fields = pass_on(http, request, &request->fields);
 
+    if (mask_request_head(http->mask, &fields) < 0)
+        return -EMSGSIZE;
     if (http->is_inside)
         buffer_printf(out, "%s %s HTTP/1.%u\r\n", request->method, http->path,
                       request->minor_version);
     else
         write_proxied_start(connection);
-    for (struct message_field field = {0}; message_next_field(request, &field);)
-        if (is_passed_on(http, field.name) && mask_request_field(http->mask, &field, out) < 0)
-            return -EMSGSIZE;
-    if (http->mask)
-        buffer_printf(out, "Accept-Encoding: identity\r\n");
+    write_fields(&fields, out);
     write_framing(request, request->chunked, request->keep_alive, out);
     return 0;
 }
@@ -90,10 +123,9 @@ static void write_response_head(struct connection *connection)
 
     if (is_interim(response) && http->request.minor_version == 0)
         return;
+    mask_response_fields(http->mask, &http->response.start);
     buffer_printf(out, "HTTP/1.1 %03u %s\r\n", response->status, message_target(response));
-    for (struct message_field field = {0}; message_next_field(response, &field);)
-        if (!message_field_is_local(response, field.name))
-            buffer_printf(out, "%s: %s\r\n", field.name, field.value);
+    write_response_fields(http, &response->fields, out);
     if (is_interim(response))
         buffer_printf(out, "\r\n");
     else
@@ -101,7 +133,7 @@ static void write_response_head(struct connection *connection)
     http->has_answered = !is_interim(response);
 }
 
-static void write_body(struct buffer *body, bool chunked, bool is_last, struct buffer *out)
+static void write_body(struct buffer *body, bool chunked, struct buffer *out)
 {
     size_t length = buffer_length(body);
 
@@ -110,8 +142,38 @@ static void write_body(struct buffer *body, bool chunked, bool is_last, struct b
     buffer_move(out, body);
     if (chunked && length > 0)
         buffer_printf(out, "\r\n");
-    if (chunked && is_last)
-        buffer_printf(out, "0\r\n\r\n");
+}
+
+static int write_request_body(const struct http *http, struct buffer *body, struct buffer *out)
+{
+    const struct message *request = &http->request;
+
+    mask_request_body(http->mask, body, request->phase == MESSAGE_DONE);
+    write_body(body, request->chunked, out);
+    if (!request->chunked || request->phase != MESSAGE_DONE)
+        return 0;
+
+    CLEANUP(buffer_clear) struct buffer trailers = pass_on(http, request, &request->trailers);
+    if (mask_request_trailers(http->mask, &trailers) < 0)
+        return -EMSGSIZE;
+    buffer_printf(out, "0\r\n");
+    write_fields(&trailers, out);
+    buffer_printf(out, "\r\n");
+    return 0;
+}
+
+static void write_response_body(const struct http *http, struct buffer *body, struct buffer *out)
+{
+    const struct message *response = &http->response;
+    bool chunked = chunks_response(http) && !response->is_bodiless;
+
+    mask_response_body(http->mask, body, response->phase == MESSAGE_DONE);
+    write_body(body, chunked, out);
+    if (!chunked || response->phase != MESSAGE_DONE)
+        return;
+    buffer_printf(out, "0\r\n");
+    write_response_fields(http, &response->trailers, out);
+    buffer_printf(out, "\r\n");
 }
 
 /* Gives 1 if anything changed, or a negative errno if the message cannot be completed. */
@@ -138,10 +200,8 @@ static int pump_request(struct connection *connection)
     CLEANUP(buffer_clear) struct buffer body = {0};
     int result = advance(request, client, server, &body);
 
-    if (result > 0) {
-        mask_request_body(connection->http->mask, &body, request->phase == MESSAGE_DONE);
-        write_body(&body, request->chunked, request->phase == MESSAGE_DONE, &server->out);
-    }
+    if (result > 0 && write_request_body(connection->http, &body, &server->out) < 0)
+        return -EMSGSIZE;
     if (result != 0 || request->phase != MESSAGE_DONE || buffer_length(&client->in) > 0)
         return result;
     /* The server learns that the client has hung up, or has only half-closed, as it would directly.
@@ -171,14 +231,10 @@ static int pump_response(struct connection *connection)
         return -EACCES;
     if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS && !http->request.upgrade)
         return -EBADMSG;
-    if (before == MESSAGE_HEAD) {
-        mask_response_head(http->mask, response);
+    if (before == MESSAGE_HEAD)
         write_response_head(connection);
-    } else {
-        mask_response_body(http->mask, &body, response->phase == MESSAGE_DONE);
-        write_body(&body, chunks_response(http) && !response->is_bodiless,
-                   response->phase == MESSAGE_DONE, &connection->client.out);
-    }
+    else
+        write_response_body(http, &body, &connection->client.out);
     if (response->phase == MESSAGE_DONE && is_interim(response))
         expect_response(http);
     return 1;
@@ -195,7 +251,8 @@ static enum step fail_response(struct connection *connection, int error)
                                                                   : STEP_ABORT;
     /* The server closed an idle connection just then. A client tries again when it sees the same.
      */
-    if (http->is_reused && buffer_length(&http->response.head) == 0)
+    if (http->is_reused && buffer_length(&http->response.start) == 0 &&
+        buffer_length(&http->response.fields) == 0)
         return connection_finish(connection);
     return connection_refuse(connection, REFUSAL_UNREACHABLE, "%s",
                              error == -EACCES ? "the next proxy did not accept the password"
@@ -221,6 +278,10 @@ static enum step exchange(struct connection *connection)
     const struct http *http = connection->http;
     int up = pump_request(connection);
 
+    if (up == -EMSGSIZE && !http->has_answered)
+        return connection_refuse(connection, REFUSAL_TOO_LARGE,
+                                 "the request's trailers are longer than %zu bytes",
+                                 FIELDS_SIZE_MAX);
     if (up < 0 && !http->has_answered)
         return connection_refuse(connection, REFUSAL_MALFORMED, "the request's body is malformed");
     if (up < 0 || connection->client.broken)
@@ -240,18 +301,13 @@ static enum step exchange(struct connection *connection)
     return up || down ? STEP_AGAIN : STEP_WAIT;
 }
 
-/* A server with many sites goes by what the request says, whatever the tunnel was opened for. */
 static bool is_for_the_destination(const struct connection *connection)
 {
     const struct http *http = connection->http;
-    const char *authority = message_field(&http->request, "Host");
-    struct domain_host host;
-    uint16_t port;
 
     return !http->is_inside ||
-           (*http->path == '/' && authority &&
-            domain_authority_parse(authority, &host, &port) == 0 &&
-            streq(host.name, connection->host.name) && (port == 0 || port == connection->port));
+           (*http->path == '/' &&
+            mask_is_for(connection, fields_find(&http->request.fields, "Host")));
 }
 
 enum step exchange_start(struct connection *connection)

@@ -3,6 +3,7 @@
 
 #include "agent/proxy/connection.h"
 #include "agent/proxy/mask.h"
+#include "agent/proxy/parse/message.h"
 
 #define HTTP_DEFAULT_PORT 80
 

@@ -42,7 +42,7 @@ static void refuse(struct connection *connection, enum refusal refusal, const ch
 static void announce_request(struct connection *connection, const char *id)
 {
     const struct message *request = &connection->http->request;
-    const char *agent = message_field(request, "User-Agent");
+    const char *agent = fields_find(&request->fields, "User-Agent");
 
     if (request->minor_version > 0 && agent &&
         (starts_with(agent, "curl/") || starts_with(agent, "git/")))
@@ -125,7 +125,7 @@ static enum step refuse_head(struct connection *connection, int error)
 {
     if (error == -EMSGSIZE)
         return connection_refuse(connection, REFUSAL_TOO_LARGE,
-                                 "the request's head is longer than %zu bytes", MESSAGE_HEAD_MAX);
+                                 "the request's head is longer than %zu bytes", FIELDS_SIZE_MAX);
 
     const struct report_subject subject = {connection->front->route, "?"};
     const struct rules_decision decision = {RULES_DENY, .rule = "malformed",

@@ -7,7 +7,7 @@
 #include <openssl/evp.h>
 
 #define BASIC "Basic "
-#define GROWTH_MAX MESSAGE_HEAD_MAX /* of a head, through values that are longer than they were */
+#define GROWTH_MAX FIELDS_SIZE_MAX /* of a head, through values that are longer than they were */
 
 struct pair {
     const char *name;
@@ -91,6 +91,16 @@ void mask_free(struct mask *mask)
     free(mask);
 }
 
+/* A server with many sites goes by what the request says, whatever the tunnel was opened for. */
+bool mask_is_for(const struct connection *connection, const char *authority)
+{
+    struct domain_host host;
+    uint16_t port;
+
+    return authority && domain_authority_parse(authority, &host, &port) == 0 &&
+           streq(host.name, connection->host.name) && (port == 0 || port == connection->port);
+}
+
 static bool report_injection(const struct mask *mask, struct pair *pair, size_t replacements)
 {
     const struct report_subject subject = connection_subject(mask->connection);
@@ -171,12 +181,12 @@ static int inject_basic(struct mask *mask, struct buffer *value, size_t start)
     return 0;
 }
 
-int mask_request_field(struct mask *mask, const struct message_field *field, struct buffer *out)
+static int add_field(struct mask *mask, const struct field *field, struct buffer *out)
 {
     CLEANUP(buffer_clear) struct buffer value = {0};
 
-    if (!mask || !mask->injects || strcasecmp(field->name, "Host") == 0) {
-        buffer_printf(out, "%s: %s\r\n", field->name, field->value);
+    if (!mask->injects || field_is(field, "Host")) {
+        fields_add(out, field->name, field->value);
         return 0;
     }
     buffer_add(&value, field->value, strlen(field->value) + 1);
@@ -186,12 +196,40 @@ int mask_request_field(struct mask *mask, const struct message_field *field, str
         return result;
 
     char *text = buffer_data(&value);
-    if (!inject(mask, text, strlen(text), false) && strcasecmp(field->name, "Authorization") == 0 &&
+    if (!inject(mask, text, strlen(text), false) && field_is(field, "Authorization") &&
         strncasecmp(text, BASIC, strlen(BASIC)) == 0)
         result = inject_basic(mask, &value, strlen(BASIC) + strspn(text + strlen(BASIC), " "));
     if (result == 0)
-        buffer_printf(out, "%s: %s\r\n", field->name, buffer_data(&value));
+        fields_add(out, field->name, buffer_data(&value));
     return result;
+}
+
+static int rewrite_fields(struct mask *mask, struct buffer *fields)
+{
+    CLEANUP(buffer_clear) struct buffer written = {0};
+    int result = 0;
+
+    buffer_move(&written, fields);
+    for (struct field field = {0}; result == 0 && fields_next(&written, &field);)
+        if (!field_is(&field, "Accept-Encoding"))
+            result = add_field(mask, &field, fields);
+    return result;
+}
+
+int mask_request_head(struct mask *mask, struct buffer *fields)
+{
+    if (!mask)
+        return 0;
+
+    int result = rewrite_fields(mask, fields);
+    /* A secret in a compressed response could not be masked. */
+    fields_add(fields, "Accept-Encoding", "identity");
+    return result;
+}
+
+int mask_request_trailers(struct mask *mask, struct buffer *fields)
+{
+    return mask ? rewrite_fields(mask, fields) : 0;
 }
 
 void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last)
@@ -200,9 +238,9 @@ void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last)
         return;
     for (struct pair *pair = mask->pairs + mask->count; pair-- > mask->pairs;) {
         /* A body can take longer than a value stays in force. */
-        if (pair->into_body &&
+        if ((pair->into_body || (is_last && pair->into_headers)) &&
             !tls_context_holds(mask->connection->worker->tls_context, pair->secret)) {
-            pair->into_body = false;
+            pair->into_body = pair->into_headers = false;
             buffer_move(&pair->outward.held, piece);
             buffer_move(piece, &pair->outward.held);
         }
@@ -211,16 +249,14 @@ void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last)
     }
 }
 
-void mask_response_head(struct mask *mask, struct message *response)
+void mask_response_fields(struct mask *mask, struct buffer *fields)
 {
-    char *head = buffer_data(&response->head);
-
     if (!mask)
         return;
     for (const struct encoded *encoded = mask->encoded; encoded; encoded = encoded->next)
-        swap_whole(&encoded->inward, head, buffer_length(&response->head));
+        swap_whole(&encoded->inward, buffer_data(fields), buffer_length(fields));
     for (size_t i = 0; i < mask->count; i++)
-        swap_whole(&mask->pairs[i].inward, head, buffer_length(&response->head));
+        swap_whole(&mask->pairs[i].inward, buffer_data(fields), buffer_length(fields));
 }
 
 void mask_response_body(struct mask *mask, struct buffer *piece, bool is_last)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/proxy/connection.h"
-#include "agent/proxy/parse/message.h"
+#include "agent/proxy/parse/fields.h"
 
 struct mask;
 
@@ -14,10 +14,15 @@ struct mask;
 struct mask *mask_new(const struct connection *connection, bool injects);
 void mask_free(struct mask *mask);
 
-/* Adds a line of the request's head to `out`. After a failure the request must not be sent. */
-int mask_request_field(struct mask *mask, const struct message_field *field, struct buffer *out);
+/* Whether a request that names this authority, which may be NULL, is for the destination. */
+bool mask_is_for(const struct connection *connection, const char *authority);
 
-/* These change the message or the piece in place. */
+/*
+ * These change the fields or the piece in place. After a failure the request must not be sent.
+ * Trailers come straight after the body's last piece.
+ */
+int mask_request_head(struct mask *mask, struct buffer *fields);
 void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last);
-void mask_response_head(struct mask *mask, struct message *response);
+int mask_request_trailers(struct mask *mask, struct buffer *fields);
+void mask_response_fields(struct mask *mask, struct buffer *fields);
 void mask_response_body(struct mask *mask, struct buffer *piece, bool is_last);

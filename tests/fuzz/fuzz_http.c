@@ -2,13 +2,12 @@
 #include "agent/proxy/parse/message.h"
 #include "tests/fuzz/fuzz.h"
 
-/* The head is written anew from these, so a line break in one would add a field. */
-static void require_single_lines(const struct message *message)
+/* Fields are written anew from these, so a line break in one would add a field. */
+static void require_single_lines(const struct message *message, const struct buffer *fields)
 {
-    REQUIRE(!strpbrk(message_target(message), "\r\n"));
-    for (struct message_field field = {0}; message_next_field(message, &field);) {
-        REQUIRE(!strpbrk(field.name, "\r\n: ") && !strpbrk(field.value, "\r\n"));
-        message_field_is_local(message, field.name);
+    for (struct field field = {0}; fields_next(fields, &field);) {
+        REQUIRE(*field.name && !strpbrk(field.name, "\r\n: ") && !strpbrk(field.value, "\r\n"));
+        REQUIRE(!message_field_is_local(message, &field) || !field_is(&field, "Host"));
     }
 }
 
@@ -25,8 +24,14 @@ static void read_as(enum message_kind kind, const uint8_t *data, size_t size)
             if (message_read(&message, &input, &body) < 0)
                 return;
     }
-    if (message.phase != MESSAGE_HEAD)
-        require_single_lines(&message);
+    if (message.phase != MESSAGE_HEAD) {
+        REQUIRE(kind != MESSAGE_REQUEST ||
+                (*message.method && !strpbrk(message.method, "\r\n\t ")));
+        REQUIRE(!strpbrk(message_target(&message), "\r\n"));
+        require_single_lines(&message, &message.fields);
+    }
+    if (message.phase == MESSAGE_DONE)
+        require_single_lines(&message, &message.trailers);
     if (message.phase != MESSAGE_DONE)
         message_end_input(&message);
     REQUIRE(buffer_length(&body) <= size);

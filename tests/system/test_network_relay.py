@@ -161,6 +161,41 @@ def test_a_large_upload(world, upload):
     assert world.host.shell(command).ok() == hashlib.sha256(bytes(50 << 20)).hexdigest()
 
 
+def test_any_method_is_carried(world):
+    assert world.host.shell("curl -fsS -X QUERY -d abc http://ok.test/echo").ok() == "\nabc"
+    assert [request["method"] for request in world.seen("request")] == ["QUERY"]
+    status = "curl -so /dev/null -w %{{http_code}} -X '{}' http://ok.test/"
+    assert world.host.shell(status.format("Made-up")).ok() == "501"  # the server's own answer
+    assert world.host.shell(status.format("NO(TOKEN)")).ok() == "400"
+
+
+def test_trailers_go_both_ways_and_fields_for_one_hop_do_not(world):
+    script = r"""
+        said = ask_proxy(b"POST http://ok.test/trailers HTTP/1.1\r\nConnection: close, TE,ONE\r\n"
+                         b"Connection: two, transfer-encoding, host\r\nOne: 1\r\nTwo: 2\r\nTw: 3\r\n"
+                         b"TE: gzip, trailers\r\nTrailer: sum\r\nTransfer-Encoding: chunked\r\n\r\n"
+                         b"3\r\nabc\r\n0\r\nSum: 6\r\nOne: 1\r\nHost: no.test\r\nKeep-Alive: 1\r\n\r\n")
+        print(said.decode().replace("\r\n", "|"), end="")
+    """
+    assert world.host.shell(client(script)).ok() == (
+        "HTTP/1.1 200 OK|Trailer: sum|Transfer-Encoding: chunked|Connection: close||2|ok|0|sum: 6||"
+    )
+    assert world.seen("request") == [{
+        "method": "POST", "path": "/trailers", "host": "ok.test", "tw": "3", "te": "trailers",
+        "connection": "close, TE", "trailer": "sum", "transfer-encoding": "chunked", "body": "abc",
+        "trailers": {"sum": "6"},
+    }]  # fmt: skip
+
+
+def test_long_trailers_are_refused(world):
+    script = r"""
+        for size in (60000, 70000):
+            print(ask_proxy(b"POST http://ok.test/ HTTP/1.1\r\nConnection: close\r\n"
+                            b"Transfer-Encoding: chunked\r\n\r\n0\r\nA: %s\r\n\r\n" % (b"a" * size))[9:12])
+    """
+    assert world.host.shell(client(script)).ok() == "b'200'\nb'431'\n"
+
+
 def test_a_response_streams(world):
     process = world.host.spawn(world.host.door("shell", "curl -sN http://ok.test/events"))
     assert process.stdout.readline() == "data: first\n"

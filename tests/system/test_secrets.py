@@ -107,6 +107,32 @@ def test_a_placeholder_split_across_reads_and_chunks(world):
     assert [(r["authorization"], r["body"]) for r in world.seen("request")] == [(TOKEN, body)] * 2
 
 
+@pytest.mark.parametrize("part", ["headers", "body"])
+def test_trailers_count_as_headers(world, part):
+    mask(world, envVars=[{**SUPPLIED, "injectInto": [part]}])
+    script = r"""
+        import os, ssl
+        tls = ssl.create_default_context().wrap_socket(dial("connect", "ok.test", 443),
+                                                       server_hostname="ok.test")
+        tls.sendall(b"POST /trailers HTTP/1.1\r\nHost: ok.test\r\nConnection: close\r\n"
+                    b"Transfer-Encoding: chunked\r\n\r\n0\r\nKey: %s\r\nHost: b.ok.test\r\n\r\n"
+                    % os.environb[b"TOKEN"])
+        print(read_all(tls).split()[-1].decode(), end="")
+    """
+    assert world.host.shell(client(script)).ok() == placeholder(world)
+    sent = TOKEN if part == "headers" else placeholder(world)
+    assert [request["trailers"] for request in world.seen("request")] == [{"key": sent}]
+
+
+def test_connection_removes_neither_the_host_nor_the_length(world):
+    names = "Host, Content-Length, Accept-Encoding, Key"
+    world.host.shell(f'{BEARER} -H "Connection: {names}" -H "Key: $TOKEN" -d abc https://ok.test/').ok()
+    (request,) = world.seen("request")
+    assert [request.get(name) for name in (*names.lower().split(", "), "body", "authorization")] == [
+        "ok.test", "3", "identity", None, "abc", f"Bearer {TOKEN}"
+    ]  # fmt: skip
+
+
 def test_an_echoed_value_is_masked_again(world):
     command = 'curl -fsSi --compressed -u "me:$TOKEN" -d "key=$TOKEN" https://ok.test/echo'
     said, stand_in = world.host.shell(command).ok(), placeholder(world)

@@ -98,10 +98,10 @@ def test_a_withdrawn_value_leaves_a_request_that_is_under_way(world):
         token = os.environ["TOKEN"].encode()
         tls = ssl.create_default_context().wrap_socket(dial("connect", "ok.test", 443),
                                                        server_hostname="ok.test")
-        tls.send(b"POST / HTTP/1.1\r\nHost: ok.test\r\nContent-Length: %d\r\n\r\n" % (2 * len(token)))
-        tls.send(token)
+        chunk = b"%x\r\n%s\r\n" % (len(token), token)
+        tls.send(b"POST / HTTP/1.1\r\nHost: ok.test\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk)
         input()
-        tls.send(token)
+        tls.send(chunk + b"0\r\nKey: %s\r\n\r\n" % token)
         read_head(tls)
         print(token.decode())
     """
@@ -109,7 +109,8 @@ def test_a_withdrawn_value_leaves_a_request_that_is_under_way(world):
     world.host.record("credential")
     change(world, "rm token")
     stand_in = job.communicate("\n")[0].strip()
-    assert [request["body"] for request in world.seen("request")] == [OLD + stand_in]
+    (request,) = world.seen("request")
+    assert (request["body"], request["trailers"]) == (OLD + stand_in, {"key": stand_in})
 
 
 def test_a_masked_netrc_under_the_shipped_policy_follows_its_value_file(world):

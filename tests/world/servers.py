@@ -22,6 +22,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from http.client import parse_headers
 from http.server import SimpleHTTPRequestHandler
 from typing import Any
 from urllib.parse import urlsplit
@@ -88,7 +89,7 @@ class Web(SimpleHTTPRequestHandler):
         if self.headers["Transfer-Encoding"] == "chunked":
             while size := int(self.rfile.readline(), 16):
                 yield self.rfile.read(size + 2)[:-2]
-            self.rfile.readline()
+            self.trailers = {key.lower(): value for key, value in parse_headers(self.rfile).items()}
         left = int(self.headers["Content-Length"] or 0)
         while left and (piece := self.rfile.read(min(left, 1 << 20))):
             left -= len(piece)
@@ -110,12 +111,14 @@ class Web(SimpleHTTPRequestHandler):
 
     def do_GET(self) -> None:
         name = urlsplit(self.path).path.split("/")[1]
+        self.trailers: dict[str, str] = {}
         self.body = b"" if name == "digest" else b"".join(self.pieces())
         fields = {key.lower(): value for key, value in self.headers.items()}
+        fields |= {"method": self.command, "trailers": self.trailers}
         log(request={"path": self.path, "body": self.body[:1000].decode("latin-1"), **fields})
         getattr(self, f"on_{name}", lambda: self.answer(b"hello\n"))()
 
-    do_HEAD = do_POST = do_PUT = do_GET
+    do_HEAD = do_POST = do_PUT = do_QUERY = do_GET
 
     def on_files(self) -> None:
         self.directory = FOLDER
@@ -133,6 +136,14 @@ class Web(SimpleHTTPRequestHandler):
 
     def on_trickle(self) -> None:
         self.answer_in_chunks(bytes([byte]) for byte in self.body)
+
+    def on_trailers(self) -> None:
+        """Gives the request's trailers back, amid fields that are for one hop."""
+        echoed = "".join(f"{name}: {value}\r\n" for name, value in self.trailers.items())
+        self.wfile.write(
+            b"HTTP/1.1 200 OK\r\nConnection: hop, Transfer-Encoding\r\nHop: 1\r\nTrailer: sum\r\n"
+            b"Transfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n%sHop: 2\r\n\r\n" % echoed.encode()
+        )
 
     def on_events(self) -> None:
         def events() -> Iterator[bytes]:

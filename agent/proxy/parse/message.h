@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/proxy/parse/buffer.h"
+#include "agent/proxy/parse/fields.h"
 
 #ifdef HAVE_LLHTTP
 #include <llhttp.h>
@@ -12,8 +12,6 @@ typedef llhttp_t http_parser;
 #else
 #include <http_parser.h>
 #endif
-
-#define MESSAGE_HEAD_MAX ((size_t)64 << 10)
 
 enum message_phase {
     MESSAGE_HEAD,
@@ -31,9 +29,13 @@ enum message_kind {
 struct message {
     http_parser parser;
     enum message_kind kind;
-    struct buffer head; /* the target or reason, then names and values, each ending with a zero */
+    struct buffer
+        start; /* a request's method, then the target or reason, each ending with a zero */
+    struct buffer fields;
+    struct buffer trailers; /* whole once the message is done */
+    void *options;          /* the names that Connection lists, for tfind() */
     struct buffer *body;
-    bool in_value;
+    bool in_method, in_value;
     bool head_end_is_left; /* in the input, though llhttp has read it */
     enum message_phase phase;
 
@@ -43,17 +45,13 @@ struct message {
     uint64_t length;
 };
 
-struct message_field {
-    const char *name, *value;
-};
-
 /* Makes a zeroed or used message ready for the next. */
 void message_start(struct message *message, enum message_kind kind);
 void message_clear(struct message *message);
 
 /*
  * Consumes input until it runs out or the phase changes, adding body bytes to `body`. Gives
- * -EBADMSG or, for a head that is too long, -EMSGSIZE. Trailers are dropped.
+ * -EBADMSG or, for a head or trailers that are too long, -EMSGSIZE.
  */
 int message_read(struct message *message, struct buffer *input, struct buffer *body);
 
@@ -63,11 +61,5 @@ int message_end_input(struct message *message);
 /* A request's target, or a response's reason phrase. Texts are valid until the next start. */
 const char *message_target(const struct message *message);
 
-/* Moves a zeroed field to the first, and any other to the next. */
-bool message_next_field(const struct message *message, struct message_field *field);
-
-/* The field's value; NULL if there is none or more than one. */
-const char *message_field(const struct message *message, const char *name);
-
 /* Whether the field is about this connection or the framing, so that a proxy writes its own. */
-bool message_field_is_local(const struct message *message, const char *name);
+bool message_field_is_local(const struct message *message, const struct field *field);

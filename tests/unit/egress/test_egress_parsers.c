@@ -11,9 +11,9 @@
 static const char query[] = "\x12\x34\1\0\0\1\0\0\0\0\0\1\2OK\4test\0\0\1\0\1"
                             "\0\0\x29\x04\xd0\0\0\0\0\0\0";
 static const char socks_request[] = "\5\1\0\3\7OK.test\1\xbb";
-static const char http_request[] = "POST http://ok.test/ HTTP/1.1\r\nEmpty:\r\nA: b c\r\n"
+static const char http_request[] = "\r\nQUERY http://ok.test/ HTTP/1.1\r\nEmpty:\r\nA: b c\r\n"
                                    "Transfer-Encoding: chunked\r\n\r\n"
-                                   "2;x=y\r\nab\r\n1\r\nc\r\n0\r\nTrailing: t\r\n\r\nNEXT";
+                                   "2;x=y\r\nab\r\n1\r\nc\r\n0\r\nTrailing: t\r\nLast:\r\n\r\nNEXT";
 
 /* A ClientHello with these extensions, in records of at most `fragment` bytes. */
 static struct buffer make_hello(const char *extensions, size_t size, size_t fragment)
@@ -144,9 +144,12 @@ static void test_http_in_any_pieces(void)
         message_start(&message, MESSAGE_REQUEST);
         CU_ASSERT_EQUAL_FATAL(feed(&message, BYTES(http_request), piece, &body), strlen("NEXT"));
         CU_ASSERT_STRING_EQUAL(message_target(&message), "http://ok.test/");
-        CU_ASSERT_STRING_EQUAL(message_field(&message, "empty"), "");
-        CU_ASSERT_STRING_EQUAL(message_field(&message, "a"), "b c");
-        CU_ASSERT_PTR_NULL(message_field(&message, "Trailing"));
+        CU_ASSERT_STRING_EQUAL(fields_find(&message.fields, "empty"), "");
+        CU_ASSERT_STRING_EQUAL(fields_find(&message.fields, "a"), "b c");
+        CU_ASSERT_PTR_NULL(fields_find(&message.fields, "Trailing"));
+        CU_ASSERT_STRING_EQUAL(fields_find(&message.trailers, "Trailing"), "t");
+        CU_ASSERT_STRING_EQUAL(fields_find(&message.trailers, "Last"), "");
+        CU_ASSERT_STRING_EQUAL(message.method, "QUERY");
         CU_ASSERT(buffer_length(&body) == 3 && memcmp(buffer_data(&body), "abc", 3) == 0);
     }
 }
@@ -173,7 +176,7 @@ static void test_ambiguous_http_is_refused(void)
         ": nameless",
         "A: b\r\n:",
     };
-    char text[MESSAGE_HEAD_MAX + 100];
+    char text[FIELDS_SIZE_MAX + 100];
 
     for (size_t i = 0; i < COUNT(fields); i++) {
         snprintf(text, sizeof(text), "POST / HTTP/1.1\r\n%s\r\n\r\n", fields[i]);
@@ -181,8 +184,27 @@ static void test_ambiguous_http_is_refused(void)
     }
     CU_ASSERT_EQUAL(read_whole(MESSAGE_REQUEST, BYTES("GET / HTTP/1.1\r\nA: \0b\r\n\r\n")),
                     -EBADMSG);
-    snprintf(text, sizeof(text), "GET /%0*d HTTP/1.1\r\n\r\n", (int)MESSAGE_HEAD_MAX, 0);
+    snprintf(text, sizeof(text), "GET /%0*d HTTP/1.1\r\n\r\n", (int)FIELDS_SIZE_MAX, 0);
     CU_ASSERT_EQUAL(read_whole(MESSAGE_REQUEST, text, strlen(text)), -EMSGSIZE);
+}
+
+static void test_a_method_is_any_token(void)
+{
+    static const char *const taken[] = {"QUERY", "PRI", "get", "X", "M-SEARCH", "CONNECTS", "a!~1"};
+    static const char *const refused[] = {"",         "A(B",  "A\tB",   "A\r\nB",
+                                          "\xc3\xa9", "head", "Connect"};
+    char text[FIELDS_SIZE_MAX + 100];
+
+    for (size_t i = 0; i < COUNT(taken); i++) {
+        snprintf(text, sizeof(text), "%s / HTTP/1.1\r\n\r\n", taken[i]);
+        CU_ASSERT_EQUAL(read_whole(MESSAGE_REQUEST, text, strlen(text)), 0);
+    }
+    for (size_t i = 0; i < COUNT(refused); i++) {
+        snprintf(text, sizeof(text), "%s / HTTP/1.1\r\n\r\n", refused[i]);
+        CU_ASSERT_EQUAL(read_whole(MESSAGE_REQUEST, text, strlen(text)), -EBADMSG);
+    }
+    memset(text, 'A', sizeof(text));
+    CU_ASSERT_EQUAL(read_whole(MESSAGE_REQUEST, text, sizeof(text)), -EMSGSIZE);
 }
 
 static void test_responses_without_a_body(void)
@@ -270,7 +292,7 @@ static void read_as_everything(const char *data, size_t size)
               is_canonical(&dns.host));
     message_start(&message, MESSAGE_REQUEST);
     if (feed(&message, data, size, 7, &body) >= 0 && message.phase != MESSAGE_HEAD)
-        for (struct message_field field = {0}; message_next_field(&message, &field);)
+        for (struct field field = {0}; fields_next(&message.fields, &field);)
             CU_ASSERT(*field.name && !strpbrk(field.name, " :\r\n") &&
                       !strpbrk(field.value, "\r\n"));
 }
@@ -311,6 +333,7 @@ CU_TestInfo unit_tests[] = {
     {"DNS", test_dns},
     {"HTTP in any pieces", test_http_in_any_pieces},
     {"ambiguous HTTP is refused", test_ambiguous_http_is_refused},
+    {"a method is any token", test_a_method_is_any_token},
     {"responses without a body", test_responses_without_a_body},
     {"a head and its end take a read each", test_a_head_and_its_end_take_a_read_each},
     {"the end of input", test_the_end_of_input},

@@ -38,6 +38,7 @@ enum channel_role {
     ROLE_TRANSPARENT,
     ROLE_RESOLVER,
     ROLE_HOST_PORT,
+    ROLE_RESOLVER_TCP,
 };
 
 enum channel_text {

@@ -2,7 +2,9 @@
 
 #include "agent/proxy/http.h"
 #include "agent/proxy/names.h"
+#include "agent/proxy/parse/dns.h"
 #include "agent/proxy/parse/socks.h"
+#include "agent/proxy/stub.h"
 #include "agent/proxy/tunnel.h"
 
 #include <linux/netfilter_ipv4.h>
@@ -26,6 +28,7 @@ static void socks_refuse(struct connection *connection, enum refusal refusal, co
 static const struct front socks_front = {"socks", socks_connected, socks_refuse};
 static const struct front transparent_front = {"transparent", tunnel_start};
 static const struct front host_port_front = {"host-port", tunnel_start};
+static const struct front dns_front = {"dns"};
 
 static enum step read_more(struct connection *connection)
 {
@@ -116,6 +119,9 @@ void fronts_accept(struct worker *worker, enum channel_role role, int fd)
         connection_accept(worker, fd, &http_front, start_proxy);
     else if (role == ROLE_TRANSPARENT)
         connection_accept(worker, fd, &transparent_front, start_transparent);
+    else if (role == ROLE_RESOLVER_TCP &&
+             rules_decide_host_port(worker->rules, DNS_PORT).verdict != RULES_ALLOW)
+        connection_accept(worker, fd, &dns_front, stub_serve_stream);
     else
         connection_accept(worker, fd, &host_port_front, start_host_port);
 }

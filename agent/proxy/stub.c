@@ -2,6 +2,7 @@
 
 #include "agent/lib/cleanup.h"
 #include "agent/proxy/names.h"
+#include "agent/proxy/parse/cursor.h"
 #include "agent/proxy/parse/dns.h"
 #include "agent/proxy/report.h"
 
@@ -75,4 +76,35 @@ bool stub_serve(struct worker *worker, int fd)
     if (size >= 0 && dns_read_query(packet, (size_t)size, &query) == 0)
         sendto(fd, packet, answer(worker, packet, &query), 0, (struct sockaddr *)&peer, length);
     return size >= 0;
+}
+
+static enum step hang_up(struct connection *connection)
+{
+    return STEP_CLOSE;
+}
+
+enum step stub_serve_stream(struct connection *connection)
+{
+    struct stream *client = &connection->client;
+    struct cursor input = {(const uint8_t *)buffer_data(&client->in), buffer_length(&client->in)};
+    struct cursor message = cursor_counted(&input, 2);
+    uint8_t packet[DNS_PACKET_MAX];
+    struct dns_query query;
+
+    if (client->broken)
+        return STEP_ABORT;
+    if (buffer_length(&client->out) > 0)
+        return stream_flush(client) ? STEP_AGAIN : STEP_WAIT;
+    if (message.fell_short)
+        return stream_fill(client) ? STEP_AGAIN : client->ended ? STEP_CLOSE : STEP_WAIT;
+    if (dns_read_query(message.data, message.left, &query) < 0)
+        return connection_finish(connection);
+    memcpy(packet, message.data, query.length);
+    buffer_consume(&client->in, 2 + message.left);
+
+    size_t size = answer(connection->worker, packet, &query);
+    buffer_add(&client->out, &(uint16_t){htons((uint16_t)size)}, 2);
+    buffer_add(&client->out, packet, size);
+    connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, hang_up);
+    return STEP_AGAIN;
 }

@@ -123,6 +123,49 @@ def test_addresses_and_ipv6(world, route):
     assert world.seen("connection") == [f"{ADDRESS}:80", "2001:db8::2:80"]
 
 
+def test_look_ups_over_tcp(world):
+    look_up = "RES_OPTIONS=use-vc getent ahostsv4 {}"
+    assert world.host.shell(look_up.format("ok.test")).ok() == world.host.shell("getent ahostsv4 ok.test").ok()
+    assert world.host.shell(look_up.format("no.test")).returncode == 2
+    record = world.host.record("egress", route="dns")
+    assert [record[f"PADDOCK_{name}"] for name in ("HOST", "VERDICT", "RULE")] == ["no.test", "deny", "unlisted"]
+    assert len(world.host.records("egress")) == 1
+    assert world.seen("query") == []
+
+
+def test_queries_on_one_connection_get_the_answers_of_udp(world):
+    script = r"""
+        def frame(message):
+            return len(message).to_bytes(2, "big") + message
+        queries = [b"%c%c\1\0\0\1\0\0\0\0\0\0\2%s\4test\0\0%c\0\1" % (i, i, name, kind)
+                   for i, (name, kind) in enumerate([(b"ok", 1), (b"no", 1), (b"ok", 28)])]
+        udp = socket.socket(type=socket.SOCK_DGRAM)
+        udp.connect(("127.0.0.1", 53))
+        answers = [udp.send(query) and udp.recv(512) for query in queries]
+        print(*(answer[3] & 15 for answer in answers))
+        stream = b"".join(map(frame, queries))
+        for pieces in ([stream * 500], [bytes([byte]) for byte in stream],
+                       [frame(query + bytes(60000)) for query in queries],
+                       [stream + frame(b"no query") + stream]):
+            tcp = socket.create_connection(("127.0.0.1", 53))
+            for piece in pieces:
+                tcp.sendall(piece)
+            tcp.shutdown(socket.SHUT_WR)
+            between = read_all(tcp).split(b"".join(map(frame, answers)))
+            print(len(between) - 1, any(between))
+    """
+    assert world.host.shell(client(script)).ok() == "0 3 0\n500 False\n" + "1 False\n" * 3
+
+
+def test_a_shared_port_53_takes_the_place_of_look_ups_over_tcp(world):
+    server = world.host.serve("shared\n", port=53)
+    world.policy("ok.test", hostPorts=[53])
+    assert world.host.shell("curl -fsS http://127.0.0.1:53/ http://[::1]:53/").ok() == "shared\n" * 2
+    world.policy("ok.test")
+    world.host.shell("RES_OPTIONS=use-vc getent ahostsv4 ok.test").ok()
+    server.process.kill()
+
+
 def test_the_search_list_is_not_used(world):
     result = world.host.shell("curl -sS http://missing.ok.test/")
     assert "missing.ok.test:80 is allowed, but cannot be reached" in result.stdout

@@ -3,6 +3,7 @@
 
 #include "managed/domain.h"
 
+#define DNS_PORT 53
 #define DNS_PACKET_MAX 512
 #define DNS_TYPE_A 1
 #define DNS_TYPE_PTR 12

@@ -18,6 +18,7 @@ static const struct {
     {ROLE_PROXY, INSIDE_SOCKS_PORT},
     {ROLE_TRANSPARENT, INSIDE_TRANSPARENT_PORT},
     {ROLE_RESOLVER, INSIDE_RESOLVER_PORT},
+    {ROLE_RESOLVER_TCP, INSIDE_RESOLVER_PORT},
 };
 
 static int add(struct listeners *listeners, int family, enum channel_role role, uint16_t port)
@@ -99,10 +100,10 @@ static void share(struct listeners *listeners, uint16_t port)
     LIST_FOREACH (listener, &listeners->all, link) {
         if (listener->port == port && listener->role == ROLE_HOST_PORT)
             return;
-        if (listener->port == port && listener->role != ROLE_RESOLVER)
+        if (listener->port == port && port != INSIDE_RESOLVER_PORT)
             result = -EADDRINUSE;
     }
-    if (result == 0)
+    if (result == 0 && port != INSIDE_RESOLVER_PORT) /* The resolver's socket serves for that. */
         result = add(listeners, AF_INET, ROLE_HOST_PORT, port);
     if (result < 0)
         fprintf(stderr, "paddock: cannot share the host's port %u with the sandbox: %s\n", port,

@@ -6,6 +6,7 @@
 #include "agent/proxy/parse/dns.h"
 #include "agent/proxy/report.h"
 
+#include <limits.h>
 #include <sys/socket.h>
 
 #define LOOK_UP_QUERIES 4
@@ -43,6 +44,20 @@ static struct rules_decision decide(const struct rules *rules, const struct dns_
     return decision;
 }
 
+/* Names below localhost (RFC 6761), and a name that the machine got after /etc/hosts was written.
+ */
+static bool means_this_machine(const struct domain_host *host)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+    struct in6_addr known[2];
+
+    gethostname(name, sizeof(name));
+    if (domain_known_addresses(host, known) > 0 || strcasecmp(host->name, name) == 0)
+        return true;
+    name[strcspn(name, ".")] = '\0';
+    return strcasecmp(host->name, name) == 0;
+}
+
 static size_t answer(struct worker *worker, uint8_t packet[DNS_PACKET_MAX],
                      const struct dns_query *query)
 {
@@ -51,6 +66,10 @@ static size_t answer(struct worker *worker, uint8_t packet[DNS_PACKET_MAX],
     /* A reverse look-up names no destination. */
     if (last_label && streq(last_label, ".arpa") && query->type == DNS_TYPE_PTR)
         return dns_answer(packet, query, DNS_NO_SUCH_NAME, NULL);
+    if (query->has_valid_host && means_this_machine(&query->host))
+        return dns_answer(packet, query, DNS_NO_ERROR,
+                          query->type == DNS_TYPE_A ? &(struct in_addr){htonl(INADDR_LOOPBACK)}
+                                                    : NULL);
 
     struct rules_decision decision = decide(worker->rules, query);
     if (decision.verdict == RULES_DENY) {
@@ -86,7 +105,8 @@ static enum step hang_up(struct connection *connection)
 enum step stub_serve_stream(struct connection *connection)
 {
     struct stream *client = &connection->client;
-    struct cursor input = {(const uint8_t *)buffer_data(&client->in), buffer_length(&client->in)};
+    const void *data = buffer_data(&client->in);
+    struct cursor input = {data, data ? buffer_length(&client->in) : 0};
     struct cursor message = cursor_counted(&input, 2);
     uint8_t packet[DNS_PACKET_MAX];
     struct dns_query query;

@@ -272,6 +272,37 @@ def test_only_a_listed_host_port_answers(world):
     assert world.host.shell(f"curl http://localhost:{shared.port}/").returncode == 7
 
 
+@pytest.mark.parametrize("renamed", [False, True])
+def test_what_means_this_machine_stays_inside(world, renamed):
+    script = """
+        import http.server, subprocess, threading, urllib.request
+        server = http.server.ThreadingHTTPServer(("", 8300), http.server.BaseHTTPRequestHandler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        def status(name):
+            curl = ["curl", "-so/dev/null", "-w%{http_code}", f"http://{name}:8300/"]
+            return subprocess.run(curl, capture_output=True, text=True).stdout
+        for name in (socket.gethostname(), "box", "app.localhost", "127.0.1.1"):
+            try:
+                urllib.request.urlopen(f"http://{name}:8300/")
+            except urllib.error.HTTPError as error:
+                print(error.code, status(name))
+        print(status("127.0.0.2"), status("no.test"))
+    """
+    outside, before = world.host.serve(port=8300), world.host.run("hostname").ok().strip()
+    world.host.run("paddock stop agent")
+    if renamed:
+        world.host.shell("true").ok()
+    world.host.run("hostname Box.corp.test").ok()
+    try:
+        assert world.host.shell(client(script)).ok() == "501 501\n" * 4 + "501 403\n"  # 501 is the server's
+        world.host.record("egress", host="no.test")
+        assert len(world.host.records("egress")) == 1 and outside.requests() == []
+    finally:
+        outside.process.kill()
+        outside.process.wait()
+        world.host.run(f"hostname {before}; paddock stop agent").ok()
+
+
 def test_a_denial_explains_itself(world):
     reasons = {"b.ok.test": "use the mirror"}
     top = {"contact": "help@example.com"}

@@ -78,7 +78,7 @@ json_t *egress_recent_denials(struct egress *egress);
 
 /* The rest needs no privilege and no open egress. */
 
-/* NAME=VALUE for the proxy variables to set inside. Static; ends with NULL. */
+/* NAME=VALUE for the proxy variables to set inside, until the next call; ends with NULL. */
 const char *const *egress_environment(void);
 
 /* The sandbox's /etc/resolv.conf. Static. */

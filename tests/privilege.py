@@ -57,7 +57,6 @@ EXCEPTIONS: set[tuple[str, str, str]] = {
     ("paddockd", "links", "libpcre2"),
     ("agent/lib", "includes", "managed"),
     ("agent/planner", "includes", "agent/root"),
-    ("agent/recorder", "includes", "agent/root"),
     ("agent/root", "includes", "agent/planner"),
     ("agent/root", "includes", "managed"),
 }

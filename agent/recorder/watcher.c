@@ -5,8 +5,8 @@
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/watch.h"
 #include "agent/recorder/strays.h"
-#include "agent/root/daemon/helpers.h"
 #include "managed/cache.h"
 
 #include <signal.h>

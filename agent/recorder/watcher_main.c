@@ -1,8 +1,8 @@
 /* paddock-watch: the daemon's child that makes the rounds; see watch.h. */
 #include "agent/lib/rate.h"
+#include "agent/lib/watch.h"
 #include "agent/recorder/confinement.h"
 #include "agent/recorder/watcher.h"
-#include "agent/root/daemon/helpers.h"
 
 #include <err.h>
 #include <malloc.h>

@@ -4,14 +4,9 @@
  */
 #pragma once
 
+#include "agent/lib/watch.h"
+
 #include <systemd/sd-event.h>
-
-#define WATCH_HEARTBEAT_SECONDS 300
-#define WATCH_SCAN_SECONDS 10
-
-/* The values of a heartbeat's PADDOCK_PAM. */
-#define WATCH_PAM_WIRED "wired"
-#define WATCH_PAM_BROKEN "broken"
 
 enum watch_child {
     WATCH_ROUNDS, /* writes the heartbeat; looks for strays, an account's processes outside */

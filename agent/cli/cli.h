@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/list.h"
 
 #include <jansson.h>
 
@@ -19,10 +20,10 @@ struct cli_call {
     const char *as;
     const char *directory;
     const char *duration;
-    const char *event;
     const char *settings;
     const char *since;
     const char *until;
+    struct list accounts, events; /* of options that add up */
     bool json;
     bool remove;
     bool last;

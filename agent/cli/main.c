@@ -22,17 +22,23 @@ enum {
     OPTION_VERIFY = 1 << 14,
     OPTION_FOR = 1 << 15,
     OPTION_SETTINGS = 1 << 16,
+    OPTION_ACCOUNTS = 1 << 17,
 };
+
+/* Each use of these adds to a list. Of any other option, the last use counts. */
+#define OPTIONS_THAT_ADD_UP (OPTION_ACCOUNTS | OPTION_EVENT)
 
 static const struct option_row {
     unsigned bit;
     const char *name;
     const char *value; /* its name in the help; NULL for a switch */
-    size_t field;      /* in struct cli_call: a string, or a bool for a switch */
+    size_t field;      /* in struct cli_call: a string, a list, or a bool for a switch */
     const char *help;
 } options[] = {
     {OPTION_ACCOUNT, "account", "ACCOUNT", offsetof(struct cli_call, account),
      "Answer for this account, not for the caller"},
+    {OPTION_ACCOUNTS, "account", "ACCOUNT", offsetof(struct cli_call, accounts),
+     "Only this account; may be repeated"},
     {OPTION_AS, "as", "NAME", offsetof(struct cli_call, as),
      "Treat FILE as if it were installed under this name"},
     {OPTION_CWD, "cwd", "DIR", offsetof(struct cli_call, cwd),
@@ -46,8 +52,8 @@ static const struct option_row {
      "Ask to run outside the sandbox"},
     {OPTION_DIRECTORY, "directory", "DIR", offsetof(struct cli_call, directory),
      "Read the collected journals in this directory"},
-    {OPTION_EVENT, "event", "EVENT", offsetof(struct cli_call, event),
-     "Only this event, or these, with commas between"},
+    {OPTION_EVENT, "event", "EVENT", offsetof(struct cli_call, events),
+     "Only these events, with commas between; may be repeated"},
     {OPTION_FOLLOW, "follow", NULL, offsetof(struct cli_call, follow), "Keep showing new records"},
     {OPTION_SINCE, "since", "TIME", offsetof(struct cli_call, since),
      "Start at this time: a date, \"yesterday\", \"2h ago\""},
@@ -90,8 +96,8 @@ static const struct command_row {
     {"status", cli_status, OPTION_JSON, 0, 0, "", "List live sandboxes and their processes"},
     {"stop", cli_stop, OPTION_JSON, 1, 1, "ACCOUNT", "End an account's sandbox and all in it"},
     {"audit", cli_audit,
-     OPTION_ACCOUNT | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW | OPTION_SINCE |
-         OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY,
+     OPTION_ACCOUNTS | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW |
+         OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY,
      0, 0, "", "Read the audit records"},
     {"approvals", cli_approvals, OPTION_JSON, 0, 0, "", "List the requests that wait for approval"},
     {"approve", cli_approve, OPTION_FOR | OPTION_JSON, 1, 1, "ID",
@@ -137,10 +143,18 @@ static void store_option(const struct option_row *option, const char *value, str
 {
     void *field = (char *)call + option->field;
 
-    if (option->value)
+    if (option->bit & OPTIONS_THAT_ADD_UP)
+        list_add(field, value);
+    else if (option->value)
         *(const char **)field = value;
     else
         *(bool *)field = true;
+}
+
+static void call_done(struct cli_call *call)
+{
+    list_clear(&call->accounts);
+    list_clear(&call->events);
 }
 
 /* What getopt_long() returns for options[0]: past every character. */
@@ -161,7 +175,7 @@ static int run_command(const struct command_row *command, int argc, char **argv)
 {
     const char *letters = command->max_operands == COMMAND_LINE ? "+:h" : ":h";
     struct option list[COUNT(options) + 2] = {0};
-    struct cli_call call = {.command = command->name};
+    CLEANUP(call_done) struct cli_call call = {.command = command->name};
     int found;
 
     list_options(command, list);

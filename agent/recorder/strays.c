@@ -118,7 +118,7 @@ static uint64_t birth_of(pid_t pid)
 /* A record from before a process was born is about an earlier holder of its id. */
 static bool is_on_record(const pid_t *line, size_t count, const char *account)
 {
-    struct reader_query query = {.account = account,
+    struct reader_query query = {.accounts = (const char *[]){account, NULL},
                                  .events = 1U << AUDIT_COMMAND | 1U << AUDIT_SESSION_OPEN,
                                  .only_unconfined = true,
                                  .since = birth_of(line[count - 1]) - SECOND,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
-from throwaway import wait_for
+from throwaway import CHECKOUT, wait_for
 
 FALLBACK = "/var/log/paddock/audit.jsonl"
 
@@ -34,3 +35,10 @@ def fill_the_log_folder(host: Any) -> None:
     """Removing /var/log/paddock/filler makes room again."""
     host.run("""mount --mkdir -t tmpfs -o size=1m none /var/log/paddock &&
         head -c 1M /dev/zero > /var/log/paddock/filler""").ok()
+
+
+def from_the_docs(page: str, marker: str) -> str:
+    """The one fenced block of a page that holds this text."""
+    blocks = re.findall(r"^```\w*\n(.*?)^```", (CHECKOUT / "docs" / page).read_text(), re.M | re.S)
+    (block,) = (block for block in blocks if marker in block)
+    return block

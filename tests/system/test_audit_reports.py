@@ -1,15 +1,11 @@
 """`paddock audit` on collected journals, which systemd-journal-remote makes from the test's data."""
 
-import itertools
 import json
 import re
 
 import pytest
+from collected_support import DIRECTORY, IMPORT, START, Writer, audit, listed
 from throwaway import CHECKOUT, Host
-
-START = 1773705600  # 2026-03-17T00:00:00Z
-DIRECTORY = "/var/tmp/collected"
-IMPORT = f"mkdir -p {DIRECTORY} && /lib/systemd/systemd-journal-remote -o {DIRECTORY}/$0.journal -"
 
 
 @pytest.fixture(scope="module")
@@ -22,40 +18,6 @@ def machine():
 def collector(machine):
     machine.run(f"rm -rf {DIRECTORY} && mkdir {DIRECTORY}").ok()
     return machine
-
-
-class Writer:
-    """One host's records."""
-
-    boots = itertools.count(1)
-
-    def __init__(self, name):
-        self.name, self.records, self.number = name, [], 0
-        self.boot = f"{next(self.boots):032x}"
-
-    def add(self, seconds, event, message="text", **fields):
-        self.number += 1
-        self.records.append({
-            "__REALTIME_TIMESTAMP": str((START + seconds) * 10**6),
-            "__MONOTONIC_TIMESTAMP": str((seconds + 1) * 10**6), "_BOOT_ID": self.boot,
-            "_HOSTNAME": self.name, "_UID": "0", "_TRANSPORT": "journal",
-            "_EXE": "/usr/sbin/paddockd", "SYSLOG_IDENTIFIER": "paddock", "MESSAGE": message,
-            "PADDOCK_EVENT": event, "PADDOCK_SEQ": str(self.number),
-            **{f"PADDOCK_{name.upper()}": value for name, value in fields.items()},
-        })  # fmt: skip
-        return self
-
-    def send(self, host):
-        entries = ("".join(f"{k}={v}\n" for k, v in r.items()) + "\n" for r in self.records)
-        host.run(["sh", "-c", IMPORT, self.name], input="".join(entries)).ok()
-
-
-def audit(host, *options):
-    return host.run(["paddock", "audit", "--directory", DIRECTORY, *options], env={"TZ": "UTC"})
-
-
-def listed(host, *options, field="MESSAGE"):
-    return [json.loads(x)[field] for x in audit(host, "--json", *options).stdout.splitlines()]
 
 
 def test_filters_and_the_order_of_merged_hosts(collector):
@@ -73,6 +35,38 @@ def test_filters_and_the_order_of_merged_hosts(collector):
     assert audit(collector).ok().splitlines()[2].split() == [
         "2026-03-17T00:00:20+0000", "two", "egress", "b",
     ]  # fmt: skip
+
+
+def test_repeated_filters_add_up(collector):
+    writer = Writer("one").add(1, "command", "a", account="agent").add(2, "exec", "b", account="other")
+    writer.add(3, "egress", "c", account="agent").add(4, "exec", "d", account="third")
+    writer.add(5, "exit", "e", account="other").add(6, "exec", "f", account="agent")
+    collector.write(f"{DIRECTORY}/one.jsonl", json.dumps(writer.records.pop(1)) + "\n")
+    writer.send(collector)
+    assert listed(collector, "--event", "exec", "--event", "command") == list("abdf")
+    assert listed(collector, "--event=exec,exit", "--event=egress", "--event=exec") == list("bcdef")
+    assert listed(collector, "--account=other", "--account=third") == list("bde")
+    assert listed(collector, "--account=other", "--account=agent", "--event=exec", "--event=exit") == list("bef")
+    report = json.loads(audit(collector, "--summary", "--json", "--account=third", "--account=other").ok())
+    assert [row["account"] for row in report["hosts"][0]["accounts"]] == ["other", "third"]
+
+
+@pytest.mark.parametrize("closed, left", [("two.journal", "ac"), ("one.jsonl", "ab")])
+def test_a_collected_file_that_may_not_be_read_is_named(collector, closed, left):
+    one = Writer("one").add(1, "exec", "a").add(3, "exec", "c")
+    collector.write(f"{DIRECTORY}/one.jsonl", json.dumps(one.records.pop()) + "\n")
+    one.send(collector)
+    Writer("two").add(2, "exec", "b").send(collector)
+
+    def as_nobody():
+        result = collector.run(f"paddock audit --json --directory {DIRECTORY}", user="nobody")
+        shown = "".join(json.loads(line)["MESSAGE"] for line in result.stdout.splitlines())
+        return result.returncode, shown, re.findall(r"no permission to read (\S+);", result.stderr)
+
+    collector.run(f"chmod -R a+rX {DIRECTORY}").ok()
+    assert as_nobody() == (0, "abc", [])
+    collector.run(f"chmod 600 {DIRECTORY}/{closed}").ok()
+    assert as_nobody() == (1, left, [f"{DIRECTORY}/{closed}"])
 
 
 def test_fallback_files_fill_the_journals_gaps(collector):

@@ -1,14 +1,16 @@
 /* paddock audit: lists records, or reduces them to one of three reports. */
 #include "agent/cli/audit/gaps.h"
 #include "agent/cli/audit/overflow.h"
+#include "agent/cli/audit/query.h"
 #include "agent/cli/audit/summary.h"
 #include "agent/cli/audit/table.h"
 #include "agent/cli/audit/unconfined.h"
+#include "agent/cli/audit/unread.h"
 #include "agent/cli/cli.h"
-#include "agent/lib/audit/events.h"
 #include "agent/lib/audit/spool.h"
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/reader/timestamp.h"
+#include "agent/lib/text.h"
 
 #include <limits.h>
 #include <systemd/sd-id128.h>
@@ -22,6 +24,7 @@ struct reading {
     struct reader *reader;
     json_t *state;
     size_t n_shown;
+    struct list unread; /* the paths that the caller may not read */
 
     /* For --verify. The last two are this host's counter and when it was read, or 0. */
     json_t *overflow;
@@ -70,13 +73,22 @@ static bool is_for_account(const struct reading *reading, const json_t *record)
 {
     const char *account = reader_text(record, "PADDOCK_ACCOUNT");
 
-    return !reading->call->account || !*account || streq(account, reading->call->account);
+    return reading->call->accounts.count == 0 || !*account ||
+           list_has(&reading->call->accounts, account);
 }
 
 /* Takes the report. The runners give an exit status or a negative errno. */
 static int present(const struct reading *reading, json_t *report, void (*table)(const json_t *),
                    bool finding)
 {
+    json_t *unread = json_array();
+
+    for (size_t i = 0; i < reading->unread.count; i++) {
+        CLEANUP(freep) char *path = text_escape(reading->unread.items[i]);
+
+        json_array_append_new(unread, json_string(path));
+    }
+    json_object_set_new(report, "unread", unread);
     if (!reading->call->json)
         table(report);
     else if (cli_print_json(json_incref(report)) != CLI_EXIT_OK)
@@ -168,19 +180,32 @@ static int expect_own_records(struct reading *reading)
     }
 }
 
+static void read_own_counter(struct reading *reading)
+{
+    struct counter counter;
+    int result = counter_peek(&counter);
+
+    if (result == 0) {
+        reading->last = counter.last;
+    } else if (result == -EACCES) {
+        cli_fail("no permission to read " PADDOCK_STATE_DIR
+                 "; a loss of the newest records would not show");
+        list_add(&reading->unread, PADDOCK_STATE_DIR);
+    }
+}
+
 static int run_verify(struct reading *reading)
 {
     const struct cli_call *call = reading->call;
     json_auto_t *overflow = json_object();
-    struct counter counter;
     json_int_t unreadable;
     json_t *report;
     int result;
 
     reading->overflow = overflow;
     reading->counted_at = timestamp_now();
-    if (!call->directory && !call->until && counter_peek(&counter) == 0)
-        reading->last = counter.last;
+    if (!call->directory && !call->until)
+        read_own_counter(reading);
     result = drain(reading, consume_gaps);
     /* If --since has left no record, nothing tells the lost ones from the earlier ones. */
     if (result >= 0 && (!call->since || json_object_size(reading->state) > 0))
@@ -197,77 +222,47 @@ static int run_verify(struct reading *reading)
                        json_object_size(reading->state) == 0);
 }
 
-static int parse_events(const struct cli_call *call, uint32_t *events)
+/* Gives false if more was out of reach than the files that are root's alone on every host. */
+static bool tell_of_unread(struct reading *reading)
 {
-    for (const char *name = call->event; name;) {
-        size_t length = strcspn(name, ",");
-        int i = 0;
+    const struct list *files = reader_unread(reading->reader);
+    bool as_usual;
 
-        while (i < AUDIT_EVENT_COUNT &&
-               (strlen(audit_events[i].name) != length || !starts_with(name, audit_events[i].name)))
-            i++;
-        if (i == AUDIT_EVENT_COUNT)
-            return cli_misuse(call, "unknown event \"%.*s\" (paddock(1) lists them)", (int)length,
-                              name);
-        *events |= 1U << i;
-        name = name[length] ? name + length + 1 : NULL;
-    }
-    return CLI_EXIT_OK;
+    unread_find_journals(reading->call->directory, &reading->unread);
+    as_usual = reading->unread.count == 0 && (!reading->call->directory || files->count == 0);
+    unread_tell(&reading->unread, "its records are left out");
+    unread_tell(files, "any record that is not in the journal is left out");
+    for (size_t i = 0; i < files->count; i++)
+        list_add(&reading->unread, files->items[i]);
+    return as_usual;
 }
 
-static int parse_time(const struct cli_call *call, const char *text, uint64_t *usec)
+static void reading_done(struct reading *reading)
 {
-    if (text && timestamp_parse(text, timestamp_now(), usec) < 0)
-        return cli_misuse(call, "\"%s\" is not a time such as " TIMESTAMP_EXAMPLES, text);
-    return CLI_EXIT_OK;
-}
-
-static int make_query(const struct cli_call *call, struct reader_query *query)
-{
-    int n_reports = call->verify + call->summary + call->unconfined;
-
-    *query = (struct reader_query){.directory = call->directory,
-                                   .account = n_reports ? NULL : call->account,
-                                   .events = call->unconfined ? UNCONFINED_EVENTS : 0,
-                                   .until = UINT64_MAX};
-    if (n_reports > 1)
-        return cli_misuse(call, "give only one of --verify, --summary and --unconfined");
-    if (n_reports && call->event)
-        return cli_misuse(call, "--event is for lists of records, not for reports");
-    if (call->follow && (call->verify || call->summary))
-        return cli_misuse(call, "--follow does not go with --verify or --summary");
-    if (call->verify && call->account)
-        return cli_misuse(call, "accounts share one sequence, so --verify takes no --account");
-    if (parse_events(call, &query->events) || parse_time(call, call->since, &query->since) ||
-        parse_time(call, call->until, &query->until))
-        return CLI_EXIT_USAGE;
-    if (query->since > query->until)
-        return cli_misuse(call, "--since is later than --until");
-    if (call->follow && !call->since)
-        query->since = timestamp_now() - 60 * SECOND;
-    return CLI_EXIT_OK;
+    reader_freep(&reading->reader);
+    json_decref(reading->state);
+    list_clear(&reading->unread);
 }
 
 int cli_audit(const struct cli_call *call)
 {
-    CLEANUP(reader_freep) struct reader *reader = NULL;
+    CLEANUP(reading_done) struct reading reading = {.call = call, .state = json_object()};
     CLEANUP(freep) char *error = NULL;
-    json_auto_t *state = json_object();
-    struct reading reading = {.call = call, .state = state};
-    int result = make_query(call, &reading.query);
+    int result = audit_query(call, &reading.query);
+    bool as_usual;
 
     if (result != CLI_EXIT_OK)
         return result;
-    if (reader_open(&reading.query, &reader, &error) < 0)
+    if (reader_open(&reading.query, &reading.reader, &error) < 0)
         return cli_fail("%s", error);
-    reading.reader = reader;
+    as_usual = tell_of_unread(&reading);
     result = call->verify       ? run_verify(&reading)
              : call->summary    ? run_summary(&reading)
              : call->unconfined ? run_unconfined(&reading)
                                 : drain_and_follow(&reading, show);
     if (result < 0 && !ferror(stdout))
         return cli_fail("cannot read the records: %s", strerror(-result));
-    if (!call->verify && reader_unreadable(reader) > 0)
+    if (!call->verify && reader_unreadable(reading.reader) > 0)
         cli_fail("some lines of the fallback files are damaged; see \"paddock audit --verify\"");
-    return result < 0 ? CLI_EXIT_FINDING : result;
+    return result < 0 || !as_usual ? CLI_EXIT_FINDING : result;
 }

@@ -74,8 +74,10 @@ static const char *find_escape(const struct canary *canary, const char *output)
 /* The command's record, which the caller drops, or NULL. */
 static json_t *read_back(const char *account, const char *mark, uint64_t since)
 {
-    struct reader_query query = {
-        .account = account, .events = 1U << AUDIT_COMMAND, .since = since, .until = UINT64_MAX};
+    struct reader_query query = {.accounts = (const char *[]){account, NULL},
+                                 .events = 1U << AUDIT_COMMAND,
+                                 .since = since,
+                                 .until = UINT64_MAX};
     uint64_t deadline = timestamp_now() + RECORD_PATIENCE;
     CLEANUP(reader_freep) struct reader *reader = NULL;
     CLEANUP(freep) char *error = NULL;

@@ -2,6 +2,7 @@
 
 #include "agent/lib/cleanup.h"
 #include "agent/lib/reader/reader.h"
+#include "agent/lib/text.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -20,7 +21,19 @@ struct fallback {
     const char *directory;
     struct file *files;
     uint64_t unreadable;
+    struct list unread;
 };
+
+/* After a failed open of the folder, or of the file with this name. */
+static int pass_over(struct fallback *fallback, const char *name)
+{
+    CLEANUP(freep) char *path = NULL;
+
+    if (errno != EACCES)
+        return errno == ENOENT ? 0 : -errno;
+    path = name ? text_format("%s/%s", fallback->directory, name) : copy_text(fallback->directory);
+    return list_has(&fallback->unread, path) ? 0 : list_add(&fallback->unread, path);
+}
 
 static int open_file(struct fallback *fallback, int directory, const char *name)
 {
@@ -29,7 +42,7 @@ static int open_file(struct fallback *fallback, int directory, const char *name)
     struct file *file;
 
     if (fd < 0 || fstat(fd, &about) < 0)
-        return errno == ENOENT ? 0 : -errno;
+        return pass_over(fallback, name);
     for (file = fallback->files; file; file = file->next)
         if (file->inode == about.st_ino)
             return 0;
@@ -50,7 +63,7 @@ int fallback_refresh(struct fallback *fallback)
     int result = 0;
 
     if (!list)
-        return errno == ENOENT ? 0 : -errno;
+        return pass_over(fallback, NULL);
     for (struct file *file = fallback->files; file; file = file->next) {
         file->drained = false;
         clearerr(file->stream);
@@ -114,6 +127,11 @@ uint64_t fallback_unreadable(const struct fallback *fallback)
     return fallback->unreadable;
 }
 
+const struct list *fallback_unread(const struct fallback *fallback)
+{
+    return &fallback->unread;
+}
+
 int fallback_open(const char *directory, struct fallback **fallback)
 {
     struct fallback *opened = allocate(1, sizeof(*opened));
@@ -129,7 +147,9 @@ int fallback_open(const char *directory, struct fallback **fallback)
 
 void fallback_free(struct fallback *fallback)
 {
-    while (fallback && fallback->files) {
+    if (!fallback)
+        return;
+    while (fallback->files) {
         struct file *file = fallback->files;
 
         fallback->files = file->next;
@@ -137,5 +157,6 @@ void fallback_free(struct fallback *fallback)
         json_decref(file->ahead);
         free(file);
     }
+    list_clear(&fallback->unread);
     free(fallback);
 }

@@ -1,6 +1,8 @@
 /* The fallback files of one folder, *.jsonl and their rotated copies, merged in time order. */
 #pragma once
 
+#include "agent/lib/list.h"
+
 #include <jansson.h>
 #include <stdint.h>
 
@@ -17,3 +19,4 @@ int fallback_refresh(struct fallback *fallback);
 int fallback_next(struct fallback *fallback, uint64_t limit, json_t **record);
 
 uint64_t fallback_unreadable(const struct fallback *fallback);
+const struct list *fallback_unread(const struct fallback *fallback);

@@ -64,6 +64,13 @@ bool reader_is_trusted(const json_t *record)
     return !name;
 }
 
+static bool is_among(const char *const *wanted, const json_t *record, const char *field)
+{
+    while (wanted && *wanted && !streq(*wanted, reader_text(record, field)))
+        wanted++;
+    return !wanted || *wanted;
+}
+
 static bool is_wanted(const struct reader_query *query, const json_t *record)
 {
     const char *event = reader_text(record, "PADDOCK_EVENT");
@@ -71,7 +78,7 @@ static bool is_wanted(const struct reader_query *query, const json_t *record)
 
     if (time < query->since || time >= query->until ||
         (query->only_unconfined && !streq(reader_text(record, "PADDOCK_CONFINED"), "no")) ||
-        (query->account && !streq(query->account, reader_text(record, "PADDOCK_ACCOUNT"))))
+        !is_among(query->accounts, record, "PADDOCK_ACCOUNT"))
         return false;
     for (int i = 0; i < AUDIT_EVENT_COUNT; i++)
         if (query->events & 1U << i && streq(event, audit_events[i].name))
@@ -186,6 +193,11 @@ uint64_t reader_unreadable(const struct reader *reader)
     return fallback_unreadable(reader->fallback);
 }
 
+const struct list *reader_unread(const struct reader *reader)
+{
+    return fallback_unread(reader->fallback);
+}
+
 static int match(sd_journal *journal, const char *field, const char *value)
 {
     CLEANUP(freep) char *text = text_format("%s=%s", field, value);
@@ -199,8 +211,8 @@ static int select_entries(struct reader *reader)
     const struct reader_query *query = &reader->query;
     int result = match(reader->journal, "SYSLOG_IDENTIFIER", "paddock");
 
-    if (result >= 0 && query->account)
-        result = match(reader->journal, "PADDOCK_ACCOUNT", query->account);
+    for (const char *const *name = query->accounts; result >= 0 && name && *name; name++)
+        result = match(reader->journal, "PADDOCK_ACCOUNT", *name);
     if (result >= 0 && query->only_unconfined)
         result = match(reader->journal, "PADDOCK_CONFINED", "no");
     for (int i = 0; result >= 0 && i < AUDIT_EVENT_COUNT; i++)
@@ -221,7 +233,8 @@ static int open_journal(struct reader *reader, char **error)
     /* sd-journal passes over the files that it may not open, which would look like innocence. */
     if (result >= 0 && !directory && geteuid() != 0 && sd_journal_next(reader->journal) <= 0)
         return text_fail(error, -EACCES,
-                         "cannot read the system journal; run this as root, outside a sandbox");
+                         "cannot read the system journal; run this as root or in the group "
+                         "systemd-journal, outside a sandbox");
     if (result >= 0)
         result = select_entries(reader);
     if (result < 0)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "agent/lib/list.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,8 +15,8 @@ struct reader;
 /* Times are microseconds since 1970. The texts must outlive the reader. */
 struct reader_query {
     const char *directory; /* of collected journals and fallback files; NULL for this host's */
-    const char *account;   /* or NULL */
-    uint32_t events;       /* a bit for each enum audit_event; 0 for all */
+    const char *const *accounts; /* ends with NULL; NULL for all */
+    uint32_t events;             /* a bit for each enum audit_event; 0 for all */
     bool only_unconfined;
     uint64_t since;
     uint64_t until; /* the first time that is left out; UINT64_MAX for none */
@@ -32,6 +34,9 @@ int reader_wait(struct reader *reader, unsigned milliseconds);
 
 /* How many lines of the fallback files were not records. */
 uint64_t reader_unreadable(const struct reader *reader);
+
+/* The fallback files, or their folder, that the caller may not read. The reader goes on without. */
+const struct list *reader_unread(const struct reader *reader);
 
 /* Whether journald's own fields say that the record came from one of Paddock's root programs. */
 bool reader_is_trusted(const json_t *record);

@@ -1,0 +1,58 @@
+#include "agent/cli/audit/unread.h"
+
+#include "agent/cli/cli.h"
+#include "agent/lib/text.h"
+
+#include <fnmatch.h>
+#include <systemd/sd-id128.h>
+
+#define NAMED_MAX 5
+
+/* Like sd-journal, it also looks into folders that are named by a machine's id. */
+static void search(const char *folder, const char *pattern, bool descend, struct list *paths)
+{
+    CLEANUP(closedirp) DIR *list = opendir(folder);
+    const struct dirent *entry;
+
+    if (!list && errno == EACCES)
+        list_add(paths, folder);
+    while (list && (entry = readdir(list))) {
+        CLEANUP(freep) char *path = text_format("%s/%s", folder, entry->d_name);
+        sd_id128_t machine;
+
+        if (descend && sd_id128_from_string(entry->d_name, &machine) >= 0)
+            search(path, pattern, false, paths);
+        else if (fnmatch(pattern, entry->d_name, FNM_EXTMATCH) == 0 && eaccess(path, R_OK) < 0 &&
+                 errno == EACCES)
+            list_add(paths, path);
+    }
+}
+
+void unread_find_journals(const char *directory, struct list *paths)
+{
+    static const char *const roots[] = {"/run/log/journal", "/var/log/journal"};
+    sd_id128_t machine;
+
+    if (directory) {
+        search(directory, "*.journal?(~)", true, paths);
+        return;
+    }
+    for (size_t i = 0; i < COUNT(roots) && sd_id128_get_machine(&machine) >= 0; i++) {
+        CLEANUP(freep)
+        char *folder =
+            text_format("%s/" SD_ID128_FORMAT_STR, roots[i], SD_ID128_FORMAT_VAL(machine));
+
+        search(folder, "system*.journal?(~)", false, paths);
+    }
+}
+
+void unread_tell(const struct list *paths, const char *consequence)
+{
+    for (size_t i = 0; i < paths->count && i < NAMED_MAX; i++) {
+        CLEANUP(freep) char *path = text_escape(paths->items[i]);
+
+        cli_fail("no permission to read %s; %s", path, consequence);
+    }
+    if (paths->count > NAMED_MAX)
+        cli_fail("no permission to read %zu more such files", paths->count - NAMED_MAX);
+}

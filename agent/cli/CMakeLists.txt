@@ -1,8 +1,8 @@
 add_executable(paddock
     approvals.c ask.c check.c enroll.c inquiry.c main.c output.c sandboxes.c
     setup.c show.c why.c
-    audit/command.c audit/gaps.c audit/overflow.c audit/query.c audit/summary.c audit/table.c
-    audit/unconfined.c audit/unread.c
+    audit/command.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c audit/overflow.c audit/query.c
+    audit/summary.c audit/table.c audit/unconfined.c audit/unread.c
     doctor/account.c doctor/capture.c doctor/command.c doctor/host.c doctor/probe.c doctor/report.c
     doctor/rules.c doctor/selinux.c doctor/sshd.c doctor/units.c
     run/builder.c run/command.c run/entry.c run/run.c run/users.c)

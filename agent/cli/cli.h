@@ -20,6 +20,7 @@ struct cli_call {
     const char *as;
     const char *directory;
     const char *duration;
+    const char *format;
     const char *settings;
     const char *since;
     const char *until;

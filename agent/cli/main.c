@@ -23,6 +23,7 @@ enum {
     OPTION_FOR = 1 << 15,
     OPTION_SETTINGS = 1 << 16,
     OPTION_ACCOUNTS = 1 << 17,
+    OPTION_FORMAT = 1 << 18,
 };
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
@@ -55,6 +56,8 @@ static const struct option_row {
     {OPTION_EVENT, "event", "EVENT", offsetof(struct cli_call, events),
      "Only these events, with commas between; may be repeated"},
     {OPTION_FOLLOW, "follow", NULL, offsetof(struct cli_call, follow), "Keep showing new records"},
+    {OPTION_FORMAT, "format", "ocsf", offsetof(struct cli_call, format),
+     "Print each record as an OCSF event"},
     {OPTION_SINCE, "since", "TIME", offsetof(struct cli_call, since),
      "Start at this time: a date, \"yesterday\", \"2h ago\""},
     {OPTION_UNTIL, "until", "TIME", offsetof(struct cli_call, until), "End before this time"},
@@ -97,7 +100,8 @@ static const struct command_row {
     {"stop", cli_stop, OPTION_JSON, 1, 1, "ACCOUNT", "End an account's sandbox and all in it"},
     {"audit", cli_audit,
      OPTION_ACCOUNTS | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW |
-         OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY,
+         OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY |
+         OPTION_FORMAT,
      0, 0, "", "Read the audit records"},
     {"approvals", cli_approvals, OPTION_JSON, 0, 0, "", "List the requests that wait for approval"},
     {"approve", cli_approve, OPTION_FOR | OPTION_JSON, 1, 1, "ID",

@@ -1,5 +1,6 @@
 /* paddock audit: lists records, or reduces them to one of three reports. */
 #include "agent/cli/audit/gaps.h"
+#include "agent/cli/audit/ocsf.h"
 #include "agent/cli/audit/overflow.h"
 #include "agent/cli/audit/query.h"
 #include "agent/cli/audit/summary.h"
@@ -58,8 +59,9 @@ static int drain_and_follow(struct reading *reading, consume_fn *consume)
 
 static int show(struct reading *reading, json_t *record)
 {
-    if (reading->call->json) {
-        CLEANUP(freep) char *line = must(json_dumps(record, JSON_COMPACT));
+    if (reading->call->json || reading->call->format) {
+        json_auto_t *shown = reading->call->format ? ocsf_event(record) : json_incref(record);
+        CLEANUP(freep) char *line = must(json_dumps(shown, JSON_COMPACT));
 
         puts(line);
     } else {

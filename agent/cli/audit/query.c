@@ -45,6 +45,10 @@ static const char *find_conflict(const struct cli_call *call)
         return "--follow does not go with --verify or --summary";
     if (call->verify && call->accounts.count)
         return "accounts share one sequence, so --verify takes no --account";
+    if (call->format && !streq(call->format, "ocsf"))
+        return "the only --format is ocsf";
+    if (call->format && (call->verify || call->summary))
+        return "--format does not go with --verify or --summary";
     return NULL;
 }
 

@@ -13,7 +13,7 @@ static bool is_event(const json_t *record, const char *event)
     return streq(reader_text(record, "PADDOCK_EVENT"), event);
 }
 
-static bool is_finding(const json_t *record)
+bool unconfined_is_finding(const json_t *record)
 {
     return streq(reader_text(record, "PADDOCK_CONFINED"), "no") || is_event(record, "stray") ||
            is_event(record, "release") || *reader_text(record, "PADDOCK_WEAKENED") ||
@@ -63,7 +63,7 @@ void unconfined_add(json_t *state, json_t *record, json_t *found)
         add_period(last, record, reason, found);
         json_object_set(state, host, record);
     }
-    if (is_finding(record))
+    if (unconfined_is_finding(record))
         json_array_append(found, record);
 }
 

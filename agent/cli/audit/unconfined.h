@@ -8,6 +8,7 @@
 #include "agent/lib/audit/audit.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The events that unconfined_add() needs to see. */
@@ -15,6 +16,8 @@
     (1U << AUDIT_SETTINGS | 1U << AUDIT_SESSION_OPEN | 1U << AUDIT_COMMAND | 1U << AUDIT_STRAY | \
      1U << AUDIT_RELEASE | 1U << AUDIT_DAEMON_START | 1U << AUDIT_DAEMON_STOP | \
      1U << AUDIT_HEARTBEAT)
+
+bool unconfined_is_finding(const json_t *record);
 
 /* `state` starts as an empty object. Both append to the array `found`; all three are the caller's.
  */

@@ -1,7 +1,8 @@
 add_executable(paddock
     approvals.c ask.c check.c enroll.c inquiry.c main.c output.c sandboxes.c
     setup.c show.c why.c
-    audit/command.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c audit/overflow.c audit/query.c
+    audit/command.c audit/cursor_file.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c
+    audit/overflow.c audit/print.c audit/query.c audit/runs.c audit/ship.c audit/shipped.c
     audit/summary.c audit/table.c audit/unconfined.c audit/unread.c
     doctor/account.c doctor/capture.c doctor/command.c doctor/host.c doctor/probe.c doctor/report.c
     doctor/rules.c doctor/selinux.c doctor/sshd.c doctor/units.c

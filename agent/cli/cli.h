@@ -18,6 +18,7 @@ struct cli_call {
     const char *account;
     const char *cwd;
     const char *as;
+    const char *cursor_file;
     const char *directory;
     const char *duration;
     const char *format;

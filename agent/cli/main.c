@@ -24,6 +24,7 @@ enum {
     OPTION_SETTINGS = 1 << 16,
     OPTION_ACCOUNTS = 1 << 17,
     OPTION_FORMAT = 1 << 18,
+    OPTION_CURSOR_FILE = 1 << 19,
 };
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
@@ -51,6 +52,8 @@ static const struct option_row {
      "Add the settings in this JSON file"},
     {OPTION_UNSANDBOXED, "unsandboxed", NULL, offsetof(struct cli_call, unsandboxed),
      "Ask to run outside the sandbox"},
+    {OPTION_CURSOR_FILE, "cursor-file", "FILE", offsetof(struct cli_call, cursor_file),
+     "Only what is new since the last call with this file"},
     {OPTION_DIRECTORY, "directory", "DIR", offsetof(struct cli_call, directory),
      "Read the collected journals in this directory"},
     {OPTION_EVENT, "event", "EVENT", offsetof(struct cli_call, events),
@@ -101,7 +104,7 @@ static const struct command_row {
     {"audit", cli_audit,
      OPTION_ACCOUNTS | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW |
          OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY |
-         OPTION_FORMAT,
+         OPTION_FORMAT | OPTION_CURSOR_FILE,
      0, 0, "", "Read the audit records"},
     {"approvals", cli_approvals, OPTION_JSON, 0, 0, "", "List the requests that wait for approval"},
     {"approve", cli_approve, OPTION_FOR | OPTION_JSON, 1, 1, "ID",

@@ -25,5 +25,6 @@ add_library(audit STATIC
     audit/record.c audit/spool.c)
 target_link_libraries(audit PUBLIC common PkgConfig::SYSTEMD)
 
-add_library(reader STATIC reader/duplicates.c reader/fallback.c reader/reader.c reader/timestamp.c)
+add_library(reader STATIC
+    reader/duplicates.c reader/fallback.c reader/reader.c reader/resume.c reader/timestamp.c)
 target_link_libraries(reader PUBLIC audit)

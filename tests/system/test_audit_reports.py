@@ -138,7 +138,8 @@ def test_unconfined_lists_exceptions_and_unwatched_periods(collector):
 @pytest.mark.parametrize(
     "options",
     ["--event=nope", "--since=soon", "--verify --summary", "--verify --account=a",
-     "--summary --follow", "--since=today --until=yesterday", "--format=xml", "--format=ocsf --verify"],
+     "--summary --follow", "--since=today --until=yesterday", "--format=xml", "--format=ocsf --verify",
+     "--cursor-file=/tmp/c --summary", "--cursor-file=/tmp/c --until=now"],
 )  # fmt: skip
 def test_wrong_calls(collector, options):
     result = audit(collector, *options.split())

@@ -46,7 +46,8 @@ def site(deb):
 @pytest.mark.parametrize(
     "line, offered",
     [("do", "doctor"), ("audit --ver", "--verify"), ("audit --event = he", "heartbeat"),
-     ("audit --format o", "ocsf"), ("enroll roo", "root"), ("why co", "connect")],
+     ("audit --format o", "ocsf"), ("audit --cur", "--cursor-file"),
+     ("enroll roo", "root"), ("why co", "connect")],
 )  # fmt: skip
 def test_completion(bare_host, line, offered):
     assert bare_host.run(f""". /usr/share/bash-completion/completions/paddock

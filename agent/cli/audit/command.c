@@ -1,8 +1,9 @@
 /* paddock audit: lists records, or reduces them to one of three reports. */
 #include "agent/cli/audit/gaps.h"
-#include "agent/cli/audit/ocsf.h"
 #include "agent/cli/audit/overflow.h"
+#include "agent/cli/audit/print.h"
 #include "agent/cli/audit/query.h"
+#include "agent/cli/audit/ship.h"
 #include "agent/cli/audit/summary.h"
 #include "agent/cli/audit/table.h"
 #include "agent/cli/audit/unconfined.h"
@@ -11,7 +12,6 @@
 #include "agent/lib/audit/spool.h"
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/reader/timestamp.h"
-#include "agent/lib/text.h"
 
 #include <limits.h>
 #include <systemd/sd-id128.h>
@@ -59,16 +59,7 @@ static int drain_and_follow(struct reading *reading, consume_fn *consume)
 
 static int show(struct reading *reading, json_t *record)
 {
-    if (reading->call->json || reading->call->format) {
-        json_auto_t *shown = reading->call->format ? ocsf_event(record) : json_incref(record);
-        CLEANUP(freep) char *line = must(json_dumps(shown, JSON_COMPACT));
-
-        puts(line);
-    } else {
-        audit_table_record(record, reading->n_shown == 0);
-    }
-    reading->n_shown++;
-    return ferror(stdout) ? -EIO : 0;
+    return audit_print(reading->call, record, reading->n_shown++ == 0);
 }
 
 static bool is_for_account(const struct reading *reading, const json_t *record)
@@ -85,11 +76,8 @@ static int present(const struct reading *reading, json_t *report, void (*table)(
 {
     json_t *unread = json_array();
 
-    for (size_t i = 0; i < reading->unread.count; i++) {
-        CLEANUP(freep) char *path = text_escape(reading->unread.items[i]);
-
-        json_array_append_new(unread, json_string(path));
-    }
+    for (size_t i = 0; i < reading->unread.count; i++)
+        json_array_append_new(unread, json_string(reading->unread.items[i]));
     json_object_set_new(report, "unread", unread);
     if (!reading->call->json)
         table(report);
@@ -224,21 +212,6 @@ static int run_verify(struct reading *reading)
                        json_object_size(reading->state) == 0);
 }
 
-/* Gives false if more was out of reach than the files that are root's alone on every host. */
-static bool tell_of_unread(struct reading *reading)
-{
-    const struct list *files = reader_unread(reading->reader);
-    bool as_usual;
-
-    unread_find_journals(reading->call->directory, &reading->unread);
-    as_usual = reading->unread.count == 0 && (!reading->call->directory || files->count == 0);
-    unread_tell(&reading->unread, "its records are left out");
-    unread_tell(files, "any record that is not in the journal is left out");
-    for (size_t i = 0; i < files->count; i++)
-        list_add(&reading->unread, files->items[i]);
-    return as_usual;
-}
-
 static void reading_done(struct reading *reading)
 {
     reader_freep(&reading->reader);
@@ -255,16 +228,18 @@ int cli_audit(const struct cli_call *call)
 
     if (result != CLI_EXIT_OK)
         return result;
+    if (call->cursor_file)
+        return audit_ship(call, &reading.query);
     if (reader_open(&reading.query, &reading.reader, &error) < 0)
         return cli_fail("%s", error);
-    as_usual = tell_of_unread(&reading);
+    as_usual = unread_tell(call->directory, reading.reader, &reading.unread);
     result = call->verify       ? run_verify(&reading)
              : call->summary    ? run_summary(&reading)
              : call->unconfined ? run_unconfined(&reading)
                                 : drain_and_follow(&reading, show);
     if (result < 0 && !ferror(stdout))
         return cli_fail("cannot read the records: %s", strerror(-result));
-    if (!call->verify && reader_unreadable(reading.reader) > 0)
-        cli_fail("some lines of the fallback files are damaged; see \"paddock audit --verify\"");
+    if (!call->verify)
+        unread_tell_of_damage(reading.reader);
     return result < 0 || !as_usual ? CLI_EXIT_FINDING : result;
 }

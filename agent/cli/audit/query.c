@@ -49,6 +49,8 @@ static const char *find_conflict(const struct cli_call *call)
         return "the only --format is ocsf";
     if (call->format && (call->verify || call->summary))
         return "--format does not go with --verify or --summary";
+    if (call->cursor_file && (count_reports(call) || call->until))
+        return "--cursor-file goes neither with a report nor with --until";
     return NULL;
 }
 
@@ -72,7 +74,7 @@ int audit_query(const struct cli_call *call, struct reader_query *query)
         return CLI_EXIT_USAGE;
     if (query->since > query->until)
         return cli_misuse(call, "--since is later than --until");
-    if (call->follow && !call->since)
+    if (call->follow && !call->since && !call->cursor_file)
         query->since = timestamp_now() - 60 * SECOND;
     return CLI_EXIT_OK;
 }

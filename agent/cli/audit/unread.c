@@ -28,7 +28,8 @@ static void search(const char *folder, const char *pattern, bool descend, struct
     }
 }
 
-void unread_find_journals(const char *directory, struct list *paths)
+/* sd-journal passes over these without a word. */
+static void find_journals(const char *directory, struct list *paths)
 {
     static const char *const roots[] = {"/run/log/journal", "/var/log/journal"};
     sd_id128_t machine;
@@ -46,13 +47,38 @@ void unread_find_journals(const char *directory, struct list *paths)
     }
 }
 
-void unread_tell(const struct list *paths, const char *consequence)
+static void tell(const struct list *paths, const char *consequence, struct list *unread)
 {
-    for (size_t i = 0; i < paths->count && i < NAMED_MAX; i++) {
+    size_t n_new = 0;
+
+    for (size_t i = 0; i < paths->count; i++) {
         CLEANUP(freep) char *path = text_escape(paths->items[i]);
 
-        cli_fail("no permission to read %s; %s", path, consequence);
+        if (list_has(unread, path))
+            continue;
+        list_add(unread, path);
+        if (++n_new <= NAMED_MAX)
+            cli_fail("no permission to read %s; %s", path, consequence);
     }
-    if (paths->count > NAMED_MAX)
-        cli_fail("no permission to read %zu more such files", paths->count - NAMED_MAX);
+    if (n_new > NAMED_MAX)
+        cli_fail("no permission to read %zu more such files", n_new - NAMED_MAX);
+}
+
+bool unread_tell(const char *directory, const struct reader *reader, struct list *unread)
+{
+    CLEANUP(list_clear) struct list journals = {0};
+    const struct list *files = reader_unread(reader);
+
+    find_journals(directory, &journals);
+    tell(&journals, "its records are left out", unread);
+    tell(files, "any record that is not in the journal is left out", unread);
+    return journals.count == 0 && (!directory || files->count == 0);
+}
+
+bool unread_tell_of_damage(const struct reader *reader)
+{
+    if (reader_unreadable(reader) == 0)
+        return false;
+    cli_fail("some lines of the fallback files are damaged; see \"paddock audit --verify\"");
+    return true;
 }

@@ -1,14 +1,14 @@
-/* What `paddock audit` was not allowed to read, since silence about it would look like innocence.
- */
+/* What `paddock audit` could not read, since silence about it would look like innocence. */
 #pragma once
 
-#include "agent/lib/list.h"
+#include "agent/lib/reader/reader.h"
 
 /*
- * Adds the journal's files and folders that the caller may not open, which sd-journal passes over
- * without a word. `directory` is NULL for this host's system journal.
+ * Adds the paths that the caller may not open to `unread`, and names on stderr those that are new
+ * there. Gives false if there are more than the fallback files, which are root's on every host.
+ * `directory` is that of the reader's query.
  */
-void unread_find_journals(const char *directory, struct list *paths);
+bool unread_tell(const char *directory, const struct reader *reader, struct list *unread);
 
-/* Names them on stderr. */
-void unread_tell(const struct list *paths, const char *consequence);
+/* Says so on stderr, and gives true, if the reader has met lines that are not records. */
+bool unread_tell_of_damage(const struct reader *reader);

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 struct file {
@@ -15,10 +16,13 @@ struct file {
     bool drained;
     json_t *ahead;
     uint64_t time; /* of that record */
+    off_t end;     /* of its line */
+    char *key;     /* in the offsets */
 };
 
 struct fallback {
     const char *directory;
+    json_t *offsets;
     struct file *files;
     uint64_t unreadable;
     struct list unread;
@@ -75,12 +79,33 @@ int fallback_refresh(struct fallback *fallback)
     return result;
 }
 
+/*
+ * Rotation changes a file's name, and a copy its inode. So a file is known by the FNV-1a digest of
+ * its first line, which has a number, a boot and a time in microseconds.
+ */
+static char *make_key(const char *line)
+{
+    uint64_t digest = UINT64_C(0xcbf29ce484222325);
+
+    while (*line)
+        digest = (digest ^ (unsigned char)*line++) * UINT64_C(0x100000001b3);
+    return text_format("%016" PRIx64, digest);
+}
+
+static off_t saved_offset(const struct fallback *fallback, const struct file *file)
+{
+    return json_integer_value(json_object_get(fallback->offsets, file->key));
+}
+
 /* A last line without its newline is still being written, and is read again later. */
 static int advance(struct fallback *fallback, struct file *file)
 {
     CLEANUP(freep) char *line = NULL;
     size_t capacity = 0;
 
+    /* A second copy of this file may have given the record meanwhile. */
+    if (file->ahead && file->key && saved_offset(fallback, file) >= file->end)
+        json_decref(take_ptr(&file->ahead));
     while (!file->ahead && !file->drained) {
         ssize_t length = getline(&line, &capacity, file->stream);
 
@@ -89,6 +114,15 @@ static int advance(struct fallback *fallback, struct file *file)
             if (!feof(file->stream) || (length > 0 && fseeko(file->stream, -length, SEEK_CUR) < 0))
                 return -errno;
             return 0;
+        }
+        file->end += length;
+        if (fallback->offsets && !file->key)
+            file->key = make_key(line);
+        if (file->key && saved_offset(fallback, file) >= file->end) {
+            file->end = saved_offset(fallback, file);
+            if (fseeko(file->stream, file->end, SEEK_SET) < 0)
+                return -errno;
+            continue;
         }
         file->ahead = json_loadb(line, length, 0, NULL);
         file->time = reader_time(file->ahead);
@@ -117,8 +151,11 @@ int fallback_next(struct fallback *fallback, uint64_t limit, json_t **record)
             limit = file->time;
         }
     }
-    if (earliest)
-        *record = take_ptr(&earliest->ahead);
+    if (!earliest)
+        return 0;
+    if (earliest->key)
+        json_object_set_new(fallback->offsets, earliest->key, json_integer(earliest->end));
+    *record = take_ptr(&earliest->ahead);
     return 0;
 }
 
@@ -132,12 +169,13 @@ const struct list *fallback_unread(const struct fallback *fallback)
     return &fallback->unread;
 }
 
-int fallback_open(const char *directory, struct fallback **fallback)
+int fallback_open(const char *directory, json_t *offsets, struct fallback **fallback)
 {
     struct fallback *opened = allocate(1, sizeof(*opened));
     int result;
 
     opened->directory = directory;
+    opened->offsets = offsets;
     if ((result = fallback_refresh(opened)) < 0)
         fallback_free(opened);
     else
@@ -155,6 +193,7 @@ void fallback_free(struct fallback *fallback)
         fallback->files = file->next;
         fclose(file->stream);
         json_decref(file->ahead);
+        free(file->key);
         free(file);
     }
     list_clear(&fallback->unread);

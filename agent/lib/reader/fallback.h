@@ -8,8 +8,11 @@
 
 struct fallback;
 
-/* A folder that does not exist has no records. The name must outlive the result. */
-int fallback_open(const char *directory, struct fallback **fallback);
+/*
+ * A folder that does not exist has no records. `offsets`, unless it is NULL, is an object that says
+ * how far each file has been read, and is kept up to date. It and the name must outlive the result.
+ */
+int fallback_open(const char *directory, json_t *offsets, struct fallback **fallback);
 void fallback_free(struct fallback *fallback);
 
 /* Takes up new files, and what was added to the others. */

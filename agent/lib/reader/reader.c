@@ -5,6 +5,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/reader/duplicates.h"
 #include "agent/lib/reader/fallback.h"
+#include "agent/lib/reader/resume.h"
 #include "agent/lib/text.h"
 
 #include <systemd/sd-journal.h>
@@ -12,8 +13,9 @@
 struct reader {
     struct reader_query query;
     sd_journal *journal;
-    bool positioned; /* the journal has given an entry */
-    json_t *ahead;   /* the journal's next record */
+    bool positioned;       /* the journal has given an entry */
+    json_t *ahead;         /* the journal's next record */
+    struct resume *resume; /* if the query has a position */
     struct fallback *fallback;
     struct duplicates *duplicates;
 };
@@ -71,7 +73,7 @@ static bool is_among(const char *const *wanted, const json_t *record, const char
     return !wanted || *wanted;
 }
 
-static bool is_wanted(const struct reader_query *query, const json_t *record)
+bool reader_is_wanted(const struct reader_query *query, const json_t *record)
 {
     const char *event = reader_text(record, "PADDOCK_EVENT");
     uint64_t time = reader_time(record);
@@ -136,7 +138,8 @@ static int advance_journal(struct reader *reader)
     while (!reader->ahead) {
         json_auto_t *record = NULL;
         uint64_t time;
-        int result = sd_journal_next(reader->journal);
+        int result =
+            reader->resume ? resume_next(reader->resume) : sd_journal_next(reader->journal);
 
         if (result <= 0)
             return result;
@@ -149,6 +152,8 @@ static int advance_journal(struct reader *reader)
             return result;
         if (record && reader_is_trusted(record))
             reader->ahead = json_incref(record);
+        else if (reader->resume)
+            resume_pass(reader->resume);
     }
     return 0;
 }
@@ -164,9 +169,11 @@ int reader_next(struct reader *reader, json_t **record)
                                    reader->ahead ? reader_time(reader->ahead) : UINT64_MAX, &next);
         if (result < 0)
             return result;
+        if (!next && reader->ahead && reader->resume)
+            resume_pass(reader->resume);
         if (!next && !(next = take_ptr(&reader->ahead)))
             return 0;
-        if (!duplicates_seen(reader->duplicates, next) && is_wanted(&reader->query, next)) {
+        if (!duplicates_seen(reader->duplicates, next) && reader_is_wanted(&reader->query, next)) {
             *record = json_incref(next);
             return 1;
         }
@@ -205,7 +212,7 @@ static int match(sd_journal *journal, const char *field, const char *value)
     return sd_journal_add_match(journal, text, 0);
 }
 
-/* Lets the journal's index skip most of what is_wanted() would. */
+/* Lets the journal's index skip most of what reader_is_wanted() would. */
 static int select_entries(struct reader *reader)
 {
     const struct reader_query *query = &reader->query;
@@ -218,14 +225,13 @@ static int select_entries(struct reader *reader)
     for (int i = 0; result >= 0 && i < AUDIT_EVENT_COUNT; i++)
         if (query->events & 1U << i)
             result = match(reader->journal, "PADDOCK_EVENT", audit_events[i].name);
-    if (result >= 0)
-        result = sd_journal_set_data_threshold(reader->journal, 0);
     return result < 0 ? result : rewind_journal(reader);
 }
 
 static int open_journal(struct reader *reader, char **error)
 {
     const char *directory = reader->query.directory;
+    json_t *position = reader->query.position;
     int result = directory
                      ? sd_journal_open_directory(&reader->journal, directory, 0)
                      : sd_journal_open(&reader->journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
@@ -236,7 +242,11 @@ static int open_journal(struct reader *reader, char **error)
                          "cannot read the system journal; run this as root or in the group "
                          "systemd-journal, outside a sandbox");
     if (result >= 0)
-        result = select_entries(reader);
+        result = sd_journal_set_data_threshold(reader->journal, 0);
+    if (result >= 0)
+        result = position ? resume_open(reader->journal, reader_group(position, "journal"),
+                                        &reader->resume)
+                          : select_entries(reader);
     if (result < 0)
         return text_fail(error, result, "cannot read the journal in %s: %s",
                          directory ? directory : "/var/log/journal", strerror(-result));
@@ -247,13 +257,14 @@ int reader_open(const struct reader_query *query, struct reader **reader, char *
 {
     CLEANUP(reader_freep) struct reader *opened = allocate(1, sizeof(*opened));
     const char *folder = query->directory ? query->directory : PADDOCK_LOG_DIR;
+    json_t *offsets = query->position ? reader_group(query->position, "files") : NULL;
     int result;
 
     opened->duplicates = duplicates_new();
     opened->query = *query;
     if ((result = open_journal(opened, error)) < 0)
         return result;
-    if ((result = fallback_open(folder, &opened->fallback)) < 0)
+    if ((result = fallback_open(folder, offsets, &opened->fallback)) < 0)
         return text_fail(error, result, "cannot read the fallback files in %s: %s", folder,
                          strerror(-result));
     *reader = take_ptr(&opened);
@@ -264,6 +275,7 @@ void reader_freep(struct reader **reader)
 {
     if (!*reader)
         return;
+    resume_free((*reader)->resume);
     sd_journal_close((*reader)->journal);
     json_decref((*reader)->ahead);
     fallback_free((*reader)->fallback);

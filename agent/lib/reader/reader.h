@@ -20,6 +20,12 @@ struct reader_query {
     bool only_unconfined;
     uint64_t since;
     uint64_t until; /* the first time that is left out; UINT64_MAX for none */
+
+    /*
+     * If not NULL, an object that starts empty, in which reader_next() notes how far it has come.
+     * A later reader goes on from there. Such a reader goes boot by boot, and cannot wait.
+     */
+    json_t *position;
 };
 
 /* *error is one line that the caller frees. */
@@ -28,6 +34,9 @@ void reader_freep(struct reader **reader);
 
 /* Gives 1 and a reference that the caller drops, or 0 when there is no more for now. */
 int reader_next(struct reader *reader, json_t **record);
+
+/* Whether the record passes the query's filters. */
+bool reader_is_wanted(const struct reader_query *query, const json_t *record);
 
 /* Waits until there may be more, for at most the given time. */
 int reader_wait(struct reader *reader, unsigned milliseconds);

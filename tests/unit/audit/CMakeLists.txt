@@ -1,4 +1,5 @@
 unit_test(timestamp reader)
 unit_test(reader reader)
-target_sources(test_reader PRIVATE ${PROJECT_SOURCE_DIR}/agent/cli/audit/gaps.c)
+target_sources(test_reader PRIVATE
+    ${PROJECT_SOURCE_DIR}/agent/cli/audit/gaps.c ${PROJECT_SOURCE_DIR}/agent/cli/audit/runs.c)
 unit_test(budget audit)

@@ -14,6 +14,7 @@
 #define ACCESS_REFER (1ULL << 13)
 #define ACCESS_RESOLVE_UNIX (1ULL << 16)
 #define WAIT_KILLABLE (1U << 5)
+#define RESTART_BEFORE_RECV (1U << 6)
 
 int join_namespaces(const struct wire_message *answer)
 {
@@ -124,15 +125,15 @@ static int load_filter(int fd, unsigned flags)
     return result < 0 ? -errno : (int)result;
 }
 
-/* WAIT_KILLABLE, from Linux 5.19, keeps signals from interrupting a call that is being recorded. */
+/* No signal fails a call that the recorder has taken (Linux 5.19), or has yet to take (7.4). */
 static int load_filter_for(int fd, int recorder)
 {
+    static const unsigned wishes[] = {WAIT_KILLABLE | RESTART_BEFORE_RECV, WAIT_KILLABLE, 0};
     CLEANUP(wire_clear) struct wire_message handover = WIRE_MESSAGE(WIRE_START);
-    CLEANUP(closep)
-    int listener = load_filter(fd, SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE);
+    CLEANUP(closep) int listener = -EINVAL;
 
-    if (listener == -EINVAL)
-        listener = load_filter(fd, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    for (size_t i = 0; listener == -EINVAL && i < COUNT(wishes); i++)
+        listener = load_filter(fd, SECCOMP_FILTER_FLAG_NEW_LISTENER | wishes[i]);
     if (listener < 0)
         return listener;
     wire_add_fd(&handover, listener);

@@ -26,11 +26,11 @@ NOT_COUNTED = {
     "paddock": "runs with its caller's rights, and no service starts it",
     "paddock-egress": "runs as the user paddock-egress, under seccomp",
     "paddock-init": "drops every capability as it starts",
-    "paddock-record": "keeps five capabilities, under seccomp",
+    "paddock-record": "keeps no capability, and its child one, under seccomp",
     "paddock-rescue": "drops every capability as it starts",
     "paddock-sh": "runs as the account",
     "paddock-terminal": "keeps at most the capability to send signals",
-    "paddock-watch": "keeps three capabilities, under seccomp",
+    "paddock-watch": "keeps three capabilities, and its child two, under seccomp",
     "sendmail": "runs inside the sandbox",
 }
 

@@ -1,16 +1,28 @@
 /*
- * What the recorder and the watcher may do once they have started. Both keep uid 0, by which a
- * reader knows that a record is genuine. The filters refuse execve and mount, but both can still
- * write to what root owns, and so to the memory of root's processes.
+ * What the recorder and the watcher may do once they have started. Each is two processes. The child
+ * reads what the account controls, as another user, and cannot write to what root owns. Its parent
+ * writes the records, and so keeps uid 0, by which a reader knows that they are genuine.
  */
 #pragma once
 
+#include "agent/lib/paths.h"
+
 #include <sys/types.h>
 
-/* Capabilities belong to a thread, so this comes before the second one starts. */
-int confinement_limit_recorder(void);
+struct confinement_ids {
+    uid_t uid;
+    gid_t gid;
+};
 
-/* The IDs are those of the account, as which the recorder looks up programs. */
-int confinement_filter_recorder(uid_t uid, gid_t gid);
+#define CONFINEMENT_NO_USER "there is no user " PADDOCK_EGRESS_USER "; run `paddock setup`"
+
+/* The user that the children become. */
+int confinement_find_user(struct confinement_ids *user);
+
+int confinement_enter_recorder(void);
+
+/* It meets files as the account, with the groups that it has. Other threads keep no capability. */
+int confinement_enter_inspector(struct confinement_ids user, struct confinement_ids account);
 
 int confinement_enter_watcher(void);
+int confinement_enter_scanner(struct confinement_ids user);

@@ -8,7 +8,6 @@
 #include <linux/audit.h>
 #include <linux/openat2.h>
 #include <seccomp.h>
-#include <sys/fsuid.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -81,17 +80,17 @@ static int read_string(struct window *window, uint64_t address, char *text, size
     return -E2BIG;
 }
 
-static int each_string(const struct exec_call *call, uint64_t vector,
+static int each_string(const struct exec_call *call, struct window *strings, uint64_t vector,
                        int (*visit)(const char *text, void *data), void *data)
 {
-    struct window pointers = {call->thread}, strings = {call->thread};
+    struct window pointers = *strings;
     CLEANUP(freep) char *text = malloc(STRING_MAX);
     size_t total = 0;
     int result = text ? 0 : -ENOMEM;
 
     for (uint64_t at = vector, address; vector && result == 0; at += call->pointer_size) {
         if ((result = read_pointer(&pointers, at, call->pointer_size, &address)) < 0 || !address ||
-            (result = read_string(&strings, address, text, STRING_MAX)) < 0)
+            (result = read_string(strings, address, text, STRING_MAX)) < 0)
             break;
         total += strlen(text) + 1 + call->pointer_size;
         result = total > VECTOR_BYTES_MAX ? -E2BIG : visit(text, data);
@@ -102,7 +101,7 @@ static int each_string(const struct exec_call *call, uint64_t vector,
 int exec_each_variable(const struct exec_call *call, int (*visit)(const char *entry, void *data),
                        void *data)
 {
-    return each_string(call, call->environment, visit, data);
+    return each_string(call, &(struct window){call->thread}, call->environment, visit, data);
 }
 
 struct collection {
@@ -159,48 +158,42 @@ static bool is_missing(int root, const char *path)
 }
 
 /* Sets the program's name. A path that was made from a directory's name is never called missing. */
-static int resolve(struct exec_call *call, const char *path, bool as_given, uid_t uid, gid_t gid)
+static int resolve(struct exec_call *call, const char *path, bool as_given)
 {
-    CLEANUP(closep) int root = proc_open(call->thread, "root"), fd = -1;
-    bool missing;
-    char name[32];
+    CLEANUP(closep) int root = proc_open(call->thread, "root");
+    CLEANUP(closep) int fd = open_inside(root, path, 0);
 
-    setfsgid(gid);
-    setfsuid(uid);
-    fd = open_inside(root, path, 0);
-    missing = fd == -ENOENT && as_given && is_missing(root, path);
-    setfsuid(0);
-    setfsgid(0);
-    if (missing)
+    if (fd == -ENOENT && as_given && is_missing(root, path))
         return -ENOENT;
-    snprintf(name, sizeof(name), "fd/%d", fd);
-    if (fd < 0 || !(call->program = proc_link(getpid(), name)))
+    if (fd < 0 || !(call->program = proc_own_link(fd)))
         call->program = strdup(path);
     return call->program ? 0 : -ENOMEM;
 }
 
-static int read_program(struct exec_call *call, int base_fd, uint64_t address, uid_t uid, gid_t gid)
+static int read_program(struct exec_call *call, struct window *window, int base_fd,
+                        uint64_t address)
 {
-    struct window window = {call->thread};
     CLEANUP(freep) char *base = NULL, *joined = NULL;
     char path[PATH_MAX], name[32];
-    int result = read_string(&window, address, path, sizeof(path));
+    const char *unnamed;
+    int result = read_string(window, address, path, sizeof(path));
 
     if (result < 0)
         return result == -E2BIG ? -ENAMETOOLONG : result;
     if (*path == '/')
-        return resolve(call, path, true, uid, gid);
-    snprintf(name, sizeof(name), "fd/%d", base_fd);
-    base = proc_link(call->thread, base_fd == AT_FDCWD ? "cwd" : name);
-    joined = text_format("%s%s%s", base ? base : ".", *path ? "/" : "", path);
-    if (joined && !base) {
-        call->program = take_ptr(&joined);
-        return 0;
-    }
-    return joined ? resolve(call, joined, false, uid, gid) : -ENOMEM;
+        return resolve(call, path, true);
+    snprintf(name, sizeof(name), "/dev/fd/%d", base_fd);
+    base = proc_link(call->thread, base_fd == AT_FDCWD ? "cwd" : name + strlen("/dev/"));
+    /* Only root can list the descriptors of a process that is not dumpable. */
+    unnamed = base_fd == AT_FDCWD ? "." : name;
+    joined = text_format("%s%s%s", base ? base : unnamed, *path ? "/" : "", path);
+    if (base)
+        return resolve(call, joined, false);
+    call->program = take_ptr(&joined);
+    return 0;
 }
 
-int exec_read(const struct seccomp_notif *notice, uid_t uid, gid_t gid, struct exec_call *call)
+int exec_read(const struct seccomp_notif *notice, struct exec_call *call)
 {
     const struct seccomp_data *data = &notice->data;
     bool x32 = data->arch == AUDIT_ARCH_X86_64 && (data->nr & X32_SYSCALL_BIT);
@@ -210,20 +203,19 @@ int exec_read(const struct seccomp_notif *notice, uid_t uid, gid_t gid, struct e
     uint64_t mask = wide && !x32 ? UINT64_MAX : UINT32_MAX;
     const __u64 *operands = data->args + at;
     struct collection kept = {call};
-    char status[PROC_STATUS_SIZE];
+    struct window window = {(pid_t)notice->pid};
     int result;
 
     call->thread = (pid_t)notice->pid;
     call->pointer_size = mask == UINT64_MAX ? sizeof(uint64_t) : sizeof(uint32_t);
     call->environment = operands[2] & mask;
-    result = read_program(call, at ? (int)data->args[0] : AT_FDCWD, operands[0] & mask, uid, gid);
-    if (result < 0 || (result = proc_status(call->thread, status)) < 0)
+    result = read_program(call, &window, at ? (int)data->args[0] : AT_FDCWD, operands[0] & mask);
+    if (result < 0 || (result = proc_family(call->thread, &call->process, &call->parent)) < 0)
         return result;
-    call->process = (pid_t)process_field(status, "Tgid", 10, 0);
-    call->parent = (pid_t)process_field(status, "PPid", 10, 0);
     call->directory = proc_link(call->thread, "cwd");
     call->arguments = calloc(1, sizeof(*call->arguments));
-    return call->arguments ? each_string(call, operands[1] & mask, collect, &kept) : -ENOMEM;
+    return call->arguments ? each_string(call, &window, operands[1] & mask, collect, &kept)
+                           : -ENOMEM;
 }
 
 void exec_clear(struct exec_call *call)

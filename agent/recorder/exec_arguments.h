@@ -20,10 +20,10 @@ struct exec_call {
 };
 
 /*
- * Looks the program up as `uid` and `gid`. Gives the error that the call itself would have met if
- * the program does not exist, as happens all along a PATH, or if its arguments cannot be read.
+ * Gives the error that the call itself would have met if the program does not exist, as happens all
+ * along a PATH, or if its arguments cannot be read. The caller must meet files as the account.
  */
-int exec_read(const struct seccomp_notif *notice, uid_t uid, gid_t gid, struct exec_call *call);
+int exec_read(const struct seccomp_notif *notice, struct exec_call *call);
 void exec_clear(struct exec_call *call);
 
 /* Calls `visit` with each NAME=VALUE that the new program is to get, until one gives an error. */

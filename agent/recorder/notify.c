@@ -7,9 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
-/* Linux 6.6: wake the thread on the caller's CPU, which the caller is about to give up. */
-#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define NOTIF_SYNC_WAKE_UP 1UL
+#define SYNC_WAKE_UP 1UL
 
 static void take(const struct notify *notify, const struct epoll_event *event)
 {
@@ -54,6 +52,15 @@ int notify_add(struct notify *notify, struct notify_listener *listener)
 {
     struct epoll_event event = {EPOLLIN, {.ptr = listener}};
 
-    ioctl(listener->fd, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    /* Asks that a caller and its answerer wake on the CPU that the other is about to give up. */
+    ioctl(listener->fd, NOTIFY_SET_FLAGS, SYNC_WAKE_UP);
     return epoll_ctl(notify->listeners, EPOLL_CTL_ADD, listener->fd, &event) < 0 ? -errno : 0;
+}
+
+void notify_answer(int listener, uint64_t id, int error)
+{
+    struct seccomp_notif_resp answer = {
+        .id = id, .error = error, .flags = error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }

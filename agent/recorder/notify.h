@@ -7,6 +7,9 @@
 
 #include <linux/seccomp.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+#define NOTIFY_SET_FLAGS SECCOMP_IOW(4, __u64) /* Linux 6.6 */
 
 struct notify {
     int listeners; /* an epoll set */
@@ -27,3 +30,6 @@ struct notify_item {
 
 int notify_start(struct notify *notify);
 int notify_add(struct notify *notify, struct notify_listener *listener);
+
+/* Lets a held call go on, or fails it with a negative errno. */
+void notify_answer(int listener, uint64_t id, int error);

@@ -2,6 +2,7 @@
 
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/designation.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/reader/timestamp.h"
 #include "agent/recorder/proc.h"
@@ -10,6 +11,7 @@
 #include <linux/nsfs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <systemd/sd-login.h>
 #include <time.h>
 
 #define MONITOR_STATUS "Name:\tpaddock-monitor\n"
@@ -69,7 +71,7 @@ static bool is_entry_point(const char *program, pid_t parent)
 /* Root's programs take the account's effective uid for a while, so the real one must be its too. */
 static void examine(int directory, pid_t pid, uid_t uid, strays_visit_fn *visit, void *data)
 {
-    CLEANUP(freep) char *program = NULL;
+    CLEANUP(freep) char *program = NULL, *unit = NULL;
     struct stray stray = {directory, pid};
     char status[4096], *deleted;
 
@@ -84,8 +86,11 @@ static void examine(int directory, pid_t pid, uid_t uid, strays_visit_fn *visit,
     stray.program = program ? program : "?";
     stray.parent = (pid_t)process_field(status, "PPid", 10, 0);
     stray.start = start_of(pid);
-    if (!is_entry_point(stray.program, stray.parent))
-        visit(&stray, data);
+    if (is_entry_point(stray.program, stray.parent))
+        return;
+    sd_pid_get_unit(pid, &unit);
+    stray.unit = unit;
+    visit(&stray, data);
 }
 
 int strays_find(uid_t uid, strays_visit_fn *visit, void *data)
@@ -126,8 +131,13 @@ static bool is_on_record(const pid_t *line, size_t count, const char *account)
     CLEANUP(reader_freep) struct reader *reader = NULL;
     CLEANUP(freep) char *error = NULL;
 
-    if (reader_open(&query, &reader, &error) < 0)
-        return false;
+    /* To all but root, an empty journal looks like a closed one. The files may have the record. */
+    if (reader_open(&query, &reader, &error) < 0) {
+        free(take_ptr(&error));
+        query.directory = PADDOCK_LOG_DIR;
+        if (reader_open(&query, &reader, &error) < 0)
+            return false;
+    }
     for (;;) {
         json_auto_t *record = NULL;
 

@@ -1,4 +1,6 @@
-/* Finds a designated account's processes that are outside its sandbox. Changes nothing. Needs root.
+/*
+ * Finds a designated account's processes that are outside its sandbox. Changes nothing. Needs the
+ * capabilities to read any process and any file.
  */
 #pragma once
 
@@ -11,6 +13,7 @@ struct stray {
     pid_t pid, parent;
     unsigned long long start; /* with the id, tells it from every other process of this boot */
     const char *program;
+    const char *unit; /* systemd's, or NULL */
 };
 
 typedef void strays_visit_fn(const struct stray *stray, void *data);

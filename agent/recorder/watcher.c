@@ -6,12 +6,11 @@
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/watch.h"
-#include "agent/recorder/strays.h"
+#include "agent/recorder/scanner.h"
 #include "managed/cache.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
-#include <systemd/sd-login.h>
 
 enum standing {
     UNSEEN,
@@ -23,6 +22,7 @@ enum standing {
 
 /* The two objects map "PID:START" to an enum standing. */
 struct scan {
+    int scanner;
     const json_t *before;
     json_t *now;
     bool has_new;
@@ -95,10 +95,9 @@ static void ask_policy(struct scan *scan)
 static enum standing act(const struct scan *scan, const struct stray *stray)
 {
     const char *account = scan->account->identity.name, *action;
-    CLEANUP(freep) char *unit = NULL;
+    const char *unit = stray->unit;
     char pid[16], parent[16];
 
-    sd_pid_get_unit(stray->pid, &unit);
     action = scan->kills && syscall(SYS_pidfd_send_signal, stray->directory, SIGKILL, NULL, 0) == 0
                  ? "killed"
                  : "reported";
@@ -124,7 +123,7 @@ static enum standing judge(struct scan *scan, const struct stray *stray, enum st
         ask_policy(scan);
     if (!scan->confined || (standing == REPORTED && !scan->kills))
         return standing;
-    if (standing == SUSPECTED && strays_is_excused(stray, scan->account->identity.name))
+    if (standing == SUSPECTED && scanner_is_excused(scan->scanner, scan->account->identity.name))
         return EXCUSED;
     return act(scan, stray);
 }
@@ -140,10 +139,10 @@ static void visit(const struct stray *stray, void *data)
     json_object_set_new(scan->now, key, json_integer(standing));
 }
 
-bool watcher_scan(json_t **seen)
+bool watcher_scan(int scanner, json_t **seen)
 {
     json_auto_t *names = enrollment_list(false), *before = *seen;
-    struct scan scan = {before, json_object()};
+    struct scan scan = {scanner, before, json_object()};
     const json_t *name;
     size_t i;
 
@@ -157,7 +156,7 @@ bool watcher_scan(json_t **seen)
         account_remember(account);
         scan.account = account;
         scan.asked_policy = false;
-        strays_find(account->identity.uid, visit, &scan);
+        scanner_find(scanner, account->identity.uid, visit, &scan);
     }
     *seen = scan.now;
     return scan.has_new;

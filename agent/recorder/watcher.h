@@ -1,4 +1,4 @@
-/* The work behind watch.h, one round at a time. It may block on the name service or the journal. */
+/* The watcher's work, one round at a time. It may block on the name service or the journal. */
 #pragma once
 
 #include <jansson.h>
@@ -14,4 +14,4 @@ void watcher_heartbeat(void);
  * a sandbox is left alone. *seen starts as NULL and is the caller's. Says whether there are new
  * ones.
  */
-bool watcher_scan(json_t **seen);
+bool watcher_scan(int scanner, json_t **seen);

@@ -1,11 +1,10 @@
-/* paddock-watch: the daemon's child that makes the rounds; see watch.h. */
+/* paddock-watch: the daemon's child that makes the rounds; see watcher.h. */
 #include "agent/lib/rate.h"
 #include "agent/lib/watch.h"
-#include "agent/recorder/confinement.h"
+#include "agent/recorder/scanner.h"
 #include "agent/recorder/watcher.h"
 
 #include <err.h>
-#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,9 +14,14 @@ int main(void)
 {
     json_t *seen = NULL;
     uint64_t next_heartbeat = 0;
-    int result = confinement_enter_watcher();
+    struct confinement_ids user;
+    int scanner, result;
 
-    if (result < 0)
+    if (confinement_find_user(&user) < 0)
+        errx(EXIT_FAILURE, CONFINEMENT_NO_USER);
+    if ((scanner = scanner_start(user)) < 0)
+        errx(EXIT_FAILURE, "cannot start its scanner: %s", strerror(-scanner));
+    if ((result = confinement_enter_watcher()) < 0)
         errx(EXIT_FAILURE, "cannot confine itself: %s", strerror(-result));
     watcher_meet_accounts();
     for (;;) {
@@ -25,10 +29,8 @@ int main(void)
             watcher_heartbeat();
             next_heartbeat = clock_now(CLOCK_BOOTTIME) + WATCH_HEARTBEAT_SECONDS * SECOND;
         }
-        bool has_suspects = watcher_scan(&seen);
+        bool has_suspects = watcher_scan(scanner, &seen);
 
-        /* Judging a stray reads the journal, which takes a megabyte that free() would keep. */
-        malloc_trim(0);
         sleep(has_suspects ? SECOND_LOOK_SECONDS : WATCH_SCAN_SECONDS);
     }
 }

@@ -11,9 +11,9 @@ from throwaway import Host
 USUAL_RULES = 20
 BASH = Timed(["/bin/bash", "-c", "true"], "person")
 
-# Leaves out paddock-watch, which scans the whole host on a timer with or without accounts.
+# Leaves out paddock-watch and its child, which scan the whole host on a timer with or without accounts.
 CENSUS = """
-for pid in $(ps -eo pid=,comm= | awk '$2 ~ /^paddock/ && $2 !~ /watch/ { print $1 }'); do
+for pid in $(ps -eo pid=,comm= | awk '$2 ~ /^paddock/ && $2 !~ /watch|scan/ { print $1 }'); do
     cat /proc/$pid/smaps_rollup /proc/$pid/task/*/status
 done | awk '/^Pss:/ { kb += $2 } /ctxt_switches/ { n += $2 } END { print kb + 0, n + 0 }'
 """

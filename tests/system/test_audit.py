@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import signal
 
 import pytest
@@ -118,11 +119,12 @@ def test_1000_programs_of_a_cron_job_give_1000_records(module_host):
 
 
 def test_a_signal_seldom_interrupts_a_held_call(module_host):
-    """A race remains. With a thread of normal priority, about one call in five fails."""
+    """Before Linux 7.4 a race remains. With a thread of normal priority, about one call in five fails."""
+    restarts = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (7, 4)
     if module_host.run("chrt --fifo 1 true").returncode != 0:
         pytest.skip("this machine denies real-time priority")
     said = module_host.shell("for i in {1..300}; do dash -c ': & exec /bin/echo ran'; done").stdout
-    assert said.count("ran") >= 290
+    assert said.count("ran") >= (300 if restarts else 290)
 
 
 def test_unusual_ways_to_start_a_program(module_host):
@@ -146,6 +148,8 @@ threading.Event().wait()
     ]  # fmt: skip
     assert found[3]["PADDOCK_ARGV_OMITTED"] == "2"
     assert found[4]["PADDOCK_PID"] == programs(module_host, "ways.py")[-1]["PADDOCK_PID"]
+    assert found[4]["PADDOCK_PPID"] == programs(module_host, "ways.py")[-1]["PADDOCK_PPID"]
+    assert found[0]["PADDOCK_PPID"] == found[4]["PADDOCK_PID"] != found[0]["PADDOCK_PID"]
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is for i386")

@@ -1,13 +1,24 @@
-"""The recorder and the watcher hold no more than their work needs."""
+"""The recorder and the watcher hold no more than their work needs, and their children are not root."""
+
+import signal
 
 import pytest
+from record_support import audit, configure_journald
 from throwaway import wait_for
 
-DAC_READ_SEARCH, KILL, SETGID, SETUID, SYS_PTRACE, SYS_NICE = (1 << number for number in (2, 5, 6, 7, 19, 23))
+DAC_READ_SEARCH, KILL, SYS_PTRACE = (1 << number for number in (2, 5, 19))
+
+# Each thread's capabilities, the process's user, and as whom its first thread meets files.
 KEPT = {
-    "paddock-record": DAC_READ_SEARCH | SETGID | SETUID | SYS_PTRACE | SYS_NICE,
-    "paddock-watch": DAC_READ_SEARCH | KILL | SYS_PTRACE,
+    "paddock-record": ([0], "root", "root"),
+    "paddock-inspect": ([SYS_PTRACE, 0], "paddock-egress", "agent"),
+    "paddock-watch": ([DAC_READ_SEARCH | KILL | SYS_PTRACE], "root", "root"),
+    "paddock-scan": ([DAC_READ_SEARCH | SYS_PTRACE], "paddock-egress", "paddock-egress"),
 }
+
+
+def pids(host, name):
+    return host.run(["pgrep", "-x", name]).stdout.split()
 
 
 def status_of(host, path):
@@ -20,20 +31,94 @@ def test_every_thread_is_confined(host, program):
     host.shell("/bin/true").ok()
     host.record("exec", exe="/usr/bin/true")
     host.record("heartbeat")
-    roots = int(status_of(host, "/proc/self")["CapPrm"], 16)
-    threads = host.run(f"ls -d /proc/$(pgrep -x {program})/task/*").ok().split()
-    assert threads
+    capabilities, user, for_files = KEPT[program]
+    roots = status_of(host, "/proc/self")
+    (pid,) = pids(host, program)
+    threads = [status_of(host, path) for path in host.run(f"ls -vd /proc/{pid}/task/*").ok().split()]
+    assert [int(thread["CapPrm"], 16) for thread in threads] == [
+        kept & int(roots["CapPrm"], 16) for kept in capabilities
+    ]
     for thread in threads:
-        status = status_of(host, thread)
-        assert int(status["CapPrm"], 16) == KEPT[program] & roots
-        assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
-        assert int(status["Seccomp_filters"]) == int(status_of(host, "/proc/self")["Seccomp_filters"]) + 1
+        assert (thread["Seccomp"], thread["NoNewPrivs"]) == ("2", "1")
+        assert int(thread["Seccomp_filters"]) == int(roots["Seccomp_filters"]) + 1
+        for field, option in (("Uid", "-u"), ("Gid", "-g")):
+            ids = host.run(["id", option, *[user] * 3, for_files if thread is threads[0] else user]).ok()
+            assert thread[field].split() == ids.split()
+    if user != "root":
+        groups = host.run("id -G agent").ok() if for_files == "agent" else ""
+        assert set(threads[0]["Groups"].split()) == set(groups.split())
+
+
+@pytest.mark.parametrize("victim", ["paddock-record", "paddock-inspect"])
+def test_the_recorders_two_processes_end_together(host, victim):
+    job = host.spawn(host.door("shell", 'while read -r word; do /bin/echo "$word" || echo failed; done'))
+
+    def say(word):
+        print(word, file=job.stdin, flush=True)
+        return job.stdout.readline().strip()
+
+    assert say("first") == "first"
+    host.run(["kill", "-KILL", *pids(host, victim)]).ok()
+    wait_for(lambda: not pids(host, "paddock-record|paddock-inspect"), "the other to end")
+    assert say("unrecorded") == "failed"
+    host.shell("/bin/true anew").ok()
+    host.record("exec", argv="/bin/true anew")
+
+
+def test_a_program_waits_for_its_record(host):
+    job = host.spawn(host.door("shell", "echo up; read -r _; /bin/touch early || echo failed"), cwd="/home/agent")
+    assert job.stdout.readline() == "up\n"
+    (recorder,) = pids(host, "paddock-record")
+    host.run(["kill", "-STOP", recorder]).ok()
+    print(file=job.stdin, flush=True)
+    queued = f"ss -xp | awk '/pid={recorder},/ && $3 > 0'"
+    wait_for(lambda: host.run(queued).stdout, "the inspector's report")
+    host.run(["kill", "-KILL", recorder]).ok()
+    assert job.result().stdout == "failed\n" and not host.exists("/home/agent/work/early")
+    host.shell("/bin/touch /home/agent/work/early").ok()
+
+
+def test_without_its_user_the_recorder_starts_nothing_and_says_why(host):
+    host.run("sed -i s/^paddock-egress:/other-name:/ /etc/passwd").ok()
+    result = host.shell("echo ran")
+    assert result.returncode != 0 and result.stdout == ""
+    wait_for(lambda: any("paddock setup" in r["PADDOCK_REASON"] for r in audit(host, "--event=refused")), "the reason")
+    host.run("sed -i s/^other-name:/paddock-egress:/ /etc/passwd").ok()
+    assert host.shell("echo ran").ok() == "ran\n"
+
+
+def test_a_program_that_cannot_be_dumped_is_recorded(host):
+    host.write("/home/agent/work/private.py", """
+import ctypes, os
+ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
+if os.fork() == 0:
+    os.execv("/bin/true", ["true", "by-name"])
+os.wait()
+os.execve(os.dup2(os.open("/bin/true", os.O_RDONLY), 9), ["true", "by-descriptor"], {})
+""", user="agent")  # fmt: skip
+    host.shell("python3 private.py").ok()
+    host.record("exec", argv="true by-name", exe="/usr/bin/true", cwd="/home/agent/work")
+    host.record("exec", argv="true by-descriptor", exe="/dev/fd/9")
+
+
+def test_a_record_that_only_the_file_has_excuses_a_process(host):
+    """The scanner is not root, so it cannot tell an empty journal from one that is closed to it."""
+    configure_journald(host, "Storage=none")
+    host.run("rm -rf /run/log/journal/* /var/log/journal/*").ok()
+    host.policy('strays = "kill"; sandbox = { failIfUnavailable = false; bwrapPath = "/usr/bin/missing"; };', "t.conf")
+    job = host.spawn(host.door("runuser", "sleep 601; true"))
+    wait_for(lambda: pids(host, "sleep") and audit(host, "--event=session-open"), "the session's record")
+    host.stop("paddockd")
+    stray = host.spawn(["sleep", "600"], user="agent")
+    wait_for(lambda: len(pids(host, "sleep")) == 2, "the stray to start")
+    host.start("paddockd")
+    assert (stray.wait(30), job.poll()) == (-signal.SIGKILL, None)
 
 
 @pytest.mark.full
-def test_the_watcher_gives_back_the_memory_that_judging_a_stray_took(host):
+def test_the_scanner_gives_back_the_memory_that_judging_a_stray_took(host):
     def kilobytes():
-        return int(status_of(host, "/proc/" + host.run("pgrep -x paddock-watch").ok().strip())["RssAnon"].split()[0])
+        return int(status_of(host, "/proc/" + pids(host, "paddock-scan")[0])["RssAnon"].split()[0])
 
     host.record("heartbeat")
     before = kilobytes()

@@ -1,0 +1,67 @@
+#include "agent/recorder/exec_report.h"
+
+#include "agent/recorder/exec_arguments.h"
+
+#include <inttypes.h>
+
+/* Quoting and redaction make a text at most four times as long. The rest is for the paths. */
+#define LENGTH_MAX ((size_t)5 * EXEC_ARGV_BYTES)
+
+#define ID WIRE_NUMBER
+#define SESSION WIRE_SERVICE
+#define POLICY WIRE_TEXT
+#define PROCESS WIRE_INSIDE
+#define PARENT WIRE_RUSER
+#define OMITTED WIRE_UNSET
+
+int exec_report_send(int fd, const struct exec_report *report)
+{
+    CLEANUP(wire_clear) struct wire_message message = WIRE_MESSAGE(WIRE_EXEC);
+    char id[24];
+
+    snprintf(id, sizeof(id), "%" PRIu64, report->id);
+    wire_add_fd(&message, report->listener);
+    wire_add(&message, ID, id);
+    wire_add(&message, SESSION, report->session);
+    wire_add(&message, POLICY, report->policy);
+    wire_add_number(&message, PROCESS, report->process);
+    wire_add_number(&message, PARENT, report->parent);
+    wire_add_number(&message, OMITTED, report->n_omitted);
+    wire_add(&message, WIRE_DIRECTORY, report->directory);
+    wire_add(&message, WIRE_PROGRAM, report->program);
+    wire_add(&message, WIRE_ARGUMENT, report->arguments);
+    return message.header.length > LENGTH_MAX ? -EMSGSIZE : wire_send(fd, &message);
+}
+
+int exec_report_send_end(int fd)
+{
+    return wire_send_text(fd, WIRE_STOP, NULL);
+}
+
+int exec_report_receive(int fd, struct wire_message *message, struct exec_report *report)
+{
+    int result = wire_receive(fd, message, LENGTH_MAX);
+    struct exec_report found;
+
+    if (result < 0 || message->header.type == WIRE_STOP)
+        return result;
+    if (message->header.type != WIRE_EXEC || message->n_fds != 1 || !wire_get(message, ID))
+        return -EBADMSG;
+    found = (struct exec_report){
+        .listener = message->fds[0],
+        .id = strtoull(wire_get(message, ID), NULL, 10),
+        .session = wire_get(message, SESSION),
+        .policy = wire_get(message, POLICY),
+        .directory = wire_get(message, WIRE_DIRECTORY),
+        .program = wire_get(message, WIRE_PROGRAM),
+        .arguments = wire_get(message, WIRE_ARGUMENT),
+        .process = wire_number(wire_get(message, PROCESS)),
+        .parent = wire_number(wire_get(message, PARENT)),
+        .n_omitted = wire_number(wire_get(message, OMITTED)),
+    };
+    if (!found.program || !found.arguments || found.process < 0 || found.parent < 0 ||
+        found.n_omitted < 0)
+        return -EBADMSG;
+    *report = found;
+    return 1;
+}

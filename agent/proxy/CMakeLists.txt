@@ -1,4 +1,5 @@
 pkg_check_modules(CARES REQUIRED IMPORTED_TARGET libcares>=1.16)
+pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2>=1.43)
 pkg_check_modules(TLS REQUIRED IMPORTED_TARGET libssl>=3.0)
 
 # RHEL 10 has only llhttp. RHEL 9 and Debian 12 have only http-parser, its predecessor.
@@ -11,14 +12,14 @@ endif()
 
 # parse/ makes no system call.
 add_library(proxy_parse STATIC
-    parse/buffer.c parse/dns.c parse/fields.c parse/hello.c parse/message.c parse/socks.c
-    parse/swap.c)
-target_link_libraries(proxy_parse PUBLIC managed ${HTTP_PARSER})
+    parse/buffer.c parse/dns.c parse/fields.c parse/grpc.c parse/hello.c parse/http2.c
+    parse/http2_stream.c parse/message.c parse/socks.c parse/swap.c)
+target_link_libraries(proxy_parse PUBLIC managed ${HTTP_PARSER} PkgConfig::NGHTTP2)
 target_compile_definitions(proxy_parse PUBLIC $<$<BOOL:${LLHTTP_FOUND}>:HAVE_LLHTTP>)
 
 add_executable(paddock-egress
-    connection.c dial.c exchange.c filter.c fronts.c http.c main.c mask.c names.c report.c
-    resolver.c stream.c stub.c tls.c tls_context.c tunnel.c upstream.c)
+    connection.c dial.c exchange.c filter.c fronts.c http.c http2_tunnel.c main.c mask.c names.c
+    report.c resolver.c stream.c stub.c tls.c tls_context.c tunnel.c upstream.c)
 target_link_libraries(paddock-egress PRIVATE
     certificate confine proxy_parse PkgConfig::SYSTEMD PkgConfig::CARES PkgConfig::TLS)
 install(TARGETS paddock-egress RUNTIME DESTINATION ${PADDOCK_LIBEXEC_DIR})

@@ -3,6 +3,7 @@
 #include "agent/lib/text.h"
 #include "agent/proxy/dial.h"
 #include "agent/proxy/http.h"
+#include "agent/proxy/parse/http2.h"
 #include "agent/proxy/resolver.h"
 
 #include <stdarg.h>
@@ -17,6 +18,7 @@ static void connection_free(struct connection *connection, bool abort)
 
     dial_cancel(connection);
     http_free(connection->http);
+    http2_free(connection->http2);
     buffer_clear(&connection->proxy_fields);
     stream_close(&connection->client, abort);
     stream_close(&connection->server, abort);

@@ -61,8 +61,12 @@ struct connection {
     bool via_http_proxy;        /* the server's end is a proxy that expects whole URLs */
     struct buffer proxy_fields; /* and these header lines */
 
+    unsigned protocols;         /* of a terminated tunnel: those that both ends may still take */
+    const char *server_problem; /* and why its server could not be verified; static */
+
     struct dial *dial;
     struct http *http;
+    struct http2 *http2;
 };
 
 /* Takes the socket, and runs the first step. */

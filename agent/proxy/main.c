@@ -26,7 +26,7 @@ struct listener {
     enum channel_role role;
 };
 
-static struct worker the_worker;
+static struct worker the_worker = {.http2_room = WORKER_HTTP2_BYTES};
 static LIST_HEAD(, listener) listeners;
 
 static void check(int result, const char *action)

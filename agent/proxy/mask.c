@@ -185,7 +185,12 @@ static int add_field(struct mask *mask, const struct field *field, struct buffer
 {
     CLEANUP(buffer_clear) struct buffer value = {0};
 
-    if (!mask->injects || field_is(field, "Host")) {
+    if (field_is(field, "grpc-accept-encoding")) {
+        fields_add(out, field->name, "identity");
+        return 0;
+    }
+    /* HTTP/2 has the method and the URL in fields whose names start with a colon. */
+    if (!mask->injects || field_is(field, "Host") || *field->name == ':') {
         fields_add(out, field->name, field->value);
         return 0;
     }

@@ -1,7 +1,10 @@
 #include "agent/proxy/tls.h"
 
+#include "agent/lib/text.h"
 #include "agent/proxy/exchange.h"
 #include "agent/proxy/http.h"
+#include "agent/proxy/http2_tunnel.h"
+#include "agent/proxy/parse/hello.h"
 #include "agent/proxy/tls_context.h"
 
 #include <openssl/err.h>
@@ -24,6 +27,30 @@ static bool must_wait(int outcome)
     return outcome == SSL_ERROR_WANT_READ || outcome == SSL_ERROR_WANT_WRITE;
 }
 
+/* Records that the server failed, and gives what to tell the client. The caller frees that. */
+static char *report_unverified(const struct connection *connection, const char *problem)
+{
+    const struct report_subject subject = connection_subject(connection);
+    char reason[CHANNEL_TEXT_MAX];
+
+    snprintf(reason, sizeof(reason), "the server could not be verified: %s", problem);
+    report_decision(&subject, &(struct rules_decision){RULES_DENY, "sandbox.network.tlsTerminate",
+                                                       "unverified", .reason = reason});
+    return must(text_format("%s: %s\nA private CA belongs in tlsTerminate.extraCaCertPaths.",
+                            connection->host.name, reason));
+}
+
+static enum step start_requests(struct connection *connection)
+{
+    const char *problem = connection->server_problem;
+
+    if (connection->protocols == HELLO_HTTP1)
+        return http_start_inside(connection);
+
+    CLEANUP(freep) char *refusal = problem ? report_unverified(connection, problem) : NULL;
+    return http2_tunnel_start(connection, refusal);
+}
+
 static enum step client_handshake(struct connection *connection)
 {
     struct stream *client = &connection->client;
@@ -33,7 +60,7 @@ static enum step client_handshake(struct connection *connection)
     if (outcome == SSL_ERROR_WANT_READ && SSL_get_rbio(client->tls) != SSL_get_wbio(client->tls))
         return SSL_set_fd(client->tls, client->fd) ? STEP_AGAIN : STEP_ABORT;
     if (outcome == SSL_ERROR_NONE)
-        return http_start_inside(connection);
+        return start_requests(connection);
     return must_wait(outcome) ? STEP_WAIT : STEP_CLOSE;
 }
 
@@ -43,7 +70,8 @@ static enum step start_client_handshake(struct connection *connection)
 
     if (buffer_length(&client->out) > 0)
         return stream_flush(client) ? STEP_AGAIN : STEP_WAIT;
-    client->tls = tls_context_accept_as(connection->worker->tls_context, &connection->host);
+    client->tls = tls_context_accept_as(connection->worker->tls_context, &connection->host,
+                                        connection->protocols);
     if (!client->tls || !SSL_set_wfd(client->tls, client->fd))
         return STEP_ABORT;
 
@@ -55,23 +83,28 @@ static enum step start_client_handshake(struct connection *connection)
     return connection_continue(connection, client_handshake);
 }
 
-enum step tls_accept(struct connection *connection)
+static enum step accept_client(struct connection *connection, enum hello_protocol protocol)
 {
+    connection->protocols = protocol;
     connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, drop);
     return connection_continue(connection, start_client_handshake);
 }
 
+/*
+ * A client that is still in its handshake can only be told in the answer to a request. Over HTTP/1
+ * that request tries the server again.
+ */
 static enum step refuse_unverified(struct connection *connection, const char *problem)
 {
-    const struct report_subject subject = connection_subject(connection);
-    char reason[CHANNEL_TEXT_MAX];
+    if (!connection->client.tls) {
+        stream_close(&connection->server, false);
+        connection->server_problem = problem;
+        return accept_client(connection,
+                             connection->protocols & HELLO_HTTP1 ? HELLO_HTTP1 : HELLO_HTTP2);
+    }
 
-    snprintf(reason, sizeof(reason), "the server could not be verified: %s", problem);
-    report_decision(&subject, &(struct rules_decision){RULES_DENY, "sandbox.network.tlsTerminate",
-                                                       "unverified", .reason = reason});
-    return connection_refuse(connection, REFUSAL_UNREACHABLE,
-                             "%s: %s\nA private CA belongs in tlsTerminate.extraCaCertPaths.",
-                             connection->host.name, reason);
+    CLEANUP(freep) char *refusal = report_unverified(connection, problem);
+    return connection_refuse(connection, REFUSAL_UNREACHABLE, "%s", refusal);
 }
 
 static enum step server_too_slow(struct connection *connection)
@@ -81,29 +114,46 @@ static enum step server_too_slow(struct connection *connection)
 
 static enum step server_handshake(struct connection *connection)
 {
+    const SSL *server = connection->server.tls;
     int outcome = handshake(&connection->server);
-    long verdict = SSL_get_verify_result(connection->server.tls);
+    long verdict = SSL_get_verify_result(server);
 
     if (must_wait(outcome))
         return STEP_WAIT;
     if (verdict != X509_V_OK)
         return refuse_unverified(connection, X509_verify_cert_error_string(verdict));
-    if (outcome != SSL_ERROR_NONE || !SSL_get0_peer_certificate(connection->server.tls))
+    if (outcome != SSL_ERROR_NONE || !SSL_get0_peer_certificate(server))
         return refuse_unverified(connection, "its TLS handshake failed");
+    if (!connection->client.tls)
+        return accept_client(connection,
+                             tls_context_agreed_on_http2(server) ? HELLO_HTTP2 : HELLO_HTTP1);
     connection_set_deadline(connection, 0, NULL);
     return exchange_start(connection);
 }
 
-enum step tls_connect(struct connection *connection)
+static enum step start_server_handshake(struct connection *connection)
 {
     struct stream *server = &connection->server;
 
-    if (server->tls)
-        return exchange_start(connection);
-    server->tls = tls_context_connect_to(connection->worker->tls_context, &connection->host);
+    server->tls = tls_context_connect_to(connection->worker->tls_context, &connection->host,
+                                         connection->protocols);
     /* Anything that came before the handshake would later pass for the server's own words. */
     if (!server->tls || !SSL_set_fd(server->tls, server->fd) || buffer_length(&server->in) > 0)
         return refuse_unverified(connection, "its TLS handshake could not start");
     connection_set_deadline(connection, WORKER_DIAL_SECONDS, server_too_slow);
     return connection_continue(connection, server_handshake);
+}
+
+enum step tls_accept(struct connection *connection)
+{
+    const struct buffer *hello = &connection->client.in;
+
+    connection->protocols = hello_protocols(buffer_data(hello), buffer_length(hello));
+    return connection->protocols & HELLO_HTTP2 ? start_server_handshake(connection)
+                                               : accept_client(connection, HELLO_HTTP1);
+}
+
+enum step tls_connect(struct connection *connection)
+{
+    return connection->server.tls ? exchange_start(connection) : start_server_handshake(connection);
 }

@@ -3,8 +3,12 @@
 
 #include "agent/proxy/connection.h"
 
-/* Answers the hello that waits in the client's queue, and goes on to read requests. */
+/*
+ * Answers the hello that waits in the client's queue, and goes on to read requests. If it offers
+ * HTTP/2, the server's end is secured first, and the client gets what the server chose.
+ */
 enum step tls_accept(struct connection *connection);
 
-/* Secures the server's end, unless it is, and sends the request once the server is verified. */
+/* For HTTP/1: secures the server's end, unless it is, and sends the request once that is verified.
+ */
 enum step tls_connect(struct connection *connection);

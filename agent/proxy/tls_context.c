@@ -3,8 +3,14 @@
 #include "agent/lib/certificate.h"
 #include "agent/lib/cleanup.h"
 #include "agent/lib/member.h"
+#include "agent/proxy/parse/hello.h"
 
-#define PROTOCOLS "\x08http/1.1"
+/* ALPN lists, by hello_protocol flags. */
+static char protocol_lists[][sizeof("\2h2\10http/1.1")] = {
+    [HELLO_HTTP1] = "\10http/1.1",
+    [HELLO_HTTP2] = "\2h2",
+    [HELLO_HTTP1 | HELLO_HTTP2] = "\2h2\10http/1.1",
+};
 
 struct tls_context {
     json_t *secrets, *tls;
@@ -116,8 +122,10 @@ static SSL_CTX *make_context(const SSL_METHOD *method)
 static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned size, void *userdata)
 {
-    return SSL_select_next_proto((unsigned char **)chosen, length, (const unsigned char *)PROTOCOLS,
-                                 strlen(PROTOCOLS), offered, size) == OPENSSL_NPN_NEGOTIATED
+    const char *list = SSL_get_app_data(session);
+
+    return SSL_select_next_proto((unsigned char **)chosen, length, (const unsigned char *)list,
+                                 strlen(list), offered, size) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_NOACK;
 }
@@ -138,7 +146,8 @@ static bool prepare_accepting(struct tls_context *tls_context)
     return true;
 }
 
-SSL *tls_context_accept_as(struct tls_context *tls_context, const struct domain_host *host)
+SSL *tls_context_accept_as(struct tls_context *tls_context, const struct domain_host *host,
+                           unsigned protocols)
 {
     char name[sizeof("DNS:") + DOMAIN_NAME_MAX];
 
@@ -149,7 +158,8 @@ SSL *tls_context_accept_as(struct tls_context *tls_context, const struct domain_
     CLEANUP(X509_freep)
     X509 *certificate = certificate_issue(&tls_context->authority, tls_context->key, name);
     SSL *session = certificate ? SSL_new(tls_context->accepting) : NULL;
-    if (!session || !SSL_use_certificate(session, certificate) ||
+    if (!session || !SSL_set_app_data(session, protocol_lists[protocols]) ||
+        !SSL_use_certificate(session, certificate) ||
         !SSL_use_PrivateKey(session, tls_context->key) ||
         !SSL_add1_chain_cert(session, tls_context->authority.certificate)) {
         SSL_free(session);
@@ -184,15 +194,26 @@ static bool expect(SSL *session, const struct domain_host *host)
     return SSL_set_tlsext_host_name(session, host->name) && SSL_set1_host(session, host->name);
 }
 
-SSL *tls_context_connect_to(struct tls_context *tls_context, const struct domain_host *host)
+SSL *tls_context_connect_to(struct tls_context *tls_context, const struct domain_host *host,
+                            unsigned protocols)
 {
+    const char *list = protocol_lists[protocols];
     SSL *session = prepare_connecting(tls_context) ? SSL_new(tls_context->connecting) : NULL;
 
     if (!session || !expect(session, host) ||
-        SSL_set_alpn_protos(session, (const unsigned char *)PROTOCOLS, strlen(PROTOCOLS)) != 0) {
+        SSL_set_alpn_protos(session, (const unsigned char *)list, strlen(list)) != 0) {
         SSL_free(session);
         return NULL;
     }
     SSL_set_connect_state(session);
     return session;
+}
+
+bool tls_context_agreed_on_http2(const SSL *session)
+{
+    const unsigned char *name;
+    unsigned length;
+
+    SSL_get0_alpn_selected(session, &name, &length);
+    return length == strlen("h2") && memcmp(name, "h2", length) == 0;
 }

@@ -18,6 +18,14 @@ json_t *tls_context_secrets_for(const struct tls_context *tls_context,
 /* Whether a secret from these rules or from earlier ones is still in force, unchanged. */
 bool tls_context_holds(const struct tls_context *tls_context, const json_t *secret);
 
-/* A new session that answers as the host, or one that verifies it; NULL on failure. */
-SSL *tls_context_accept_as(struct tls_context *tls_context, const struct domain_host *host);
-SSL *tls_context_connect_to(struct tls_context *tls_context, const struct domain_host *host);
+/*
+ * A new session that answers as the host, or one that verifies it; NULL on failure. `protocols` has
+ * the hello_protocol flags of what it may agree on.
+ */
+SSL *tls_context_accept_as(struct tls_context *tls_context, const struct domain_host *host,
+                           unsigned protocols);
+SSL *tls_context_connect_to(struct tls_context *tls_context, const struct domain_host *host,
+                            unsigned protocols);
+
+/* Whether a session's handshake has ended in HTTP/2. */
+bool tls_context_agreed_on_http2(const SSL *session);

@@ -22,6 +22,7 @@ BuildRequires:  pkgconfig(libcares) >= 1.16
 BuildRequires:  pkgconfig(libconfig)
 BuildRequires:  pkgconfig(libmnl)
 BuildRequires:  pkgconfig(libnftnl)
+BuildRequires:  pkgconfig(libnghttp2) >= 1.43
 BuildRequires:  pkgconfig(libpcre2-8) >= 10.30
 BuildRequires:  pkgconfig(libseccomp) >= 2.5.2
 BuildRequires:  pkgconfig(libsystemd) >= 247

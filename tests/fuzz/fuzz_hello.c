@@ -13,5 +13,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(early == HELLO_INCOMPLETE || early == kind);
     REQUIRE(early != HELLO_NAMED || streq(name.name, early_name.name));
     REQUIRE(kind != HELLO_NAMED || !domain_pattern_problem(name.name));
+    REQUIRE(hello_protocols(data, size) <= (HELLO_HTTP1 | HELLO_HTTP2));
     return 0;
 }

@@ -26,9 +26,16 @@
 typedef STACK_OF(X509) certificates;
 
 static const char *const variables[][2] = {
-    {"SSL_CERT_FILE", BUNDLE},      {"CURL_CA_BUNDLE", BUNDLE}, {"GIT_SSL_CAINFO", BUNDLE},
-    {"REQUESTS_CA_BUNDLE", BUNDLE}, {"PIP_CERT", BUNDLE},       {"CARGO_HTTP_CAINFO", BUNDLE},
-    {"AWS_CA_BUNDLE", BUNDLE},      {"DENO_CERT", BUNDLE},      {"NODE_EXTRA_CA_CERTS", ADDITIONS},
+    {"SSL_CERT_FILE", BUNDLE},
+    {"CURL_CA_BUNDLE", BUNDLE},
+    {"GIT_SSL_CAINFO", BUNDLE},
+    {"REQUESTS_CA_BUNDLE", BUNDLE},
+    {"PIP_CERT", BUNDLE},
+    {"CARGO_HTTP_CAINFO", BUNDLE},
+    {"AWS_CA_BUNDLE", BUNDLE},
+    {"DENO_CERT", BUNDLE},
+    {"NODE_EXTRA_CA_CERTS", ADDITIONS},
+    {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", BUNDLE},
 };
 
 void trust_done(struct trust *trust)

@@ -10,6 +10,7 @@
 #define CLIENT_HELLO 1
 #define RANDOM_SIZE 32
 #define EXTENSION_SERVER_NAME 0
+#define EXTENSION_ALPN 16
 #define NAME_TYPE_HOST 0
 
 static bool read_server_name(struct cursor extension, struct domain_host *name)
@@ -22,7 +23,22 @@ static bool read_server_name(struct cursor extension, struct domain_host *name)
            domain_host_parse((const char *)text.data, text.left, name) == 0;
 }
 
-static enum hello_kind read_body(struct cursor body, struct domain_host *name)
+static unsigned read_protocols(struct cursor extension)
+{
+    unsigned protocols = 0;
+
+    for (struct cursor list = cursor_counted(&extension, 2); list.left > 0;) {
+        struct cursor name = cursor_counted(&list, 1);
+
+        if (name.left == strlen("http/1.1") && memcmp(name.data, "http/1.1", name.left) == 0)
+            protocols |= HELLO_HTTP1;
+        if (name.left == strlen("h2") && memcmp(name.data, "h2", name.left) == 0)
+            protocols |= HELLO_HTTP2;
+    }
+    return protocols;
+}
+
+static enum hello_kind read_body(struct cursor body, struct domain_host *name, unsigned *protocols)
 {
     enum hello_kind kind = HELLO_NAMELESS;
 
@@ -38,6 +54,8 @@ static enum hello_kind read_body(struct cursor body, struct domain_host *name)
         uint32_t type = cursor_number(&extensions, 2);
         struct cursor extension = cursor_counted(&extensions, 2);
 
+        if (type == EXTENSION_ALPN)
+            *protocols = read_protocols(extension);
         if (type != EXTENSION_SERVER_NAME)
             continue;
         if (kind == HELLO_NAMED || !read_server_name(extension, name))
@@ -47,7 +65,8 @@ static enum hello_kind read_body(struct cursor body, struct domain_host *name)
     return extensions.fell_short || body.left > 0 ? HELLO_MALFORMED : kind;
 }
 
-enum hello_kind hello_read(const void *data, size_t size, struct domain_host *name)
+static enum hello_kind read_records(const void *data, size_t size, struct domain_host *name,
+                                    unsigned *protocols)
 {
     struct cursor input = {data, size < HELLO_SIZE_MAX ? size : HELLO_SIZE_MAX};
     uint8_t joined[HELLO_SIZE_MAX];
@@ -75,6 +94,20 @@ enum hello_kind hello_read(const void *data, size_t size, struct domain_host *na
 
         struct cursor body = cursor_counted(&handshake, 3);
         if (!body.fell_short)
-            return read_body(body, name);
+            return read_body(body, name, protocols);
     }
+}
+
+enum hello_kind hello_read(const void *data, size_t size, struct domain_host *name)
+{
+    return read_records(data, size, name, &(unsigned){0});
+}
+
+unsigned hello_protocols(const void *data, size_t size)
+{
+    struct domain_host name;
+    unsigned protocols = 0;
+
+    read_records(data, size, &name, &protocols);
+    return protocols;
 }

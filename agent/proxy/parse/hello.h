@@ -14,5 +14,13 @@ enum hello_kind {
     HELLO_NAMED,
 };
 
+enum hello_protocol {
+    HELLO_HTTP1 = 1 << 0,
+    HELLO_HTTP2 = 1 << 1,
+};
+
 /* Sets *name for HELLO_NAMED. A hello may span records. */
 enum hello_kind hello_read(const void *data, size_t size, struct domain_host *name);
+
+/* The hello_protocol flags for what a whole hello offers through ALPN. */
+unsigned hello_protocols(const void *data, size_t size);

@@ -57,6 +57,22 @@ static enum hello_kind kind_of(const char *extensions, size_t size)
     return hello_read(buffer_data(&hello), buffer_length(&hello), &name);
 }
 
+static unsigned protocols_of(const char *extensions, size_t size)
+{
+    CLEANUP(buffer_clear) struct buffer hello = make_hello(extensions, size, 20);
+
+    return hello_protocols(buffer_data(&hello), buffer_length(&hello));
+}
+
+static void test_offered_protocols(void)
+{
+    CU_ASSERT_EQUAL(protocols_of(BYTES(NAME_EXTENSION)), 0);
+    CU_ASSERT_EQUAL(protocols_of(BYTES("\0\x10\0\6\0\4\3h2c")), 0);
+    CU_ASSERT_EQUAL(protocols_of(BYTES("\0\x10\0\x0e\0\x0c\10grpc-exp\2h2")), HELLO_HTTP2);
+    CU_ASSERT_EQUAL(protocols_of(BYTES("\0\x10\0\x0e\0\x0c\2h2\10http/1.1" NAME_EXTENSION)),
+                    HELLO_HTTP1 | HELLO_HTTP2);
+}
+
 static void test_other_first_bytes(void)
 {
     static uint8_t endless[HELLO_SIZE_MAX] = {22, 3, 1, 0xff, 0xff};
@@ -328,6 +344,7 @@ static void test_damaged_input(void)
 
 CU_TestInfo unit_tests[] = {
     {"a hello in any pieces", test_hello_in_any_pieces},
+    {"offered protocols", test_offered_protocols},
     {"other first bytes", test_other_first_bytes},
     {"SOCKS", test_socks},
     {"DNS", test_dns},

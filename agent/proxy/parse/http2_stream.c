@@ -1,0 +1,347 @@
+#include "agent/proxy/parse/http2_stream.h"
+
+#include <sys/param.h>
+
+#define FIELD_OVERHEAD 32
+#define STREAM_OVERHEAD ((size_t)16 << 10)
+/* A stream outlasts its place among the client's until the server has been told of its end. */
+#define STREAMS_KEPT_MAX (2 * (size_t)HTTP2_STREAMS_MAX)
+#define BAD_RESPONSE "the server gave no valid response"
+
+static enum http2_side other(enum http2_side side)
+{
+    return side == HTTP2_CLIENT ? HTTP2_SERVER : HTTP2_CLIENT;
+}
+
+static nghttp2_session *session_of(const struct http2_stream *stream, enum http2_side side)
+{
+    return stream->http2->sessions[side];
+}
+
+static void reset_side(const struct http2_stream *stream, enum http2_side side, uint32_t error)
+{
+    if (stream->ids[side])
+        nghttp2_submit_rst_stream(session_of(stream, side), 0, stream->ids[side], error);
+}
+
+void http2_stream_reset(struct http2_stream *stream, uint32_t error)
+{
+    stream->is_dropped = true;
+    reset_side(stream, HTTP2_CLIENT, error);
+    reset_side(stream, HTTP2_SERVER, NGHTTP2_CANCEL);
+}
+
+/* Resets the stream if there is no room. */
+static bool charge(struct http2_stream *stream, size_t size)
+{
+    if (size > *stream->http2->room) {
+        http2_stream_reset(stream, NGHTTP2_ENHANCE_YOUR_CALM);
+        return false;
+    }
+    *stream->http2->room -= size;
+    stream->charged += size;
+    return true;
+}
+
+static void refund(struct http2_stream *stream, size_t size)
+{
+    size = MIN(size, stream->charged);
+    *stream->http2->room += size;
+    stream->charged -= size;
+}
+
+void http2_stream_open(struct http2 *http2, int32_t id)
+{
+    if (http2->is_winding_down || http2->n_streams >= STREAMS_KEPT_MAX) {
+        nghttp2_submit_rst_stream(http2->sessions[HTTP2_CLIENT], 0, id, NGHTTP2_REFUSED_STREAM);
+        return;
+    }
+
+    struct http2_stream *stream = allocate(1, sizeof(*stream));
+    *stream = (struct http2_stream){.http2 = http2, .ids[HTTP2_CLIENT] = id};
+    LIST_INSERT_HEAD(&http2->streams, stream, link);
+    http2->n_streams++;
+    nghttp2_session_set_stream_user_data(http2->sessions[HTTP2_CLIENT], id, stream);
+    charge(stream, STREAM_OVERHEAD);
+}
+
+void http2_stream_free(struct http2_stream *stream)
+{
+    for (size_t i = 0; i < COUNT(stream->flows); i++) {
+        buffer_clear(&stream->flows[i].fields);
+        buffer_clear(&stream->flows[i].body);
+    }
+    if (stream->hooked)
+        stream->http2->hooks->close(stream->hooked);
+    refund(stream, stream->charged);
+    stream->http2->n_streams--;
+    LIST_REMOVE(stream, link);
+    free(stream);
+}
+
+/* The list points into the fields. The caller frees it. */
+static nghttp2_nv *list_fields(const struct buffer *fields, enum http2_side to, size_t *count)
+{
+    nghttp2_nv *list = NULL;
+
+    *count = 0;
+    for (struct field field = {0}; fields_next(fields, &field);) {
+        /* A secret in a compression table could be guessed from the size of later requests. */
+        bool is_sensitive = to == HTTP2_SERVER && *field.name != ':';
+        char *name = buffer_data(fields) + (field.name - buffer_data(fields));
+
+        list = grow(list, *count, sizeof(*list));
+        list[(*count)++] =
+            (nghttp2_nv){(uint8_t *)name, (uint8_t *)name + strlen(name) + 1, strlen(name),
+                         strlen(field.value), is_sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : 0};
+    }
+    return list;
+}
+
+/* The sender may send as much as has left the queue. What a hook holds back must not stall it. */
+static void credit(struct http2_stream *stream, enum http2_side from)
+{
+    struct http2_flow *flow = &stream->flows[from];
+    size_t queued = buffer_length(&flow->body);
+
+    if (flow->uncredited <= queued || !stream->ids[from])
+        return;
+    nghttp2_session_consume_stream(session_of(stream, from), stream->ids[from],
+                                   flow->uncredited - queued);
+    flow->uncredited = queued;
+}
+
+static ssize_t provide_body(nghttp2_session *session, int32_t id, uint8_t *data, size_t size,
+                            uint32_t *flags, nghttp2_data_source *source, void *userdata)
+{
+    struct http2_stream *stream = source->ptr;
+    enum http2_side to = session == session_of(stream, HTTP2_CLIENT) ? HTTP2_CLIENT : HTTP2_SERVER;
+    struct http2_flow *flow = &stream->flows[other(to)];
+
+    size = MIN(size, buffer_length(&flow->body));
+    if (size > 0)
+        memcpy(data, buffer_data(&flow->body), size);
+    buffer_consume(&flow->body, size);
+    refund(stream, size);
+    credit(stream, other(to));
+    if (!flow->is_whole || buffer_length(&flow->body) > 0)
+        return size > 0 ? (ssize_t)size : NGHTTP2_ERR_DEFERRED;
+
+    size_t count;
+    CLEANUP(freep) nghttp2_nv *trailers = list_fields(&flow->fields, to, &count);
+    *flags |= NGHTTP2_DATA_FLAG_EOF | (count > 0 ? NGHTTP2_DATA_FLAG_NO_END_STREAM : 0);
+    if (count > 0 && nghttp2_submit_trailer(session, id, trailers, count) < 0)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    return (ssize_t)size;
+}
+
+static void submit_head(struct http2_stream *stream, enum http2_side from, bool is_interim)
+{
+    struct http2_flow *flow = &stream->flows[from];
+    nghttp2_session *session = session_of(stream, other(from));
+    const nghttp2_data_provider provider = {{.ptr = stream}, provide_body};
+    const nghttp2_data_provider *body =
+        flow->is_whole && buffer_length(&flow->body) == 0 ? NULL : &provider;
+    int32_t id = stream->ids[HTTP2_CLIENT], result;
+    size_t count;
+    CLEANUP(freep) nghttp2_nv *list = list_fields(&flow->fields, other(from), &count);
+
+    if (from == HTTP2_CLIENT)
+        result = nghttp2_submit_request(session, NULL, list, count, body, stream);
+    else if (is_interim)
+        result = nghttp2_submit_headers(session, 0, id, NULL, list, count, NULL);
+    else
+        result = nghttp2_submit_response(session, id, list, count, body);
+    if (result < 0)
+        http2_stream_reset(stream, NGHTTP2_INTERNAL_ERROR);
+    else if (from == HTTP2_CLIENT)
+        stream->ids[HTTP2_SERVER] = result;
+    flow->has_head = !is_interim;
+    flow->fields_size = 0;
+    buffer_clear(&flow->fields);
+}
+
+/* Answers in the server's place, or resets the stream if the response has begun. */
+static void refuse(struct http2_stream *stream, const char *status, const char *text)
+{
+    struct http2_flow *response = &stream->flows[HTTP2_SERVER];
+
+    if (response->has_head) {
+        http2_stream_reset(stream, NGHTTP2_INTERNAL_ERROR);
+        return;
+    }
+    stream->is_dropped = response->is_whole = true;
+    reset_side(stream, HTTP2_SERVER, NGHTTP2_CANCEL);
+    buffer_clear(&response->fields);
+    fields_add(&response->fields, ":status", status);
+    fields_add(&response->fields, "content-type", "text/plain; charset=utf-8");
+    if (!stream->is_head_request)
+        buffer_printf(&response->body, "paddock: %s\n", text);
+    submit_head(stream, HTTP2_SERVER, false);
+}
+
+static void refuse_as_too_large(struct http2_stream *stream, enum http2_side from)
+{
+    _Static_assert(FIELDS_SIZE_MAX == 65536, "the text below states the limit");
+    if (from == HTTP2_CLIENT)
+        refuse(stream, "431", "the request's head or trailers are longer than 65536 bytes");
+    else
+        refuse(stream, "502", BAD_RESPONSE);
+}
+
+static bool is_ignored(const struct http2_stream *stream, enum http2_side from)
+{
+    return stream->is_dropped || (!stream->ids[other(from)] &&
+                                  (from == HTTP2_SERVER || stream->flows[HTTP2_CLIENT].has_head));
+}
+
+void http2_stream_take_field(struct http2_stream *stream, enum http2_side from,
+                             const struct field *field)
+{
+    struct http2_flow *flow = &stream->flows[from];
+    size_t size = strlen(field->name) + strlen(field->value) + FIELD_OVERHEAD;
+
+    if (is_ignored(stream, from) || flow->fields_size > FIELDS_SIZE_MAX)
+        return;
+    flow->fields_size += size;
+    if (field_is(field, ":method"))
+        stream->is_head_request = streq(field->value, "HEAD");
+    /* nghttp2 refuses the other fields that are about one connection. */
+    if (field_is(field, "proxy-authorization") || field_is(field, "proxy-authenticate") ||
+        (flow->has_head && field_is(field, "host")))
+        return;
+    if (charge(stream, size))
+        fields_add(&flow->fields, field->name, field->value);
+}
+
+static void pass_body(struct http2_stream *stream, enum http2_side from, struct buffer *piece,
+                      bool is_last)
+{
+    stream->http2->hooks->body(stream->hooked, from, piece, is_last);
+    buffer_move(&stream->flows[from].body, piece);
+    nghttp2_session_resume_data(session_of(stream, other(from)), stream->ids[other(from)]);
+}
+
+void http2_stream_take_data(struct http2_stream *stream, enum http2_side from, const void *data,
+                            size_t size)
+{
+    CLEANUP(buffer_clear) struct buffer piece = {0};
+
+    stream->flows[from].uncredited += size;
+    if (!is_ignored(stream, from) && stream->flows[from].has_head && charge(stream, size)) {
+        buffer_add(&piece, data, size);
+        pass_body(stream, from, &piece, false);
+    }
+    credit(stream, from);
+}
+
+/* Gives false if the request has been answered here. */
+static bool admit_request(struct http2_stream *stream)
+{
+    struct http2 *http2 = stream->http2;
+    const struct buffer *head = &stream->flows[HTTP2_CLIENT].fields;
+
+    if (!http2->sessions[HTTP2_SERVER]) {
+        refuse(stream, "502", http2->refusal ? http2->refusal : BAD_RESPONSE);
+        http2_wind_down(http2);
+    } else if (!fields_find(head, ":path")) {
+        refuse(stream, "501", "CONNECT is not served over HTTP/2");
+    } else {
+        stream->hooked = http2->hooks->open(http2->userdata, head);
+    }
+    return stream->hooked;
+}
+
+static void pass_head(struct http2_stream *stream, enum http2_side from, bool is_last)
+{
+    struct http2_flow *flow = &stream->flows[from];
+    const char *status = fields_find(&flow->fields, ":status");
+    bool is_interim = status && *status == '1';
+
+    if (from == HTTP2_CLIENT && !admit_request(stream))
+        return;
+    if (stream->http2->hooks->fields(stream->hooked, from, &flow->fields, false) < 0) {
+        refuse_as_too_large(stream, from);
+        return;
+    }
+    flow->is_whole = is_last;
+    submit_head(stream, from, is_interim);
+}
+
+static void pass_end(struct http2_stream *stream, enum http2_side from)
+{
+    struct http2_flow *flow = &stream->flows[from];
+    CLEANUP(buffer_clear) struct buffer rest = {0};
+
+    pass_body(stream, from, &rest, true);
+    if (stream->http2->hooks->fields(stream->hooked, from, &flow->fields, true) < 0)
+        refuse_as_too_large(stream, from);
+    else
+        flow->is_whole = true;
+}
+
+void http2_stream_end_frame(struct http2_stream *stream, enum http2_side from,
+                            const nghttp2_frame_hd *frame)
+{
+    const struct http2_flow *flow = &stream->flows[from];
+    bool is_last = frame->flags & NGHTTP2_FLAG_END_STREAM;
+
+    if (is_ignored(stream, from))
+        return;
+    if (flow->fields_size > FIELDS_SIZE_MAX)
+        refuse_as_too_large(stream, from);
+    else if (flow->has_head && is_last)
+        pass_end(stream, from);
+    else if (!flow->has_head && frame->type == NGHTTP2_HEADERS)
+        pass_head(stream, from, is_last);
+}
+
+/* A client that has its whole response is told to stop sending what nobody will read. */
+static void stop_needless_request(const struct http2_stream *stream)
+{
+    if (stream->flows[HTTP2_SERVER].is_delivered &&
+        (stream->is_dropped || !stream->ids[HTTP2_SERVER]) &&
+        nghttp2_session_get_stream_remote_close(session_of(stream, HTTP2_CLIENT),
+                                                stream->ids[HTTP2_CLIENT]) == 0)
+        reset_side(stream, HTTP2_CLIENT, NGHTTP2_NO_ERROR);
+}
+
+void http2_stream_note_delivery(struct http2_stream *stream)
+{
+    stream->flows[HTTP2_SERVER].is_delivered = true;
+    stop_needless_request(stream);
+}
+
+void http2_stream_close(struct http2_stream *stream, enum http2_side side, uint32_t error)
+{
+    struct http2_flow *request = &stream->flows[HTTP2_CLIENT];
+    const struct http2_flow *response = &stream->flows[HTTP2_SERVER];
+
+    stream->ids[side] = 0;
+    if (!stream->ids[other(side)]) {
+        http2_stream_free(stream);
+    } else if (stream->is_dropped) {
+        return;
+    } else if (side == HTTP2_CLIENT) {
+        if (!request->is_whole || !response->is_delivered)
+            http2_stream_reset(stream, NGHTTP2_CANCEL);
+    } else if (!response->is_whole) {
+        /* With no error, a client might take a part of the response for the whole. */
+        http2_stream_reset(stream, error == NGHTTP2_NO_ERROR ? NGHTTP2_INTERNAL_ERROR : error);
+    } else {
+        refund(stream, buffer_length(&request->body));
+        buffer_clear(&request->body);
+        credit(stream, HTTP2_CLIENT);
+        stop_needless_request(stream);
+    }
+}
+
+void http2_stream_lose_server(struct http2_stream *stream)
+{
+    if (!stream->ids[HTTP2_SERVER])
+        return;
+    stream->ids[HTTP2_SERVER] = 0;
+    if (stream->ids[HTTP2_CLIENT] && !stream->is_dropped && !stream->flows[HTTP2_SERVER].has_head)
+        refuse(stream, "502", BAD_RESPONSE);
+    http2_stream_close(stream, HTTP2_SERVER, NGHTTP2_INTERNAL_ERROR);
+}

@@ -25,13 +25,14 @@ struct cli_call {
     const char *settings;
     const char *since;
     const char *until;
-    struct list accounts, events; /* of options that add up */
+    struct list accounts, events, sessions; /* of options that add up */
     bool json;
     bool remove;
     bool last;
     bool unsandboxed;
     bool follow;
     bool summary;
+    bool tree;
     bool unconfined;
     bool verify;
     int n_operands;  /* within the bounds of the command's row */

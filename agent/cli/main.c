@@ -25,10 +25,12 @@ enum {
     OPTION_ACCOUNTS = 1 << 17,
     OPTION_FORMAT = 1 << 18,
     OPTION_CURSOR_FILE = 1 << 19,
+    OPTION_SESSION = 1 << 20,
+    OPTION_TREE = 1 << 21,
 };
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
-#define OPTIONS_THAT_ADD_UP (OPTION_ACCOUNTS | OPTION_EVENT)
+#define OPTIONS_THAT_ADD_UP (OPTION_ACCOUNTS | OPTION_EVENT | OPTION_SESSION)
 
 static const struct option_row {
     unsigned bit;
@@ -61,6 +63,10 @@ static const struct option_row {
     {OPTION_FOLLOW, "follow", NULL, offsetof(struct cli_call, follow), "Keep showing new records"},
     {OPTION_FORMAT, "format", "ocsf", offsetof(struct cli_call, format),
      "Print each record as an OCSF event"},
+    {OPTION_SESSION, "session", "ID", offsetof(struct cli_call, sessions),
+     "Only this session; may be repeated"},
+    {OPTION_TREE, "tree", NULL, offsetof(struct cli_call, tree),
+     "Show the session as a tree of programs"},
     {OPTION_SINCE, "since", "TIME", offsetof(struct cli_call, since),
      "Start at this time: a date, \"yesterday\", \"2h ago\""},
     {OPTION_UNTIL, "until", "TIME", offsetof(struct cli_call, until), "End before this time"},
@@ -104,7 +110,7 @@ static const struct command_row {
     {"audit", cli_audit,
      OPTION_ACCOUNTS | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW |
          OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY |
-         OPTION_FORMAT | OPTION_CURSOR_FILE,
+         OPTION_FORMAT | OPTION_CURSOR_FILE | OPTION_SESSION | OPTION_TREE,
      0, 0, "", "Read the audit records"},
     {"approvals", cli_approvals, OPTION_JSON, 0, 0, "", "List the requests that wait for approval"},
     {"approve", cli_approve, OPTION_FOR | OPTION_JSON, 1, 1, "ID",
@@ -162,6 +168,7 @@ static void call_done(struct cli_call *call)
 {
     list_clear(&call->accounts);
     list_clear(&call->events);
+    list_clear(&call->sessions);
 }
 
 /* What getopt_long() returns for options[0]: past every character. */

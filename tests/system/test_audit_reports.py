@@ -139,7 +139,8 @@ def test_unconfined_lists_exceptions_and_unwatched_periods(collector):
     "options",
     ["--event=nope", "--since=soon", "--verify --summary", "--verify --account=a",
      "--summary --follow", "--since=today --until=yesterday", "--format=xml", "--format=ocsf --verify",
-     "--cursor-file=/tmp/c --summary", "--cursor-file=/tmp/c --until=now"],
+     "--cursor-file=/tmp/c --summary", "--cursor-file=/tmp/c --until=now", "--tree", "--tree --session=a --session=b",
+     "--tree --session=a --follow", "--session=a --verify"],
 )  # fmt: skip
 def test_wrong_calls(collector, options):
     result = audit(collector, *options.split())

@@ -47,7 +47,7 @@ def site(deb):
     "line, offered",
     [("do", "doctor"), ("audit --ver", "--verify"), ("audit --event = he", "heartbeat"),
      ("audit --format o", "ocsf"), ("audit --cur", "--cursor-file"),
-     ("enroll roo", "root"), ("why co", "connect")],
+     ("audit --tr", "--tree"), ("enroll roo", "root"), ("why co", "connect")],
 )  # fmt: skip
 def test_completion(bare_host, line, offered):
     assert bare_host.run(f""". /usr/share/bash-completion/completions/paddock

@@ -1,4 +1,4 @@
-/* paddock audit: lists records, or reduces them to one of three reports. */
+/* paddock audit: lists records, or reduces them to a report. */
 #include "agent/cli/audit/gaps.h"
 #include "agent/cli/audit/overflow.h"
 #include "agent/cli/audit/print.h"
@@ -6,6 +6,7 @@
 #include "agent/cli/audit/ship.h"
 #include "agent/cli/audit/summary.h"
 #include "agent/cli/audit/table.h"
+#include "agent/cli/audit/tree.h"
 #include "agent/cli/audit/unconfined.h"
 #include "agent/cli/audit/unread.h"
 #include "agent/cli/cli.h"
@@ -136,6 +137,30 @@ static int run_summary(struct reading *reading)
                                 json_array_size(json_object_get(report, "drift")) > 0);
 }
 
+static int run_tree(struct reading *reading)
+{
+    CLEANUP(tree_freep) struct tree *tree = tree_new();
+
+    for (;;) {
+        json_auto_t *record = NULL;
+        int result = reader_next(reading->reader, &record);
+
+        if (result < 0)
+            return result;
+        if (result == 0)
+            break;
+        if ((result = tree_add(tree, record)) < 0)
+            return cli_fail(
+                "cannot keep this large session in %s: %s; name another folder in TMPDIR",
+                store_folder(), strerror(-result));
+    }
+    if (!tree->first)
+        return cli_fail(
+            "no record of this session; \"paddock audit --event session-open\" lists the sessions");
+    (reading->call->json ? tree_print_json : tree_print_text)(tree);
+    return CLI_EXIT_OK;
+}
+
 static int consume_gaps(struct reading *reading, json_t *record)
 {
     /* Among the records that come meanwhile, some are always still on their way. */
@@ -235,6 +260,7 @@ int cli_audit(const struct cli_call *call)
     as_usual = unread_tell(call->directory, reading.reader, &reading.unread);
     result = call->verify       ? run_verify(&reading)
              : call->summary    ? run_summary(&reading)
+             : call->tree       ? run_tree(&reading)
              : call->unconfined ? run_unconfined(&reading)
                                 : drain_and_follow(&reading, show);
     if (result < 0 && !ferror(stdout))

@@ -31,24 +31,26 @@ static int parse_time(const struct cli_call *call, const char *text, uint64_t *u
 
 static int count_reports(const struct cli_call *call)
 {
-    return call->verify + call->summary + call->unconfined;
+    return call->verify + call->summary + call->unconfined + call->tree;
 }
 
 /* Why these options do not go together, or NULL. */
 static const char *find_conflict(const struct cli_call *call)
 {
     if (count_reports(call) > 1)
-        return "give only one of --verify, --summary and --unconfined";
+        return "give only one of --verify, --summary, --unconfined and --tree";
     if (count_reports(call) && call->events.count)
         return "--event is for lists of records, not for reports";
-    if (call->follow && (call->verify || call->summary))
-        return "--follow does not go with --verify or --summary";
+    if ((call->follow || call->format) && (call->verify || call->summary || call->tree))
+        return "--follow and --format do not go with --verify, --summary or --tree";
+    if (call->tree && (call->sessions.count != 1 || call->accounts.count))
+        return "--tree needs one --session, and takes no --account";
+    if (call->sessions.count && count_reports(call) && !call->tree)
+        return "--session is for lists of records and for --tree";
     if (call->verify && call->accounts.count)
         return "accounts share one sequence, so --verify takes no --account";
     if (call->format && !streq(call->format, "ocsf"))
         return "the only --format is ocsf";
-    if (call->format && (call->verify || call->summary))
-        return "--format does not go with --verify or --summary";
     if (call->cursor_file && (count_reports(call) || call->until))
         return "--cursor-file goes neither with a report nor with --until";
     return NULL;
@@ -61,6 +63,7 @@ int audit_query(const struct cli_call *call, struct reader_query *query)
     if (conflict)
         return cli_misuse(call, "%s", conflict);
     *query = (struct reader_query){.directory = call->directory,
+                                   .sessions = (const char *const *)call->sessions.items,
                                    .events = call->unconfined ? UNCONFINED_EVENTS : 0,
                                    .until = UINT64_MAX};
     /* A report also needs the records that are of no account. */

@@ -34,6 +34,7 @@ void audit_table_record(const json_t *record, bool with_heading)
 {
     const char *weakened = reader_text(record, "PADDOCK_WEAKENED");
     const char *message = reader_text(record, "MESSAGE");
+    const char *session = reader_text(record, "PADDOCK_SESSION");
     CLEANUP(freep) char *longer = NULL;
     char time[TIMESTAMP_TEXT_SIZE];
 
@@ -41,6 +42,8 @@ void audit_table_record(const json_t *record, bool with_heading)
         printf("%-24s %-12s %-15s %s\n", "TIME", "HOST", "EVENT", "MESSAGE");
     if (*weakened && !strstr(message, weakened))
         longer = text_format("%s (weakened: %s)", message, weakened);
+    else if (*session && streq(reader_text(record, "PADDOCK_EVENT"), "session-open"))
+        longer = text_format("%s (session %s)", message, session);
     cell(timestamp_format(reader_time(record), time), 24);
     cell(reader_text(record, "_HOSTNAME"), 12);
     cell(reader_text(record, "PADDOCK_EVENT"), 15);

@@ -80,7 +80,8 @@ bool reader_is_wanted(const struct reader_query *query, const json_t *record)
 
     if (time < query->since || time >= query->until ||
         (query->only_unconfined && !streq(reader_text(record, "PADDOCK_CONFINED"), "no")) ||
-        !is_among(query->accounts, record, "PADDOCK_ACCOUNT"))
+        !is_among(query->accounts, record, "PADDOCK_ACCOUNT") ||
+        !is_among(query->sessions, record, "PADDOCK_SESSION"))
         return false;
     for (int i = 0; i < AUDIT_EVENT_COUNT; i++)
         if (query->events & 1U << i && streq(event, audit_events[i].name))
@@ -220,6 +221,8 @@ static int select_entries(struct reader *reader)
 
     for (const char *const *name = query->accounts; result >= 0 && name && *name; name++)
         result = match(reader->journal, "PADDOCK_ACCOUNT", *name);
+    for (const char *const *id = query->sessions; result >= 0 && id && *id; id++)
+        result = match(reader->journal, "PADDOCK_SESSION", *id);
     if (result >= 0 && query->only_unconfined)
         result = match(reader->journal, "PADDOCK_CONFINED", "no");
     for (int i = 0; result >= 0 && i < AUDIT_EVENT_COUNT; i++)

@@ -1,0 +1,185 @@
+#include "agent/cli/audit/tree.h"
+
+#include "agent/lib/cleanup.h"
+#include "agent/lib/designation.h"
+#include "agent/lib/reader/reader.h"
+
+struct tree *tree_new(void)
+{
+    struct tree *tree = allocate(1, sizeof(*tree));
+
+    tree->store = (struct store)STORE_EMPTY;
+    return tree;
+}
+
+void tree_freep(struct tree **tree)
+{
+    if (!*tree)
+        return;
+    json_decref((*tree)->first);
+    json_decref((*tree)->open);
+    json_decref((*tree)->close);
+    store_done(&(*tree)->store);
+    free(take_ptr(tree));
+}
+
+static int keep(struct tree *tree, const json_t *record, const char *field, const char **kept)
+{
+    const char *text = reader_text(record, field);
+    void *block;
+    int result = store_take(&tree->store, strlen(text) + 1, &block);
+
+    if (result == 0)
+        *kept = memcpy(block, text, strlen(text) + 1);
+    return result;
+}
+
+/* The link to the latest program of this process, or the empty link where it would go. */
+static struct tree_program **find_holder(struct tree *tree, uint64_t pid)
+{
+    struct tree_program **link = &tree->holders[pid % TREE_BUCKETS];
+
+    while (*link && (*link)->pid != pid)
+        link = &(*link)->same_bucket;
+    return link;
+}
+
+static int add_node(struct tree *tree, const json_t *record, struct tree_program *parent,
+                    struct tree_program **added)
+{
+    uint64_t pid = reader_number(record, "PADDOCK_PID");
+    struct tree_program *program, **link = find_holder(tree, pid);
+    void *block;
+    int result = store_take(&tree->store, sizeof(*program), &block);
+
+    if (result < 0)
+        return result;
+    *added = program = block;
+    *program = (struct tree_program){
+        .parent = parent ? parent : &tree->top,
+        .same_bucket = *link ? (*link)->same_bucket : NULL,
+        .id = ++tree->n_programs,
+        .time = reader_time(record),
+        .pid = pid,
+        .ppid = reader_number(record, "PADDOCK_PPID"),
+        .after_close = tree->close != NULL,
+    };
+    if (pid > 0)
+        *link = program;
+    parent = program->parent;
+    *(parent->last_child ? &parent->last_child->next : &parent->children) = program;
+    parent->last_child = program;
+    return 0;
+}
+
+static bool is_truncated(const json_t *record)
+{
+    return json_object_get(record, "PADDOCK_CUT") ||
+           json_object_get(record, "PADDOCK_ARGV_OMITTED");
+}
+
+/*
+ * No record says that a process has ended. An id that is known is taken for the same process, which
+ * may have lost its parent meanwhile, unless it now has another parent that is known too.
+ */
+static int add_program(struct tree *tree, const json_t *record)
+{
+    uint64_t ppid = reader_number(record, "PADDOCK_PPID");
+    struct tree_program *holder = *find_holder(tree, reader_number(record, "PADDOCK_PID"));
+    struct tree_program *parent = *find_holder(tree, ppid), *program;
+    bool replaces = holder && (!parent || holder->ppid == ppid);
+    int result = add_node(tree, record, replaces ? holder : parent, &program);
+
+    if (result < 0 || (result = keep(tree, record, "PADDOCK_EXE", &program->exe)) < 0 ||
+        (result = keep(tree, record, "PADDOCK_ARGV", &program->argv)) < 0)
+        return result;
+    program->replaces = replaces;
+    program->truncated = is_truncated(record);
+    return keep(tree, record, "PADDOCK_CWD", &program->cwd);
+}
+
+/* Any program can report a command, and only Paddock's shell is of no interest beside it. */
+static int add_command(struct tree *tree, const json_t *record)
+{
+    struct tree_program *program = *find_holder(tree, reader_number(record, "PADDOCK_PID"));
+    struct tree_command *command;
+    void *block;
+    int result;
+
+    if (!program || program->command || !designation_is_paddock_shell(program->exe)) {
+        if ((result = add_node(tree, record, program, &program)) < 0)
+            return result;
+        program->ppid = program->parent->ppid;
+    }
+    if ((result = store_take(&tree->store, sizeof(*command), &block)) < 0)
+        return result;
+    program->command = command = block;
+    program->truncated |= is_truncated(record);
+    command->status = -1;
+    command->confined = !streq(reader_text(record, "PADDOCK_CONFINED"), "no");
+    if ((result = keep(tree, record, "PADDOCK_COMMAND_ID", &command->id)) < 0 ||
+        (result = keep(tree, record, "PADDOCK_COMMAND", &command->text)) < 0 ||
+        (result = keep(tree, record, "PADDOCK_CWD", &command->cwd)) < 0)
+        return result;
+    return keep(tree, record, "PADDOCK_REASON", &command->reason);
+}
+
+static void add_exit(struct tree *tree, const json_t *record)
+{
+    struct tree_program *program = *find_holder(tree, reader_number(record, "PADDOCK_PID"));
+
+    while (program && program->replaces && !program->command)
+        program = program->parent;
+    if (program && program->command && json_object_get(record, "PADDOCK_STATUS") &&
+        streq(program->command->id, reader_text(record, "PADDOCK_COMMAND_ID")))
+        program->command->status = (int)reader_number(record, "PADDOCK_STATUS");
+}
+
+static int add_refusal(struct tree *tree, const json_t *record)
+{
+    struct tree_refusal *refusal;
+    void *block;
+    int result = store_take(&tree->store, sizeof(*refusal), &block);
+
+    if (result < 0)
+        return result;
+    refusal = block;
+    refusal->time = reader_time(record);
+    *(tree->last_refusal ? &tree->last_refusal->next : &tree->refusals) = refusal;
+    tree->last_refusal = refusal;
+    result = keep(tree, record, "PADDOCK_REASON", &refusal->reason);
+    return result < 0 ? result : keep(tree, record, "PADDOCK_COMMAND", &refusal->command);
+}
+
+int tree_add(struct tree *tree, json_t *record)
+{
+    const char *event = reader_text(record, "PADDOCK_EVENT");
+
+    if (!tree->first)
+        tree->first = json_incref(record);
+    if (streq(event, "exec"))
+        return add_program(tree, record);
+    if (streq(event, "command"))
+        return add_command(tree, record);
+    if (streq(event, "refused"))
+        return add_refusal(tree, record);
+    if (streq(event, "exit"))
+        add_exit(tree, record);
+    else if (streq(event, "session-open") && !tree->open)
+        tree->open = json_incref(record);
+    else if (streq(event, "session-close") && !tree->close)
+        tree->close = json_incref(record);
+    return 0;
+}
+
+const struct tree_program *tree_walk(const struct tree_program *root,
+                                     const struct tree_program *program, uint64_t *depth)
+{
+    if (program->children) {
+        ++*depth;
+        return program->children;
+    }
+    for (; program != root && !program->next; program = program->parent)
+        --*depth;
+    return program == root ? NULL : program->next;
+}

@@ -1,0 +1,84 @@
+/*
+ * A session as one JSON object, written piece by piece. The programs are a flat list, since an
+ * account could nest them deeper than a JSON parser follows.
+ */
+#include "agent/cli/audit/tree.h"
+#include "agent/lib/cleanup.h"
+#include "agent/lib/member.h"
+#include "agent/lib/reader/reader.h"
+
+/* Drops the value. */
+static void print(const char *before, json_t *value, size_t flags)
+{
+    CLEANUP(freep) char *text = must(json_dumps(value, JSON_COMPACT | flags));
+
+    printf("%s%s", before, text);
+    json_decref(value);
+}
+
+static json_t *number_or_null(uint64_t number)
+{
+    return number > 0 ? json_integer((json_int_t)number) : json_null();
+}
+
+static const char *text_or_null(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+static json_t *describe_command(const struct tree_command *command)
+{
+    if (!command)
+        return json_null();
+    return json_pack("{ss ss ss sb ss? so}", "id", command->id, "text", command->text, "cwd",
+                     command->cwd, "confined", command->confined, "reason",
+                     text_or_null(command->reason), "status",
+                     command->status < 0 ? json_null() : json_integer(command->status));
+}
+
+static json_t *describe_program(const struct tree_program *program, uint64_t depth)
+{
+    return json_pack("{sI so sI sI so so ss? ss? ss? sb sb sb so}", "id", (json_int_t)program->id,
+                     "parent", number_or_null(program->parent->id), "depth", (json_int_t)depth,
+                     "time", (json_int_t)program->time, "pid", number_or_null(program->pid), "ppid",
+                     number_or_null(program->ppid), "exe", program->exe, "argv", program->argv,
+                     "cwd", program->cwd, "replaces", program->replaces, "after_close",
+                     program->after_close, "truncated", program->truncated, "command",
+                     describe_command(program->command));
+}
+
+static json_t *describe_session(const struct tree *tree)
+{
+    const json_t *login = tree->open ? tree->open : tree->close;
+    const char *confined = member_text(login, "PADDOCK_CONFINED");
+
+    return json_pack(
+        "{ss ss ss ss ss? ss? ss? so so so}", "session",
+        reader_text(tree->first, "PADDOCK_SESSION"), "account",
+        reader_text(tree->first, "PADDOCK_ACCOUNT"), "host", reader_text(tree->first, "_HOSTNAME"),
+        "boot", reader_text(tree->first, "_BOOT_ID"), "service",
+        member_text(login, "PADDOCK_SERVICE"), "rhost", member_text(login, "PADDOCK_RHOST"),
+        "ruser", member_text(login, "PADDOCK_RUSER"), "confined",
+        confined ? json_boolean(!streq(confined, "no")) : json_null(), "opened",
+        number_or_null(reader_time(tree->open)), "closed",
+        number_or_null(reader_time(tree->close)));
+}
+
+void tree_print_json(const struct tree *tree)
+{
+    const struct tree_program *program = &tree->top;
+    uint64_t depth = 0;
+
+    print("{", describe_session(tree), JSON_EMBED);
+    fputs(",\n\"programs\":[", stdout);
+    while ((program = tree_walk(&tree->top, program, &depth)))
+        print(program == tree->top.children ? "\n" : ",\n", describe_program(program, depth - 1),
+              0);
+    fputs("],\n\"refusals\":[", stdout);
+    for (const struct tree_refusal *refusal = tree->refusals; refusal; refusal = refusal->next)
+        print(refusal == tree->refusals ? "\n" : ",\n",
+              json_pack("{sI ss ss?}", "time", (json_int_t)refusal->time, "reason", refusal->reason,
+                        "command", text_or_null(refusal->command)),
+              0);
+    puts("]}");
+}

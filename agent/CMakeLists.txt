@@ -1,6 +1,7 @@
 add_subdirectory(enrollment)
 add_subdirectory(root)
 add_subdirectory(planner)
+add_subdirectory(ceiling)
 add_subdirectory(recorder)
 add_subdirectory(proxy)
 add_subdirectory(cli)

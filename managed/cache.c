@@ -102,20 +102,29 @@ void settings_cache_freep(struct settings_cache **cache)
     settings_cache_free(*cache);
 }
 
+void settings_cache_set_policy(struct settings_cache *cache, struct policy *policy)
+{
+    if (!policy || !cache->policy || !streq(policy_digest(cache->policy), policy_digest(policy)))
+        forget_all_settings(cache);
+    policy_free(cache->policy);
+    cache->policy = policy;
+}
+
 static int refresh_policy(struct settings_cache *cache, char **error)
 {
+    const char *directory = cache->options.policy_directory;
+    int r;
+
     /* An invalid one is read each time: its cause may lie in a folder that is not watched. */
-    if (!settings_cache_policy(cache) || !policy_is_current(cache->policy)) {
-        CLEANUP(policy_freep) struct policy *old = take_ptr(&cache->policy);
-        int r = policy_inspect(cache->options.policy_directory, NULL, &cache->policy);
+    if (directory && (!settings_cache_policy(cache) || !policy_is_current(cache->policy))) {
+        struct policy *policy = NULL;
 
-        if (r < 0 || !old || !streq(policy_digest(old), policy_digest(cache->policy)))
-            forget_all_settings(cache);
+        r = policy_inspect(directory, NULL, &policy);
+        settings_cache_set_policy(cache, policy);
         if (r < 0)
-            return text_fail(error, r, "%s: %s", cache->options.policy_directory, strerror(-r));
+            return text_fail(error, r, "%s: %s", directory, strerror(-r));
     }
-
-    int r = policy_verdict(cache->policy, error);
+    r = policy_verdict(cache->policy, error);
     if (r != -ENOENT || !cache->options.own_workspace)
         return r;
     free(take_ptr(error));
@@ -136,9 +145,7 @@ static int refresh_slot(const struct settings_cache *cache, struct slot *slot, e
         return changed;
     }
 
-    int r = found->present
-                ? untrusted_read(&cache->options.account, scope, folder, name, &file, error)
-                : 0;
+    int r = found->present ? untrusted_read(&cache->options, scope, folder, name, &file, error) : 0;
     if (r < 0)
         return r;
     changed |= !streq(file.digest, slot->file.digest);

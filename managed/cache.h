@@ -13,7 +13,7 @@
 struct settings_cache;
 
 struct settings_cache_options {
-    const char *policy_directory;
+    const char *policy_directory; /* NULL if the policy comes by settings_cache_set_policy() */
     struct settings_account account;
     const char *flag_file; /* --settings, or NULL */
     /*
@@ -21,10 +21,15 @@ struct settings_cache_options {
      * by choice: the policy is optional, and the user may widen the keys that it leaves unset.
      */
     const char *own_workspace;
+    /* For a caller that is confined already: opens a file by a path with no link in it. No child is
+     * used. */
+    int (*open_file)(const char *path);
 };
 
 /* Copies the options, and reads nothing yet. */
 struct settings_cache *settings_cache_new(const struct settings_cache_options *options);
+/* Takes the policy. */
+void settings_cache_set_policy(struct settings_cache *cache, struct policy *policy);
 void settings_cache_free(struct settings_cache *cache);
 void settings_cache_freep(struct settings_cache **cache);
 

@@ -1,13 +1,8 @@
 /* Command patterns, and the shapes of shell text that they apply to. Pure. */
 #pragma once
 
+#include "agent/lib/wildcard.h"
 #include <stdbool.h>
-
-/*
- * Whether the whole text matches. "*" stands for any run of characters, and a final " *" or ":*"
- * for any arguments or none: "git *" matches "git" and "git log" but not "gitk".
- */
-bool command_matches(const char *pattern, const char *text);
 
 /*
  * Whether the text or any command in it matches, as in "cd x && FOO=1 git push". This is a guard
@@ -21,6 +16,3 @@ bool command_matches_part(const char *pattern, const char *text);
  * redirection, assignment, glob, "~", comment or reserved word.
  */
 int command_split(const char *text, char ***argv);
-
-/* Whether an excludedCommands pattern lets this argv run outside. `unshare` never does. */
-bool command_is_excluded(const char *pattern, char *const *argv);

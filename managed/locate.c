@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <libgen.h>
-#include <sys/fsuid.h>
 
 #define PATH_ROOM (PATH_MAX + sizeof(LOCATE_LOCAL_SETTINGS))
 
@@ -83,20 +82,12 @@ static void find_project(const struct settings_account *account, const char *cwd
     }
 }
 
-/* These calls report no failure, except through a second one. */
-static bool use_file_credentials(uid_t uid, gid_t gid)
-{
-    setfsgid(gid);
-    setfsuid(uid);
-    return (gid_t)setfsgid((gid_t)-1) == gid && (uid_t)setfsuid((uid_t)-1) == uid;
-}
-
 int locate_settings(const struct settings_account *account, const char *cwd, bool own_tmp,
                     const char *flag_file, struct locate_result *result)
 {
     char path[PATH_ROOM];
-    bool is_root = geteuid() == 0;
-    bool ready = !is_root || use_file_credentials(account->uid, account->gid);
+    CLEANUP(identity_restore) struct identity before = identity_assume(account);
+    bool ready = geteuid() != 0 || identity_assumed_uid() == account->uid;
 
     result->root[0] = '\0';
     memset(result->files, 0, sizeof(result->files));
@@ -109,7 +100,5 @@ int locate_settings(const struct settings_account *account, const char *cwd, boo
         if (cwd)
             find_project(account, cwd, own_tmp, result);
     }
-    if (is_root && !use_file_credentials(0, getegid()))
-        abort();
     return ready ? 0 : -EPERM;
 }

@@ -32,7 +32,7 @@ static bool has_name(const json_t *names, const char *name)
     return false;
 }
 
-static bool applies(const struct rule *rule, const struct settings_account *account)
+bool merge_applies(const struct rule *rule, const struct settings_account *account)
 {
     if (!rule->profile || has_name(json_object_get(rule->profile, "accounts"), account->name))
         return true;
@@ -50,7 +50,7 @@ static bool is_replaced(const struct state *state, const struct rule *rule)
 
     for (size_t i = 0; home && i < rules->count; i++)
         if (shipped_is_replaced(rule, &rules->items[i], home) &&
-            applies(&rules->items[i], state->input->account))
+            merge_applies(&rules->items[i], state->input->account))
             return true;
     return false;
 }
@@ -125,9 +125,6 @@ static void survey(struct state *state, const struct rule *rule, enum scope scop
                                 key_table[key].access != ACCESS_MANAGED;
         return;
     }
-    if (key == KEY_CREDENTIAL_ENV_VARS)
-        state->failed |=
-            json_object_set(state->merge->secrets, value_credential(rule->value), json_true());
     if (!key_is_list(key) && !(key == KEY_ENV_SCRUB && state->input->scrub))
         set_winner(state, rule, scope);
     if (key == KEY_UNLOCK_USER || key == KEY_UNLOCK_PROJECT)
@@ -314,8 +311,8 @@ static void take_layer(struct state *state, enum scope scope)
     for (size_t i = 0; rules && i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
 
-        if (rule->value && applies(rule, state->input->account) && !is_replaced(state, rule) &&
-            (scope != SCOPE_MANAGED || key_is_list(rule->key)) &&
+        if (rule->value && merge_applies(rule, state->input->account) &&
+            !is_replaced(state, rule) && (scope != SCOPE_MANAGED || key_is_list(rule->key)) &&
             !(rule->key == KEY_WORKSPACES && scope == SCOPE_MANAGED && state->input->own_workspace))
             take(state, rule, scope, vouched);
     }
@@ -346,7 +343,7 @@ static void survey_layer(struct state *state, enum scope scope)
     for (int profiles = 0; rules && profiles < 2; profiles++)
         for (size_t i = 0; i < rules->count; i++)
             if ((rules->items[i].profile != NULL) == profiles &&
-                applies(&rules->items[i], state->input->account))
+                merge_applies(&rules->items[i], state->input->account))
                 survey(state, &rules->items[i], scope);
 }
 
@@ -362,9 +359,13 @@ static void run(struct state *state)
     keep_default_workspace(state);
     for (size_t i = 0; i < COUNT(order); i++)
         take_layer(state, order[i]);
-    for (enum key key = 0; key < KEY_COUNT; key++)
+    for (enum key key = 0; key < KEY_COUNT; key++) {
         if (state->winner[key])
             keep(state, state->winner[key], state->winner_scope[key]);
+        state->merge->unlocked[key] =
+            (state->user_unlocked[key] || state->project_unlocked[key]) &&
+            !hard_lock(state, &(struct rule){key, key, json_true()}, SCOPE_USER);
+    }
 }
 
 /* Keeping such a profile could keep a permission, and dropping it could drop a deny. */
@@ -377,7 +378,7 @@ static int check_doubts(const struct merge_input *input, char **error)
 
         for (size_t i = 0; name && rules && i < rules->count; i++)
             if (has_name(json_object_get(rules->items[i].profile, "groups"), name) &&
-                !applies(&rules->items[i], input->account))
+                !merge_applies(&rules->items[i], input->account))
                 return text_fail(
                     error, -EHOSTDOWN,
                     "a profile depends on the group \"%s\", and the directory does not "
@@ -397,7 +398,6 @@ int merge_scopes(const struct merge_input *input, struct merge *merge, char **er
     if (result < 0)
         return result;
     merge->ignored = json_array();
-    merge->secrets = json_object();
     load_defaults(&state);
     if (!state.failed)
         run(&state);
@@ -412,6 +412,5 @@ void merge_clear(struct merge *merge)
     for (enum scope scope = 0; scope <= SCOPE_DEFAULT; scope++)
         rules_clear(&merge->kept[scope]);
     json_decref(merge->ignored);
-    json_decref(merge->secrets);
-    merge->ignored = merge->secrets = NULL;
+    merge->ignored = NULL;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "managed/keys.h"
 #include "managed/rules.h"
 #include "managed/settings.h"
 
@@ -26,9 +27,12 @@ struct merge {
     /* What counts, by scope. Of a key that is not a list there is at most one rule in all. */
     struct rules kept[SCOPE_DEFAULT + 1];
     json_t *ignored; /* as in settings_report() */
-    json_t *secrets; /* its keys are the variables that the policy denies or masks */
     bool project_unlocked;
+    bool unlocked[KEY_COUNT]; /* a scope below the managed one could widen it */
 };
+
+/* Whether a managed rule is for this account. */
+bool merge_applies(const struct rule *rule, const struct settings_account *account);
 
 /* On failure too, the caller clears the result. */
 int merge_scopes(const struct merge_input *input, struct merge *merge, char **error);

@@ -86,6 +86,17 @@ json_t *describe_rules(struct settings *const *list, size_t count)
     return json_incref(document);
 }
 
+json_t *describe_ceiling(struct settings *settings)
+{
+    json_t *ceiling = describe_rules(&settings, 1);
+
+    json_object_set_new(ceiling, "anyHost",
+                        json_boolean(settings_is_unlocked(settings, KEY_ALLOWED_DOMAINS)));
+    json_object_set_new(ceiling, "anyPort",
+                        json_boolean(settings_is_unlocked(settings, KEY_HOST_PORTS)));
+    return ceiling;
+}
+
 /* Inside, these name the sandbox's own loopback. */
 static bool is_localhost(const struct domain_host *host)
 {

@@ -6,6 +6,9 @@
 /* A new object with the union of the lists and the first settings' single values, or NULL. */
 json_t *describe_rules(struct settings *const *list, size_t count);
 
+/* The same for settings from the managed policy alone, as the ceiling on all others. */
+json_t *describe_ceiling(struct settings *settings);
+
 /* Sets a member to text that is safe to print. A NULL text sets nothing. */
 void describe_set_text(json_t *object, const char *name, const char *text);
 

@@ -47,13 +47,58 @@ static int load_list(struct rules *rules, enum list list)
     return 0;
 }
 
+/* A deny of the ceiling's always counts, and an allow if the list has it. Only an open list may
+ * have more. */
+static void limit_list(json_t *document, const json_t *ceiling, const char *name, bool is_open,
+                       bool allows)
+{
+    json_t *kept = json_array(), *entry;
+    json_auto_t *known = json_object();
+    size_t i;
+
+    json_array_foreach (json_object_get(ceiling, name), i, entry) {
+        json_object_set(known, member_text(entry, "pattern"), entry);
+        if (!allows)
+            json_array_append(kept, entry);
+    }
+    json_array_foreach (json_object_get(document, name), i, entry) {
+        json_t *managed = json_object_get(known, member_text(entry, "pattern"));
+
+        if (allows && managed)
+            json_array_append(kept, is_open && !is_managed(entry) ? entry : managed);
+        else if (is_open && !is_managed(entry))
+            json_array_append(kept, entry);
+    }
+    json_object_set_new(document, name, kept);
+}
+
+static void limit(json_t *document, const json_t *ceiling)
+{
+    static const char *const managed_only[] = {"parentProxy", "httpProxyPort", "socksProxyPort",
+                                               "plaintext", "contact"};
+
+    limit_list(document, ceiling, "allow", json_is_true(json_object_get(ceiling, "anyHost")), true);
+    limit_list(document, ceiling, "hostPorts", json_is_true(json_object_get(ceiling, "anyPort")),
+               true);
+    limit_list(document, ceiling, "deny", true, false);
+    limit_list(document, ceiling, "deniedAddresses", true, false);
+    if (!json_is_true(json_object_get(ceiling, "ask")))
+        json_object_del(document, "ask");
+    for (size_t i = 0; i < COUNT(managed_only); i++)
+        if (json_object_set(document, managed_only[i], json_object_get(ceiling, managed_only[i])) <
+            0)
+            json_object_del(document, managed_only[i]);
+}
+
 int rules_new(json_t *document, struct rules **rules)
 {
     CLEANUP(rules_freep) struct rules *made = allocate(1, sizeof(*made));
 
     if (!document)
         return -EINVAL;
-    made->document = json_incref(document);
+    made->document = json_copy(document);
+    if (json_is_object(json_object_get(document, "ceiling")))
+        limit(made->document, json_object_get(document, "ceiling"));
     for (size_t i = 0; i < LIST_COUNT; i++)
         made->lists[i] = domain_list_new();
     for (enum list list = 0; list < LIST_COUNT; list++) {

@@ -8,7 +8,9 @@
  * For masked credentials: plaintext, secrets (an array of {name, real, placeholder, hosts}, where
  * `former` may list earlier placeholders and `into` the parts of a request that get it) and tls
  * ({authority, extra, exclude}: the CA's certificate and key, more CAs to trust, and patterns).
- */
+ *
+ * `ceiling`, unless it is missing or null, is such an object from the managed policy alone, with
+ * anyHost and anyPort for lists that are unlocked. The rules then allow no more than it does. */
 #pragma once
 
 #include "managed/address.h"

@@ -1,9 +1,11 @@
 #include "managed/policy.h"
 
+#include "agent/lib/member.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "managed/advice.h"
 #include "managed/digest.h"
+#include "managed/merge.h"
 #include "managed/rules.h"
 #include "managed/shipped.h"
 
@@ -316,4 +318,65 @@ const json_t *policy_faults(const struct policy *policy)
 const struct rules *policy_rules(const struct policy *policy)
 {
     return &policy->rules;
+}
+
+void policy_list_stamps(const struct policy *policy, struct list *stamps)
+{
+    for (const struct watched *watched = policy->watched; watched; watched = watched->next)
+        list_take(stamps, stamp_text(&watched->stamp, watched->path));
+}
+
+/* A profile that applies is cut down to its name and this account. */
+char *policy_export(const struct policy *policy, const struct settings_account *account)
+{
+    json_auto_t *all = json_pack("{s:s, s:[]}", "digest", policy->digest, "rules");
+
+    for (const struct rule *rule = policy->rules.items;
+         rule != policy->rules.items + policy->rules.count; rule++) {
+        json_t *profile;
+
+        if (!merge_applies(rule, account))
+            continue;
+        profile = rule->profile
+                      ? json_pack("{s:O*, s:[s]}", "name", json_object_get(rule->profile, "name"),
+                                  "accounts", account->name)
+                      : json_null();
+        if (json_array_append_new(json_object_get(all, "rules"),
+                                  json_pack("[iiibb O? O? O o]", rule->key, rule->origin,
+                                            rule->line, rule->is_base, rule->gives_way, rule->value,
+                                            rule->written, rule->source, profile)) < 0)
+            return NULL;
+    }
+    return json_dumps(all, JSON_COMPACT);
+}
+
+static json_t *unless_null(json_t *value)
+{
+    return json_is_null(value) ? NULL : value;
+}
+
+struct policy *policy_import(const char *text, const char *fault)
+{
+    struct policy *policy = allocate(1, sizeof(*policy));
+    json_auto_t *all = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *item;
+    size_t i;
+
+    policy->faults = json_array();
+    if (!all)
+        json_array_append_new(policy->faults,
+                              node_text(fault ? fault : "the policy cannot be read"));
+    snprintf(policy->digest, sizeof(policy->digest), "%s", all ? member_text(all, "digest") : "");
+    json_array_foreach (json_object_get(all, "rules"), i, item) {
+        struct rule rule = {.is_base = json_is_true(json_array_get(item, 3)),
+                            .gives_way = json_is_true(json_array_get(item, 4)),
+                            .value = unless_null(json_array_get(item, 5)),
+                            .written = unless_null(json_array_get(item, 6)),
+                            .source = json_array_get(item, 7),
+                            .profile = unless_null(json_array_get(item, 8))};
+
+        json_unpack(item, "[iii]", &rule.key, &rule.origin, &rule.line);
+        rules_add(&policy->rules, &rule);
+    }
+    return policy;
 }

@@ -6,6 +6,9 @@
  */
 #pragma once
 
+#include "agent/lib/identity.h"
+#include "agent/lib/list.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 
@@ -49,6 +52,15 @@ const json_t *policy_faults(const struct policy *policy);
 
 /* 0 for a valid policy; otherwise what policy_load() gives. */
 int policy_verdict(const struct policy *policy, char **error);
+
+/* What stamp_text() gives for each file and folder that was read. */
+void policy_list_stamps(const struct policy *policy, struct list *stamps);
+
+/* For a process that may not read the files: an account's rules as a text, which the caller frees.
+ */
+char *policy_export(const struct policy *policy, const struct settings_account *account);
+/* A policy from that text; or if it is NULL, one with that fault. */
+struct policy *policy_import(const char *text, const char *fault);
 
 /* The rules of every file, in order. Owned by the policy. */
 const struct rules *policy_rules(const struct policy *policy);

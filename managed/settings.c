@@ -23,8 +23,7 @@ struct settings {
     char *project_root;
 };
 
-/* What envScrub removes. */
-static const char *const credential_variables[] = {
+const char *const settings_scrubbed_variables[] = {
     "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
     "ACTIONS_ID_TOKEN_REQUEST_URL",
     "ACTIONS_RUNTIME_TOKEN",
@@ -62,6 +61,7 @@ static const char *const credential_variables[] = {
     "PGPASSWORD",
     "TWINE_PASSWORD",
     "VAULT_TOKEN",
+    NULL,
 };
 
 /* The patterns that paths start from. */
@@ -209,28 +209,18 @@ static int list_removed(struct settings *settings)
 {
     const struct list *list = &settings->lists[KEY_CREDENTIAL_ENV_VARS];
     const char **out = settings->removed =
-        calloc(list->count + COUNT(credential_variables) + 1, sizeof(*out));
+        calloc(list->count + COUNT(settings_scrubbed_variables) + 1, sizeof(*out));
 
     if (!out)
         return -ENOMEM;
     for (size_t i = 0; i < list->count; i++)
         if (!settings_entry_is_masked(&list->entries[i]))
             *out++ = list->entries[i].value;
-    for (size_t i = 0; settings_bool(settings, KEY_ENV_SCRUB) && i < COUNT(credential_variables);
+    for (size_t i = 0; settings_bool(settings, KEY_ENV_SCRUB) && settings_scrubbed_variables[i];
          i++)
-        if (!is_listed(list, credential_variables[i]))
-            *out++ = credential_variables[i];
+        if (!is_listed(list, settings_scrubbed_variables[i]))
+            *out++ = settings_scrubbed_variables[i];
     return 0;
-}
-
-bool settings_variable_is_secret(const struct settings *settings, const char *name)
-{
-    if (json_object_get(settings->merge.secrets, name))
-        return true;
-    for (size_t i = 0; i < COUNT(credential_variables); i++)
-        if (streq(credential_variables[i], name))
-            return settings_bool(settings, KEY_ENV_SCRUB);
-    return false;
 }
 
 static int finish(struct settings *settings, const char *project_root)
@@ -356,6 +346,11 @@ const struct settings_entry *settings_match_command(const struct settings *setti
 const char *settings_project_root(const struct settings *settings)
 {
     return settings->project_root;
+}
+
+bool settings_is_unlocked(const struct settings *settings, enum key key)
+{
+    return settings->merge.unlocked[key];
 }
 
 bool settings_project_unlocked(const struct settings *settings)

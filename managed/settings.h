@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "agent/lib/identity.h"
 #include "managed/keys.h"
 
 #include <jansson.h>
@@ -12,17 +13,6 @@
 #include <sys/types.h>
 
 struct settings;
-
-struct settings_account {
-    const char *name;
-    uid_t uid;
-    gid_t gid;
-    const char *home;
-    const char *const *groups; /* names, ending with NULL */
-};
-
-/* Before a group's name: the account was in it, and its directory now says neither yes nor no. */
-#define SETTINGS_IN_DOUBT ":"
 
 struct settings_entry {
     /*
@@ -67,8 +57,8 @@ bool settings_entry_is_masked(const struct settings_entry *entry);
 /* Variables to remove from the environment: denied ones, and envScrub's. Ends with NULL. */
 const char *const *settings_removed_variables(const struct settings *settings);
 
-/* Whether the managed policy or envScrub names the variable, whatever other scopes say of it. */
-bool settings_variable_is_secret(const struct settings *settings, const char *name);
+/* The variables that envScrub removes, unless a rule names them. Ends with NULL. */
+extern const char *const settings_scrubbed_variables[];
 
 /*
  * The first entry that applies to a command's text, or NULL. For KEY_PERMISSIONS_DENY and
@@ -81,6 +71,9 @@ const struct settings_entry *settings_match_command(const struct settings *setti
 
 /* NULL outside a project. */
 const char *settings_project_root(const struct settings *settings);
+
+/* Whether the policy lets a user or a project widen this key. */
+bool settings_is_unlocked(const struct settings *settings, enum key key);
 
 /* Whether the policy lets project files widen anything. */
 bool settings_project_unlocked(const struct settings *settings);

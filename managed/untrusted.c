@@ -1,8 +1,11 @@
 #include "managed/untrusted.h"
 
+#include "agent/lib/path.h"
+#include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <signal.h>
@@ -17,6 +20,7 @@ struct request {
     const struct settings_account *account;
     enum scope scope;
     const char *folder, *name, *path;
+    int (*open_file)(const char *path);
 };
 
 static int open_below(int folder, const char *name, uint64_t resolve)
@@ -24,6 +28,28 @@ static int open_below(int folder, const char *name, uint64_t resolve)
     struct open_how how = {O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, .resolve = resolve};
 
     return (int)syscall(SYS_openat2, folder, name, &how, sizeof(how));
+}
+
+/* Gives -1 and sets errno on failure. */
+static int open_settings(const struct request *request, int folder, bool is_folder, bool *linked)
+{
+    CLEANUP(freep) char *real = NULL, *real_folder = NULL, *direct = NULL;
+    int fd;
+
+    if (!request->open_file) {
+        fd = open_below(folder, request->name, RESOLVE_NO_SYMLINKS);
+        *linked = fd < 0 && errno == ELOOP;
+        return *linked ? open_below(folder, request->name, RESOLVE_NO_MAGICLINKS) : fd;
+    }
+    if (!(real = realpath(request->path, NULL)) || !(real_folder = realpath(request->folder, NULL)))
+        return -1;
+    direct = path_join(real_folder, request->name);
+    *linked = !streq(real, direct);
+    if (is_folder)
+        return open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    fd = request->open_file(real);
+    errno = fd < 0 ? -fd : 0;
+    return fd < 0 ? -1 : fd;
 }
 
 static bool is_empty_folder(int fd)
@@ -46,14 +72,12 @@ static int read_text(const struct request *request, bool *linked, char **text, c
     /* Opening a device can have effects of its own, so look first. The descriptor decides. */
     int r = folder < 0 ? -1 : fstatat(folder, request->name, &status, 0);
     if (r == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
-        fd = open_below(folder, request->name, RESOLVE_NO_SYMLINKS);
-        *linked = fd < 0 && errno == ELOOP;
-        if (*linked)
-            fd = open_below(folder, request->name, RESOLVE_NO_MAGICLINKS);
+        fd = open_settings(request, folder, S_ISDIR(status.st_mode), linked);
         r = fd < 0 ? -1 : fstat(fd, &status);
     }
     if (r < 0)
-        return text_fail(error, -errno, "%s: %s; make it readable for %s, or remove it",
+        return text_fail(error, -errno,
+                         "%s: %s; make it readable for %s, also inside the sandbox, or remove it",
                          request->path, strerror(errno), request->account->name);
     if (S_ISDIR(status.st_mode) && is_empty_folder(fd))
         return 0;
@@ -119,7 +143,7 @@ static int read_rules(const struct request *request, struct untrusted_file *file
 
 static json_t *make_answer(const struct request *request)
 {
-    struct untrusted_file file = {0};
+    CLEANUP(untrusted_clear) struct untrusted_file file = {0};
 
     if (read_rules(request, &file) < 0)
         return json_pack("{so}", "fault", node_text(file.fault));
@@ -129,27 +153,25 @@ static json_t *make_answer(const struct request *request)
         const struct rule *rule = &file.rules.items[i];
 
         if (json_array_append_new(rules, json_pack("[iiiOO*]", rule->key, rule->origin, rule->line,
-                                                   rule->value, rule->written)) < 0)
+                                                   rule->value, rule->written)) < 0) {
+            json_decref(rules);
             return NULL;
+        }
     }
     return json_pack("{so sb sO*}", "rules", rules, "linked", file.linked, "idle", file.rules.idle);
 }
 
-/* The child holds none of its parent's descriptors, and the account cannot look into it. */
-static _Noreturn void run_child(const struct request *request, int out)
+/* The account cannot look into the child. */
+static int run_child(void *request)
 {
-    const struct settings_account *account = request->account;
+    CLEANUP(freep) char *text = NULL;
+    json_auto_t *answer = NULL;
 
-    if (dup2(out, STDOUT_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
-        _exit(EXIT_FAILURE);
-    if (geteuid() == 0 && (setresgid(account->gid, account->gid, account->gid) < 0 ||
-                           setresuid(account->uid, account->uid, account->uid) < 0))
-        _exit(EXIT_FAILURE);
-    if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-        _exit(EXIT_FAILURE);
-
-    CLEANUP(freep) char *answer = json_dumps(make_answer(request), JSON_COMPACT);
-    _exit(answer && dprintf(STDOUT_FILENO, "%s", answer) > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return EXIT_FAILURE;
+    answer = make_answer(request);
+    text = json_dumps(answer, JSON_COMPACT);
+    return text && dprintf(STDOUT_FILENO, "%s", text) > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int await_child(pid_t child)
@@ -169,12 +191,20 @@ static int await_child(pid_t child)
 static int ask_child(const struct request *request, json_t **answer)
 {
     CLEANUP(closep) int fd = memfd_create("settings", MFD_CLOEXEC);
-    pid_t child = fd < 0 ? -1 : fork();
+    gid_t groups[NGROUPS_MAX];
+    int n_groups = getgroups(COUNT(groups), groups);
+    const struct spawn_user user = {request->account->uid, request->account->gid, groups, n_groups};
+    pid_t child = fd < 0 || n_groups < 0 ? -errno
+                                         : spawn(&(struct spawn){
+                                               SPAWN_FDS(SPAWN_NULL, fd, SPAWN_NULL),
+                                               .user = geteuid() == 0 ? &user : NULL,
+                                               .death_signal = SIGKILL,
+                                               .call = run_child,
+                                               .data = (void *)request,
+                                           });
 
     if (child < 0)
-        return -errno;
-    if (child == 0)
-        run_child(request, fd);
+        return child;
 
     int r = await_child(child);
     if (r < 0)
@@ -222,14 +252,16 @@ static int take_answer(json_t *answer, const char *path, struct untrusted_file *
     return take_rules(answer, source, &file->rules);
 }
 
-int untrusted_read(const struct settings_account *account, enum scope scope, const char *folder,
-                   const char *name, struct untrusted_file *file, char **error)
+int untrusted_read(const struct settings_cache_options *options, enum scope scope,
+                   const char *folder, const char *name, struct untrusted_file *file, char **error)
 {
     CLEANUP(untrusted_clear) struct untrusted_file read = {0};
-    CLEANUP(freep) char *path = name[0] == '/' ? strdup(name) : text_format("%s/%s", folder, name);
-    json_auto_t *answer = NULL;
-    int r =
-        path ? ask_child(&(struct request){account, scope, folder, name, path}, &answer) : -ENOMEM;
+    CLEANUP(freep)
+    char *path = name[0] == '/' ? copy_text(name) : text_format("%s/%s", folder, name);
+    const struct settings_account *account = &options->account;
+    const struct request request = {account, scope, folder, name, path, options->open_file};
+    json_auto_t *answer = request.open_file ? make_answer(&request) : NULL;
+    int r = !request.open_file ? ask_child(&request, &answer) : answer ? 0 : -EBADMSG;
 
     if (r >= 0)
         r = take_answer(answer, path, &read);

@@ -1,12 +1,13 @@
 /*
- * Reads a user's or a project's settings file in a child that runs as the account. The caller gets
- * only rules of a checked form, and never the file's own text.
+ * Reads a user's or a project's settings file in a child that runs as the account, unless the
+ * caller is confined already. The caller gets only rules of a checked form, and never the file's
+ * own text.
  */
 #pragma once
 
+#include "managed/cache.h"
 #include "managed/digest.h"
 #include "managed/rules.h"
-#include "managed/settings.h"
 
 /* Zero-initialised, this stands for a file that is not there. */
 struct untrusted_file {
@@ -21,7 +22,7 @@ struct untrusted_file {
  * fails only if the child gave no answer, which the next attempt may. In the flag scope, the file
  * may also be in the form of srt (sandbox-runtime).
  */
-int untrusted_read(const struct settings_account *account, enum scope scope, const char *folder,
-                   const char *name, struct untrusted_file *file, char **error);
+int untrusted_read(const struct settings_cache_options *options, enum scope scope,
+                   const char *folder, const char *name, struct untrusted_file *file, char **error);
 
 void untrusted_clear(struct untrusted_file *file);

@@ -17,3 +17,6 @@ add_subdirectory(unit/egress)
 add_subdirectory(unit/audit)
 add_subdirectory(unit/recorder)
 add_subdirectory(fuzz)
+
+add_executable(escaping-planner hostile/escape.c)
+target_link_libraries(escaping-planner PRIVATE planner)

@@ -16,7 +16,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 # The physical lines of the .c files that are linked into any program with full privilege. A file
 # counts once, however many programs link it. Headers do not count.
-BUDGET = 23120
+BUDGET = 13700
 
 PRIVILEGED = ("paddockd", "paddock-monitor", "pam_paddock.so")
 FORBIDDEN_LIBRARIES = ("libconfig", "libcrypto", "libpcre2", "libssl")
@@ -26,8 +26,11 @@ NOT_COUNTED = {
     "paddock": "runs with its caller's rights, and no service starts it",
     "paddock-egress": "runs as the user paddock-egress, under seccomp",
     "paddock-init": "drops every capability as it starts",
+    "paddock-planner": "runs as the user paddock-egress, with no capability, under seccomp",
+    "paddock-policy": "keeps the capability to read files, under seccomp, and can write none",
     "paddock-record": "keeps no capability, and its child one, under seccomp",
     "paddock-rescue": "drops every capability as it starts",
+    "paddock-resolve": "is confined as paddock-planner is",
     "paddock-sh": "runs as the account",
     "paddock-terminal": "keeps at most the capability to send signals",
     "paddock-watch": "keeps three capabilities, and its child two, under seccomp",
@@ -44,22 +47,12 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "shell": (LIB,),
     "agent/enrollment": (MANAGED, LIB),
     "agent/planner": (MANAGED, LIB),
+    "agent/ceiling": ("agent/planner", MANAGED, LIB),
     "agent/proxy": (MANAGED, LIB),
     "agent/recorder": ("agent/enrollment", MANAGED, LIB),
     "agent/cli": ("agent", MANAGED),
 }
 UNCHECKED_FOLDERS = ("build", "tests")
-
-# Where the tree does not keep the rules above yet. Take entries out, and add none.
-EXCEPTIONS: set[tuple[str, str, str]] = {
-    ("paddockd", "links", "libconfig"),
-    ("paddockd", "links", "libcrypto"),
-    ("paddockd", "links", "libpcre2"),
-    ("agent/lib", "includes", "managed"),
-    ("agent/planner", "includes", "agent/root"),
-    ("agent/root", "includes", "agent/planner"),
-    ("agent/root", "includes", "managed"),
-}
 
 LITERAL_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(/\*.*?\*/|//[^\n]*)""", re.S)
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
@@ -133,8 +126,7 @@ def program_faults(programs: list[Path]) -> Iterator[str]:
         if not (sources := linked_sources(program)):
             yield f"{program.name} has no debug information that names a file of this tree"
         for library in forbidden_libraries(program):
-            if (program.name, "links", library) not in EXCEPTIONS:
-                yield f"{program.name} holds full privilege, and must not link {library}"
+            yield f"{program.name} holds full privilege, and must not link {library}"
         print_row(program.name, *size_of(sources))
         union |= sources
     total = size_of(union)
@@ -171,8 +163,7 @@ def include_faults() -> Iterator[str]:
             yield f"{name} is in no folder of MAY_INCLUDE"
             continue
         for number, header in included_files(source):
-            allowed = any(map(header.is_relative_to, (folder, *MAY_INCLUDE[folder])))
-            if not allowed and (folder, "includes", folder_of(header)) not in EXCEPTIONS:
+            if not any(map(header.is_relative_to, (folder, *MAY_INCLUDE[folder]))):
                 yield f"{name}:{number}: {folder} must not include {header}"
 
 

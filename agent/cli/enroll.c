@@ -46,7 +46,7 @@ static int change_account(const struct cli_call *call, const struct change *chan
         return fail(call->command, name, error);
     result = change->apply(account, &outcome, &error);
     if (outcome.changed && record_change(change, account->entry.pw_name, error) < 0)
-        cli_fail("warning: the change could not be written to the audit trail");
+        cli_fail("warning: the change could not be written to the audit record");
     if (result < 0)
         return fail(call->command, name, error);
     if (call->json)

@@ -3,6 +3,7 @@
 
 #include "agent/enrollment/enrollment.h"
 #include "agent/lib/text.h"
+#include "managed/settings.h"
 
 /* Runs a system tool with a fixed PATH and its output on stderr. */
 int enrollment_run(const char *const *argv, char **error);

@@ -7,7 +7,9 @@ add_library(directory STATIC directory.c)
 target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 
-add_library(common STATIC account.c channel.c identity.c invocation.c list.c path.c spawn.c)
+add_library(common STATIC
+    account.c channel.c disk.c identity.c invocation.c list.c operation.c path.c spawn.c stamp.c
+    supply.c wildcard.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 
 # Nothing calls this constructor by name.

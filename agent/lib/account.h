@@ -1,8 +1,7 @@
 /* An account as the name service describes it. */
 #pragma once
 
-#include "managed/settings.h"
-
+#include "agent/lib/identity.h"
 #include <pwd.h>
 
 /* Owns everything that its fields point to. */

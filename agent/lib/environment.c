@@ -16,6 +16,11 @@ const char *environment_get(const char *const *environment, const char *name)
     return NULL;
 }
 
+void environment_set(struct wire_message *rules, const char *name, const char *value)
+{
+    wire_add_format(rules, WIRE_VARIABLE, "%s=%s", name, value);
+}
+
 static bool is_named(const struct wire_message *rules, enum wire_tag tag, const char *entry)
 {
     WIRE_EACH (name, rules, tag)

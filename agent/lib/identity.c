@@ -1,10 +1,10 @@
 #include "agent/lib/identity.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/path.h"
 
 #include <linux/openat2.h>
 #include <sys/fsuid.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -64,30 +64,22 @@ uid_t identity_assumed_uid(void)
     return (uid_t)setfsuid((uid_t)-1);
 }
 
-int identity_open_listing(int root, const char *path, bool as_account)
+int identity_open_reachable(int root, const char *path, int flags)
 {
-    CLEANUP(closep) int fd = identity_open(root, path, O_RDONLY | O_DIRECTORY);
+    CLEANUP(closep) int folder = -1;
+    CLEANUP(freep) char *parent = NULL;
+    int fd = identity_open(root, path, flags);
     struct stat status;
 
-    if (fd != -EACCES)
-        return fd < 0 ? fd : take_fd(&fd);
-    fd = identity_open_past_modes(root, path, O_RDONLY | O_DIRECTORY);
-    if (fd >= 0 && as_account &&
-        (fstat(fd, &status) < 0 || status.st_uid != identity_assumed_uid()))
-        return -EACCES;
-    return fd < 0 ? fd : take_fd(&fd);
-}
-
-/* The kernel charges the effective uid, and a change of that resets the file-system identity. */
-int identity_open_inotify(void)
-{
-    uid_t account = identity_assumed_uid(), own = geteuid();
-    CLEANUP(identity_restore) struct identity before = identity_suspend();
-    int fd = seteuid(account) < 0 ? -1 : inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-
-    if (seteuid(own) < 0)
-        abort();
-    return fd;
+    if (fd != -EACCES || streq(path, "/"))
+        return fd;
+    parent = path_parent(path);
+    folder = identity_open_reachable(root, parent, O_PATH);
+    if (folder < 0 || fstat(folder, &status) < 0)
+        return folder < 0 ? folder : -errno;
+    if (status.st_uid == identity_assumed_uid())
+        return identity_open_past_modes(folder, basename(path), flags);
+    return identity_open(folder, basename(path), flags);
 }
 
 struct fd_path identity_fd_path(int fd)

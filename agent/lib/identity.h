@@ -4,9 +4,20 @@
  */
 #pragma once
 
-#include "managed/settings.h"
-
 #include <fcntl.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct settings_account {
+    const char *name;
+    uid_t uid;
+    gid_t gid;
+    const char *home;
+    const char *const *groups; /* names, ending with NULL */
+};
+
+/* Before a group's name: the account was in it, and its directory now says neither yes nor no. */
+#define SETTINGS_IN_DOUBT ":"
 
 /* A variable of this type is often there for its cleanup alone. */
 struct __attribute__((unused)) identity {
@@ -33,11 +44,8 @@ int identity_open(int root, const char *path, int flags);
  */
 int identity_open_past_modes(int root, const char *path, int flags);
 
-/* A folder, for reading. With `as_account`, only the modes of the account's own are no obstacle. */
-int identity_open_listing(int root, const char *path, bool as_account);
-
-/* An inotify instance that counts against the account's limits, and not root's. */
-int identity_open_inotify(void);
+/* The same, but only the modes of the account's own folders, which it could change, are none. */
+int identity_open_reachable(int root, const char *path, int flags);
 
 /* A path by which calls that take no descriptor reach one. Needs the host's /proc. */
 struct fd_path {

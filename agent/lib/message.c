@@ -1,5 +1,6 @@
 #include "agent/lib/message.h"
 
+#include "agent/lib/text.h"
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
@@ -45,7 +46,7 @@ static int reserve(struct wire_message *message, size_t size)
     return 0;
 }
 
-void wire_add(struct wire_message *message, enum wire_tag tag, const char *text)
+void wire_add(struct wire_message *message, char tag, const char *text)
 {
     size_t size = text ? strlen(text) + 2 : 0;
 
@@ -54,23 +55,93 @@ void wire_add(struct wire_message *message, enum wire_tag tag, const char *text)
     message->error = reserve(message, message->header.length + size);
     if (message->error < 0)
         return;
-    message->fields[message->header.length] = (char)tag;
+    message->fields[message->header.length] = tag;
     memcpy(message->fields + message->header.length + 1, text, size - 1);
     message->header.length += size;
 }
 
-void wire_add_all(struct wire_message *message, enum wire_tag tag, const char *const *texts)
+void wire_add_all(struct wire_message *message, char tag, const char *const *texts)
 {
     for (; texts && *texts; texts++)
         wire_add(message, tag, *texts);
 }
 
-void wire_add_number(struct wire_message *message, enum wire_tag tag, int number)
+void wire_add_format(struct wire_message *message, char tag, const char *format, ...)
 {
-    char text[16];
+    CLEANUP(wipep) char *text = NULL;
+    va_list arguments;
 
-    snprintf(text, sizeof(text), "%d", number);
+    va_start(arguments, format);
+    text = text_format_list(format, arguments);
+    va_end(arguments);
     wire_add(message, tag, text);
+}
+
+void wire_add_number(struct wire_message *message, char tag, int number)
+{
+    wire_add_format(message, tag, "%d", number);
+}
+
+void wire_add_bits(struct wire_message *message, char tag, uint64_t bits)
+{
+    wire_add_format(message, tag, "%ju", (uintmax_t)bits);
+}
+
+bool wire_has(const struct wire_message *message, char tag, const char *text)
+{
+    WIRE_EACH (one, message, tag)
+        if (streq(one, text))
+            return true;
+    return false;
+}
+
+void wire_set_result(struct wire_message *answer, int result, const char *error)
+{
+    if (answer->error < 0) {
+        result = answer->error;
+        wire_clear(answer);
+    }
+    answer->header.version = WIRE_VERSION;
+    answer->header.type = result < 0 ? WIRE_REFUSED : WIRE_DONE;
+    if (result < 0) {
+        wire_add_number(answer, WIRE_NUMBER, -result);
+        wire_add(answer, WIRE_REASON, error);
+    }
+}
+
+int wire_get_result(const struct wire_message *answer, char **error)
+{
+    const char *reason;
+    int number;
+
+    if (answer->header.type == WIRE_DONE)
+        return 0;
+    number = wire_number(wire_get(answer, WIRE_NUMBER));
+    number = number > 0 && number != EINPROGRESS ? number : EIO;
+    reason = wire_get(answer, WIRE_REASON);
+    return text_fail(error, -number, "%s", reason ? reason : strerror(number));
+}
+
+void wire_append(struct wire_message *message, const struct wire_message *from)
+{
+    if (message->error == 0 && (message->error = from->error) == 0 && from->header.length > 0 &&
+        (message->error = reserve(message, message->header.length + from->header.length)) == 0) {
+        memcpy(message->fields + message->header.length, from->fields, from->header.length);
+        message->header.length += from->header.length;
+    }
+}
+
+void wire_copy(struct wire_message *message, const struct wire_message *from, char tag)
+{
+    WIRE_EACH (text, from, tag)
+        wire_add(message, tag, text);
+}
+
+uint64_t wire_get_bits(const struct wire_message *message, char tag)
+{
+    const char *text = wire_get(message, tag);
+
+    return text ? strtoull(text, NULL, 10) : 0;
 }
 
 void wire_add_fd(struct wire_message *message, int fd)
@@ -85,22 +156,22 @@ void wire_add_fd(struct wire_message *message, int fd)
         message->fds[message->n_fds++] = copy;
 }
 
-const char *wire_next(const struct wire_message *message, enum wire_tag tag, const char *previous)
+const char *wire_next(const struct wire_message *message, char tag, const char *previous)
 {
     size_t at = previous ? (size_t)(previous - message->fields) + strlen(previous) + 1 : 0;
 
     for (; at < message->header.length; at += strlen(message->fields + at) + 1)
-        if (message->fields[at] == (char)tag)
+        if (message->fields[at] == tag)
             return message->fields + at + 1;
     return NULL;
 }
 
-const char *wire_get(const struct wire_message *message, enum wire_tag tag)
+const char *wire_get(const struct wire_message *message, char tag)
 {
     return wire_next(message, tag, NULL);
 }
 
-const char **wire_get_all(const struct wire_message *message, enum wire_tag tag)
+const char **wire_get_all(const struct wire_message *message, char tag)
 {
     const char **texts;
     size_t count = 0;
@@ -222,7 +293,7 @@ int wire_receive(int fd, struct wire_message *message, size_t limit)
     return result;
 }
 
-int wire_send_text(int fd, enum wire_type type, const char *text)
+int wire_send_text(int fd, uint16_t type, const char *text)
 {
     CLEANUP(wire_clear) struct wire_message message = WIRE_MESSAGE(type);
 
@@ -230,7 +301,7 @@ int wire_send_text(int fd, enum wire_type type, const char *text)
     return wire_send(fd, &message);
 }
 
-int wire_send_number(int fd, enum wire_type type, int number)
+int wire_send_number(int fd, uint16_t type, int number)
 {
     CLEANUP(wire_clear) struct wire_message message = WIRE_MESSAGE(type);
 

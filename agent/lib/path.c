@@ -1,6 +1,7 @@
 #include "agent/lib/path.h"
 
 #include "agent/lib/text.h"
+#include <limits.h>
 
 size_t path_literal_length(const char *pattern)
 {
@@ -19,10 +20,8 @@ size_t path_literal_length(const char *pattern)
 
 char *path_from_pattern(const char *pattern, size_t length)
 {
-    char *path = malloc(length + 1), *out = path;
+    char *path = allocate(length + 1, 1), *out = path;
 
-    if (!path)
-        return NULL;
     for (size_t i = 0; i < length; i++) {
         if (pattern[i] == '\\' && i + 1 < length)
             i++;
@@ -49,18 +48,55 @@ char *path_join(const char *folder, const char *name)
     return text_format("%s/%s", streq(folder, "/") ? "" : folder, name);
 }
 
+bool path_is_normal(const char *path)
+{
+    if (*path != '/' || strlen(path) >= PATH_MAX)
+        return false;
+    for (const char *name = path + 1; path[1]; name += strcspn(name, "/") + 1) {
+        size_t length = strcspn(name, "/");
+
+        if (length <= 2 && strspn(name, ".") == length)
+            return false;
+        if (!name[length])
+            break;
+    }
+    return true;
+}
+
+char *path_parent(const char *path)
+{
+    size_t length = (size_t)(strrchr(path, '/') - path);
+
+    return must(strndup(path, length > 0 ? length : 1));
+}
+
+const struct own_folder own_folders[OWN_FOLDER_COUNT] = {
+    {"/proc", "--proc"},           {"/dev", "--dev"},
+    {"/dev/shm", "--tmpfs", true}, {"/tmp", "--tmpfs", true},
+    {"/var/tmp", "--tmpfs", true}, {"/run", "--tmpfs"},
+};
+
+static const struct own_folder *find_own_folder(const char *path)
+{
+    const struct own_folder *found = NULL;
+
+    for (const struct own_folder *folder = own_folders; folder < own_folders + OWN_FOLDER_COUNT;
+         folder++)
+        if (path_is_within(path, folder->path))
+            found = folder;
+    return found;
+}
+
 const char *path_own_folder(const char *path)
 {
-    static const char *const folders[] = {"/dev/shm", "/dev", "/proc", "/run", "/tmp", "/var/tmp"};
+    const struct own_folder *folder = find_own_folder(path);
 
-    for (size_t i = 0; i < COUNT(folders); i++)
-        if (path_is_within(path, folders[i]))
-            return folders[i];
-    return NULL;
+    return folder ? folder->path : NULL;
 }
 
 bool path_is_temporary(const char *path)
 {
-    return path_is_within(path, "/tmp") || path_is_within(path, "/var/tmp") ||
-           path_is_within(path, "/dev/shm");
+    const struct own_folder *folder = find_own_folder(path);
+
+    return folder && folder->temporary;
 }

@@ -18,6 +18,21 @@ bool path_is_within(const char *path, const char *folder);
 /* An empty `folder` gives an absolute path, as "/" does. */
 char *path_join(const char *folder, const char *name);
 
+/* Whether it is absolute, shorter than PATH_MAX, and has no empty, "." or ".." component. */
+bool path_is_normal(const char *path);
+
+/* Of an absolute path. */
+char *path_parent(const char *path);
+
+#define OWN_FOLDER_COUNT 6
+
+/* The one table of the folders that a sandbox has in place of the host's. Parents come first. */
+extern const struct own_folder {
+    const char *path;
+    const char *option; /* bwrap's */
+    bool temporary;     /* the account keeps temporary files there */
+} own_folders[OWN_FOLDER_COUNT];
+
 /* The base's own folder that is or holds `path`, or NULL. Static. */
 const char *path_own_folder(const char *path);
 

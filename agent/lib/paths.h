@@ -15,6 +15,12 @@
 #define PADDOCK_DATA_DIR "/var/lib/paddock"
 #define PADDOCK_LOG_DIR "/var/log/paddock"
 
+/* Inside a sandbox. */
+#define SANDBOX_FILES_DIR "/run/sandbox"
+#define SANDBOX_RUNTIME_DIR_FORMAT "/run/user/%u"
+#define SANDBOX_HTTP_PORT 3128
+#define SANDBOX_SOCKS_PORT 1080
+
 /* Landlock opens the whole folder, so that look-ups outlast a restart. The other sockets are
  * masked. */
 #define SSSD_SOCKET_DIR "/var/lib/sss/pipes"

@@ -61,6 +61,7 @@ enum wire_tag {
     WIRE_NUMBER = 'N',
     WIRE_UNSANDBOXED = 'O',
     WIRE_PROGRAM = 'P',
+    WIRE_REASON = 'Q', /* why a request between the broker and a helper has failed */
     WIRE_RUSER = 'R',
     WIRE_SERVICE = 'S',
     WIRE_TEXT = 'T',

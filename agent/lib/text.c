@@ -53,6 +53,13 @@ char *text_escape_lines(const char *text)
     return escape(text, true);
 }
 
+bool text_is_host(const char *text)
+{
+    return *text &&
+           !text[strspn(text,
+                        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:")];
+}
+
 char *text_format_list(const char *format, va_list arguments)
 {
     char *text;

@@ -14,6 +14,9 @@ char *text_escape(const char *text);
 /* The same, but newlines and tabs stay. */
 char *text_escape_lines(const char *text);
 
+/* Whether it has only the characters of a host's name or address, and so is no pattern. */
+bool text_is_host(const char *text);
+
 /* Sets *error, which the caller frees, and gives back `result`: return text_fail(error, r, ...). */
 int text_fail(char **error, int result, const char *format, ...) PRINTF_LIKE(3);
 

@@ -3,7 +3,7 @@
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/explain.h"
-#include "agent/root/network/control.h"
+#include "managed/network_describe.h"
 
 int reports_settings(struct settings_cache *cache, const char *directory, bool scrub,
                      struct settings **settings, char **error)

@@ -1,5 +1,5 @@
 /*
- * The answers of `show` and `why`. The daemon gives them to an account that is inside, and the
+ * The answers of `show` and `why`. The planner gives them to an account that is inside, and the
  * paddock command works them out itself for root. Changes nothing.
  */
 #pragma once

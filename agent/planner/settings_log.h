@@ -1,18 +1,17 @@
-/* The records that an account's broker writes about settings and refusals. */
+/* The records about an account's settings. */
 #pragma once
 
-#include "agent/root/broker/broker.h"
+#include "managed/settings.h"
 
-int ledger_new(struct broker *broker);
+#include <time.h>
 
-/* Writes what is still owed. */
-void ledger_free(struct broker *broker);
+/* All zeroes at first. */
+struct settings_log {
+    time_t day;
+    json_t *written;       /* a set of digests, and of ignored values as JSON */
+    struct settings *last; /* known to be in that set */
+};
 
 /* Sees to it that the settings, and what they ignore, are on record for today. */
-int ledger_settings(struct broker *broker, struct settings *settings);
-
-/* The account is another now, whose settings are not on record. */
-void ledger_forget(struct broker *broker);
-
-/* For refusals that cost the caller nothing: past a few each second, one record counts them. */
-void ledger_refusal_in_flood(struct broker *broker, const char *reason);
+int settings_log_add(struct settings_log *log, const struct settings_account *account,
+                     struct settings *settings, char **error);

@@ -12,7 +12,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-enum standing {
+enum stray_state {
     UNSEEN,
     SUSPECTED,
     REPORTED,
@@ -20,7 +20,7 @@ enum standing {
     EXCUSED,
 };
 
-/* The two objects map "PID:START" to an enum standing. */
+/* The two objects map "PID:START" to an enum stray_state. */
 struct scan {
     int scanner;
     const json_t *before;
@@ -92,7 +92,7 @@ static void ask_policy(struct scan *scan)
 }
 
 /* The arguments stay out of the record: nothing has taken credentials from this process. */
-static enum standing act(const struct scan *scan, const struct stray *stray)
+static enum stray_state act(const struct scan *scan, const struct stray *stray)
 {
     const char *account = scan->account->identity.name, *action;
     const char *unit = stray->unit;
@@ -111,19 +111,19 @@ static enum standing act(const struct scan *scan, const struct stray *stray)
     return scan->kills ? KILLED : REPORTED;
 }
 
-static enum standing judge(struct scan *scan, const struct stray *stray, enum standing standing)
+static enum stray_state judge(struct scan *scan, const struct stray *stray, enum stray_state state)
 {
-    if (standing == UNSEEN) {
+    if (state == UNSEEN) {
         scan->has_new = true;
         return SUSPECTED;
     }
-    if (standing == KILLED || standing == EXCUSED)
-        return standing;
+    if (state == KILLED || state == EXCUSED)
+        return state;
     if (!scan->asked_policy)
         ask_policy(scan);
-    if (!scan->confined || (standing == REPORTED && !scan->kills))
-        return standing;
-    if (standing == SUSPECTED && scanner_is_excused(scan->scanner, scan->account->identity.name))
+    if (!scan->confined || (state == REPORTED && !scan->kills))
+        return state;
+    if (state == SUSPECTED && scanner_is_excused(scan->scanner, scan->account->identity.name))
         return EXCUSED;
     return act(scan, stray);
 }
@@ -131,12 +131,12 @@ static enum standing judge(struct scan *scan, const struct stray *stray, enum st
 static void visit(const struct stray *stray, void *data)
 {
     struct scan *scan = data;
-    enum standing standing;
+    enum stray_state state;
     char key[48];
 
     snprintf(key, sizeof(key), "%d:%llu", stray->pid, stray->start);
-    standing = judge(scan, stray, json_integer_value(json_object_get(scan->before, key)));
-    json_object_set_new(scan->now, key, json_integer(standing));
+    state = judge(scan, stray, json_integer_value(json_object_get(scan->before, key)));
+    json_object_set_new(scan->now, key, json_integer(state));
 }
 
 bool watcher_scan(int scanner, json_t **seen)

@@ -1,9 +1,21 @@
 pkg_check_modules(NFTNL REQUIRED IMPORTED_TARGET libnftnl libmnl)
 
-file(GLOB root_sources base/*.c broker/*.c mounts/*.c network/*.c launch/launch.c launch/caller_context.c)
-list(FILTER root_sources EXCLUDE REGEX "base/init.c")
-add_library(root STATIC ${root_sources})
-target_link_libraries(root PUBLIC audit planner PkgConfig::NFTNL PkgConfig::SECCOMP)
+add_library(root STATIC
+    base/base.c base/base_build.c base/census.c base/filter.c base/surroundings.c
+    broker/admission.c broker/approvals.c broker/approvals_waiters.c broker/broker.c
+    broker/command.c broker/connection.c broker/eviction.c broker/flood.c broker/helper.c
+    broker/helper_process.c broker/helper_requests.c broker/identity.c broker/mounts.c
+    broker/owner.c broker/policy.c broker/queries.c broker/reconcile.c broker/recorder.c
+    broker/redaction.c broker/requests.c broker/running.c broker/sandbox.c broker/session.c
+    broker/variables.c
+    launch/caller_context.c launch/launch.c
+    mounts/apply.c mounts/automount.c mounts/ceiling.c mounts/files.c mounts/follow.c mounts/host.c
+    mounts/mount.c mounts/mount_table.c mounts/networks.c mounts/pipes.c mounts/reserve.c
+    mounts/scan.c mounts/screen.c mounts/socket_file.c mounts/sockets.c mounts/stage.c
+    mounts/terminal.c mounts/view_table.c
+    network/approvals.c network/control.c network/inside.c network/listeners.c network/records.c
+    network/redirect.c network/state.c network/store.c network/worker.c)
+target_link_libraries(root PUBLIC audit PkgConfig::NFTNL PkgConfig::SECCOMP)
 
 add_executable(paddockd
     daemon/brokers.c daemon/helpers.c daemon/listener.c daemon/main.c daemon/policy_watch.c

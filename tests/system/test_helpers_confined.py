@@ -1,4 +1,4 @@
-"""The recorder and the watcher hold no more than their work needs, and their children are not root."""
+"""The daemon's helpers hold no more than their work needs, and those that read the account are not root."""
 
 import signal
 
@@ -47,6 +47,20 @@ def test_every_thread_is_confined(host, program):
     if user != "root":
         groups = host.run("id -G agent").ok() if for_files == "agent" else ""
         assert set(threads[0]["Groups"].split()) == set(groups.split())
+
+
+@pytest.mark.parametrize("program", ["paddock-planner", "paddock-resolve"])
+def test_the_planner_and_the_resolver_have_no_privilege(host, program):
+    host.shell("true").ok()
+    (pid,) = pids(host, program)
+    status = status_of(host, f"/proc/{pid}")
+    assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Threads"]) == (0, "1", "1")
+    assert int(status["Seccomp_filters"]) == int(status_of(host, "/proc/self")["Seccomp_filters"]) + 1
+    assert status["Uid"].split() == host.run(["id", "-u", *["paddock-egress"] * 3, "agent"]).ok().split()
+    assert host.run(f"kill -0 {pid} || cat /proc/{pid}/maps", user="agent").returncode != 0
+    host.run(["kill", "-KILL", pid]).ok()
+    wait_for(lambda: "zombie" in status_of(host, f"/proc/{pid}")["State"], "its end")
+    assert host.shell("touch again; touch ~/.bashrc || echo kept", cwd="/home/agent/work").ok() == "kept\n"
 
 
 @pytest.mark.parametrize("victim", ["paddock-record", "paddock-inspect"])

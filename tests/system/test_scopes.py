@@ -135,7 +135,8 @@ def test_scrub_from_the_environment(host):
         ("mkfifo {}", "not a regular file"),
         ("ln -s /dev/zero {}", "not a regular file"),
         ("ln -s /srv/private {}", "Permission denied"),
-        ("echo hunter2 > ~/.netrc; ln -s ~/.netrc {}", "not valid JSON"),
+        ("echo hunter2 > ~/.netrc; ln -s ~/.netrc {}", "also inside the sandbox"),
+        ("echo hunter2 > ~/notes; ln -s ~/notes {}", "not valid JSON"),
         ("truncate -s 1G {}", "larger than 1 MiB"),
     ],
 )

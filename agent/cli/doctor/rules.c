@@ -59,7 +59,7 @@ void doctor_check_policy_rules(json_t *report, const struct rules *rules)
 
         if (rule->profile && (i == 0 || rule->profile != rules->items[i - 1].profile))
             check_profile(report, rule);
-        if (egress_check_value_file(rule->value, &error) < 0)
+        if (masking_check_value_file(rule->value, &error) < 0)
             doctor_warning(report, "rules",
                            "put the value in that file, as root's, with mode 0600, under folders "
                            "that only root can write",

@@ -1,13 +1,18 @@
 #include "agent/cli/run/builder.h"
 
 #include "agent/cli/run/users.h"
+#include "agent/lib/join.h"
 #include "agent/lib/list.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
-#include "agent/planner/environment.h"
 #include "agent/planner/files/views.h"
+#include "agent/planner/files/watch.h"
+#include "agent/planner/link.h"
+#include "agent/root/base/base.h"
 #include "agent/root/base/filter.h"
 #include "agent/root/mounts/mount.h"
+#include "agent/root/mounts/view_table.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -21,8 +26,10 @@
 struct builder {
     const struct run *run;
     int channel;
-    int reservations;
+    struct settings_account account; /* as the user namespace has it */
     struct base *base;
+    struct view_table table;
+    unsigned host_known;
     struct views *views;
     struct view_use use;
     struct list stand_ins;
@@ -106,7 +113,7 @@ static int offer_base(struct builder *builder)
     CLEANUP(wire_clear) struct wire_message message = WIRE_MESSAGE(BUILDER_BASE);
     struct base *base = builder->base;
     CLEANUP(closep) int users = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
-    CLEANUP(closep) int files = openat(base->root, &BASE_FILES_DIR[1], O_RDONLY | O_CLOEXEC);
+    CLEANUP(closep) int files = openat(base->root, &SANDBOX_FILES_DIR[1], O_RDONLY | O_CLOEXEC);
     int result = users < 0 || files < 0 ? -errno : seal_files(base, files);
 
     if (result == 0)
@@ -118,60 +125,86 @@ static int offer_base(struct builder *builder)
     return result < 0 ? result : wire_send(builder->channel, &message);
 }
 
-static int offer_view(struct builder *builder, int state, char **error)
+/* The user is on both sides of the link, so there is no ceiling. */
+static int serve(void *data, struct wire_message *request, struct wire_message *answer,
+                 char **error)
 {
-    const struct run *run = builder->run;
-    const struct views_options options = {
-        .account = {run->account->name, 0, 0, run->account->home},
-        .base = builder->base->mounts,
-        .state = state,
-        .mask = ask_for_stand_in,
-        .userdata = builder,
-        .unprivileged = true,
-        .reservations = builder->reservations,
-        .settings_file = run->settings_file,
-    };
-    CLEANUP(wire_clear) struct wire_message join = WIRE_MESSAGE(WIRE_JOIN);
-    CLEANUP(closep) int filter = filter_compile(furnishings_filter_flags(run->settings));
-    struct view view;
-    int result;
+    struct builder *builder = data;
+    int result = request->header.type == ASK_EVICT
+                     ? 0
+                     : view_table_serve(&builder->table, request, answer, error);
 
-    if (filter < 0)
-        return text_fail(error, filter, "cannot compile the seccomp filter: %s", strerror(-filter));
-    if ((result = views_new(&options, &builder->views, error)) < 0 ||
-        (result = views_get(builder->views, run->settings, &view, error)) < 0)
+    if (request->header.type == ASK_VIEW)
+        host_add_news(&builder->table.host, &builder->host_known, answer);
+    return result;
+}
+
+static int follow_host(struct builder *builder, char **error)
+{
+    CLEANUP(wire_clear) struct wire_message news = {0};
+    int result = view_table_follow(&builder->table, true, error);
+
+    host_add_news(&builder->table.host, &builder->host_known, &news);
+    views_take_news(builder->views, &news);
+    return result;
+}
+
+static int offer_view(struct builder *builder, char **error)
+{
+    CLEANUP(wire_clear) struct wire_message join = WIRE_MESSAGE(WIRE_JOIN);
+    CLEANUP(closep) int filter = -1;
+    struct live_view *view;
+    int result = view_table_open(&builder->table, builder->base->mounts, error);
+
+    if (result < 0)
         return result;
-    builder->use = (struct view_use){view.id, view.namespace};
+    link_set(serve, builder, false);
+    watch_start();
+    builder->views = views_new(&(struct views_options){builder->account, ask_for_stand_in, NULL,
+                                                       builder, builder->table.stage.base_root,
+                                                       true, builder->run->settings_file},
+                               join_has_landlock());
+    if ((result = follow_host(builder, error)) < 0 ||
+        (result = views_get(builder->views, builder->run->settings, false, &builder->use.id,
+                            error)) < 0 ||
+        (result = view_table_hand_out(&builder->table,
+                                      view = view_table_find(&builder->table, builder->use.id),
+                                      NULL, error)) < 0)
+        return result;
+    if ((filter = filter_compile(view_add_terms(view, &join))) < 0)
+        return text_fail(error, filter, "cannot compile the seccomp filter: %s", strerror(-filter));
     wire_add_fd(&join, builder->base->pidfd);
-    wire_add_fd(&join, view.namespace);
+    wire_add_fd(&join, view->namespace);
     wire_add_fd(&join, filter);
-    furnishings_add_socket_paths(&join, run->settings, view.socket_paths);
     return wire_send(builder->channel, &join);
 }
 
 static int build(struct builder *builder, char **error)
 {
     const struct run *run = builder->run;
-    const struct base_options options = {.uid = run->account->uid, .in_user_namespace = true};
-    CLEANUP(closep) int state = -1;
     const char *bwrap = settings_string(run->settings, KEY_BWRAP_PATH);
+    const struct base_options options = {
+        bwrap, run->account->uid, 0, settings_bool(run->settings, KEY_ENABLE_WEAKER_NESTED_SANDBOX),
+        true};
+    int state;
     /* It runs with the user's own rights, so it need not be root's. */
     int result = access(bwrap, X_OK) == 0 ? 0 : base_check_bwrap(bwrap, error);
 
-    builder->reservations = open_reservations(run);
+    builder->account = (struct settings_account){run->account->name, 0, 0, run->account->home};
+    builder->table.reservations = (struct reservations){&builder->account, open_reservations(run)};
     if (result < 0 || (result = enter_namespaces(error)) < 0)
         return result;
-    state = mount_create("tmpfs", (const char *[]){"mode", "700", NULL});
+    state = builder->table.state = mount_create("tmpfs", (const char *[]){"mode", "700", NULL});
     if (state < 0)
         return text_fail(error, state, "cannot mount in a user namespace: %s; this host forbids it",
                          strerror(-state));
-    result = furnishings_build_base(state, run->settings, options, &builder->base, error);
+    result = base_build(state, &options, &builder->base, error);
     if (result < 0)
         return result;
     result = offer_base(builder);
     if (result < 0)
         return text_fail(error, result, "cannot finish the sandbox: %s", strerror(-result));
-    return offer_view(builder, state, error);
+    return offer_view(builder, error);
 }
 
 /* The parent says nothing unasked, so input means that it has gone. */
@@ -182,7 +215,9 @@ static void keep_up(struct builder *builder)
     while (poll(&(struct pollfd){builder->channel, POLLIN}, 1, TICK_MS) == 0) {
         CLEANUP(freep) char *error = NULL, *shown = NULL;
 
-        views_maintain(builder->views, NULL, &builder->use, 1, &error);
+        if (follow_host(builder, &error) == 0)
+            views_maintain(builder->views, NULL, &builder->use, 1, &error);
+        view_table_release(&builder->table);
         if (error && (!last || !streq(last, error)) && (shown = text_escape(error))) {
             fprintf(stderr, "paddock: %s\n", shown);
             free(last);
@@ -199,10 +234,9 @@ static void finish(struct builder *builder)
         base_kill(builder->base);
     if (!builder->views)
         return;
-    if (flock(builder->reservations, LOCK_EX | LOCK_NB) == 0)
-        views_rest(builder->views);
-    else
-        views_maintain(builder->views, NULL, NULL, 0, &ignored);
+    views_maintain(builder->views, NULL, NULL, 0, &ignored);
+    if (flock(builder->table.reservations.log, LOCK_EX | LOCK_NB) == 0)
+        view_table_rest(&builder->table);
 }
 
 _Noreturn void builder_main(const struct run *run, int channel)

@@ -16,7 +16,7 @@ enum builder_fd {
     BUILDER_PIDFD, /* of the base's first process */
     BUILDER_USER_NAMESPACE,
     BUILDER_NETWORK,
-    BUILDER_FILES, /* BASE_FILES_DIR, writable */
+    BUILDER_FILES, /* SANDBOX_FILES_DIR, writable */
     BUILDER_FDS,
 };
 

@@ -5,8 +5,11 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
-#include "agent/planner/environment.h"
+#include "agent/planner/denials.h"
+#include "agent/planner/link.h"
 #include "agent/planner/masking/masking.h"
+#include "agent/root/base/surroundings.h"
+#include "agent/root/network/control.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -22,6 +25,7 @@ struct supervisor {
     pid_t builder, command;
     struct wire_message base, join;
     struct egress *egress;
+    struct proxy_config *proxy;
     struct entry entry;
 };
 
@@ -32,6 +36,7 @@ static void supervisor_done(struct supervisor *supervisor)
         syscall(SYS_pidfd_send_signal, supervisor->base.fds[BUILDER_PIDFD], SIGKILL, NULL, 0);
     if (supervisor->command > 0)
         waitpid(supervisor->command, NULL, 0);
+    proxy_config_free(supervisor->proxy);
     egress_close(supervisor->egress);
     sd_event_unref(supervisor->event);
     closep(&supervisor->channel);
@@ -93,7 +98,7 @@ static int answer_mask(struct supervisor *supervisor, const struct wire_message 
 
     return wire_send_text(
         supervisor->channel, WIRE_DONE,
-        egress_mask_file(supervisor->egress, supervisor->run->settings, pattern, path, content));
+        masking_mask_file(supervisor->proxy, supervisor->run->settings, pattern, path, content));
 }
 
 /* Takes the builder's next message, and answers it if it is a question. */
@@ -111,23 +116,27 @@ static int hear_builder(struct supervisor *supervisor, struct wire_message *mess
     return 0;
 }
 
+static int serve(void *egress, struct wire_message *request, struct wire_message *answer,
+                 char **error)
+{
+    return egress_serve(egress, request, answer, error);
+}
+
 static int open_network(struct supervisor *supervisor, char **error)
 {
     const struct run *run = supervisor->run;
     const int *fds = supervisor->base.fds;
+    const struct egress_options options = {run->account->name, run->account->uid,
+                                           fds[BUILDER_NETWORK], -1, fds[BUILDER_FILES]};
     int result = sd_event_new(&supervisor->event);
 
-    if (result >= 0) {
-        result = egress_open(supervisor->event, run->account->name, fds[BUILDER_NETWORK], -1,
-                             &supervisor->egress, error);
-        if (result < 0)
-            return result;
-        result = egress_set_files(supervisor->egress, fds[BUILDER_FILES], BASE_FILES_DIR,
-                                  run->account->uid);
-    }
     if (result < 0)
         return text_fail(error, result, "cannot open the sandbox's network: %s", strerror(-result));
-    return egress_set_rules(supervisor->egress, &run->settings, 1, error);
+    if ((result = egress_open(supervisor->event, &options, &supervisor->egress, error)) < 0)
+        return result;
+    link_set(serve, supervisor->egress, false);
+    supervisor->proxy = proxy_config_new(run->account->name, false);
+    return proxy_config_set(supervisor->proxy, &run->settings, 1, error);
 }
 
 static int build(struct supervisor *supervisor, char **error)
@@ -151,9 +160,11 @@ static int start_command(struct supervisor *supervisor, char **error)
     const struct run *run = supervisor->run;
     int result;
 
-    furnishings_add_variables(&rules, run->account->uid, run->settings, true);
-    furnishings_set_variable(&rules, "PWD", run->directory);
-    result = furnishings_add_masks(&rules, supervisor->egress, (const char *const *)environ, error);
+    masking_remove_variables(run->settings, &rules);
+    surroundings_add_variables(&rules, run->account->uid);
+    environment_set(&rules, "PADDOCK_CONFINED", "yes");
+    environment_set(&rules, "PWD", run->directory);
+    result = masking_add_variables(supervisor->proxy, (const char *const *)environ, &rules, error);
     if (result < 0)
         return result;
     environment = environment_apply(&rules, (const char *const *)environ);
@@ -234,10 +245,20 @@ static void block_signals(sigset_t *before)
     sigprocmask(SIG_BLOCK, &blocked, before);
 }
 
+static void tell_of_denials(const struct supervisor *supervisor)
+{
+    CLEANUP(wire_clear) struct wire_message denials = {0};
+    CLEANUP(freep) char *note = NULL, *shown = NULL;
+
+    egress_add_denials(supervisor->egress, 0, &denials);
+    note = denials_note(&denials, supervisor->run->settings, supervisor->run->argv[0], false);
+    if (note)
+        fprintf(stderr, "paddock: %s\n", shown = text_escape(note));
+}
+
 int run_sandboxed(const struct run *run, char **error)
 {
     CLEANUP(supervisor_done) struct supervisor supervisor = {run, .channel = -1};
-    CLEANUP(freep) char *note = NULL;
     int result = check_stdio(error);
 
     if (result < 0 || (result = build(&supervisor, error)) < 0)
@@ -246,8 +267,7 @@ int run_sandboxed(const struct run *run, char **error)
     if ((result = start_command(&supervisor, error)) < 0)
         return result;
     result = await_command(&supervisor, error);
-    if (result > 0 &&
-        (note = egress_denial_note(supervisor.egress, 0, run->settings, run->argv[0])))
-        fprintf(stderr, "%s\n", note);
+    if (result > 0)
+        tell_of_denials(&supervisor);
     return result;
 }

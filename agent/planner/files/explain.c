@@ -2,9 +2,9 @@
 
 #include "agent/lib/identity.h"
 #include "agent/lib/path.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/layout.h"
-#include "agent/root/base/base.h"
 #include "managed/pattern.h"
 
 /* The layout that a command would get now. It leaves the disk alone. */
@@ -34,10 +34,11 @@ static struct survey survey_begin(const struct settings_account *account,
     struct survey survey = {identity_assume(account), open("/", O_PATH | O_CLOEXEC)};
     CLEANUP(plan_unrefp) struct plan *plan = NULL;
 
-    if (survey.root >= 0 && walks_new(false, &survey.walks) == 0 &&
-        plan_new(account, settings, &plan) == 0) {
+    survey.walks = walks_new(false);
+    if (survey.root >= 0 && plan_new(account, settings, &plan) == 0) {
         struct views_options options = {*account, .mask = assume_stand_in};
-        struct layout_source source = {&options, survey.root, -1, survey.walks, &(struct list){0}};
+        struct layout_source source = {&options,     survey.root,       -1,
+                                       survey.walks, &(struct list){0}, .dry = true};
 
         layout_new(plan, &source, &survey.layout, &survey.error);
     }
@@ -47,7 +48,7 @@ static struct survey survey_begin(const struct settings_account *account,
 static void survey_end(struct survey *survey)
 {
     layout_free(survey->layout);
-    walks_free(survey->walks);
+    free(survey->walks);
     closep(&survey->root);
     free(survey->error);
     identity_restore(&survey->before);
@@ -129,7 +130,7 @@ static bool is_bases_outlet(const struct layout *layout, const struct node *node
     const struct rule *pass = node->effective.rules[MARK_PASS];
     char runtime[32];
 
-    snprintf(runtime, sizeof(runtime), BASE_RUNTIME_DIR_FORMAT, layout->tree.uid);
+    snprintf(runtime, sizeof(runtime), SANDBOX_RUNTIME_DIR_FORMAT, layout->tree.uid);
     for (size_t i = 0; i < COUNT(devices); i++)
         if (streq(node->path, devices[i]))
             return true;

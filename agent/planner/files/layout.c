@@ -1,6 +1,5 @@
 #include "agent/planner/files/layout.h"
 
-#include "agent/lib/identity.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
@@ -71,7 +70,7 @@ static bool is_machinery(const struct node *node, const struct rule *rule)
         return !streq(rule->pattern, "/");
     return streq(node->path, "/run") || streq(node->path, "/dev") || streq(node->path, "/proc") ||
            path_is_within(node->path, PADDOCK_RUN_DIR) ||
-           path_is_within(node->path, "/run/sandbox");
+           path_is_within(node->path, SANDBOX_FILES_DIR);
 }
 
 /* A link that the account made must not take the system's files away, from root or from its tools.
@@ -285,7 +284,7 @@ static void mark_host_sockets(struct layout *layout)
 {
     const struct list *paths = layout->source.host_sockets;
     bool all = layout->plan->flags & PLAN_ALL_SOCKETS;
-    bool shadowed_matter = all || opens_shadowed_folder(layout);
+    bool shadowed_matter = all || layout->source.wide || opens_shadowed_folder(layout);
 
     for (size_t i = 0; i < paths->count; i++) {
         struct route route = {.host_side = true};
@@ -308,8 +307,8 @@ static void mark_host_sockets(struct layout *layout)
 static void mark_substitutes(struct layout *layout)
 {
     static const char *const files[][2] = {
-        {"/etc/resolv.conf", "/run/sandbox/resolv.conf"},
-        {"/etc/hosts", "/run/sandbox/hosts"},
+        {"/etc/resolv.conf", SANDBOX_FILES_DIR "/resolv.conf"},
+        {"/etc/hosts", SANDBOX_FILES_DIR "/hosts"},
     };
 
     for (size_t i = 0; i < COUNT(files); i++) {
@@ -323,8 +322,7 @@ static void mark_substitutes(struct layout *layout)
 static const char *ask_for_stand_in(struct layout *layout, struct node *file)
 {
     const struct views_options *options = layout->source.options;
-    CLEANUP(freep) char *content = tree_read(&layout->tree, file);
-    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    CLEANUP(wipep) char *content = tree_read(&layout->tree, file);
 
     return options->mask(options->userdata, file->marks[MARK_MASK]->pattern, file->path, content);
 }
@@ -420,7 +418,7 @@ static void flag_ways_to_account(struct layout *layout)
 static void mark_what_was_given(struct layout *layout, const struct layout *before)
 {
     for (size_t i = 0; before && i < before->n_operations; i++)
-        if (operation_widens(&before->operations[i]))
+        if (operation_widens(before->operations[i].kind))
             tree_same(&layout->tree, before->operations[i].node)->had =
                 before->operations[i].node->effective.access;
 }
@@ -432,7 +430,7 @@ static void look_for_second_name(struct layout *layout, struct node *node)
         return;
     if (node->status.st_nlink > 1)
         node->finding = "it is hidden, but has another name by a hard link, which may not be";
-    layout->tree.unsettled |= layout->source.base_root >= 0 &&
+    layout->tree.unsettled |= !layout->source.dry &&
                               node->parent->effective.access == ACCESS_WRITE &&
                               node->status.st_ctim.tv_sec + 1 >= layout->tree.started.tv_sec;
 }
@@ -445,8 +443,11 @@ static void resolve(struct layout *layout)
     run_pass(layout, comes_first);
     if (layout->tree.error)
         return;
-    /* A rule for /var would cover it. */
+    /* A rule for /var would cover /var/tmp. The ceiling speaks of each on both sides. */
     tree_find(&layout->tree, layout->tree.root, "/var/tmp");
+    for (size_t i = 0; layout->source.for_ceiling && i < 2 * OWN_FOLDER_COUNT; i++)
+        tree_resolve(&layout->tree, layout->tree.root, own_folders[i / 2].path,
+                     &(struct route){i % 2});
     open_up(layout);
     services_claim(layout);
     apply_rules(layout, comes_first);
@@ -476,17 +477,16 @@ static void resolve(struct layout *layout)
 int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
                char **error)
 {
-    CLEANUP(layout_freep) struct layout *made = calloc(1, sizeof(*made));
+    CLEANUP(layout_freep) struct layout *made = allocate(1, sizeof(*made));
     int result;
 
-    if (made) {
-        *made = (struct layout){plan_ref(plan), *source};
-        made->skipped = calloc(plan->n_rules, sizeof(*made->skipped));
-    }
-    if (!made || !made->skipped)
-        return text_fail(error, -ENOMEM, "out of memory");
-    made->tree = (struct tree){source->options->account.uid, source->options->unprivileged,
-                               source->host_root, source->base_root};
+    /* What has happened until now is no news to this layout. */
+    watch_catch_up();
+    *made = (struct layout){plan_ref(plan), *source};
+    made->skipped = allocate(plan->n_rules, sizeof(*made->skipped));
+    made->tree =
+        (struct tree){source->options->account.uid, source->options->unprivileged,
+                      source->host_root, source->base_root, walks_are_watched(source->walks)};
     if (tree_init(&made->tree) == 0)
         resolve(made);
     result = made->tree.error;
@@ -499,7 +499,7 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
         return text_fail(error, result, "cannot examine %s for the file rules: %s",
                          made->tree.failed_path, strerror(-result));
     result = reserve_missing(made, error);
-    if (result == 0)
+    if (result == 0 && !source->for_ceiling)
         result = operations_derive(made, error);
     if (result == 0)
         *layout = take_ptr(&made);
@@ -518,6 +518,15 @@ const struct node *layout_look_up(struct layout *layout, const char *path)
         if (node->effective.access > ACCESS_HIDDEN)
             return host;
     return own;
+}
+
+const struct node *layout_same(struct layout *layout, const struct node *other)
+{
+    struct node *known = layout->tree.last, *same = tree_same(&layout->tree, other);
+
+    for (struct node *node = known->next; node; node = node->next)
+        effective_derive(node, false);
+    return same;
 }
 
 bool layout_is_current(const struct layout *layout)

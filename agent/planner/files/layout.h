@@ -4,14 +4,14 @@
  */
 #pragma once
 
+#include "agent/lib/operation.h"
 #include "agent/planner/files/expand.h"
 #include "agent/planner/files/views.h"
-#include "agent/root/mounts/mount_table.h"
 
 struct layout_source {
-    const struct views_options *options; /* but for the descriptors of the base and the state */
+    const struct views_options *options; /* but for its descriptor */
     int host_root;
-    int base_root; /* -1 to only look: nothing is then made, reserved or removed */
+    int base_root; /* -1 if there is no sandbox */
     struct walks *walks;
     const struct list *host_sockets;
     bool landlock; /* it keeps commands from the sockets outside socket_paths */
@@ -20,24 +20,14 @@ struct layout_source {
      * such as a repository, is left alone: a clone that is under way must be able to finish.
      */
     const struct list *admitted;
-    const struct mount_table *host_mounts; /* NULL if no folder is to be screened */
+    const struct list
+        *foreign_mounts;         /* of other machines' files; NULL if no folder is to be screened */
     const struct layout *before; /* of a live view whose plan has just been narrowed, or NULL */
+    ino_t view;                  /* that the layout is for, if it is there already */
     bool only_tidy;              /* remove unwanted files, but reserve nothing */
-};
-
-enum operation_kind {
-    OPERATION_WRITE,   /* the original, writable */
-    OPERATION_SHOW,    /* the original, read-only */
-    OPERATION_DEVICE,  /* the original, usable as a device */
-    OPERATION_PRIVATE, /* the private home */
-    OPERATION_SUBSTITUTE,
-    OPERATION_READ_ONLY,
-    OPERATION_PLACEHOLDER, /* a read-only folder that git ignores, over a reservation */
-    OPERATION_HIDE,
-    OPERATION_PIN,      /* cannot be renamed or removed */
-    OPERATION_DATABASE, /* a link to the original, in a writable folder that only root can reach */
-    OPERATION_SCREEN,   /* a folder of ours with the same names in it */
-    OPERATION_ENTRY,    /* the original, read-only, in such a folder */
+    bool dry;                    /* only look: nothing is made, reserved or removed */
+    bool for_ceiling;            /* dry, and with no operations */
+    bool wide;                   /* for a ceiling, under which other scopes can open any path */
 };
 
 struct operation {
@@ -70,12 +60,15 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
 void layout_free(struct layout *layout);
 void layout_freep(struct layout **layout);
 
-/* Whether the files are as they were. The host's mounts and sockets are the caller's to watch. */
+/* Whether the files were as they had been at the last watch_catch_up(). The host's mounts and
+ * sockets are the caller's to watch. */
 bool layout_is_current(const struct layout *layout);
 
 /* The node for an absolute path as a command would follow it, with its effective. */
 const struct node *layout_look_up(struct layout *layout, const char *path);
 
+/* The same for a node of another layout's, on the same side. */
+const struct node *layout_same(struct layout *layout, const struct node *other);
 /* Whether a deny from below the managed scope counts at this node. */
 bool layout_is_the_accounts(const struct layout *layout, const struct node *node);
 

@@ -7,11 +7,6 @@
 
 #define NO_OPERATION (-1)
 
-bool operation_widens(const struct operation *operation)
-{
-    return operation->kind <= OPERATION_PRIVATE;
-}
-
 static bool uses_landlock(const struct layout *layout)
 {
     return layout->source.landlock && !(layout->plan->flags & (PLAN_NESTED | PLAN_NARROWED));
@@ -85,7 +80,7 @@ static int add(struct layout *layout, enum operation_kind kind, const struct nod
     /* A live view can be given any other entry. */
     if (kind == OPERATION_ENTRY && !node->ruled_below)
         return 0;
-    identify = (operation_widens(operation) || kind == OPERATION_ENTRY) && node_is_folder(node);
+    identify = (operation_widens(kind) || kind == OPERATION_ENTRY) && node_is_folder(node);
     return list_take(&layout->key,
                      text_format("%d %jx:%jx %s", kind,
                                  identify ? (uintmax_t)node->status.st_dev : 0,
@@ -148,4 +143,33 @@ int operations_derive(struct layout *layout, char **error)
                 OPERATIONS_MAX, node->path);
     }
     return result < 0 ? text_fail(error, result, "out of memory") : 0;
+}
+
+static void write_operation(struct wire_message *request, enum operation_kind kind,
+                            const struct node *node)
+{
+    struct file_operation operation = {
+        kind,
+        (node->own ? FILE_OWN : 0) | (node_is_folder(node) ? FILE_FOLDER : 0) |
+            (S_ISLNK(node->status.st_mode) && !node->substitute ? FILE_LINK : 0) |
+            (node->parent->screened ? FILE_IN_SCREEN : 0) |
+            (node->ruled_below ? FILE_RULED_BELOW : 0) | (node->had ? FILE_WAS_OPEN : 0),
+        node->status.st_dev, node->status.st_ino, .path = node->path};
+
+    if (kind == OPERATION_SUBSTITUTE)
+        snprintf(operation.source, sizeof(operation.source), "%s", basename(node->substitute));
+    operation_add(request, &operation);
+}
+
+void operations_write(const struct layout *layout, struct wire_message *request)
+{
+    for (size_t i = 0; i < layout->n_operations; i++) {
+        const struct operation *operation = &layout->operations[i];
+
+        write_operation(request, operation->kind, operation->node);
+        for (const struct node *node = operation->node->next;
+             node && operation->kind == OPERATION_SCREEN; node = node->next)
+            if (node->parent == operation->node && node_exists(node))
+                write_operation(request, OPERATION_NAME, node);
+    }
 }

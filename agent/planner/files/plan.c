@@ -76,18 +76,21 @@ static enum rule_kind kind_of(size_t list, const struct settings_entry *entry)
     return lists[list].kind;
 }
 
-static int add_lists(struct plan *plan, const struct settings *settings)
+/* A project can switch the file rules on again, and then what they open counts. */
+static int add_lists(struct plan *plan, const struct settings *settings, bool is_ceiling)
 {
     for (size_t i = 0; i < COUNT(lists); i++) {
         struct settings_list list = settings_list(settings, lists[i].key);
+        bool is_off = lists[i].file_layer && (plan->flags & PLAN_DISABLED);
 
-        if (lists[i].file_layer && (plan->flags & PLAN_DISABLED))
+        if (is_off && (!is_ceiling || rule_narrows(&(struct rule){lists[i].kind})))
             continue;
         for (size_t j = 0; j < list.count; j++) {
             const struct settings_entry *entry = &list.entries[j];
             bool managed = entry->scope == SCOPE_MANAGED || entry->scope == SCOPE_DEFAULT;
 
-            if (add_rule(plan, (struct rule){kind_of(i, entry), managed, entry->value, entry}) < 0)
+            if (add_rule(plan, (struct rule){is_off ? RULE_WRITE : kind_of(i, entry), managed,
+                                             entry->value, entry}) < 0)
                 return -ENOMEM;
         }
     }
@@ -103,12 +106,14 @@ static int add_project(struct plan *plan, const char *root)
     return add_path(plan, RULE_PROJECT, root);
 }
 
-static int add_rules(struct plan *plan, const char *home, const struct settings *settings)
+static int add_rules(struct plan *plan, const char *home, const struct settings *settings,
+                     bool is_ceiling)
 {
     const char *project = settings_project_root(settings);
 
     if (add_path(plan, RULE_HOME, home) < 0 || add_path(plan, RULE_SEAL, PADDOCK_POLICY_DIR) < 0 ||
-        add_path(plan, RULE_SEAL, PADDOCK_DATA_DIR) < 0 || add_lists(plan, settings) < 0)
+        add_path(plan, RULE_SEAL, PADDOCK_DATA_DIR) < 0 ||
+        add_lists(plan, settings, is_ceiling) < 0)
         return -ENOMEM;
     if (plan->flags & PLAN_DISABLED)
         return add_path(plan, RULE_WRITE, "/");
@@ -148,8 +153,8 @@ static int add_heading(struct plan *plan)
                                                plan->boundary));
 }
 
-int plan_new(const struct settings_account *account, const struct settings *settings,
-             struct plan **plan)
+static int make(const struct settings_account *account, const struct settings *settings,
+                bool is_ceiling, struct plan **plan)
 {
     CLEANUP(plan_unrefp) struct plan *made = plan_ref(calloc(1, sizeof(*made)));
     int64_t depth = settings_integer(settings, KEY_SEARCH_DEPTH);
@@ -157,16 +162,37 @@ int plan_new(const struct settings_account *account, const struct settings *sett
     if (!made)
         return -ENOMEM;
     for (size_t i = 0; i < COUNT(switches); i++)
-        if (settings_bool(settings, switches[i].key) == switches[i].value)
+        if (settings_bool(settings, switches[i].key) == switches[i].value ||
+            (is_ceiling && settings_is_unlocked(settings, switches[i].key)))
             made->flags |= switches[i].flag;
     if (settings_project_unlocked(settings))
         made->flags |= PLAN_RESERVE_IN_EMPTY;
     made->search_depth = depth > 0 ? (unsigned)depth : 0;
     if (sum_boundary(made, settings) < 0 || add_heading(made) < 0 ||
-        add_rules(made, account->home, settings) < 0)
+        add_rules(made, account->home, settings, is_ceiling) < 0)
         return -ENOMEM;
     *plan = take_ptr(&made);
     return 0;
+}
+
+int plan_new(const struct settings_account *account, const struct settings *settings,
+             struct plan **plan)
+{
+    return make(account, settings, false, plan);
+}
+
+int plan_new_ceiling(const struct settings_account *account, const struct settings *settings,
+                     struct plan **plan)
+{
+    return make(account, settings, true, plan);
+}
+
+const char *plan_project(const struct plan *plan)
+{
+    for (size_t i = plan->n_rules; i-- > 0;)
+        if (plan->rules[i].kind == RULE_PROJECT)
+            return plan->rules[i].pattern;
+    return NULL;
 }
 
 int plan_parse(char *const *lines, size_t count, struct plan **plan)

@@ -59,6 +59,13 @@ struct plan {
 int plan_new(const struct settings_account *account, const struct settings *settings,
              struct plan **plan);
 
+/* From the managed policy's settings alone: a plan that is as wide as any that it lets a command
+ * have. */
+int plan_new_ceiling(const struct settings_account *account, const struct settings *settings,
+                     struct plan **plan);
+/* The pattern of its project root, unless that is a workspace; or NULL. */
+const char *plan_project(const struct plan *plan);
+
 /* The reverse of plan->lines. -EBADMSG if they are not a plan's. */
 int plan_parse(char *const *lines, size_t count, struct plan **plan);
 

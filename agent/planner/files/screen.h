@@ -10,9 +10,3 @@
 /* After the nodes have their effective access: flags such folders, and adds a node for each entry.
  */
 void screen_choose(struct layout *layout);
-
-/*
- * Gives a screen the names that its folder has, as links and as empty files and folders. `visible`
- * is the screen in the current namespace, and `original` is the folder in the base.
- */
-int screen_fill(const struct node *folder, int visible, int original);

@@ -1,9 +1,10 @@
 #include "agent/planner/files/tree.h"
 
-#include "agent/lib/identity.h"
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
+#include "agent/planner/link.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <search.h>
 #include <time.h>
@@ -32,32 +33,74 @@ bool tree_time_is_recent(struct timespec time, struct timespec now)
     return time.tv_sec > now.tv_sec || (time.tv_sec == now.tv_sec && time.tv_nsec >= now.tv_nsec);
 }
 
+static int open_node(struct tree *tree, const struct node *node, unsigned flags)
+{
+    return link_open(tree_root_of(tree, node), node->path, flags);
+}
+
+static int compare_nodes(const void *a, const void *b)
+{
+    const struct node *left = a, *right = b;
+
+    return left->own != right->own ? left->own - right->own : strcmp(left->path, right->path);
+}
+
+static bool is_as_seen(const struct node *node, const struct stat *now)
+{
+    const struct stat *then = &node->status;
+
+    return now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
+           now->st_ctim.tv_sec == then->st_ctim.tv_sec &&
+           now->st_ctim.tv_nsec == then->st_ctim.tv_nsec;
+}
+
+static void on_event(struct watcher *watcher, const struct inotify_event *event)
+{
+    const struct node *node = (struct node *)watcher;
+    unsigned listed = (event->mask & IN_ISDIR ? LISTED_FOLDERS : LISTED_OTHERS) |
+                      (event->mask & (IN_DELETE | IN_MOVED_FROM) ? LISTED_ONE : 0);
+    struct tree *tree = node->tree;
+    CLEANUP(freep) char *path = NULL;
+
+    if (tree->unsettled || (event->len > 0 && !(event->mask & (WATCH_NAMES | IN_ATTRIB))))
+        return;
+    path = path_join(node->path, event->len > 0 ? event->name : "");
+    tree->unsettled =
+        event->len == 0 || ((event->mask & WATCH_NAMES) && (node->listed & listed)) ||
+        tfind(&(struct node){.path = path, .own = node->own}, &tree->index, compare_nodes);
+}
+
+/* In the folders that the base replaces, nothing tells of the host's mounts. */
+static bool watch(struct tree *tree, struct node *node)
+{
+    CLEANUP(closep) int fd = tree->watched && !node->shadowed ? open_node(tree, node, 0) : -1;
+    struct stat now;
+
+    if (fd >= 0 &&
+        watch_set(&node->watcher, fd,
+                  WATCH_SELF | IN_ATTRIB | (node_is_folder(node) ? WATCH_NAMES : IN_MODIFY)) >= 0 &&
+        fstat(fd, &now) == 0 && is_as_seen(node, &now))
+        return true;
+    watch_clear(&node->watcher);
+    return false;
+}
+
 static void consult(struct tree *tree, struct node *node)
 {
-    if (!node->consulted && node_exists(node) && tree_root_of(tree, node) >= 0) {
-        node->consulted = true;
-        tree->unsettled |= tree_time_is_recent(node->status.st_ctim, tree->started);
-    }
+    if (node->consulted || !node_exists(node) || node->imagined || tree_root_of(tree, node) < 0)
+        return;
+    node->consulted = true;
+    if (watch(tree, node))
+        return;
+    node->next_unwatched = tree->unwatched;
+    tree->unwatched = node;
+    tree->unsettled |= tree_time_is_recent(node->status.st_ctim, tree->started);
 }
 
 static bool means_absent(int error)
 {
     return error == -ENOENT || error == -ENOTDIR || error == -ELOOP || error == -ENAMETOOLONG ||
            error == -ESRCH || error == -ENOTCONN || error == -ENODEV;
-}
-
-/* A folder's mode stops the account only if the account cannot change it. */
-static int open_node(struct tree *tree, const struct node *node, int flags)
-{
-    int root = tree_root_of(tree, node), fd = identity_open(root, node->path, flags);
-    CLEANUP(closep) int parent = -1;
-
-    if (fd != -EACCES || !node->parent)
-        return fd;
-    if (node->parent->status.st_uid == tree->uid)
-        return identity_open_past_modes(root, node->path, flags);
-    parent = identity_open_past_modes(root, node->parent->path, O_PATH);
-    return parent < 0 ? parent : identity_open(parent, node->name, flags);
 }
 
 void tree_restat(struct tree *tree, struct node *node)
@@ -70,9 +113,9 @@ void tree_restat(struct tree *tree, struct node *node)
         return;
     }
     /* Asking for a folder sets off the automounter. */
-    fd = open_node(tree, node, O_PATH | O_DIRECTORY);
+    fd = open_node(tree, node, OPEN_FOLDER);
     if (fd == -ENOTDIR)
-        fd = open_node(tree, node, O_PATH);
+        fd = open_node(tree, node, 0);
     if (fd >= 0 && fstat(fd, &node->status) < 0) {
         closep(&fd);
         fd = -errno;
@@ -82,26 +125,13 @@ void tree_restat(struct tree *tree, struct node *node)
         tree_fail(tree, fd, node->path);
 }
 
-static int compare_nodes(const void *a, const void *b)
-{
-    const struct node *left = a, *right = b;
-
-    return left->own != right->own ? left->own - right->own : strcmp(left->path, right->path);
-}
-
 static struct node *add_node(struct tree *tree, struct node *parent, const char *path, bool own)
 {
-    struct node *node = calloc(1, sizeof(*node) + strlen(path) + 1);
+    struct node *node = allocate(1, sizeof(*node) + strlen(path) + 1);
 
-    if (node) {
-        node->path = memcpy(node + 1, path, strlen(path) + 1);
-        node->own = own;
-    }
-    if (!node || !tsearch(node, &tree->index, compare_nodes)) {
-        free(node);
-        tree_fail(tree, -ENOMEM, "/");
-        return &tree->missing;
-    }
+    *node = (struct node){{on_event}, tree, .own = own};
+    node->path = memcpy(node + 1, path, strlen(path) + 1);
+    must(tsearch(node, &tree->index, compare_nodes));
     node->shadowed = !own && path_own_folder(path);
     node->name = strrchr(node->path, '/') + 1;
     node->parent = parent;
@@ -149,7 +179,7 @@ struct node *tree_same(struct tree *tree, const struct node *other)
 
 static char *read_link(struct tree *tree, const struct node *link)
 {
-    CLEANUP(closep) int fd = open_node(tree, link, O_PATH);
+    CLEANUP(closep) int fd = open_node(tree, link, 0);
     char target[PATH_MAX], *copy;
     ssize_t length = fd < 0 ? -1 : readlinkat(fd, "", target, sizeof(target));
 
@@ -244,7 +274,7 @@ static void list_some(struct tree *tree, struct node *folder, int type, size_t m
     if (!node_is_folder(folder) || root < 0)
         return;
     consult(tree, folder);
-    fd = identity_open_listing(root, folder->path, as_account);
+    fd = open_node(tree, folder, OPEN_LISTING | (as_account ? 0 : OPEN_UNLISTABLE));
     dir = fd < 0 ? NULL : fdopendir(fd);
     if (!dir) {
         if (fd != -EACCES && !means_absent(fd))
@@ -265,12 +295,14 @@ static void list_some(struct tree *tree, struct node *folder, int type, size_t m
 
 void tree_list(struct tree *tree, struct node *folder, int type, struct list *names)
 {
+    folder->listed |= (type == DT_LNK ? 0 : LISTED_FOLDERS) | (type == DT_DIR ? 0 : LISTED_OTHERS);
     list_some(tree, folder, type, SIZE_MAX, false, names);
     list_sort(names);
 }
 
 void tree_list_as_account(struct tree *tree, struct node *folder, struct list *names)
 {
+    folder->listed |= LISTED_FOLDERS | LISTED_OTHERS;
     list_some(tree, folder, DT_UNKNOWN, SIZE_MAX, true, names);
     list_sort(names);
 }
@@ -280,57 +312,45 @@ bool tree_is_empty(struct tree *tree, struct node *folder)
     CLEANUP(list_clear) struct list names = {0};
 
     list_some(tree, folder, DT_UNKNOWN, 1, false, &names);
+    folder->listed |= names.count == 0 ? LISTED_FOLDERS | LISTED_OTHERS : LISTED_ONE;
     return names.count == 0;
 }
 
 char *tree_read(struct tree *tree, struct node *file)
 {
-    CLEANUP(closep) int handle = -1, fd = -1;
+    CLEANUP(closep) int fd = -1;
     CLEANUP(freep) char *text = NULL;
     struct stat status;
     size_t size;
-    ssize_t length;
 
     if (!S_ISREG(file->status.st_mode))
         return NULL;
     consult(tree, file);
-    /* Nothing is opened for reading before it is known to be a regular file. */
-    handle = open_node(tree, file, O_PATH);
-    if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    fd = open(identity_fd_path(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 && errno == EACCES)
+    fd = open_node(tree, file, OPEN_CONTENT);
+    if (fd < 0 && fd != -EACCES && fd != -EINVAL && !means_absent(fd))
+        tree_fail(tree, fd, file->path);
+    if (fd < 0 || fstat(fd, &status) < 0)
         return NULL;
     size = status.st_size < READ_MAX ? status.st_size : READ_MAX;
-    text = fd < 0 ? NULL : malloc(size + 1);
-    length = text ? read(fd, text, size) : -1;
-    if (length < 0) {
+    text = allocate(size + 1, 1);
+    if (read(fd, text, size) < 0) {
         tree_fail(tree, -errno, file->path);
         return NULL;
     }
-    text[length] = '\0';
     return take_ptr(&text);
-}
-
-static bool is_unchanged(const struct tree *tree, const struct node *node)
-{
-    int root = tree_root_of(tree, node), flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
-    const struct stat *then = &node->status;
-    struct stat now;
-
-    return fstatat(root, node->path + 1, &now, flags) == 0 && now.st_dev == then->st_dev &&
-           now.st_ino == then->st_ino && now.st_ctim.tv_sec == then->st_ctim.tv_sec &&
-           now.st_ctim.tv_nsec == then->st_ctim.tv_nsec;
 }
 
 bool tree_is_current(const struct tree *tree)
 {
-    if (tree->unsettled)
-        return false;
-    for (const struct node *node = tree->root; node; node = node->next)
-        if (node->consulted && !is_unchanged(tree, node))
+    struct stat now;
+
+    for (const struct node *node = tree->unwatched; node && !tree->unsettled;
+         node = node->next_unwatched)
+        if (fstatat(tree_root_of(tree, node), node->path + 1, &now,
+                    AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0 ||
+            !is_as_seen(node, &now))
             return false;
-    return true;
+    return !tree->unsettled;
 }
 
 int tree_init(struct tree *tree)
@@ -343,6 +363,8 @@ int tree_init(struct tree *tree)
 
 void tree_clear(struct tree *tree)
 {
+    for (struct node *node = tree->root; node; node = node->next)
+        watch_clear(&node->watcher);
     tdestroy(tree->index, free);
     *tree = (struct tree){0};
 }

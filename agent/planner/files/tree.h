@@ -7,7 +7,9 @@
  */
 #pragma once
 
+#include "agent/lib/plan_protocol.h"
 #include "agent/planner/files/plan.h"
+#include "agent/planner/files/watch.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -21,14 +23,6 @@ enum mark {
     MARK_DENY_WRITE,
     MARK_PROTECT,
     MARK_COUNT,
-};
-
-/* What stands in for a protected name that is missing. */
-enum reservation {
-    RESERVE_NOTHING,
-    RESERVE_FOLDER,
-    RESERVE_FILE,
-    RESERVE_PROFILE_LINK, /* an empty .bash_profile would keep bash from reading .profile */
 };
 
 enum access {
@@ -55,7 +49,16 @@ struct effective {
     bool covered;       /* by a mount of the view's, here or above */
 };
 
+/* Which of a folder's names mattered, besides those that have a node. */
+enum listed {
+    LISTED_FOLDERS = 1 << 0,
+    LISTED_OTHERS = 1 << 1,
+    LISTED_ONE = 1 << 2, /* only that it was not empty */
+};
+
 struct node {
+    struct watcher watcher; /* if it is consulted */
+    struct tree *tree;
     const char *path; /* with no symbolic link in it but the last component */
     bool own;         /* the sandbox's, in one of the base's folders */
     bool shadowed;    /* the host's, in one of them */
@@ -65,6 +68,8 @@ struct node {
     struct stat status; /* st_mode is 0 if it is missing or out of the account's reach */
     bool unreachable;
     bool consulted; /* its entries or contents mattered */
+    unsigned listed;
+    struct node *next_unwatched;
 
     const struct rule *marks[MARK_COUNT];
     unsigned wild[MARK_COUNT]; /* how many of the path's last components a wildcard stood for */
@@ -83,6 +88,7 @@ struct node {
     bool record;           /* one that root writes to and the account cannot, whatever the rules */
     bool database;         /* the same, for an SQLite file */
     bool unwanted;         /* to be removed */
+    bool imagined;         /* a reservation that a dry run has not made */
     bool reserved;         /* a folder that only holds its name */
     enum reservation reservation;
     const char *substitute; /* a file of the base's to put in its place */
@@ -93,11 +99,13 @@ struct tree {
     uid_t uid;
     bool unprivileged;        /* as in struct views_options */
     int host_root, base_root; /* borrowed; base_root is -1 where there is no base */
+    bool watched;
     struct node *root, *last;
+    struct node *unwatched; /* those that are consulted, and have no watch */
     struct node missing;
     void *index;
     struct timespec started;
-    bool unsettled; /* something changed so lately that its timestamp proves nothing */
+    bool unsettled; /* something has changed, or so lately that its timestamp proves nothing */
     int error;
     const char *failed_path;
 };
@@ -112,7 +120,7 @@ struct route {
     bool planted_link; /* one of them lies where the account can write */
 };
 
-/* Takes a tree that has only its first four fields set. */
+/* Takes a tree that has only its first five fields set. */
 int tree_init(struct tree *tree);
 void tree_clear(struct tree *tree);
 
@@ -155,7 +163,8 @@ bool tree_is_empty(struct tree *tree, struct node *folder);
 /* Up to 1 MiB of a regular file that the account can read, or NULL. The caller frees it. */
 char *tree_read(struct tree *tree, struct node *file);
 
-/* Costs one stat call for each folder and file that was consulted. */
+/* As of the last watch_catch_up(). Costs one stat call for each consulted file that has no watch.
+ */
 bool tree_is_current(const struct tree *tree);
 
 /* Whether a later change could leave this timestamp as it is. `now` is the coarse clock's. */

@@ -1,13 +1,9 @@
 #include "agent/planner/files/views.h"
 
-#include "agent/lib/identity.h"
-#include "agent/lib/join.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/record.h"
-#include "agent/planner/files/reserve.h"
+#include "agent/planner/files/operations.h"
 #include "agent/planner/files/views_state.h"
-#include "agent/root/mounts/apply.h"
-#include "agent/root/mounts/terminal.h"
+#include "agent/planner/link.h"
 
 #define IDLE_VIEWS_MAX 16
 #define FAILURES_MAX 3
@@ -18,172 +14,155 @@ static void entry_freep(struct entry **pointer)
 
     if (!entry)
         return;
-    closep(&entry->namespace);
     layout_free(entry->layout);
     plan_unref(entry->plan);
-    if (entry->settings)
-        settings_unref(entry->settings);
+    settings_unref(entry->settings);
     list_clear(&entry->key);
     list_clear(&entry->admitted);
-    list_clear(&entry->lost);
-    closep(&entry->terminal);
     free(entry);
 }
 
-static void drop(struct views *views, struct entry *entry)
-{
-    TAILQ_REMOVE(&views->entries, entry, order);
-    entry_freep(&entry);
-}
-
 /* A view that is dropped while it has processes is taken up again from its record. */
-void views_drop_idle(struct views *views, bool superseded_too)
+static void drop_idle(struct views *views, bool superseded_too)
 {
     unsigned idle = 0;
 
     for (struct entry *entry = TAILQ_FIRST(&views->entries), *next; entry; entry = next) {
+        CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_DROP);
+
         next = TAILQ_NEXT(entry, order);
-        if (!entry->in_use && (++idle > IDLE_VIEWS_MAX || (superseded_too && !entry->offered)))
-            drop(views, entry);
+        if (entry->in_use || (++idle <= IDLE_VIEWS_MAX && (!superseded_too || entry->offered)))
+            continue;
+        wire_add_bits(&request, FIELD_VIEW, entry->id);
+        link_ask(&request, NULL, NULL);
+        TAILQ_REMOVE(&views->entries, entry, order);
+        entry_freep(&entry);
     }
 }
 
-static struct layout_source source_for(struct views *views, const struct list *admitted)
+void views_take_news(struct views *views, const struct wire_message *message)
+{
+    unsigned version = wire_get_bits(message, FIELD_VERSION);
+    struct entry *entry;
+
+    host_news_take(&views->host, message, views->walks);
+    if (version == 0 || version == views->ceiling_version)
+        return;
+    views->ceiling_version = version;
+    TAILQ_FOREACH (entry, &views->entries, order)
+        entry->offered = false;
+}
+
+/* `entry` is a view in use that the layout is for, or NULL. */
+static struct layout_source source_for(struct views *views, const struct entry *entry)
 {
     return (struct layout_source){
         .options = &views->options,
-        .host_root = views->stage.host_root,
-        .base_root = views->stage.base_root,
+        .host_root = views->host_root,
+        .base_root = views->options.base_root,
         .walks = views->walks,
-        .host_sockets = &views->host_sockets,
+        .host_sockets = &views->host.sockets,
         .landlock = views->landlock,
-        .admitted = admitted,
-        .host_mounts = views->options.unprivileged ? NULL : &views->follower.host,
+        .admitted = entry ? &entry->admitted : NULL,
+        .foreign_mounts = views->options.unprivileged ? NULL : &views->host.foreign_mounts,
+        .view = entry ? entry->id : 0,
     };
-}
-
-static void report_findings(const struct views_options *options, const struct layout *layout)
-{
-    for (const struct node *node = layout->tree.root; node; node = node->next)
-        if (node->finding && options->finding) {
-            CLEANUP(identity_restore) struct identity before = identity_suspend();
-
-            options->finding(options->userdata, node->path, node->finding);
-        }
 }
 
 static int resolve(struct views *views, struct plan *plan, struct layout_source source,
                    struct layout **layout, char **error)
 {
-    int result;
+    const struct views_options *options = &views->options;
+    int result = layout_new(plan, &source, layout, error);
 
-    if (plan->flags & PLAN_PRIVATE_HOME)
-        stage_refresh_home(&views->stage);
-    if ((result = layout_new(plan, &source, layout, error)) == 0)
-        report_findings(&views->options, *layout);
+    for (const struct node *node = result < 0 ? NULL : (*layout)->tree.root; node;
+         node = node->next)
+        if (node->finding && options->finding)
+            options->finding(options->userdata, node->path, node->finding);
     return result;
 }
 
 static bool is_current(const struct views *views, const struct entry *entry)
 {
-    return entry->layout && !entry->incomplete && entry->host_version == views->host_version &&
+    return entry->layout && !entry->incomplete && entry->host_version == views->host.version &&
            layout_is_current(entry->layout);
 }
 
-/* Takes the layout over. */
-static int apply(struct views *views, struct entry *entry, struct layout *layout, bool fresh,
-                 char **error)
+static void describe_new_view(const struct layout *layout, struct wire_message *request)
 {
-    int gaps = apply_layout(&views->stage, layout, entry->namespace, fresh, error);
+    unsigned flags = layout->plan->flags;
 
+    wire_add_bits(request, FIELD_FLAGS,
+                  (flags & PLAN_NESTED ? START_NESTING : 0) |
+                      (flags & PLAN_NEW_SOCKETS ? 0 : START_BLOCK_UNIX) |
+                      (flags & PLAN_ALL_SOCKETS ? START_ALL_SOCKETS : 0));
+    wire_add(request, FIELD_HINT, plan_project(layout->plan));
+    wire_add_all(request, WIRE_SOCKET_PATH, (const char *const *)layout->socket_paths.items);
+}
+
+/* Takes the layout over. A view that is new, or has a new plan, has the lines of its record kept.
+ */
+static int apply(struct views *views, struct entry *entry, struct layout *layout, char **error)
+{
+    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_VIEW), answer = {0};
+    bool is_new = entry->id == 0;
+    unsigned gaps;
+    int result;
+
+    if (is_new)
+        describe_new_view(layout, &request);
+    else
+        wire_add_bits(&request, FIELD_VIEW, entry->id);
+    if (is_new || layout->source.before) {
+        wire_add_all(&request, FIELD_LINE, (const char *const *)entry->admitted.items);
+        wire_add_all(&request, FIELD_LINE, (const char *const *)entry->plan->lines.items);
+    }
+    operations_write(layout, &request);
     layout_free(entry->layout);
     entry->layout = layout;
-    entry->host_version = views->host_version;
-    entry->incomplete = gaps < 0 || (gaps & APPLY_LACKS_RESTRICTION);
-    if (gaps < 0 || (gaps & APPLY_LACKS_OPENING) || !list_equal(&layout->key, &entry->key) ||
-        entry->mounts_version != views->follower.version)
+    entry->host_version = views->host.version;
+    result = link_ask(&request, &answer, error);
+    views_take_news(views, &answer);
+    if (is_new) {
+        entry->id = wire_get_bits(&answer, FIELD_VIEW);
+        entry->mounts_version = views->host.mounts_version;
+    }
+    gaps = wire_get_bits(&answer, FIELD_FLAGS);
+    entry->incomplete = result < 0 || (gaps & VIEW_LACKS_RESTRICTION);
+    if (result < 0 || (gaps & VIEW_LACKS_OPENING) || !list_equal(&layout->key, &entry->key) ||
+        entry->mounts_version != views->host.mounts_version)
         entry->offered = false;
-    return gaps < 0 ? gaps : 0;
+    return result;
 }
 
 int views_repair_from(struct views *views, struct entry *entry, const struct layout *before,
                       char **error)
 {
-    struct layout_source source = source_for(views, &entry->admitted);
+    struct layout_source source = source_for(views, entry);
     struct layout *layout;
     int result;
 
     source.before = before;
     result = resolve(views, entry->plan, source, &layout, error);
-    return result < 0 ? result : apply(views, entry, layout, false, error);
+    return result < 0 ? result : apply(views, entry, layout, error);
 }
 
-int views_repair(struct views *views, struct entry *entry, char **error)
-{
-    return is_current(views, entry) ? 0 : views_repair_from(views, entry, NULL, error);
-}
-
-static int copy_list(struct list *to, const struct list *from)
+static void copy_list(struct list *to, const struct list *from)
 {
     for (size_t i = 0; i < from->count; i++)
-        if (list_add(to, from->items[i]) < 0)
-            return -ENOMEM;
-    return 0;
-}
-
-static int prepare_home(struct views *views, const struct layout *layout, char **error)
-{
-    for (size_t i = 0; i < layout->n_operations; i++) {
-        if (layout->operations[i].kind == OPERATION_PRIVATE) {
-            CLEANUP(closep)
-            int home =
-                identity_open(views->stage.host_root, layout->home->path, O_PATH | O_DIRECTORY);
-
-            return stage_prepare_home(&views->stage, &views->options.account, home, error);
-        }
-    }
-    return 0;
-}
-
-static int start_view(struct views *views, struct entry *entry, const struct layout *layout)
-{
-    struct stat status;
-
-    entry->namespace = stage_new_namespace(&views->stage);
-    if (entry->namespace < 0)
-        return entry->namespace;
-    if (fstat(entry->namespace, &status) < 0)
-        return -errno;
-    entry->id = status.st_ino;
-    entry->offered = true;
-    entry->mounts_version = views->follower.version;
-    if (copy_list(&entry->key, &layout->key) < 0 ||
-        copy_list(&entry->admitted, &layout->admitted) < 0)
-        return -ENOMEM;
-    return record_save(views->options.state, entry->id, entry->plan, &entry->admitted);
+        list_add(to, from->items[i]);
 }
 
 /* Takes the layout over. */
 static int build(struct views *views, struct layout *layout, struct entry **built, char **error)
 {
-    CLEANUP(layout_freep) struct layout *owned = layout;
-    CLEANUP(entry_freep) struct entry *entry = calloc(1, sizeof(*entry));
+    CLEANUP(entry_freep) struct entry *entry = allocate(1, sizeof(*entry));
     int result;
 
-    if (!entry)
-        return text_fail(error, -ENOMEM, "out of memory");
-    *entry = (struct entry){.namespace = -1, .terminal = -1, .plan = plan_ref(layout->plan)};
-    /* Looking at a path may have set off the automounter. */
-    result = views_follow_mounts(views, error);
-    if (result == 0)
-        result = prepare_home(views, layout, error);
-    if (result < 0)
-        return result;
-    result = start_view(views, entry, layout);
-    if (result < 0)
-        return text_fail(error, result, "cannot make a view of the sandbox: %s", strerror(-result));
-    result = apply(views, entry, take_ptr(&owned), true, error);
-    if (result < 0)
+    *entry = (struct entry){.plan = plan_ref(layout->plan), .offered = true};
+    copy_list(&entry->key, &layout->key);
+    copy_list(&entry->admitted, &layout->admitted);
+    if ((result = apply(views, entry, layout, error)) < 0)
         return result;
     TAILQ_INSERT_HEAD(&views->entries, entry, order);
     *built = take_ptr(&entry);
@@ -193,7 +172,7 @@ static int build(struct views *views, struct layout *layout, struct entry **buil
 static bool can_serve(const struct views *views, const struct entry *entry,
                       const struct layout *layout)
 {
-    return entry->mounts_version == views->follower.version &&
+    return entry->mounts_version == views->host.mounts_version &&
            list_equal(&entry->key, &layout->key) && list_equal(&entry->admitted, &layout->admitted);
 }
 
@@ -206,7 +185,7 @@ static int renew(struct views *views, struct plan *plan, struct entry **entry, c
     if (result < 0)
         return result;
     if (*entry && can_serve(views, *entry, layout))
-        return apply(views, *entry, layout, false, error);
+        return apply(views, *entry, layout, error);
     if (*entry)
         (*entry)->offered = false;
     return build(views, layout, entry, error);
@@ -224,70 +203,31 @@ static struct entry *find_offered(struct views *views, const struct settings *se
     return NULL;
 }
 
-static void hand_out(struct views *views, struct entry *entry, struct settings *settings,
-                     struct view *view)
+int views_get(struct views *views, struct settings *settings, bool alone, ino_t *id, char **error)
 {
-    static const char *const nowhere[] = {NULL};
-    const struct list *paths = &entry->layout->socket_paths;
+    CLEANUP(plan_unrefp) struct plan *plan = NULL;
+    struct entry *entry = alone ? NULL : find_offered(views, settings, NULL);
+    int result;
 
+    watch_catch_up();
+    if (!entry && plan_new(&views->options.account, settings, &plan) < 0)
+        return text_fail(error, -ENOMEM, "out of memory");
+    if (!entry && !alone)
+        entry = find_offered(views, settings, plan);
+    /* A plan does not say how its files are masked. */
+    if ((!entry || !is_current(views, entry) || entry->layout->deferred ||
+         (plan && plan->has_masks)) &&
+        ((result = renew(views, entry ? entry->plan : plan, &entry, error)) < 0 || !entry))
+        return result;
     settings_ref(settings);
-    if (entry->settings)
-        settings_unref(entry->settings);
+    settings_unref(entry->settings);
     entry->settings = settings;
     entry->used = true;
+    entry->offered &= !alone;
+    *id = entry->id;
     TAILQ_REMOVE(&views->entries, entry, order);
     TAILQ_INSERT_HEAD(&views->entries, entry, order);
-    views_drop_idle(views, false);
-
-    *view = (struct view){entry->namespace, entry->id,
-                          .hides_host_run = !follow_shows_host_run(&views->follower)};
-    if (!(entry->plan->flags & PLAN_ALL_SOCKETS))
-        view->socket_paths = paths->count > 0 ? (const char *const *)paths->items : nowhere;
-}
-
-int views_get(struct views *views, struct settings *settings, struct view *view, char **error)
-{
-    CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
-    CLEANUP(plan_unrefp) struct plan *plan = NULL;
-    struct entry *entry = find_offered(views, settings, NULL);
-    int result = views_follow_host(views, error);
-
-    if (result < 0)
-        return result;
-    if (!entry) {
-        if (plan_new(&views->options.account, settings, &plan) < 0)
-            return text_fail(error, -ENOMEM, "out of memory");
-        entry = find_offered(views, settings, plan);
-    }
-    /* A plan does not say how its files are masked. */
-    if (!entry || !is_current(views, entry) || entry->layout->deferred || (plan && plan->has_masks))
-        result = renew(views, entry ? entry->plan : plan, &entry, error);
-    if (result == 0)
-        hand_out(views, entry, settings, view);
-    return result;
-}
-
-int views_get_with_terminal(struct views *views, struct settings *settings, const char *terminal,
-                            struct view *view, char **error)
-{
-    CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
-    CLEANUP(plan_unrefp) struct plan *plan = NULL;
-    struct entry *entry = NULL;
-    int result = views_follow_host(views, error);
-
-    if (result < 0)
-        return result;
-    if (plan_new(&views->options.account, settings, &plan) < 0)
-        return text_fail(error, -ENOMEM, "out of memory");
-    if ((result = renew(views, plan, &entry, error)) < 0 || !entry)
-        return result;
-    entry->offered = false;
-    entry->terminal = terminal_name_in_view(&views->stage, entry->namespace, terminal);
-    if (entry->terminal < 0)
-        return text_fail(error, entry->terminal,
-                         "cannot bring the terminal %s into the sandbox: %s", terminal,
-                         strerror(-entry->terminal));
-    hand_out(views, entry, settings, view);
+    drop_idle(views, false);
     return 0;
 }
 
@@ -301,19 +241,26 @@ static struct entry *find_by_id(struct views *views, ino_t id)
     return NULL;
 }
 
-static int adopt(struct views *views, const struct view_use *use, struct entry **adopted)
+/* A record has the admitted paths first, and then a plan, which does not start with a slash. */
+static int adopt(struct views *views, ino_t id, struct entry **adopted)
 {
-    CLEANUP(entry_freep) struct entry *entry = calloc(1, sizeof(*entry));
+    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_ADOPT);
+    CLEANUP(entry_freep) struct entry *entry = allocate(1, sizeof(*entry));
+    CLEANUP(list_clear) struct list lines = {0};
+    CLEANUP(closep) int record = -1;
+    size_t i = 0;
     int result;
 
-    if (!entry)
-        return -ENOMEM;
-    *entry = (struct entry){.id = use->id, .terminal = -1};
-    entry->namespace = fcntl(use->namespace, F_DUPFD_CLOEXEC, 0);
-    if (entry->namespace < 0)
-        return -errno;
-    result = record_load(views->options.state, use->id, &entry->plan, &entry->admitted);
-    if (result < 0)
+    entry->id = id;
+    wire_add_bits(&request, FIELD_VIEW, id);
+    if ((result = record = link_ask_for_fd(&request, NULL)) < 0 ||
+        (result = list_read(&lines, record)) < 0)
+        return result;
+    for (; i < lines.count && lines.items[i][0] == '/'; i++)
+        list_add(&entry->admitted, lines.items[i]);
+    if ((result = i == lines.count
+                      ? -EBADMSG
+                      : plan_parse(lines.items + i, lines.count - i, &entry->plan)) < 0)
         return result;
     TAILQ_INSERT_TAIL(&views->entries, entry, order);
     *adopted = take_ptr(&entry);
@@ -330,11 +277,11 @@ static bool narrows_live(const struct views *views)
 static int maintain(struct views *views, struct view_use *use, bool narrowed, char **error)
 {
     struct entry *entry = find_by_id(views, use->id);
-    int result = entry ? 0 : adopt(views, use, &entry);
+    int result = entry ? 0 : adopt(views, use->id, &entry);
 
     use->old_rules = false;
     if (result == -ENOENT && narrowed)
-        views_evict(views, use->id, "a narrower policy cannot reach a nested sandbox");
+        views_evict(use->id, "a narrower policy cannot reach a nested sandbox");
     if (result == -ENOENT)
         return 0;
     if (!entry)
@@ -342,11 +289,10 @@ static int maintain(struct views *views, struct view_use *use, bool narrowed, ch
                          strerror(-result));
     entry->in_use = entry->used = true;
     use->old_rules = views->boundary && plan_is_outdated(entry->plan, views->boundary);
-    views_release_mounts(views, entry);
-    result = views_repair(views, entry, error);
+    result = is_current(views, entry) ? 0 : views_repair_from(views, entry, NULL, error);
     entry->failures = result < 0 ? entry->failures + 1 : 0;
     if (entry->failures >= FAILURES_MAX)
-        views_evict(views, entry->id, *error ? *error : strerror(-result));
+        views_evict(entry->id, *error ? *error : strerror(-result));
     else if (result == 0 && narrows_live(views))
         views_narrow(views, entry, use);
     return result;
@@ -361,8 +307,7 @@ static int set_boundary(struct views *views, struct settings *settings)
     if (plan_new(&views->options.account, settings, &plan) < 0)
         return -ENOMEM;
     plan_unref(views->boundary);
-    if (views->boundary_settings)
-        settings_unref(views->boundary_settings);
+    settings_unref(views->boundary_settings);
     views->boundary_version++;
     views->boundary = plan;
     views->boundary_settings = settings_ref(settings);
@@ -372,11 +317,10 @@ static int set_boundary(struct views *views, struct settings *settings)
 /* A command that ended between two looks may have left a file that must not stay. */
 static void tidy_after_commands(struct views *views)
 {
-    CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
     struct entry *entry;
 
     TAILQ_FOREACH (entry, &views->entries, order) {
-        struct layout_source source = source_for(views, &entry->admitted);
+        struct layout_source source = source_for(views, entry);
         CLEANUP(layout_freep) struct layout *layout = NULL;
         CLEANUP(freep) char *ignored = NULL;
 
@@ -387,32 +331,19 @@ static void tidy_after_commands(struct views *views)
     }
 }
 
-static void forget_uses(struct views *views)
-{
-    struct entry *entry;
-
-    TAILQ_FOREACH (entry, &views->entries, order)
-        entry->in_use = false;
-}
-
-static bool is_known(ino_t id, void *views)
-{
-    return find_by_id(views, id) != NULL;
-}
-
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error)
 {
-    CLEANUP(identity_restore) struct identity before = identity_assume(&views->options.account);
     CLEANUP(plan_unrefp) struct plan *earlier = plan_ref(views->boundary);
-    int failure = views_follow_host(views, error);
-    bool narrowed;
+    int failure =
+        set_boundary(views, boundary) < 0 ? text_fail(error, -ENOMEM, "out of memory") : 0;
+    bool narrowed = earlier && earlier != views->boundary && narrows_live(views) &&
+                    views_boundary_narrows(views, earlier);
+    struct entry *entry;
 
-    if (set_boundary(views, boundary) < 0 && failure == 0)
-        failure = text_fail(error, -ENOMEM, "out of memory");
-    narrowed = earlier && earlier != views->boundary && narrows_live(views) &&
-               views_boundary_narrows(views, earlier);
-    forget_uses(views);
+    watch_catch_up();
+    TAILQ_FOREACH (entry, &views->entries, order)
+        entry->in_use = false;
     for (size_t i = 0; i < n_uses; i++) {
         CLEANUP(freep) char *message = NULL;
         int result = maintain(views, &uses[i], narrowed, &message);
@@ -423,82 +354,48 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
         }
     }
     tidy_after_commands(views);
-    if (failure == 0)
-        failure = views_let_go(views, error);
-    if (failure == 0)
-        record_prune(views->options.state, is_known, views);
+    views_let_go(views);
     return failure;
 }
 
-void views_rest(struct views *views)
+int views_reapply(struct views *views, ino_t id, char **error)
 {
-    CLEANUP(freep) char *ignored = NULL;
+    struct entry *entry = find_by_id(views, id);
+    int result = entry ? 0 : adopt(views, id, &entry);
 
-    forget_uses(views);
-    tidy_after_commands(views);
-    views_let_go(views, &ignored);
-    record_prune(views->options.state, is_known, views);
-    reserve_sweep(&views->options);
-    stage_refresh_home(&views->stage);
+    return entry ? views_repair_from(views, entry, NULL, error) : result;
 }
 
-void views_sweep(const struct settings_account *account)
+void views_let_go(struct views *views)
 {
-    reserve_sweep(&(struct views_options){*account});
+    struct entry *entry;
+
+    TAILQ_FOREACH (entry, &views->entries, order)
+        entry->offered &= entry->mounts_version == views->host.mounts_version;
+    drop_idle(views, true);
 }
 
-static void views_freep(struct views **views)
+struct views *views_new(const struct views_options *options, bool has_landlock)
 {
-    views_free(*views);
-}
+    struct views *views = allocate(1, sizeof(*views));
 
-int views_new(const struct views_options *options, struct views **views, char **error)
-{
-    CLEANUP(views_freep) struct views *made = calloc(1, sizeof(*made));
-    int result;
-
-    if (!made)
-        return text_fail(error, -ENOMEM, "out of memory");
-    *made = (struct views){*options, .sockets = SOCKETS_UNREAD, .landlock = join_has_landlock()};
-    TAILQ_INIT(&made->entries);
-    made->options.state = fcntl(options->state, F_DUPFD_CLOEXEC, 0);
-    made->options.account =
-        (struct settings_account){strdup(options->account.name), options->account.uid,
-                                  options->account.gid, strdup(options->account.home)};
-    result = stage_open(&made->stage, options->base, error);
-    if (result < 0)
-        return result;
-    if (made->options.state < 0 || !made->options.account.name || !made->options.account.home ||
-        follower_open(&made->follower, &made->stage) < 0 || walks_new(true, &made->walks) < 0)
-        return text_fail(error, -ENOMEM, "out of memory or descriptors");
-    *views = take_ptr(&made);
-    return 0;
+    *views = (struct views){*options, open("/", O_PATH | O_CLOEXEC), has_landlock, walks_new(true)};
+    TAILQ_INIT(&views->entries);
+    return views;
 }
 
 void views_free(struct views *views)
 {
     if (!views)
         return;
-    while (!TAILQ_EMPTY(&views->entries))
-        drop(views, TAILQ_FIRST(&views->entries));
+    for (struct entry *entry = TAILQ_FIRST(&views->entries), *next; entry; entry = next) {
+        next = TAILQ_NEXT(entry, order);
+        entry_freep(&entry);
+    }
     plan_unref(views->boundary);
-    if (views->boundary_settings)
-        settings_unref(views->boundary_settings);
-    walks_free(views->walks);
-    list_clear(&views->host_sockets);
-    follower_close(&views->follower);
-    stage_close(&views->stage);
-    closep(&views->options.state);
-    sockets_clear(&views->sockets);
-    list_clear(&views->pipes.known);
-    free((char *)views->options.account.name);
-    free((char *)views->options.account.home);
+    settings_unref(views->boundary_settings);
+    host_news_clear(&views->host);
+    closep(&views->host_root);
+    free(views->walks);
     free(views);
-}
-
-char *views_first_workspace(const struct settings_account *account, struct settings *settings)
-{
-    CLEANUP(identity_restore) struct identity before = identity_assume(account);
-
-    return expand_first_workspace(settings);
 }

@@ -1,35 +1,56 @@
 /* Brings narrower rules to the commands that are running. */
-#include "agent/lib/identity.h"
+#include "agent/lib/path.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/record.h"
 #include "agent/planner/files/views_state.h"
+#include "agent/planner/link.h"
 
-struct change {
-    const struct settings_account *account;
-    struct layout *before, *after;
-};
-
-static bool is_lost(void *data, const char *path, bool writes)
+static unsigned find_losses(struct layout *before, struct layout *after, const char *path)
 {
-    const struct change *change = data;
-    CLEANUP(identity_restore) struct identity before = identity_assume(change->account);
-    enum access had = layout_look_up(change->before, path)->effective.access;
-    enum access has = layout_look_up(change->after, path)->effective.access;
+    enum access had = layout_look_up(before, path)->effective.access;
+    enum access has = layout_look_up(after, path)->effective.access;
 
-    return has < had && (writes || has <= ACCESS_HIDDEN);
+    return has >= had ? 0 : has <= ACCESS_HIDDEN ? LOSES_READ | LOSES_WRITE : LOSES_WRITE;
 }
 
-static void evict(struct views *views, ino_t id, const char *reason, struct change *change)
+static void list_paths(const struct layout *layout, struct list *paths)
 {
-    CLEANUP(identity_restore) struct identity before = identity_suspend();
-
-    if (views->options.evict)
-        views->options.evict(views->options.userdata, id, reason, change ? is_lost : NULL, change);
+    for (const struct node *node = layout->tree.root; node; node = node->next)
+        if (!S_ISLNK(node->status.st_mode))
+            list_add(paths, node->path);
 }
 
-void views_evict(struct views *views, ino_t id, const char *reason)
+/* A path that is not in the table loses what the nearest one above it does. */
+static int evict_losers(ino_t id, struct layout *before, struct layout *after, char **error)
 {
-    evict(views, id, reason, NULL);
+    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_EVICT);
+    CLEANUP(list_clear) struct list paths = {0};
+
+    for (size_t i = 0; i < OWN_FOLDER_COUNT; i++)
+        list_add(&paths, own_folders[i].path);
+    list_paths(before, &paths);
+    list_paths(after, &paths);
+    list_sort(&paths);
+    wire_add_bits(&request, FIELD_VIEW, id);
+    wire_add(&request, WIRE_TEXT, "they had a file or folder open that the policy now denies");
+    wire_add(&request, FIELD_FLAGS, "");
+    for (size_t i = 0; i < paths.count; i++) {
+        CLEANUP(freep) char *parent = path_parent(paths.items[i]);
+        unsigned losses = find_losses(before, after, paths.items[i]);
+
+        if (i == 0 || losses != find_losses(before, after, parent))
+            operation_add(&request,
+                          &(struct file_operation){OPERATION_NONE, losses, .path = paths.items[i]});
+    }
+    return link_ask(&request, NULL, error);
+}
+
+void views_evict(ino_t id, const char *reason)
+{
+    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_EVICT);
+
+    wire_add_bits(&request, FIELD_VIEW, id);
+    wire_add(&request, WIRE_TEXT, reason);
+    link_ask(&request, NULL, NULL);
 }
 
 bool views_boundary_narrows(const struct views *views, const struct plan *before)
@@ -59,9 +80,7 @@ static int narrow(struct views *views, struct entry *entry, const struct view_us
     before = take_ptr(&entry->layout);
     if ((result = views_repair_from(views, entry, before, error)) < 0)
         return result;
-    evict(views, entry->id, "they had a file or folder open that the policy now denies",
-          &(struct change){&views->options.account, before, entry->layout});
-    return record_save(views->options.state, entry->id, entry->plan, &entry->admitted);
+    return evict_losers(entry->id, before, entry->layout, error);
 }
 
 void views_narrow(struct views *views, struct entry *entry, const struct view_use *use)
@@ -71,10 +90,9 @@ void views_narrow(struct views *views, struct entry *entry, const struct view_us
     if (entry->narrowed_for == views->boundary_version)
         return;
     if (plan_cannot_narrow(entry->plan, views->boundary))
-        views_evict(views, entry->id,
-                    "the policy took back a setting that only a new command can lose");
+        views_evict(entry->id, "the policy took back a setting that only a new command can lose");
     else if (narrow(views, entry, use, &error) < 0)
-        views_evict(views, entry->id, error ? error : "the narrower policy cannot be applied");
+        views_evict(entry->id, error ? error : "the narrower policy cannot be applied");
     else
         entry->narrowed_for = views->boundary_version;
 }

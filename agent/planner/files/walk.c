@@ -1,46 +1,28 @@
 #include "agent/planner/files/walk.h"
 
-#include "agent/lib/identity.h"
 #include "agent/lib/path.h"
-#include "agent/lib/process.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/tree.h"
+#include "agent/planner/files/watch.h"
+#include "agent/planner/link.h"
 #include "managed/pattern.h"
 
 #include <fnmatch.h>
 #include <limits.h>
-#include <linux/magic.h>
-#include <search.h>
-#include <sys/inotify.h>
-#include <sys/param.h>
 #include <sys/queue.h>
-#include <sys/vfs.h>
 #include <time.h>
 
-#define EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF | IN_ONLYDIR)
-
-/* The account's own tools need watches too. */
-#define WATCHES_SHARE 4
-#define WATCHES_MAX 65536
-
 struct folder {
+    struct watcher watcher; /* without a watch, `changed` is compared at each update */
     struct walk *walk;
     struct folder *parent;
     char *path;
     struct folder **children; /* sorted by path */
     size_t n_children;
     struct list candidates; /* names that some pattern ends with */
-    struct watch *watch;    /* without one, `changed` is compared at each update */
-    LIST_ENTRY(folder) watchers;
     struct timespec changed;
     bool stale;
     bool needs_visit; /* it, or a folder below it, is stale or has no watch */
-};
-
-/* inotify gives one number to a folder, however many walks and paths lead to it. */
-struct watch {
-    int number;
-    LIST_HEAD(, folder) folders;
 };
 
 struct walk {
@@ -56,99 +38,9 @@ struct walk {
 
 struct walks {
     bool watch;
-    int inotify;
-    void *watches;
-    size_t n_watches, watches_max;
     size_t n_folders; /* in the walks that are for the account */
     LIST_HEAD(, walk) all;
 };
-
-static int compare_watches(const void *a, const void *b)
-{
-    return ((const struct watch *)a)->number - ((const struct watch *)b)->number;
-}
-
-static struct watch *find_watch(struct walks *walks, int number)
-{
-    struct watch **found = tfind(&(struct watch){number}, &walks->watches, compare_watches);
-
-    return found ? *found : NULL;
-}
-
-static void unwatch(struct folder *folder)
-{
-    struct walks *walks = folder->walk->walks;
-    struct watch *watch = take_ptr(&folder->watch);
-
-    if (!watch)
-        return;
-    LIST_REMOVE(folder, watchers);
-    if (LIST_EMPTY(&watch->folders)) {
-        inotify_rm_watch(walks->inotify, watch->number);
-        tdelete(watch, &walks->watches, compare_watches);
-        free(watch);
-        walks->n_watches--;
-    }
-}
-
-/* inotify does not hear of what another machine does. */
-static bool is_remote(int fd)
-{
-    static const unsigned remote[] = {NFS_SUPER_MAGIC,       V9FS_MAGIC,
-                                      AFS_SUPER_MAGIC,       0x65735546 /* FUSE */,
-                                      0xff534d42 /* CIFS */, 0xfe534d42 /* SMB2 */,
-                                      0x00c36400 /* Ceph */, 0x0bd00bd0 /* Lustre */};
-    struct statfs status;
-
-    if (fstatfs(fd, &status) < 0)
-        return true;
-    for (size_t i = 0; i < COUNT(remote); i++)
-        if ((unsigned)status.f_type == remote[i])
-            return true;
-    return false;
-}
-
-/* A folder that cannot be watched, as when a limit is reached, is only slower. */
-static void watch_folder(struct folder *folder, int fd)
-{
-    struct walks *walks = folder->walk->walks;
-    struct watch *watch;
-    int number = -1;
-
-    if (walks->inotify >= 0 && (folder->watch || walks->n_watches < walks->watches_max) &&
-        !is_remote(fd))
-        number = inotify_add_watch(walks->inotify, identity_fd_path(fd).text, EVENTS);
-    if (folder->watch && folder->watch->number == number)
-        return;
-    unwatch(folder);
-    if (number < 0)
-        return;
-    watch = find_watch(walks, number);
-    if (!watch) {
-        watch = calloc(1, sizeof(*watch));
-        if (watch)
-            watch->number = number;
-        if (!watch || !tsearch(watch, &walks->watches, compare_watches)) {
-            free(watch);
-            return;
-        }
-        walks->n_watches++;
-    }
-    LIST_INSERT_HEAD(&watch->folders, folder, watchers);
-    folder->watch = watch;
-}
-
-static struct folder *new_folder(struct walk *walk, struct folder *parent, const char *path)
-{
-    struct folder *folder = malloc(sizeof(*folder) + strlen(path) + 1);
-
-    if (folder) {
-        *folder = (struct folder){walk, parent, .stale = true, .needs_visit = true};
-        folder->path = memcpy(folder + 1, path, strlen(path) + 1);
-        walk->walks->n_folders += walk->for_account;
-    }
-    return folder;
-}
 
 static void free_folder(struct folder *folder)
 {
@@ -159,7 +51,7 @@ static void free_folder(struct folder *folder)
     if (folder->candidates.count > 0)
         folder->walk->version++;
     folder->walk->walks->n_folders -= folder->walk->for_account;
-    unwatch(folder);
+    watch_clear(&folder->watcher);
     list_clear(&folder->candidates);
     free(folder->children);
     free(folder);
@@ -187,6 +79,25 @@ static bool is_candidate(const struct walk *walk, const char *name)
             return true;
     }
     return false;
+}
+
+static void on_event(struct watcher *watcher, const struct inotify_event *event)
+{
+    struct folder *folder = (struct folder *)watcher;
+
+    if (event->len == 0 || ((event->mask & WATCH_NAMES) &&
+                            ((event->mask & IN_ISDIR) || is_candidate(folder->walk, event->name))))
+        mark_stale(folder);
+}
+
+static struct folder *new_folder(struct walk *walk, struct folder *parent, const char *path)
+{
+    struct folder *folder = allocate(1, sizeof(*folder) + strlen(path) + 1);
+
+    *folder = (struct folder){{on_event}, walk, parent, .stale = true, .needs_visit = true};
+    folder->path = memcpy(folder + 1, path, strlen(path) + 1);
+    walk->walks->n_folders += walk->for_account;
+    return folder;
 }
 
 static bool is_folder(DIR *dir, const struct dirent *entry)
@@ -227,20 +138,23 @@ static int read_folder(struct folder *folder, struct list *candidates, struct li
 {
     CLEANUP(closedirp) DIR *dir = NULL;
     CLEANUP(closep)
-    int fd = identity_open_listing(folder->walk->root, folder->path, folder->walk->for_account);
+    int fd = link_open(folder->walk->root, folder->path,
+                       OPEN_LISTING | (folder->walk->for_account ? 0 : OPEN_UNLISTABLE));
     struct timespec now;
     struct stat status;
 
     folder->changed = (struct timespec){0};
     if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -EACCES || fd == -ENOTCONN) {
-        unwatch(folder);
+        watch_clear(&folder->watcher);
         return 0;
     }
     if (fd < 0)
         return fd;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    watch_folder(folder, fd);
-    if (!folder->watch && fstat(fd, &status) == 0 && !tree_time_is_recent(status.st_ctim, now))
+    if (folder->walk->walks->watch)
+        watch_set(&folder->watcher, fd, WATCH_NAMES | WATCH_SELF);
+    if (!folder->watcher.watch && fstat(fd, &status) == 0 &&
+        !tree_time_is_recent(status.st_ctim, now))
         folder->changed = status.st_ctim;
     dir = fdopendir(fd);
     if (!dir)
@@ -278,7 +192,7 @@ static int set_children(struct folder *folder, const struct list *paths)
 static int rescan(struct folder *folder)
 {
     CLEANUP(list_clear) struct list candidates = {0}, paths = {0};
-    int before = folder->watch ? folder->watch->number : -1;
+    int before = watch_number(&folder->watcher);
     int result = read_folder(folder, &candidates, &paths);
 
     if (result < 0)
@@ -287,7 +201,7 @@ static int rescan(struct folder *folder)
         folder->walk->walks->n_folders + paths.count > WALK_FOLDERS_MAX + folder->n_children)
         return -E2BIG;
     /* Another folder has taken this name, so the watches below are on the wrong ones. */
-    if (before != (folder->watch ? folder->watch->number : -1))
+    if (before != watch_number(&folder->watcher))
         mark_all_stale(folder);
     list_sort(&candidates);
     list_sort(&paths);
@@ -316,9 +230,9 @@ static int visit(struct folder *folder)
 
     if (!folder->needs_visit)
         return 0;
-    if (folder->stale || (!folder->watch && has_changed(folder)))
+    if (folder->stale || (!folder->watcher.watch && has_changed(folder)))
         result = rescan(folder);
-    again = !folder->watch;
+    again = !folder->watcher.watch;
     for (size_t i = 0; i < folder->n_children && result == 0; i++) {
         result = visit(folder->children[i]);
         again |= folder->children[i]->needs_visit;
@@ -327,45 +241,10 @@ static int visit(struct folder *folder)
     return result;
 }
 
-static void handle_event(struct walks *walks, const struct inotify_event *event)
-{
-    struct watch *watch = find_watch(walks, event->wd);
-    struct folder *folder;
-
-    if (event->mask & IN_Q_OVERFLOW)
-        walks_distrust(walks);
-    if (!watch)
-        return;
-    LIST_FOREACH (folder, &watch->folders, watchers)
-        if (event->len == 0 || (event->mask & IN_ISDIR) || is_candidate(folder->walk, event->name))
-            mark_stale(folder);
-}
-
-/* The bound keeps a busy account from holding the caller here. */
-static void read_events(struct walks *walks)
-{
-    char buffer[16384] __attribute__((aligned(__alignof__(struct inotify_event))));
-
-    for (unsigned round = 0; round < 1024; round++) {
-        ssize_t size = walks->inotify < 0 ? 0 : read(walks->inotify, buffer, sizeof(buffer));
-
-        if (size <= 0)
-            return;
-        for (const char *at = buffer; at < buffer + size;) {
-            const struct inotify_event *event = (const struct inotify_event *)at;
-
-            handle_event(walks, event);
-            at += sizeof(*event) + event->len;
-        }
-    }
-    walks_distrust(walks);
-}
-
 int walk_update(struct walk *walk, uint64_t *version)
 {
     int result;
 
-    read_events(walk->walks);
     result = visit(walk->top);
     if (result == 0)
         *version = walk->version;
@@ -416,22 +295,11 @@ static int new_walk(struct walks *walks, int root, const char *base, const struc
     return result;
 }
 
-static void start_watching(struct walks *walks)
-{
-    char limit[24] = "";
-
-    process_read(AT_FDCWD, "/proc/sys/fs/inotify/max_user_watches", limit, sizeof(limit));
-    walks->watches_max = MIN(strtoul(limit, NULL, 10) / WATCHES_SHARE, WATCHES_MAX);
-    walks->inotify = identity_open_inotify();
-}
-
 int walk_get(struct walks *walks, int root, const char *base, const struct list *patterns,
              bool for_account, struct walk **walk)
 {
     struct walk *known;
 
-    if (walks->watch && walks->inotify < 0)
-        start_watching(walks);
     LIST_FOREACH (known, &walks->all, siblings) {
         if (known->root == root && known->for_account == for_account &&
             streq(known->top->path, base) && list_equal(&known->patterns, patterns)) {
@@ -463,25 +331,15 @@ void walks_distrust(struct walks *walks)
         mark_all_stale(walk->top);
 }
 
-int walks_new(bool watch, struct walks **walks)
+struct walks *walks_new(bool watch)
 {
-    struct walks *made = calloc(1, sizeof(*made));
+    struct walks *made = allocate(1, sizeof(*made));
 
-    if (!made)
-        return -ENOMEM;
-    *made = (struct walks){.watch = watch, .inotify = -1};
-    *walks = made;
-    return 0;
+    made->watch = watch;
+    return made;
 }
 
-void walks_free(struct walks *walks)
+bool walks_are_watched(const struct walks *walks)
 {
-    if (walks)
-        closep(&walks->inotify);
-    free(walks);
-}
-
-void walks_freep(struct walks **walks)
-{
-    walks_free(*walks);
+    return walks->watch;
 }

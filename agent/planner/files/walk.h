@@ -13,13 +13,9 @@
 struct walks;
 struct walk;
 
-/* Without `watch`, for a single look, no inotify instance is used. */
-int walks_new(bool watch, struct walks **walks);
-
-/* Every walk must have been released. */
-void walks_free(struct walks *walks);
-void walks_freep(struct walks **walks);
-
+/* Without `watch`, for a single look. Once every walk has been released, free() ends it. */
+struct walks *walks_new(bool watch);
+bool walks_are_watched(const struct walks *walks);
 /* Has everything read again, as after a change of mounts. */
 void walks_distrust(struct walks *walks);
 
@@ -33,7 +29,8 @@ int walk_get(struct walks *walks, int root, const char *base, const struct list 
              bool for_account, struct walk **walk);
 void walk_release(struct walk *walk);
 
-/* Catches up. *version differs from an earlier one if the matches may. */
+/* Catches up, as of the last watch_catch_up(). *version differs from an earlier one if the matches
+ * may. */
 int walk_update(struct walk *walk, uint64_t *version);
 
 /* Adds the paths, relative to the base, that the pattern with this index matches. */

@@ -3,6 +3,7 @@
 #include "agent/lib/certificate.h"
 #include "agent/lib/cleanup.h"
 #include "agent/lib/text.h"
+#include "agent/planner/link.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -48,15 +49,18 @@ static int add_certificate(struct search *search, const unsigned char *encoding,
 /* Only certificates are read, so no key can end up inside. */
 static int add_file(struct search *search, const char *path)
 {
-    FILE *file = fopen(path, "re");
+    CLEANUP(closep) int fd = link_open_file(path);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     unsigned char *encoding;
     long size;
     int result = 0;
 
     if (!file) {
+        errno = fd < 0 ? -fd : errno;
         note_unreadable(search);
         return 0;
     }
+    take_fd(&fd);
 
     CLEANUP(BIO_freep) BIO *source = BIO_new_fp(file, BIO_NOCLOSE);
     while (source && result == 0 &&

@@ -1,25 +1,11 @@
 #include "agent/planner/masking/supply.h"
 
-#include "agent/lib/audit/audit.h"
 #include "agent/lib/member.h"
 #include "agent/lib/text.h"
-#include "agent/planner/masking/authority.h"
-#include "managed/file.h"
+#include "agent/planner/link.h"
+#include "agent/planner/masking/store.h"
 
 #include <stdint.h>
-
-/* NULL, which equals nothing, if the file's times cannot vouch for its content. */
-static json_t *stamp_of(const char *file)
-{
-    const struct file_stamp stamp = file_stamp(file);
-    const struct stat *status = &stamp.status;
-
-    if (stamp.recent)
-        return NULL;
-    return json_sprintf("%d %ju %ju %jd %jd.%ld", stamp.error, (uintmax_t)status->st_dev,
-                        (uintmax_t)status->st_ino, (intmax_t)status->st_size,
-                        (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
-}
 
 static const json_t *first_from(const json_t *secrets, const char *origin)
 {
@@ -43,25 +29,23 @@ static void set_stamps(json_t *secrets, const char *origin, json_t *stamp)
             json_object_del(secret, "stamp");
 }
 
-static void record_change(const char *account, const char *name, const char *file,
-                          const char *problem)
+static void record_change(const char *name, const char *file, const char *problem)
 {
     CLEANUP(freep)
     char *reason = problem ? text_format("withdrawn: %s", problem)
                            : text_format("replaced: %s has a new value", file);
 
-    audit_record(AUDIT_CREDENTIAL_CHANGED,
-                 AUDIT_FIELDS({"ACCOUNT", account}, {"CREDENTIAL", name}, {"REASON", reason}),
-                 "%s's credential %s was %s", account, name, reason ? reason : "changed");
+    link_record(AUDIT_CREDENTIAL_CHANGED, AUDIT_FIELDS({"CREDENTIAL", name}, {"REASON", reason}),
+                NULL, "'s credential %s was %s", name, reason);
 }
 
 int supply_read(json_t *secrets, const struct secrets_source *source, const char *file,
-                const char *account, char **masked, bool *changed, char **error)
+                bool on_record, char **masked, bool *changed, char **error)
 {
-    json_auto_t *stamp = stamp_of(file);
+    json_auto_t *stamp = store_stamp(file);
     CLEANUP(freep) char *text = NULL;
     bool was_supplied = first_from(secrets, source->origin), differs = false;
-    int result = authority_read_file(file, true, &text, error);
+    int result = store_read_supply(file, true, &text, error);
 
     if (result < 0)
         differs = secrets_withdraw(secrets, source->origin);
@@ -71,10 +55,10 @@ int supply_read(json_t *secrets, const struct secrets_source *source, const char
     bool is_lasting = result == 0 || result == -ENOENT || result == -ENODATA || result == -EINVAL;
     set_stamps(secrets, source->origin, is_lasting ? stamp : NULL);
     *changed |= differs;
-    if (differs && was_supplied && account) {
+    if (differs && was_supplied && on_record) {
         const char *problem = *error ? *error : "out of memory";
 
-        record_change(account, source->name, file, result < 0 ? problem : NULL);
+        record_change(source->name, file, result < 0 ? problem : NULL);
     }
     if (result == 0)
         *masked = take_ptr(&text);
@@ -86,7 +70,7 @@ int supply_read(json_t *secrets, const struct secrets_source *source, const char
 const char *supply_find_outdated(const json_t *secrets, const char *origin, const char *file)
 {
     const json_t *secret = first_from(secrets, origin);
-    json_auto_t *stamp = secret ? stamp_of(file) : NULL;
+    json_auto_t *stamp = secret ? store_stamp(file) : NULL;
 
     return !secret || json_equal(stamp, json_object_get(secret, "stamp"))
                ? NULL

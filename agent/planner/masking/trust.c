@@ -2,21 +2,18 @@
 
 #include "agent/lib/certificate.h"
 #include "agent/lib/member.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
 #include "agent/planner/masking/host_cas.h"
+#include "agent/planner/masking/store.h"
 
 #include <endian.h>
-#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/sha.h>
 #include <sys/stat.h>
 
-#define BUNDLE "ca-bundle.pem"   /* the machine's CAs and ours */
-#define ADDITIONS "ca-extra.pem" /* ours alone */
-#define JAVA_STORE "ca-bundle.jks"
-#define DRAFT "ca-draft"
-#define STAND_INS_MAX 256
-
+#define JAVA_OPTION "-Djavax.net.ssl.trustStore=" SANDBOX_FILES_DIR "/" STORE_JAVA
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
 #define JKS_TRUSTED_CERTIFICATE 2
@@ -26,22 +23,20 @@
 typedef STACK_OF(X509) certificates;
 
 static const char *const variables[][2] = {
-    {"SSL_CERT_FILE", BUNDLE},
-    {"CURL_CA_BUNDLE", BUNDLE},
-    {"GIT_SSL_CAINFO", BUNDLE},
-    {"REQUESTS_CA_BUNDLE", BUNDLE},
-    {"PIP_CERT", BUNDLE},
-    {"CARGO_HTTP_CAINFO", BUNDLE},
-    {"AWS_CA_BUNDLE", BUNDLE},
-    {"DENO_CERT", BUNDLE},
-    {"NODE_EXTRA_CA_CERTS", ADDITIONS},
-    {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", BUNDLE},
+    {"SSL_CERT_FILE", STORE_BUNDLE},
+    {"CURL_CA_BUNDLE", STORE_BUNDLE},
+    {"GIT_SSL_CAINFO", STORE_BUNDLE},
+    {"REQUESTS_CA_BUNDLE", STORE_BUNDLE},
+    {"PIP_CERT", STORE_BUNDLE},
+    {"CARGO_HTTP_CAINFO", STORE_BUNDLE},
+    {"AWS_CA_BUNDLE", STORE_BUNDLE},
+    {"DENO_CERT", STORE_BUNDLE},
+    {"NODE_EXTRA_CA_CERTS", STORE_ADDITIONS},
+    {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", STORE_BUNDLE},
 };
 
 void trust_done(struct trust *trust)
 {
-    closep(&trust->folder_fd);
-    free(trust->path);
     json_decref(trust->tls);
     json_decref(trust->stand_ins);
 }
@@ -61,26 +56,7 @@ static void collect(certificates *list, BIO *source)
     ERR_clear_error();
 }
 
-static int write_all(int fd, const char *data, size_t size)
-{
-    ssize_t written = write(fd, data, size);
-
-    return written == (ssize_t)size ? 0 : written < 0 ? -errno : -ENOSPC;
-}
-
-static int replace_file(const struct trust *trust, const char *name, const char *data, size_t size)
-{
-    CLEANUP(closep)
-    int fd = openat(trust->folder_fd, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-                    0644);
-    int result = fd < 0 ? -errno : write_all(fd, data, size);
-
-    if (result == 0 && renameat(trust->folder_fd, DRAFT, trust->folder_fd, name) < 0)
-        return -errno;
-    return result;
-}
-
-static int write_pem(const struct trust *trust, const char *name, const certificates *list)
+static int write_pem(const char *name, const certificates *list)
 {
     CLEANUP(BIO_freep) BIO *out = BIO_new(BIO_s_mem());
     char *data;
@@ -91,8 +67,8 @@ static int write_pem(const struct trust *trust, const char *name, const certific
         if (!PEM_write_bio_X509(out, sk_X509_value(list, i)))
             return -ENOMEM;
 
-    long size = BIO_get_mem_data(out, &data);
-    return replace_file(trust, name, data, (size_t)size);
+    return BIO_write(out, "", 1) == 1 && BIO_get_mem_data(out, &data) > 0 ? store_text(name, data)
+                                                                          : -ENOMEM;
 }
 
 static bool put_number(BIO *out, uint64_t number, int size)
@@ -108,7 +84,7 @@ static bool put_text(BIO *out, const char *text)
 }
 
 /* JKS, because OpenSSL 3.0 cannot mark a certificate in PKCS #12 so that Java trusts it. */
-static int write_java_store(const struct trust *trust, const certificates *list)
+static int write_java_store(const certificates *list)
 {
     const int prefix = sizeof(JKS_DIGEST_PREFIX) - 1;
     CLEANUP(BIO_freep) BIO *out = BIO_new(BIO_s_mem());
@@ -133,7 +109,7 @@ static int write_java_store(const struct trust *trust, const certificates *list)
         BIO_write(out, digest, sizeof(digest)) != sizeof(digest))
         return -ENOMEM;
     size = BIO_get_mem_data(out, &data);
-    return replace_file(trust, JAVA_STORE, data + prefix, (size_t)(size - prefix));
+    return store_bytes(STORE_JAVA, data + prefix, (size_t)(size - prefix));
 }
 
 static BIO *open_member(const json_t *tls, const char *name)
@@ -154,13 +130,13 @@ int trust_update(struct trust *trust, json_t *tls)
     collect(list, open_member(tls, "authority"));
     collect(list, open_member(tls, "extra"));
 
-    int result = write_pem(trust, ADDITIONS, list);
+    int result = write_pem(STORE_ADDITIONS, list);
     if (result == 0)
         result = host_cas_append(list);
     if (result == 0)
-        result = write_pem(trust, BUNDLE, list);
+        result = write_pem(STORE_BUNDLE, list);
     if (result == 0)
-        result = write_java_store(trust, list);
+        result = write_java_store(list);
     if (result < 0)
         return result;
     json_decref(trust->tls);
@@ -168,50 +144,31 @@ int trust_update(struct trust *trust, json_t *tls)
     return 0;
 }
 
-int trust_add_variables(const struct trust *trust, const char *java_options, json_t *changes)
+void trust_add_variables(const char *java_options, struct wire_message *rules)
 {
-    CLEANUP(freep)
-    char *store = text_format("-Djavax.net.ssl.trustStore=%s/" JAVA_STORE, trust->path);
-
     for (size_t i = 0; i < COUNT(variables); i++)
-        if (json_array_append_new(changes, json_sprintf("%s=%s/%s", variables[i][0], trust->path,
-                                                        variables[i][1])) < 0)
-            return -ENOMEM;
-    if (!store)
-        return -ENOMEM;
+        wire_add_format(rules, WIRE_VARIABLE, "%s=" SANDBOX_FILES_DIR "/%s", variables[i][0],
+                        variables[i][1]);
     /* A later option wins, so a store of the command's own choosing still counts. */
-    if (!java_options || !strstr(java_options, store))
-        json_array_append_new(changes, json_sprintf("JAVA_TOOL_OPTIONS=%s%s%s", store,
-                                                    java_options ? " " : "",
-                                                    java_options ? java_options : ""));
-    return 0;
-}
-
-/* In place, because views have this very file mounted. Its owner could hold a lease on it. */
-static int rewrite(const struct trust *trust, const char *name, const char *text)
-{
-    CLEANUP(closep)
-    int fd = openat(trust->folder_fd, name,
-                    O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    int result = fd < 0 ? -errno : write_all(fd, text, strlen(text));
-
-    if (result == 0 && (ftruncate(fd, (off_t)strlen(text)) < 0 || fchown(fd, trust->owner, -1) < 0))
-        return -errno;
-    return result;
+    if (!java_options || !strstr(java_options, JAVA_OPTION))
+        wire_add_format(rules, WIRE_VARIABLE, "JAVA_TOOL_OPTIONS=" JAVA_OPTION "%s%s",
+                        java_options ? " " : "", java_options ? java_options : "");
 }
 
 const char *trust_write_stand_in(struct trust *trust, const char *original, const char *text)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    char name[sizeof("masked-") + 2 * sizeof(digest)] = "masked-";
+    char name[sizeof(STORE_STAND_IN) + 2 * sizeof(digest)] = STORE_STAND_IN;
 
     if (!SHA256((const unsigned char *)original, strlen(original), digest) ||
         !OPENSSL_buf2hexstr_ex(name + strlen(name), sizeof(name) - strlen(name), NULL, digest,
                                sizeof(digest), '\0'))
         return NULL;
-    if (!json_object_get(trust->stand_ins, name) &&
-        (json_object_size(trust->stand_ins) >= STAND_INS_MAX ||
-         json_object_set_new(trust->stand_ins, name, json_sprintf("%s/%s", trust->path, name)) < 0))
+    if (store_text(name, text) < 0)
         return NULL;
-    return rewrite(trust, name, text) < 0 ? NULL : member_text(trust->stand_ins, name);
+    if (!trust->stand_ins)
+        trust->stand_ins = json_object();
+    if (!json_object_get(trust->stand_ins, name))
+        json_object_set_new(trust->stand_ins, name, json_sprintf(SANDBOX_FILES_DIR "/%s", name));
+    return member_text(trust->stand_ins, name);
 }

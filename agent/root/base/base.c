@@ -1,6 +1,8 @@
 #include "agent/root/base/base.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/path.h"
+#include "agent/lib/paths.h"
 #include "agent/root/base/base_state.h"
 
 #include <fcntl.h>
@@ -114,14 +116,15 @@ static int resize(const struct base *base, const char *path, int64_t size)
 int base_set_tmp_size(struct base *base, int64_t size)
 {
     char runtime[32];
-    const char *const folders[] = {"/tmp", "/var/tmp", "/dev/shm", runtime};
-    int result = 0;
+    int result;
 
     if (size == base->tmp_size)
         return 0;
-    snprintf(runtime, sizeof(runtime), BASE_RUNTIME_DIR_FORMAT, base->uid);
-    for (size_t i = 0; result == 0 && i < COUNT(folders); i++)
-        result = resize(base, folders[i], size);
+    snprintf(runtime, sizeof(runtime), SANDBOX_RUNTIME_DIR_FORMAT, base->uid);
+    result = resize(base, runtime, size);
+    for (size_t i = 0; result == 0 && i < OWN_FOLDER_COUNT; i++)
+        if (own_folders[i].temporary)
+            result = resize(base, own_folders[i].path, size);
     base->tmp_size = result == 0 ? size : 0;
     return result;
 }

@@ -11,10 +11,6 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Inside a base. */
-#define BASE_FILES_DIR "/run/sandbox"
-#define BASE_RUNTIME_DIR_FORMAT "/run/user/%u"
-
 /* In the state folder. The base's first process holds a lock on it. */
 #define BASE_LOCK_FILE "frame"
 
@@ -31,19 +27,12 @@ struct base {
     int64_t tmp_size; /* as last set, or 0 */
 };
 
-/* A file for BASE_FILES_DIR. */
-struct base_file {
-    const char *name;
-    const char *content;
-};
-
 struct base_options {
     const char *bwrap;
     uid_t uid;
     gid_t gid;
     bool allow_host_proc;   /* if the kernel refuses a new /proc, as in some containers */
     bool in_user_namespace; /* as its uid 0, which stands for `uid`; there is no daemon or PAM */
-    const struct base_file *files; /* ends with an unnamed one */
 };
 
 /* Whether this is a program that only root can change. */

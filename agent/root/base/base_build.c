@@ -1,9 +1,11 @@
 /* Runs bwrap, giving it only paths that root controls and only options that version 0.4 has. */
+#include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/base_state.h"
 #include "agent/root/base/init.h"
+#include "agent/root/base/surroundings.h"
 
 #include <fcntl.h>
 #include <linux/mount.h>
@@ -28,14 +30,10 @@ struct mount_row {
     bool for_logins; /* only the shell and the PAM module need it */
 };
 
+/* After the sandbox's own folders. */
 static const struct mount_row mounts[] = {
-    {"--dev", "/dev", true},
     {NULL, "/dev/pts", true},
-    {"--tmpfs", "/dev/shm", true},
     {"--mqueue", "/dev/mqueue", true},
-    {"--tmpfs", "/tmp", true},
-    {"--tmpfs", "/var/tmp", true},
-    {"--tmpfs", "/run", true},
     /* sshd and atd ask it for the account's context, by writing. Its modes guard all else. */
     {NULL, "/sys/fs/selinux", true, true, true},
     /* The folder, not the socket, which a restarted daemon makes anew. */
@@ -46,10 +44,12 @@ static const struct mount_row mounts[] = {
     {"--bind", "/run/utmp", true, true, true},
 };
 
+#define ROWS_MAX (OWN_FOLDER_COUNT + COUNT(mounts) + 1)
+
 struct command_line {
-    const char *argv[4 * COUNT(mounts) + 24];
+    const char *argv[3 * ROWS_MAX + 16];
     size_t count;
-    const char *writable[COUNT(mounts) + 3]; /* ends with NULL */
+    const char *writable[ROWS_MAX + 1]; /* ends with NULL */
     char runtime_dir[32];
 };
 
@@ -69,13 +69,18 @@ static void plan(struct command_line *line, const struct base_options *options, 
 {
     static const char *const fixed[] = {
         "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1", "--ro-bind", "/", "/"};
-    struct mount_row rows[COUNT(mounts) + 2] = {{host_proc ? "--bind" : "--proc", "/proc", true}};
-    size_t count = 1;
+    struct mount_row rows[ROWS_MAX];
+    size_t count = 0;
+
+    for (const struct own_folder *own = own_folders; own < own_folders + OWN_FOLDER_COUNT; own++)
+        rows[count++] = (struct mount_row){
+            host_proc && streq(own->path, "/proc") ? "--bind" : own->option, own->path, true};
 
     for (size_t i = 0; i < COUNT(mounts); i++)
         if (is_wanted(&mounts[i], options))
             rows[count++] = mounts[i];
-    snprintf(line->runtime_dir, sizeof(line->runtime_dir), BASE_RUNTIME_DIR_FORMAT, options->uid);
+    snprintf(line->runtime_dir, sizeof(line->runtime_dir), SANDBOX_RUNTIME_DIR_FORMAT,
+             options->uid);
     rows[count++] = (struct mount_row){"--tmpfs", line->runtime_dir, true};
 
     line->count = 0;
@@ -203,35 +208,25 @@ static int seal(const struct base *base, const char *const *writable)
     return result;
 }
 
-static int write_file(int folder, const struct base_file *file)
-{
-    CLEANUP(closep) int fd = openat(folder, file->name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-
-    return fd < 0 || fchmod(fd, 0644) < 0 || dprintf(fd, "%s", file->content) < 0 ? -errno : 0;
-}
-
 /* By name, which is safe while nothing of the account's has entered. */
-static int furnish(const struct base *base, const struct base_options *options)
+static int populate(const struct base *base, const struct base_options *options)
 {
-    static const char *const shared[] = {"tmp", "var/tmp", "dev/shm"};
-    const char *files = &BASE_FILES_DIR[1];
+
+    const char *files = &SANDBOX_FILES_DIR[1];
     CLEANUP(closep) int folder = -1;
     char runtime[32];
-    int result = 0;
 
-    for (size_t i = 0; i < COUNT(shared); i++)
-        if (fchmodat(base->root, shared[i], 01777, 0) < 0)
+    for (size_t i = 0; i < OWN_FOLDER_COUNT; i++)
+        if (own_folders[i].temporary && fchmodat(base->root, own_folders[i].path + 1, 01777, 0) < 0)
             return -errno;
-    snprintf(runtime, sizeof(runtime), BASE_RUNTIME_DIR_FORMAT, options->uid);
+    snprintf(runtime, sizeof(runtime), SANDBOX_RUNTIME_DIR_FORMAT, options->uid);
     if (fchmodat(base->root, runtime + 1, 0700, 0) < 0 ||
         (!options->in_user_namespace &&
          fchownat(base->root, runtime + 1, options->uid, options->gid, 0) < 0) ||
         mkdirat(base->root, files, 0755) < 0 || fchmodat(base->root, files, 0755, 0) < 0 ||
         (folder = openat(base->root, files, O_PATH | O_CLOEXEC)) < 0)
         return -errno;
-    for (const struct base_file *file = options->files; result == 0 && file->name; file++)
-        result = write_file(folder, file);
-    return result;
+    return surroundings_write_files(folder);
 }
 
 static bool only_root_writes(const struct stat *file)
@@ -300,7 +295,7 @@ int base_build(int state, const struct base_options *options, struct base **base
 
     result = base_open(lock, options->uid, &built);
     if (result == 0 && (result = seal(built, line.writable)) == 0 &&
-        (result = furnish(built, options)) == 0 && pwrite(lock, &mark, 1, 0) != 1)
+        (result = populate(built, options)) == 0 && pwrite(lock, &mark, 1, 0) != 1)
         result = -errno;
     if (result < 0 || !built) {
         if (built)

@@ -1,45 +1,43 @@
-/* The steps that a command and a session share: where the caller is, its settings, its view. */
+/* The steps that a command and a session share: where the caller is, the planner's verdict, the
+ * view. */
 #pragma once
 
-#include "agent/planner/files/views.h"
 #include "agent/root/broker/connection.h"
+#include "agent/root/mounts/view_table.h"
 
 /* Starts zeroed, with its connection. A step that fails leaves the reason in `error`. */
 struct admission {
     struct connection *connection;
-    struct settings *settings;
-    bool scrub;
-    const char *subject;  /* the command, for the record of a refusal; not owned */
-    const char *terminal; /* one of the host's that the session brings, or NULL; not owned */
-    bool inside;          /* the caller is in the base */
+    struct wire_message verdict; /* the planner's, and so not to be trusted */
+    unsigned flags;              /* of the verdict, with what the ceiling adds */
+    unsigned sandbox_version;    /* that the verdict's view is of */
+    const char *subject;         /* the command, for the record of a refusal; not owned */
+    bool inside;                 /* the caller is in the base */
     ino_t caller_view;
-    struct view view;
+    struct live_view *view;
     char *unconfined; /* why there is no view */
     char *error;
 };
 
 void admission_done(struct admission *admission);
 
-/* Finds the settings for the caller's directory, or for the first workspace in place of home. */
-int admission_read(struct admission *admission, bool from_home);
-
-/* Finds the view, unless the policy lets things run without. Warns the caller of a failure. */
-int admission_place(struct admission *admission);
-
-/* Makes the view count as in use for as long as the connection lasts. */
-int admission_hold_view(struct admission *admission);
-
-/* Puts the settings on record. */
-int admission_record(struct admission *admission);
-
+/*
+ * Gets the verdict for the caller's directory, or for the first workspace in place of home. `flags`
+ * is 0 or START_ALLOWED. Sets the connection's digest if the settings could be read.
+ */
+int admission_judge(struct admission *admission, unsigned flags);
+/*
+ * Finds the view, unless the policy lets things run without, and warns the caller of a failure.
+ * `terminal` is one of the host's that must have its name there, or NULL.
+ */
+int admission_place(struct admission *admission, const char *terminal);
 /* Records the refusal and answers with it. */
 void admission_refuse(struct admission *admission);
 
 /* For the result of audit_record(): no record, no command. */
-int admission_check_record(struct admission *admission, int result);
+int admission_check_record(int result, char **error);
 
 /* The working directory of the process with this folder in /proc, or NULL. The caller frees it. */
 char *admission_directory(int process);
-
 /* A new id for a session or a command. */
 int admission_new_id(struct admission *admission, char id[SD_ID128_STRING_MAX]);

@@ -132,6 +132,11 @@ void approvals_withdraw_all(struct broker *broker)
             refuse(approval, "withdrawn", NULL, "ended with the daemon; try again");
 }
 
+int approvals_timeout(const struct broker *broker)
+{
+    return wire_number(wire_get(&broker->policy.terms, POLICY_APPROVAL_TIMEOUT));
+}
+
 static size_t count(const struct broker *broker, bool granted)
 {
     const struct approval *approval;
@@ -177,10 +182,9 @@ int approvals_ask(struct broker *broker, const struct approval_question *questio
     snprintf(asked->id, sizeof(asked->id), "%u-%08x", broker->uid, random);
     snprintf(asked->session, sizeof(asked->session), "%s",
              question->session ? question->session : "");
-    snprintf(asked->digest, sizeof(asked->digest), "%s", settings_digest(question->settings));
+    snprintf(asked->digest, sizeof(asked->digest), "%s", question->digest);
     if (!asked->subject || !asked->recorded || (question->directory && !asked->directory) ||
-        (result = end_after(asked, settings_integer(question->settings, KEY_APPROVAL_TIMEOUT))) <
-            0 ||
+        (result = end_after(asked, approvals_timeout(broker))) < 0 ||
         (result = record(asked, "asked", NULL, 0)) < 0) {
         forget(asked);
         return text_fail(error, result, "cannot ask for approval: %s", strerror(-result));

@@ -15,7 +15,7 @@ struct approval_question {
     const char *subject; /* the command, the service or the host, as the approver sees it */
     const char *directory;
     const char *session;
-    const struct settings *settings;
+    const char *digest;
     /* Called once, unless withdrawn: with a refusal, or with NULL and how long the yes lasts. */
     void (*answered)(const char *refusal, uint64_t seconds, void *data);
     void *data;
@@ -29,6 +29,8 @@ void approvals_free(struct broker *broker);
 int approvals_ask(struct broker *broker, const struct approval_question *question,
                   struct approval **approval, char **error);
 
+/* How many seconds a question waits. */
+int approvals_timeout(const struct broker *broker);
 const char *approvals_id(const struct approval *approval);
 
 /* The asker has gone. Accepts NULL. */

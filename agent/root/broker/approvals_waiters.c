@@ -16,9 +16,7 @@ static void resume(const char *refusal, uint64_t seconds, void *data)
         request_dispatch(connection);
         return;
     }
-    admission_read(&admission, false);
-    free(admission.error);
-    admission.error = strdup(refusal);
+    admission.error = copy_text(refusal);
     admission_refuse(&admission);
 }
 
@@ -26,15 +24,14 @@ int approvals_require(struct admission *admission, enum approval_kind kind, cons
 {
     struct connection *connection = admission->connection;
     const struct approval_question question = {
-        kind,   subject,    connection->directory, connection->session, admission->settings,
+        kind,   subject,    connection->directory, connection->session, connection->digest,
         resume, connection, admission->subject};
-    int seconds = (int)settings_integer(admission->settings, KEY_APPROVAL_TIMEOUT), result;
+    int seconds = approvals_timeout(connection->broker), result;
     CLEANUP(freep) char *notice = NULL;
 
     if (connection->approved || approvals_is_granted(connection->broker, &question))
         return 0;
-    if ((result = admission_record(admission)) < 0 ||
-        (result = approvals_ask(connection->broker, &question, &connection->approval,
+    if ((result = approvals_ask(connection->broker, &question, &connection->approval,
                                 &admission->error)) < 0)
         return result;
     notice = text_format("waiting up to %d seconds for an administrator to run "
@@ -68,21 +65,22 @@ static void tell_commands(struct broker *broker, const char *host, const struct 
     struct connection *connection;
 
     LIST_FOREACH (connection, &broker->connections, link)
-        if (connection->command && connection->view >= 0 && connection->output.header.type == 0)
+        if (connection->command && connection->view && connection->output.header.type == 0)
             connection_notice(connection, notice, 0);
 }
 
 const char *approvals_ask_for_host(const char *host, uint16_t port, void *data)
 {
     struct broker *broker = data;
-    struct host_waiter *waiter = malloc(sizeof(*waiter) + strlen(host) + 1);
+    struct host_waiter *waiter = allocate(1, sizeof(*waiter) + strlen(host) + 1);
     struct approval_question question = {APPROVAL_HOST, host, .answered = tell_network,
                                          .data = waiter};
     CLEANUP(freep) char *error = NULL;
     struct approval *approval;
 
-    question.settings = broker->sandbox ? broker->sandbox->boundary : NULL;
-    if (!waiter || !question.settings || approvals_ask(broker, &question, &approval, &error) < 0) {
+    question.digest =
+        broker->sandbox && broker->sandbox->egress ? egress_digest(broker->sandbox->egress) : NULL;
+    if (!question.digest || approvals_ask(broker, &question, &approval, &error) < 0) {
         free(waiter);
         return NULL;
     }

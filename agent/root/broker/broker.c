@@ -2,7 +2,6 @@
 
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/planner/settings_log.h"
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/connection.h"
 #include "agent/root/broker/run.h"
@@ -70,6 +69,7 @@ static void step_down(struct broker *broker)
     approvals_withdraw_all(broker);
     launch_dismiss(&broker->spare_monitor);
     sandbox_hand_over(broker);
+    policy_forget(broker);
     flock(broker->state, LOCK_UN);
     closep(&broker->state);
 }
@@ -110,7 +110,7 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
         if (result == 0)
             connection_accept(broker, take_fd(&message.fds[0]));
         else
-            ledger_refusal_in_flood(broker, "the account's broker is out of file descriptors");
+            flood_record_refusal(broker, "the account's broker is out of file descriptors");
     }
     broker_review(broker);
     return 0;
@@ -141,7 +141,7 @@ static int start(struct broker *broker)
         fcntl(BROKER_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0)
         return -errno;
     if ((result = lock_state(broker)) < 0 || (result = sd_event_new(&broker->event)) < 0 ||
-        (result = ledger_new(broker)) < 0 || (result = approvals_new(broker)) < 0 ||
+        (result = approvals_new(broker)) < 0 ||
         (result = sd_event_add_io(broker->event, &broker->control, BROKER_CONTROL_FD, EPOLLIN,
                                   on_control, broker)) < 0)
         return result;
@@ -161,7 +161,7 @@ int broker_run(uid_t uid)
         _exit(EXIT_FAILURE);
     }
     approvals_free(&broker);
-    ledger_free(&broker);
+    flood_end(&broker);
     identity_free(&broker);
     sd_event_source_unref(broker.idle);
     sd_event_unref(broker.event);

@@ -4,8 +4,9 @@
 #include "agent/lib/account.h"
 #include "agent/lib/cleanup.h"
 #include "agent/lib/rate.h"
+#include "agent/root/broker/helper.h"
+#include "agent/root/broker/policy.h"
 #include "agent/root/launch/launch.h"
-#include "managed/cache.h"
 
 #include <sys/queue.h>
 #include <sys/stat.h>
@@ -20,8 +21,8 @@ struct broker {
     uint64_t n_received;
 
     /* identity.c */
-    struct account *account; /* NULL until a look-up has succeeded */
-    struct settings_cache *cache;
+    struct account *account;          /* NULL until a look-up has succeeded */
+    struct settings_account identity; /* the account's, at an address that stays */
     char *real_home;
     bool designated;
     uint64_t identified_at;
@@ -30,10 +31,18 @@ struct broker {
     LIST_HEAD(, connection) connections;
     size_t n_connections;
 
-    struct sandbox *sandbox; /* NULL while there is no sandbox */
+    struct managed policy;
+    struct helper planner, resolver;
+
+    struct sandbox *sandbox;  /* NULL while there is no sandbox */
+    unsigned sandbox_version; /* changes when its views are opened or closed */
     struct launch_monitor spare_monitor;
     bool egress_lingers;
-    struct ledger *ledger;
+    /* flood.c */
+    sd_event_source *flood_end;
+    unsigned n_refusals;
+    char flood_reason[128];
+
     struct approvals *approvals;
 };
 
@@ -50,7 +59,7 @@ void broker_log(const struct broker *broker, const char *format, ...) PRINTF_LIK
 /* For when something has ended: the broker may now be idle, or free to go. */
 void broker_review(struct broker *broker);
 
-/* Brings the account, its settings cache and its designation up to date. */
+/* Brings the account and its designation up to date. */
 int identity_refresh(struct broker *broker, char **error);
 
 /* The account's name, or its uid while it has none. Valid until the next call. */
@@ -66,3 +75,9 @@ int owner_check(struct broker *broker, char **error);
 void owner_check_soon(struct broker *broker);
 
 void identity_free(struct broker *broker);
+
+/* flood.c: for refusals that cost the caller nothing. Past a few each second, one record counts
+ * them. */
+void flood_record_refusal(struct broker *broker, const char *reason);
+/* Writes what is still owed. */
+void flood_end(struct broker *broker);

@@ -1,17 +1,14 @@
 /* The shell's requests: decides whether, where and how a command runs, and records it. */
-#include "managed/command.h"
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
+#include "agent/lib/wildcard.h"
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/redaction.h"
 #include "agent/root/broker/running.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/broker/variables.h"
-
-/* Set for a command whose terminal was told of ignored settings, so that its shells stay quiet. */
-#define TOLD_VARIABLE "PADDOCK_IGNORED_SHOWN"
 
 /* Its arrays point into the request. */
 struct command {
@@ -19,11 +16,10 @@ struct command {
     const char **argv;
     const char **environment;
     const char **secrets;
-    char *text;     /* what the rules are checked on */
-    char *recorded; /* the same with no secret in it */
+    char *recorded; /* the command with no secret in it */
     bool excluded;
-    char **words; /* an excluded script, as an argv */
-    const char *program;
+    const char **words; /* what an excluded command runs; may point into the verdict */
+    char *program;
     char *shell_name;
     struct wire_message rules;
 };
@@ -34,9 +30,9 @@ static void command_done(struct command *command)
     free(command->argv);
     free(command->environment);
     free(command->secrets);
-    free(command->text);
     free(command->recorded);
     free(command->words);
+    free(command->program);
     free(command->shell_name);
     wire_clear(&command->rules);
 }
@@ -47,91 +43,104 @@ static bool is_exec(const struct command *command)
 }
 
 /* Quoting a word can split a secret, so words lose theirs first. */
-static char *describe(const struct command *command, const char *const *secrets)
+static char *describe(const char *const *words, bool is_argv, const char *const *secrets)
 {
-    CLEANUP(wire_clear) struct wire_message redacted = {0};
-    CLEANUP(freep) const char **argv = NULL;
+    CLEANUP(list_clear) struct list redacted = {0};
 
-    for (const char **word = command->argv; *word; word++) {
-        CLEANUP(freep) char *clean = invocation_redact(*word, secrets);
-
-        if (!clean)
-            return NULL;
-        wire_add(&redacted, WIRE_ARGUMENT, clean);
-    }
-    if (redacted.error < 0 || !(argv = wire_get_all(&redacted, WIRE_ARGUMENT)))
-        return NULL;
-    return is_exec(command) ? invocation_quote(argv) : invocation_describe(argv);
+    for (; *words; words++)
+        list_take(&redacted, must(invocation_redact(*words, secrets)));
+    words = (const char *const *)redacted.items;
+    return must(is_argv ? invocation_quote(words) : invocation_describe(words));
 }
 
-static int read_request(struct command *command)
+static int judge(struct command *command)
 {
     struct admission *admission = &command->admission;
-    const struct wire_message *request = &admission->connection->input;
-    const char *scrub, *script;
+    struct connection *connection = admission->connection;
     int result;
 
-    if (!(command->argv = wire_get_all(request, WIRE_ARGUMENT)) ||
-        !(command->environment = wire_get_all(request, WIRE_VARIABLE)))
-        return -ENOMEM;
+    command->argv = wire_get_all(&connection->input, WIRE_ARGUMENT);
+    command->environment = wire_get_all(&connection->input, WIRE_VARIABLE);
     if (!command->argv[0])
         return text_fail(&admission->error, -EINVAL, "no command was given");
-    scrub = environment_get(command->environment, "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB");
-    admission->scrub = scrub && streq(scrub, "1");
-    running_find_session(admission->connection);
-    if ((result = admission_read(admission, false)) < 0)
+    running_find_session(connection);
+    result = admission_judge(admission, 0);
+    if (result < 0 && !*connection->digest)
         return result;
-
-    script = is_exec(command) ? NULL : invocation_script(command->argv);
-    command->secrets = redaction_secrets(admission, command->environment);
-    command->text = script ? strdup(script) : invocation_quote(command->argv);
+    command->secrets = must(redaction_secrets(admission, command->environment));
     admission->subject = command->recorded =
-        command->secrets ? describe(command, command->secrets) : NULL;
-    return command->text && command->recorded ? 0 : -ENOMEM;
+        describe(command->argv, is_exec(command), command->secrets);
+    return result;
 }
 
 /* An approver sees all that will run. */
 static int require_approval(struct command *command, enum approval_kind kind)
 {
-    CLEANUP(freep) char *whole = describe(command, (const char *[]){NULL});
+    const char *const none[] = {NULL};
+    CLEANUP(freep)
+    char *whole = command->words ? describe(command->words, true, none)
+                                 : describe(command->argv, is_exec(command), none);
 
-    return whole ? approvals_require(&command->admission, kind, whole) : -ENOMEM;
+    return approvals_require(&command->admission, kind, whole);
+}
+
+static bool is_listed(const struct command *command, char tag)
+{
+    CLEANUP(freep) char *text = must(invocation_quote(command->words));
+
+    WIRE_EACH (pattern, &command->admission.connection->broker->policy.lists, tag)
+        if (tag == POLICY_EXCLUDED_COMMAND
+                ? command_is_excluded(pattern, (char *const *)command->words)
+                : command_matches(pattern, text))
+            return true;
+    return false;
+}
+
+/* Root reads no shell syntax, so it holds the planner's words against the policy, and runs those.
+ */
+static int check_exclusion(struct command *command)
+{
+    struct admission *admission = &command->admission;
+    const struct connection *connection = admission->connection;
+
+    command->words =
+        wire_get_all(is_exec(command) ? &connection->input : &admission->verdict, WIRE_ARGUMENT);
+    if (!command->words[0] || is_listed(command, POLICY_DENIED_COMMAND) ||
+        !((connection->broker->policy.flags & CEILING_ANY_COMMAND) ||
+          is_listed(command, POLICY_EXCLUDED_COMMAND)))
+        return text_fail(&admission->error, -EPERM,
+                         "the managed policy does not let this command run outside the sandbox");
+    if (is_listed(command, POLICY_ASKED_COMMAND))
+        admission->flags |= START_ASK;
+    return 0;
 }
 
 static int apply_rules(struct command *command)
 {
     struct admission *admission = &command->admission;
-    const struct settings *settings = admission->settings;
-    const struct settings_entry *rule =
-        settings_match_command(settings, KEY_PERMISSIONS_DENY, command->text);
+    const struct connection *connection = admission->connection;
+    const char *exclusion = wire_get(&admission->verdict, FIELD_EXCLUDED);
+    int result;
 
-    if (rule)
-        return text_fail(&admission->error, -EPERM, "the command is denied by %s in %s",
-                         rule->written, rule->source);
-    if (is_exec(command) && wire_get(&admission->connection->input, WIRE_UNSANDBOXED)) {
-        if (!settings_bool(settings, KEY_ALLOW_UNSANDBOXED_COMMANDS))
-            return text_fail(&admission->error, -EPERM,
-                             "sandbox.allowUnsandboxedCommands is false; run it in the sandbox");
-        command->excluded = true;
-        admission->unconfined = strdup("approved to run outside");
-        return require_approval(command, APPROVAL_UNSANDBOXED);
+    if (is_exec(command) && wire_get(&connection->input, WIRE_UNSANDBOXED)) {
+        if (!(connection->broker->policy.flags & CEILING_UNSANDBOXED))
+            return text_fail(&admission->error, -EPERM, UNSANDBOXED_REFUSAL);
+        exclusion = "approved to run outside";
+        admission->flags |= START_ASK;
+    } else if (exclusion && (result = check_exclusion(command)) < 0) {
+        return result;
     }
-    rule = is_exec(command) || invocation_script(command->argv)
-               ? settings_match_command(settings, KEY_EXCLUDED_COMMANDS, command->text)
-               : NULL;
-    command->excluded = rule != NULL;
-    if (rule)
-        admission->unconfined =
-            text_format("excluded by \"%s\" in %s", rule->written, rule->source);
-    if (settings_bool(settings, KEY_AUTO_ALLOW_BASH_IF_SANDBOXED) &&
-        !settings_match_command(settings, KEY_PERMISSIONS_ASK, command->text))
-        return 0;
-    return require_approval(command, rule ? APPROVAL_UNSANDBOXED : APPROVAL_COMMAND);
+    command->excluded = exclusion != NULL;
+    admission->unconfined = copy_text(exclusion);
+    return admission->flags & START_ASK
+               ? require_approval(command, exclusion ? APPROVAL_UNSANDBOXED : APPROVAL_COMMAND)
+               : 0;
 }
 
 static int choose_shell(struct command *command)
 {
-    const char *shell = settings_string(command->admission.settings, KEY_SHELL);
+    const char *shell =
+        wire_get(&command->admission.connection->broker->policy.terms, POLICY_SHELL);
     char **error = &command->admission.error;
     struct stat real, own;
 
@@ -141,40 +150,18 @@ static int choose_shell(struct command *command)
     if (stat(PADDOCK_SHELL, &own) == 0 && own.st_dev == real.st_dev && own.st_ino == real.st_ino)
         return text_fail(error, -ELOOP,
                          "\"shell\" in the policy names paddock-sh; name a real shell");
-    command->program = shell;
+    command->program = copy_text(shell);
     command->shell_name = text_format("%s%s", *command->argv[0] == '-' ? "-" : "", basename(shell));
     command->argv[0] = command->shell_name;
-    return command->shell_name ? 0 : -ENOMEM;
-}
-
-static void tell_of_ignored(struct command *command)
-{
-    struct connection *connection = command->admission.connection;
-    size_t count =
-        json_array_size(json_object_get(settings_report(command->admission.settings), "ignored"));
-    char notice[128];
-
-    if (count == 0 || !wire_get(&connection->input, WIRE_TERMINAL) ||
-        environment_get(command->environment, TOLD_VARIABLE))
-        return;
-    snprintf(notice, sizeof(notice), "ignored %zu setting%s; \"paddock show\" says which, and why",
-             count, count == 1 ? "" : "s");
-    connection_notice(connection, notice, 0);
-    furnishings_set_variable(&command->rules, TOLD_VARIABLE, "1");
+    return 0;
 }
 
 /* An excluded command takes nothing from the caller but its words. */
-static int prepare_excluded(struct command *command)
+static void prepare_excluded(struct command *command)
 {
-    struct admission *admission = &command->admission;
-
-    if (!admission->unconfined ||
-        (!is_exec(command) && command_split(command->text, &command->words) < 0))
-        return -ENOMEM;
-    variables_add_fresh(&command->rules, admission->connection->broker->account,
+    variables_add_fresh(&command->rules, command->admission.connection->broker->account,
                         command->environment);
     command->environment[0] = NULL;
-    return 0;
 }
 
 static int prepare(struct command *command)
@@ -183,18 +170,15 @@ static int prepare(struct command *command)
     struct connection *connection = admission->connection;
     int result = is_exec(command) ? 0 : choose_shell(command);
 
-    if (result < 0 || (result = admission_place(admission)) < 0)
+    if (result < 0 || (result = admission_place(admission, NULL)) < 0)
         return result;
-    furnishings_add_variables(&command->rules, connection->broker->uid, admission->settings,
-                              !admission->unconfined);
+    variables_add_planned(&command->rules, admission, command->environment);
     if (connection->moved)
-        furnishings_set_variable(&command->rules, "PWD", connection->directory);
-    tell_of_ignored(command);
-    if (admission->unconfined)
-        return 0;
-    result = furnishings_add_masks(&command->rules, connection->broker->sandbox->egress,
-                                   command->environment, &admission->error);
-    return result < 0 ? result : admission_hold_view(admission);
+        environment_set(&command->rules, "PWD", connection->directory);
+    if (wire_get(&admission->verdict, WIRE_TEXT))
+        connection_notice(connection, wire_get(&admission->verdict, WIRE_TEXT), 0);
+    connection->view = admission->unconfined ? 0 : admission->view->id;
+    return 0;
 }
 
 static bool runs_here(const struct command *command)
@@ -203,24 +187,22 @@ static bool runs_here(const struct command *command)
 
     if (admission->unconfined)
         return !command->excluded && !admission->inside;
-    return admission->inside && admission->caller_view == admission->view.id;
+    return admission->inside && admission->caller_view == admission->view->id;
 }
 
-static int record(struct command *command)
+static int record_start(struct command *command)
 {
     struct admission *admission = &command->admission;
     struct connection *connection = admission->connection;
+    CLEANUP(freep)
+    char *argv = command->words ? describe(command->words, true, command->secrets) : NULL;
     int result = command->rules.error;
 
-    if (result < 0 || (result = admission_new_id(admission, connection->id)) < 0 ||
-        (result = admission_record(admission)) < 0)
+    if (result < 0 || (result = admission_new_id(admission, connection->id)) < 0)
         return result;
-    connection->settings = settings_ref(admission->settings);
-    connection->command = strdup(command->recorded);
-    if (!connection->command)
-        return -ENOMEM;
-    return admission_check_record(admission,
-                                  running_record_start(connection, admission->unconfined));
+    connection->command = copy_text(command->recorded);
+    return admission_check_record(running_record_start(connection, admission->unconfined, argv),
+                                  &admission->error);
 }
 
 static void run_here(struct command *command)
@@ -243,7 +225,7 @@ static void run_for_you(struct command *command)
                     &(struct launch){
                         .join = command->admission.unconfined ? NULL : &command->rules,
                         .program = command->program,
-                        .argv = command->words ? (const char **)command->words : command->argv,
+                        .argv = command->words ? command->words : command->argv,
                         .environment = environment,
                     },
                     command->admission.inside);
@@ -254,18 +236,18 @@ void command_handle(struct connection *connection)
     CLEANUP(command_done)
     struct command command = {.admission = {connection}, .rules = WIRE_MESSAGE(WIRE_JOIN)};
     struct admission *admission = &command.admission;
-    int result = read_request(&command);
+    int result = judge(&command);
 
     if (result == 0)
         result = apply_rules(&command);
-    if (result == 0)
-        result = command.excluded ? prepare_excluded(&command) : prepare(&command);
+    if (result == 0 && command.excluded)
+        prepare_excluded(&command);
+    else if (result == 0)
+        result = prepare(&command);
     if (result == 0 && !admission->unconfined && !runs_here(&command))
-        result = sandbox_join(connection->broker, admission->settings, &admission->view,
-                              connection->session, command.secrets, 0, &command.rules,
-                              &admission->error);
+        result = sandbox_join(admission, command.secrets, 0, &command.rules);
     if (result == 0)
-        result = record(&command);
+        result = record_start(&command);
 
     if (result == 0 && runs_here(&command))
         run_here(&command);

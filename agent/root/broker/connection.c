@@ -1,7 +1,6 @@
 #include "agent/root/broker/connection.h"
 
 #include "agent/lib/text.h"
-#include "agent/planner/settings_log.h"
 #include "agent/root/broker/approvals.h"
 
 #include <fcntl.h>
@@ -25,9 +24,7 @@ void connection_close(struct connection *connection)
     wire_clear(&connection->output);
     closep(&connection->fd);
     closep(&connection->process);
-    closep(&connection->view);
     closep(&connection->failure);
-    settings_unref(connection->settings);
     free(connection->directory);
     free(connection->command);
     LIST_REMOVE(connection, link);
@@ -41,7 +38,7 @@ static int on_deadline(sd_event_source *source, uint64_t now, void *data)
     struct connection *connection = data;
 
     if (connection->unread)
-        ledger_refusal_in_flood(connection->broker, "the request was not finished in 10 seconds");
+        flood_record_refusal(connection->broker, "the request was not finished in 10 seconds");
     connection_close(connection);
     return 0;
 }
@@ -123,7 +120,7 @@ void connection_stop_listening(struct connection *connection)
 static void refuse_unread(struct connection *connection, const char *reason)
 {
     connection->unread = false;
-    ledger_refusal_in_flood(connection->broker, reason);
+    flood_record_refusal(connection->broker, reason);
     connection_decline(connection, reason);
 }
 
@@ -155,7 +152,7 @@ static void receive(struct connection *connection)
         refuse_unread(connection, "the request is of an unknown version; restart paddockd");
     } else if (result < 0 || connection->input.n_fds > 0) {
         if (connection->unread && result != -ECONNRESET)
-            ledger_refusal_in_flood(connection->broker, "the request cannot be read");
+            flood_record_refusal(connection->broker, "the request cannot be read");
         connection_close(connection);
     } else {
         broker_review(connection->broker);
@@ -203,7 +200,6 @@ void connection_accept(struct broker *broker, int fd)
                                       .on_message = request_dispatch,
                                       .unread = true,
                                       .process = -1,
-                                      .view = -1,
                                       .failure = -1};
     LIST_INSERT_HEAD(&broker->connections, connection, link);
     broker->n_connections++;

@@ -4,6 +4,7 @@
 #include "agent/lib/message.h"
 #include "agent/root/broker/broker.h"
 
+#include <jansson.h>
 #include <sys/socket.h>
 #include <systemd/sd-id128.h>
 
@@ -37,9 +38,9 @@ struct connection {
     /* A session or a command that has begun. */
     char session[SD_ID128_STRING_MAX];
     char id[SD_ID128_STRING_MAX];
-    pid_t leader; /* its descendants belong to the session */
-    struct settings *settings;
-    int view; /* its mount namespace, or -1 */
+    pid_t leader;    /* its descendants belong to the session */
+    char digest[65]; /* of its settings, or empty */
+    ino_t view;      /* 0 if it is unconfined */
     char *command;
     uint64_t denials;
     sd_event_source *monitor;

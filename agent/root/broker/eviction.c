@@ -14,8 +14,7 @@
 
 struct eviction {
     ino_t view;
-    views_lost_fn *lost;
-    void *data;
+    const struct operations *lost;
     int thread; /* of the process that is being looked at */
     unsigned count;
 };
@@ -29,7 +28,8 @@ static bool is_lost(const struct eviction *eviction, const char *entry)
     return readlinkat(eviction->thread, entry, path, sizeof(path) - 1) > 0 && *path == '/' &&
            fstatat(eviction->thread, entry, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
            fstatat(eviction->thread, entry, &file, 0) == 0 &&
-           eviction->lost(eviction->data, path, (link.st_mode & S_IWUSR) || S_ISDIR(file.st_mode));
+           (operations_flags_at(eviction->lost, path, false) &
+            ((link.st_mode & S_IWUSR) || S_ISDIR(file.st_mode) ? LOSES_WRITE : LOSES_READ));
 }
 
 static int object_if_lost(int number, void *eviction)
@@ -53,10 +53,11 @@ static int evict_process(const struct census_process *process, void *data)
     return 0;
 }
 
-void sandbox_evict(void *broker, ino_t view, const char *reason, views_lost_fn *lost, void *data)
+void sandbox_evict(struct broker *broker, ino_t view, const char *reason,
+                   const struct operations *lost)
 {
-    const struct base *base = ((struct broker *)broker)->sandbox->base;
-    struct eviction eviction = {view, lost, data};
+    const struct base *base = broker->sandbox->base;
+    struct eviction eviction = {view, lost};
     const char *name = identity_name(broker);
     struct stat host;
     char count[16];

@@ -27,21 +27,19 @@ static bool name_files_changed(struct broker *broker)
 
 void identity_free(struct broker *broker)
 {
-    settings_cache_free(take_ptr(&broker->cache));
+    policy_forget(broker);
     account_free(take_ptr(&broker->account));
     free(take_ptr(&broker->real_home));
 }
 
-static int replace_cache(struct broker *broker, const struct account *account)
+static int change_account(struct broker *broker, const struct account *account)
 {
-    struct settings_cache_options options = {PADDOCK_POLICY_DIR, account->identity};
     int result = account_take_groups(account);
 
     if (result < 0)
         return result;
-    settings_cache_free(broker->cache);
-    broker->cache = settings_cache_new(&options);
-    sandbox_forget_account(broker);
+    sandbox_close_views(broker);
+    policy_forget(broker);
     return 0;
 }
 
@@ -62,13 +60,14 @@ int identity_refresh(struct broker *broker, char **error)
         return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %s",
                          strerror(-result));
     if ((!broker->account || !account_equal(broker->account, account)) &&
-        (result = replace_cache(broker, account)) < 0)
+        (result = change_account(broker, account)) < 0)
         return text_fail(error, result, "cannot act for the account: %s", strerror(-result));
 
     if (!broker->account || !streq(broker->account->entry.pw_name, account->entry.pw_name))
         owner_check_soon(broker);
     account_free(broker->account);
     broker->account = take_ptr(&account);
+    broker->identity = broker->account->identity;
     free(broker->real_home);
     broker->real_home = realpath(broker->account->entry.pw_dir, NULL);
     broker->designated = broker->account->designated;

@@ -1,4 +1,5 @@
-/* The two things that a sandbox's mounts cannot leave to the next round of reconcile. */
+/* A sandbox's views, and the two things about mounts that cannot wait for the next reconcile. */
+#include "agent/lib/text.h"
 #include "agent/root/broker/sandbox.h"
 
 #include <fcntl.h>
@@ -6,13 +7,47 @@
 /* Mounts change in bursts, and on some hosts all day long. */
 #define RELEASE_DELAY SECOND
 
+/* Nobody gets past the point before the answer, so the rules are in place by then. */
+static bool bring_automount(struct broker *broker, const char *point, char **error)
+{
+    CLEANUP(wire_clear) struct wire_message job = WIRE_MESSAGE(JOB_REPAIR), answer = {0};
+    struct view_table *views = broker->sandbox->views;
+    bool ruled;
+
+    if (view_table_follow(views, true, error) < 0)
+        return false;
+    view_table_bring_automount(views, point, &job);
+    if (!wire_get(&job, FIELD_VIEW))
+        return false;
+    ruled = policy_plan(broker, &job, &answer, error) == 0 &&
+            broker->policy.files.refresh(broker, NULL, error) == 0;
+    WIRE_EACH (id, &job, FIELD_VIEW) {
+        struct live_view *view = view_table_find(views, strtoull(id, NULL, 10));
+
+        ruled = ruled && view_table_enforce(views, view, error) == 0;
+        if (!ruled)
+            view_table_withdraw_automount(views, view, point);
+    }
+    return ruled;
+}
+
 static int on_automount(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     CLEANUP(freep) char *error = NULL;
+    struct automount_request request;
     struct broker *broker = data;
 
     sandbox_reconcile(broker);
-    if (broker->sandbox->views && views_serve_automount(broker->sandbox->views, &error) < 0)
+    if (broker->sandbox->views &&
+        automount_next_request(&broker->sandbox->views->host.follower.automounts, &request)) {
+        const struct account *account = broker->account;
+        const struct spawn_user user = {broker->uid, account->entry.pw_gid, account->gids,
+                                        account->n_gids};
+
+        automount_answer(&request, automount_on_host(&request, &user) &&
+                                       bring_automount(broker, request.path, &error));
+    }
+    if (error)
         broker_log(broker, "%s", error);
     return 0;
 }
@@ -20,12 +55,18 @@ static int on_automount(sd_event_source *source, int fd, uint32_t events, void *
 /* Not the whole reconcile, whose look at the home directory would have it automounted again. */
 static int on_release(sd_event_source *source, uint64_t now, void *data)
 {
+    CLEANUP(wire_clear) struct wire_message answer = {0};
     CLEANUP(freep) char *error = NULL;
     struct broker *broker = data;
+    struct sandbox *sandbox = broker->sandbox;
 
-    sd_event_source_set_enabled(broker->sandbox->host_mounts, SD_EVENT_ONESHOT);
-    if (!broker->sandbox->tick && views_let_go(broker->sandbox->views, &error) < 0 && error)
+    sd_event_source_set_enabled(sandbox->host_mounts, SD_EVENT_ONESHOT);
+    if (sandbox->tick)
+        return 0;
+    if (view_table_follow(sandbox->views, false, &error) < 0 ||
+        policy_plan(broker, &WIRE_MESSAGE(JOB_LET_GO), &answer, &error) < 0)
         broker_log(broker, "%s", error);
+    view_table_release(sandbox->views);
     return 0;
 }
 
@@ -36,7 +77,7 @@ static int on_host_mounts(sd_event_source *source, int fd, uint32_t events, void
     return broker_set_timer(broker, &broker->sandbox->release, RELEASE_DELAY, on_release, broker);
 }
 
-int sandbox_watch_mounts(struct broker *broker)
+static int watch_mounts(struct broker *broker)
 {
     CLEANUP(closep) int table = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
     struct sandbox *sandbox = broker->sandbox;
@@ -49,14 +90,38 @@ int sandbox_watch_mounts(struct broker *broker)
     take_fd(&table);
     sd_event_source_set_io_fd_own(sandbox->host_mounts, true);
     sd_event_source_set_enabled(sandbox->host_mounts, SD_EVENT_ONESHOT);
-    return sd_event_add_io(broker->event, &sandbox->automounts, views_automount_fd(sandbox->views),
-                           EPOLLIN, on_automount, broker);
+    return sd_event_add_io(broker->event, &sandbox->automounts,
+                           sandbox->views->host.follower.automounts.requests[0], EPOLLIN,
+                           on_automount, broker);
 }
 
-void sandbox_free_views(struct sandbox *sandbox)
+/* Takes the descriptor. */
+int sandbox_open_views(struct broker *broker, int state, char **error)
 {
+    struct view_table *views = broker->sandbox->views = allocate(1, sizeof(*views));
+    int result;
+
+    *views = (struct view_table){{&broker->identity, -1}, &broker->policy.files, state};
+    broker->sandbox_version++;
+    if ((result = view_table_open(views, broker->sandbox->base->mounts, error)) == 0 &&
+        (result = watch_mounts(broker)) < 0)
+        text_fail(error, result, "cannot watch the host's mounts: %s", strerror(-result));
+    if (result >= 0)
+        return 0;
+    sandbox_close_views(broker);
+    return result;
+}
+
+void sandbox_close_views(struct broker *broker)
+{
+    struct sandbox *sandbox = broker->sandbox;
+
+    if (!sandbox || !sandbox->views)
+        return;
     sandbox->automounts = sd_event_source_disable_unref(sandbox->automounts);
     sandbox->host_mounts = sd_event_source_disable_unref(sandbox->host_mounts);
     sandbox->release = sd_event_source_disable_unref(sandbox->release);
-    views_free(take_ptr(&sandbox->views));
+    view_table_close(sandbox->views);
+    free(take_ptr(&sandbox->views));
+    broker->sandbox_version++;
 }

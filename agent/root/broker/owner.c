@@ -6,7 +6,6 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
-#include "agent/planner/settings_log.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/connection.h"
@@ -56,7 +55,7 @@ static bool has_commands(const struct broker *broker)
     const struct connection *connection;
 
     LIST_FOREACH (connection, &broker->connections, link)
-        if (connection->view >= 0)
+        if (connection->view)
             return true;
     return false;
 }
@@ -79,7 +78,7 @@ static int evict(struct broker *broker, const char *old_name, char **error)
         return text_fail(error, result, "cannot end the sandbox of this uid's last owner: %s",
                          strerror(-result));
     approvals_withdraw_all(broker);
-    ledger_forget(broker);
+    helper_stop(&broker->planner); /* it knows whose settings are on record */
     if (!old_name || n_processes == 0)
         return 0;
     snprintf(count, sizeof(count), "%u", n_processes);

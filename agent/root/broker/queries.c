@@ -1,68 +1,50 @@
 /* The paddock command's requests. */
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
-#include "agent/planner/reports.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/admission.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/network/control.h"
 
-static int read_settings(struct admission *admission)
+/* The planner's report goes to the caller unread. */
+static void pass_on(struct connection *connection, enum plan_type type)
 {
-    struct broker *broker = admission->connection->broker;
-    const char *directory = wire_get(&admission->connection->input, WIRE_DIRECTORY);
+    CLEANUP(wire_clear) struct wire_message job = WIRE_MESSAGE(type), report = {0};
+    const char *directory = wire_get(&connection->input, WIRE_DIRECTORY);
+    struct wire_message answer = WIRE_MESSAGE(WIRE_DONE);
+    struct broker *broker = connection->broker;
+    CLEANUP(freep) char *error = NULL;
 
-    if (!broker->account || (directory && *directory != '/'))
-        return text_fail(&admission->error, -EINVAL, "there is no such account or directory");
-    return reports_settings(broker->cache, directory, false, &admission->settings,
-                            &admission->error);
+    wire_add(&job, WIRE_DIRECTORY, directory);
+    wire_copy(&job, &connection->input, WIRE_ARGUMENT);
+    if (!broker->account || (directory && *directory != '/')) {
+        connection_decline(connection, "there is no such account or directory");
+    } else if (policy_refresh(broker, &error) < 0 ||
+               policy_plan(broker, &job, &report, &error) < 0) {
+        connection_decline(connection, error);
+    } else {
+        wire_copy(&answer, &report, WIRE_TEXT);
+        connection_answer(connection, &answer);
+    }
 }
 
 void queries_show(struct connection *connection)
 {
-    CLEANUP(admission_done) struct admission admission = {.connection = connection};
-
-    if (read_settings(&admission) < 0)
-        connection_decline(connection, admission.error);
-    else
-        connection_report(connection,
-                          reports_show(&connection->broker->account->identity, admission.settings));
-}
-
-/* The network's rules are the account's: those of every project with a live process count. */
-static int explain(struct admission *admission, const char *const *question, json_t **verdict)
-{
-    const struct broker *broker = admission->connection->broker;
-    struct settings *list[SANDBOX_TENANTS_MAX + 2] = {0};
-    int result = read_settings(admission);
-    size_t count = 1;
-
-    if (result < 0)
-        return result;
-    list[0] = admission->settings;
-    if (broker->sandbox && broker->sandbox->n_tenants > 0)
-        count += sandbox_list_settings(broker->sandbox, list + 1);
-    return reports_why(&broker->account->identity, list, count, question, verdict,
-                       &admission->error);
+    pass_on(connection, JOB_SHOW);
 }
 
 /* With no argument, it asks for the latest denials. */
 void queries_why(struct connection *connection)
 {
-    CLEANUP(admission_done) struct admission admission = {.connection = connection};
-    CLEANUP(freep) const char **question = wire_get_all(&connection->input, WIRE_ARGUMENT);
     const struct sandbox *sandbox = connection->broker->sandbox;
-    json_t *verdict = NULL;
 
     sandbox_reconcile(connection->broker);
-    if (question && !question[0])
+    if (wire_get(&connection->input, WIRE_ARGUMENT))
+        pass_on(connection, JOB_WHY);
+    else
         connection_report(connection, sandbox && sandbox->egress
                                           ? egress_recent_denials(sandbox->egress)
                                           : json_array());
-    else if (!question || explain(&admission, question, &verdict) < 0)
-        connection_decline(connection, admission.error);
-    else
-        connection_report(connection, verdict);
 }
 
 struct listing {

@@ -4,20 +4,23 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/process.h"
-#include "agent/planner/environment.h"
 
 #define ENVIRONMENT_READ_MAX (128 << 10)
 
-const char **redaction_names(const struct settings *settings)
+const char **redaction_names(const struct admission *admission)
 {
-    const char **names = furnishings_secret_names(settings), **kept = names;
+    const struct wire_message *terms = &admission->connection->broker->policy.terms;
+    const char tags[] = {POLICY_DENIED, POLICY_MASKED,
+                         admission->flags & START_SCRUB ? POLICY_SCRUBBED : '\0', '\0'};
+    const char **names = allocate(2, sizeof(*names));
+    size_t count = 0;
 
-    if (!names)
-        return NULL;
-    for (const char **name = names; *name; name++)
-        if (settings_variable_is_secret(settings, *name))
-            *kept++ = *name;
-    *kept = NULL;
+    for (const char *tag = tags; *tag; tag++)
+        WIRE_EACH (name, terms, *tag) {
+            names = grow(names, count, sizeof(*names));
+            names[count++] = name;
+            names[count] = NULL;
+        }
     return names;
 }
 
@@ -62,12 +65,10 @@ static bool was_started_with(const struct connection *service, const char *name,
 
 const char **redaction_secrets(const struct admission *admission, const char *const *environment)
 {
-    CLEANUP(freep) const char **names = redaction_names(admission->settings);
+    CLEANUP(freep) const char **names = redaction_names(admission);
     const struct connection *caller = admission->connection, *service = find_service(caller);
     const char **kept = names;
 
-    if (!names)
-        return NULL;
     for (const char **name = names; *name; name++) {
         const char *value = environment_get(environment, *name);
 

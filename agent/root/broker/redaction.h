@@ -8,7 +8,7 @@
 
 /* The variables that the managed policy denies or masks, and envScrub's. The caller frees the
  * array. */
-const char **redaction_names(const struct settings *settings);
+const char **redaction_names(const struct admission *admission);
 
 /* Their values in a command's environment, which keeps the texts. The caller frees the array. */
 const char **redaction_secrets(const struct admission *admission, const char *const *environment);

@@ -1,5 +1,4 @@
 /* Every request that a broker answers: who may send it, how large and how often. */
-#include "agent/planner/settings_log.h"
 #include "agent/root/broker/admission.h"
 #include "agent/root/broker/approvals.h"
 
@@ -76,6 +75,6 @@ void request_dispatch(struct connection *connection)
         request->handle(connection);
         return;
     }
-    ledger_refusal_in_flood(broker, objection);
+    flood_record_refusal(broker, objection);
     connection_decline(connection, objection);
 }

@@ -34,19 +34,21 @@ static struct egress *find_egress(const struct connection *connection)
 {
     const struct sandbox *sandbox = connection->broker->sandbox;
 
-    return sandbox && connection->view >= 0 ? sandbox->egress : NULL;
+    return sandbox && connection->view != 0 ? sandbox->egress : NULL;
 }
 
-static int record(const struct connection *connection, const char *status, const char *reason)
+static int record_command(const struct connection *connection, const char *status,
+                          const char *reason, const char *argv)
 {
     const char *name = identity_name(connection->broker);
-    bool confined = connection->view >= 0;
+    bool confined = connection->view != 0;
     char pid[16];
     const struct audit_field *fields = AUDIT_FIELDS(
         {"ACCOUNT", name}, {"SESSION", *connection->session ? connection->session : NULL},
-        {"POLICY", settings_digest(connection->settings)}, {"COMMAND_ID", connection->id},
+        {"POLICY", connection->digest}, {"COMMAND_ID", connection->id},
         {"COMMAND", connection->command}, {"CWD", connection->directory}, {"PID", pid},
-        {"CONFINED", confined ? "yes" : "no"}, {"STATUS", status}, {"REASON", reason});
+        {"CONFINED", confined ? "yes" : "no"}, {"STATUS", status}, {"REASON", reason},
+        {"ARGV", argv});
 
     snprintf(pid, sizeof(pid), "%d", connection->peer.pid);
     if (status)
@@ -56,11 +58,11 @@ static int record(const struct connection *connection, const char *status, const
                         confined ? "" : " unconfined", connection->command);
 }
 
-int running_record_start(struct connection *connection, const char *unconfined)
+int running_record_start(struct connection *connection, const char *unconfined, const char *argv)
 {
     if (find_egress(connection))
         connection->denials = egress_denial_count(find_egress(connection));
-    return record(connection, NULL, unconfined);
+    return record_command(connection, NULL, unconfined, argv);
 }
 
 static void record_end(const struct connection *connection, int code, const char *reason)
@@ -68,19 +70,28 @@ static void record_end(const struct connection *connection, int code, const char
     char status[16];
 
     snprintf(status, sizeof(status), "%d", code);
-    record(connection, status, reason);
+    record_command(connection, status, reason, NULL);
+}
+
+static void tell_of_denials(struct connection *connection)
+{
+    CLEANUP(wire_clear) struct wire_message job = WIRE_MESSAGE(JOB_NOTE), note = {0};
+    CLEANUP(freep) char *ignored = NULL;
+
+    egress_add_denials(find_egress(connection), connection->denials, &job);
+    if (!wire_get(&job, FIELD_DENIAL))
+        return;
+    wire_add(&job, WIRE_DIRECTORY, connection->directory);
+    wire_add(&job, WIRE_TEXT, connection->command);
+    if (policy_plan(connection->broker, &job, &note, &ignored) == 0 && wire_get(&note, WIRE_TEXT))
+        connection_notice(connection, wire_get(&note, WIRE_TEXT), 0);
 }
 
 static void finish(struct connection *connection, int code, const char *reason)
 {
-    CLEANUP(freep) char *note = NULL;
-
     record_end(connection, code, reason);
     if (code != 0 && find_egress(connection))
-        note = egress_denial_note(find_egress(connection), connection->denials,
-                                  connection->settings, connection->command);
-    if (note)
-        connection_notice(connection, note + strlen("paddock: "), 0);
+        tell_of_denials(connection);
     connection->on_close = NULL;
     connection_close(connection);
 }
@@ -111,6 +122,7 @@ void running_here(struct connection *connection, struct wire_message *answer)
 static int on_monitor_end(sd_event_source *source, const siginfo_t *end, void *data)
 {
     struct connection *connection = data;
+    struct broker *broker = connection->broker;
     char reason[256] = "";
 
     if (end->si_code != CLD_EXITED) {
@@ -121,6 +133,10 @@ static int on_monitor_end(sd_event_source *source, const siginfo_t *end, void *d
                recv(connection->failure, reason, sizeof(reason) - 1, MSG_DONTWAIT) > 0 ? reason
                                                                                        : NULL);
     }
+    /* Now it competes with no command's start. The reconcile dismisses it when the account rests.
+     */
+    if (broker->sandbox && broker->sandbox->tick)
+        launch_prepare(&broker->spare_monitor);
     return 0;
 }
 
@@ -145,9 +161,6 @@ static int start_monitor(struct connection *connection, struct launch *launch, b
     connection->failure = monitor->channel;
     connection->leader = *connection->session ? monitor->pid : 0;
     monitor->pid = 0;
-    /* For the next command. The reconcile dismisses it when the account rests. */
-    if (launch->join)
-        launch_prepare(monitor);
     return 0;
 }
 

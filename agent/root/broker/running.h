@@ -7,8 +7,8 @@
 /* Gives the connection the session of its nearest ancestor that has one. */
 void running_find_session(struct connection *connection);
 
-/* `unconfined` is the reason for that, or NULL. */
-int running_record_start(struct connection *connection, const char *unconfined);
+/* `unconfined` is the reason for that, or NULL. `argv` is what an excluded command runs. */
+int running_record_start(struct connection *connection, const char *unconfined, const char *argv);
 
 /* Sends the answer, which it takes, and waits for the shell to report the end. */
 void running_here(struct connection *connection, struct wire_message *answer);

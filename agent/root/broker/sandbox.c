@@ -4,8 +4,6 @@
 #include "agent/lib/join.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/planner/environment.h"
-#include "agent/planner/masking/masking.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/recorder.h"
@@ -16,9 +14,6 @@
 
 /* In the state folder: what the views and the network keep for as long as the base lasts. */
 #define LIVE_DIR "live"
-
-/* More than this many in one sandbox are only listed by `show`. */
-#define FINDINGS_MAX 256
 
 static int remove_entry(const char *path, const struct stat *entry, int type, struct FTW *walk)
 {
@@ -31,31 +26,27 @@ static void clear_state(struct broker *broker)
     char path[64];
 
     if (broker->account)
-        views_sweep(&broker->account->identity);
+        reserve_sweep(&(struct reservations){&broker->identity, -1});
     snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u/" LIVE_DIR, broker->uid);
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     unlinkat(broker->state, BASE_LOCK_FILE, 0);
 }
 
-static void free_sandbox(struct sandbox *sandbox)
+static void free_sandbox(struct broker *broker)
 {
+    struct sandbox *sandbox = broker->sandbox;
+
     /* First: other processes have copies of the pidfd, so closing it leaves it in the epoll set. */
     sd_event_source_disable_unref(sandbox->end);
     sd_event_source_disable_unref(sandbox->tick);
     egress_close(sandbox->egress);
-    sandbox_free_views(sandbox);
+    sandbox_close_views(broker);
     base_free(sandbox->base);
     for (size_t i = 0; i < COUNT(sandbox->filters); i++)
         closep(&sandbox->filters[i]);
-    settings_unref(sandbox->boundary);
-    for (size_t i = 0; i < sandbox->n_tenants; i++) {
-        free(sandbox->tenants[i].project);
-        settings_unref(sandbox->tenants[i].settings);
-    }
-    free(sandbox->sightings);
+    wire_clear(&sandbox->old_views);
     free(sandbox->last_complaint);
-    list_clear(&sandbox->findings);
-    free(sandbox);
+    free(take_ptr(&broker->sandbox));
 }
 
 static int on_base_end(sd_event_source *source, int fd, uint32_t events, void *data)
@@ -63,7 +54,7 @@ static int on_base_end(sd_event_source *source, int fd, uint32_t events, void *d
     struct broker *broker = data;
 
     launch_dismiss(&broker->spare_monitor);
-    free_sandbox(take_ptr(&broker->sandbox));
+    free_sandbox(broker);
     clear_state(broker);
     broker_review(broker);
     return 0;
@@ -99,16 +90,10 @@ void sandbox_hand_over(struct broker *broker)
     if (!broker->sandbox)
         return;
     lingering = (struct lingering){broker, take_ptr(&broker->sandbox->egress)};
-    free_sandbox(take_ptr(&broker->sandbox));
+    free_sandbox(broker);
     broker->egress_lingers = lingering.egress != NULL;
     if (lingering.egress)
         egress_retire(lingering.egress, on_egress_done, &lingering);
-}
-
-void sandbox_forget_account(struct broker *broker)
-{
-    if (broker->sandbox)
-        sandbox_free_views(broker->sandbox);
 }
 
 static int open_live(const struct broker *broker, const char *name, char **error)
@@ -121,90 +106,56 @@ static int open_live(const struct broker *broker, const char *name, char **error
     return fd < 0 ? text_fail(error, -errno, "cannot write to " PADDOCK_STATE_DIR ": %m") : fd;
 }
 
-static int open_egress(struct broker *broker, int state, char **error)
+static int open_egress(struct broker *broker, char **error)
 {
     struct sandbox *sandbox = broker->sandbox;
-    int result = egress_open(broker->event, identity_name(broker), sandbox->base->network, state,
-                             &sandbox->egress, error);
+    CLEANUP(closep) int state = open_live(broker, LIVE_DIR "/egress", error);
+    CLEANUP(closep) int files = identity_open(sandbox->base->root, SANDBOX_FILES_DIR, O_PATH);
+    const struct egress_options options = {identity_name(broker), broker->uid,
+                                           sandbox->base->network, state, files};
+    int result = state < 0 ? state : egress_open(broker->event, &options, &sandbox->egress, error);
 
-    if (result == 0 &&
-        (result = furnishings_share_files(sandbox->base, sandbox->egress, error)) < 0)
-        egress_close(take_ptr(&sandbox->egress));
+    if (result == 0)
+        egress_set_approver(sandbox->egress, approvals_ask_for_host, broker);
     return result;
 }
 
-static const char *mask_file(void *data, const char *pattern, const char *path, const char *content)
-{
-    const struct sandbox *sandbox = ((struct broker *)data)->sandbox;
-    const struct settings *settings = sandbox->preparing ? sandbox->preparing : sandbox->boundary;
-
-    return sandbox->egress && settings
-               ? egress_mask_file(sandbox->egress, settings, pattern, path, content)
-               : NULL;
-}
-
-static void record_finding(void *broker, const char *path, const char *reason)
-{
-    struct list *known = &((struct broker *)broker)->sandbox->findings;
-    const char *name = identity_name(broker);
-
-    if (known->count < FINDINGS_MAX && !list_has(known, path) &&
-        audit_record(AUDIT_FINDING,
-                     AUDIT_FIELDS({"ACCOUNT", name}, {"PATH", path}, {"REASON", reason}),
-                     "%s: %.300s: %s", name, path, reason) == 0)
-        list_add(known, path);
-}
-
-static int open_views(struct broker *broker, int state, char **error)
+int sandbox_open(struct broker *broker, char **error)
 {
     struct sandbox *sandbox = broker->sandbox;
-    int result = views_new(&(struct views_options){broker->account->identity, sandbox->base->mounts,
-                                                   state, mask_file, broker, .evict = sandbox_evict,
-                                                   .finding = record_finding},
-                           &sandbox->views, error);
+    int result = sandbox->egress ? 0 : open_egress(broker, error);
+    CLEANUP(freep) char *ignored = NULL;
 
-    if (result < 0 || (result = sandbox_watch_mounts(broker)) >= 0)
+    if (result < 0)
         return result;
-    sandbox_free_views(sandbox);
-    return text_fail(error, result, "cannot watch the host's mounts: %s", strerror(-result));
+    if (sandbox->views || ((result = open_live(broker, LIVE_DIR "/views", error)) >= 0 &&
+                           (result = sandbox_open_views(broker, result, error)) >= 0))
+        return egress_reopen(sandbox->egress, error);
+    /* With no views the planner gets no job, and the network would not follow the policy. */
+    egress_set_ceiling(sandbox->egress, "{}");
+    egress_reopen(sandbox->egress, &ignored);
+    return result;
 }
 
-int sandbox_furnish(struct broker *broker, char **error)
+bool sandbox_is_ready(const struct broker *broker)
 {
-    CLEANUP(closep) int for_views = -1, for_egress = -1;
-    struct sandbox *sandbox = broker->sandbox;
-    int result = 0;
-
-    if (!sandbox->views && (result = for_views = open_live(broker, LIVE_DIR "/views", error)) >= 0)
-        result = open_views(broker, for_views, error);
-    if (result >= 0 && !sandbox->egress &&
-        (result = for_egress = open_live(broker, LIVE_DIR "/egress", error)) >= 0)
-        result = open_egress(broker, for_egress, error);
-    if (result >= 0)
-        egress_set_approver(sandbox->egress, approvals_ask_for_host, broker);
-    return result < 0 ? result : 0;
+    return broker->sandbox && broker->sandbox->views && base_is_alive(broker->sandbox->base);
 }
 
 /* Takes the base. */
-static int settle(struct broker *broker, struct base *base, char **error)
+static int take_base(struct broker *broker, struct base *base, char **error)
 {
-    struct sandbox *sandbox = calloc(1, sizeof(*sandbox));
+    struct sandbox *sandbox = broker->sandbox = allocate(1, sizeof(*sandbox));
     int result;
 
-    if (!sandbox) {
-        base_free(base);
-        return text_fail(error, -ENOMEM, "out of memory");
-    }
     sandbox->base = base;
     memset(sandbox->filters, -1, sizeof(sandbox->filters));
     result =
         sd_event_add_io(broker->event, &sandbox->end, base->pidfd, EPOLLIN, on_base_end, broker);
-    if (result < 0) {
-        free_sandbox(sandbox);
-        return text_fail(error, result, "cannot watch the sandbox: %s", strerror(-result));
-    }
-    broker->sandbox = sandbox;
-    return 0;
+    if (result >= 0)
+        return 0;
+    free_sandbox(broker);
+    return text_fail(error, result, "cannot watch the sandbox: %s", strerror(-result));
 }
 
 int sandbox_adopt(struct broker *broker, char **error)
@@ -219,28 +170,26 @@ int sandbox_adopt(struct broker *broker, char **error)
     if (result < 0)
         return text_fail(error, result, "cannot take up the running sandbox: %s",
                          strerror(-result));
-    if ((result = settle(broker, base, error)) < 0)
+    if ((result = take_base(broker, base, error)) < 0)
         return result;
-    if (broker->account)
-        sandbox_find_tenants(broker);
+    sandbox_reconcile(broker);
     return 0;
 }
 
-static int build(struct broker *broker, const struct settings *settings, char **error)
+static int build(struct broker *broker, const struct base_options *options, char **error)
 {
-    struct base_options options = {.uid = broker->uid, .gid = broker->account->entry.pw_gid};
     struct base *base;
     int result;
 
     clear_state(broker);
     /* The helpers load while the base and the view are built. A failure here shows again later. */
     launch_prepare(&broker->spare_monitor);
-    if ((result = furnishings_build_base(broker->state, settings, options, &base, error)) < 0)
+    if ((result = base_build(broker->state, options, &base, error)) < 0)
         return result;
-    if (settings_bool(settings, KEY_AUDIT_EXEC))
-        recorder_prepare(&(struct recorder_join){options.uid, options.gid, identity_name(broker),
+    if (broker->policy.flags & CEILING_AUDIT_EXEC)
+        recorder_prepare(&(struct recorder_join){options->uid, options->gid, identity_name(broker),
                                                  .base = base->pidfd});
-    return settle(broker, base, error);
+    return take_base(broker, base, error);
 }
 
 static int object(const struct census_process *process, void *data)
@@ -259,93 +208,83 @@ static int drop_host_proc(struct broker *broker, char **error)
                      identity_name(broker));
 }
 
-int sandbox_require(struct broker *broker, const struct settings *settings, char **error)
+int sandbox_require(struct broker *broker, bool allow_host_proc, char **error)
 {
-    int result = base_check_bwrap(settings_string(settings, KEY_BWRAP_PATH), error);
+    CLEANUP(freep) char *bwrap = copy_text(wire_get(&broker->policy.terms, POLICY_BWRAP));
+    const struct base_options options = {bwrap, broker->uid, broker->identity.gid, allow_host_proc};
+    int result = base_check_bwrap(bwrap, error);
 
     if (broker->sandbox && !base_is_alive(broker->sandbox->base))
         on_base_end(NULL, -1, 0, broker);
     if (result < 0 || (result = sandbox_adopt(broker, error)) < 0)
         return result;
-    if (broker->sandbox && broker->sandbox->base->host_proc &&
-        !settings_bool(settings, KEY_ENABLE_WEAKER_NESTED_SANDBOX))
+    if (broker->sandbox && broker->sandbox->base->host_proc && !allow_host_proc)
         result = drop_host_proc(broker, error);
-    return result < 0 || broker->sandbox ? result : build(broker, settings, error);
+    return result < 0 || broker->sandbox ? result : build(broker, &options, error);
 }
 
-int sandbox_prepare(struct broker *broker, struct settings *settings, bool scrub,
-                    const char *terminal, struct view *view, char **error)
+int sandbox_prepare(struct broker *broker, char **error)
 {
-    struct sandbox *sandbox = broker->sandbox;
-    int result = base_set_tmp_size(sandbox->base, settings_integer(settings, KEY_TMP_SIZE));
+    int result = base_set_tmp_size(broker->sandbox->base,
+                                   (int64_t)wire_get_bits(&broker->policy.terms, POLICY_TMP_SIZE));
 
     /* The kernel refuses a size below what is in use, and the command may be the one to tidy up. */
     if (result < 0 && result != -EINVAL)
         return text_fail(error, result, "cannot set tmpSize: %s", strerror(-result));
-    if ((result = sandbox_furnish(broker, error)) < 0)
-        return result;
-    sandbox->preparing = settings;
-    result = terminal ? views_get_with_terminal(sandbox->views, settings, terminal, view, error)
-                      : views_get(sandbox->views, settings, view, error);
-    sandbox->preparing = NULL;
-    if (result < 0)
-        return result;
-    return sandbox_add_tenant(
-        broker,
-        &(struct tenant){view->id, (char *)settings_project_root(settings), scrub, settings},
-        error);
+    return sandbox_open(broker, error);
 }
 
-static int add_recorder(struct broker *broker, const struct settings *settings, const char *session,
-                        const char *const *secrets, ino_t host_mounts, struct wire_message *answer,
-                        char **error)
+static int add_recorder(struct admission *admission, const char *const *secrets, ino_t host_mounts,
+                        struct wire_message *answer)
 {
-    CLEANUP(freep) const char **names = redaction_names(settings);
+    const struct connection *connection = admission->connection;
+    const struct broker *broker = connection->broker;
+    CLEANUP(freep) const char **names = redaction_names(admission);
     CLEANUP(closep)
-    int fd = !names ? -ENOMEM
-                    : recorder_connect(&(struct recorder_join){
-                          .uid = broker->uid,
-                          .gid = broker->account->entry.pw_gid,
-                          .account = identity_name(broker),
-                          .session = *session ? session : NULL,
-                          .policy = settings_digest(settings),
-                          .denied = names,
-                          .secrets = secrets,
-                          .base = broker->sandbox->base->pidfd,
-                          .host_mounts = host_mounts,
-                      });
+    int fd = recorder_connect(&(struct recorder_join){
+        .uid = broker->uid,
+        .gid = broker->identity.gid,
+        .account = identity_name(broker),
+        .session = *connection->session ? connection->session : NULL,
+        .policy = connection->digest,
+        .denied = names,
+        .secrets = secrets,
+        .base = broker->sandbox->base->pidfd,
+        .host_mounts = host_mounts,
+    });
 
     if (fd < 0)
-        return text_fail(error, fd, "cannot reach paddock-record, which writes exec records: %s",
+        return text_fail(&admission->error, fd,
+                         "cannot reach paddock-record, which writes exec records: %s",
                          strerror(-fd));
     wire_add_fd(answer, fd);
     return 0;
 }
 
-int sandbox_join(struct broker *broker, const struct settings *settings, const struct view *view,
-                 const char *session, const char *const *secrets, ino_t host_mounts,
-                 struct wire_message *answer, char **error)
+int sandbox_join(struct admission *admission, const char *const *secrets, ino_t host_mounts,
+                 struct wire_message *answer)
 {
-    unsigned flags = furnishings_filter_flags(settings) |
-                     (settings_bool(settings, KEY_AUDIT_EXEC) ? FILTER_HOLD_EXEC : 0);
-    int *filter = &broker->sandbox->filters[flags], result;
+    const struct broker *broker = admission->connection->broker;
+    struct sandbox *sandbox = broker->sandbox;
+    unsigned flags = view_add_terms(admission->view, answer) |
+                     (broker->policy.flags & CEILING_AUDIT_EXEC ? FILTER_HOLD_EXEC : 0);
+    int *filter = &sandbox->filters[flags], result;
 
     if (*filter < 0 && (*filter = filter_compile(flags)) < 0)
-        return text_fail(error, *filter, "cannot compile the seccomp filter: %s",
+        return text_fail(&admission->error, *filter, "cannot compile the seccomp filter: %s",
                          strerror(-*filter));
-    wire_add_fd(answer, broker->sandbox->base->pidfd);
-    wire_add_fd(answer, view->namespace);
+    wire_add_fd(answer, sandbox->base->pidfd);
+    wire_add_fd(answer, admission->view->namespace);
     wire_add_fd(answer, *filter);
     if ((flags & FILTER_HOLD_EXEC) &&
-        (result = add_recorder(broker, settings, session, secrets, host_mounts, answer, error)) < 0)
+        (result = add_recorder(admission, secrets, host_mounts, answer)) < 0)
         return result;
-    furnishings_add_socket_paths(answer, settings, view->socket_paths);
     /* Landlock's rules go by file, so this one would hold wherever a view shows that folder. */
-    if (host_mounts && view->hides_host_run)
+    if (host_mounts && !follow_shows_host_run(&sandbox->views->host.follower))
         wire_add(answer, WIRE_HOST_SOCKET_PATH, "/run");
     answer->header.account = broker->uid;
     if (answer->error < 0)
-        return text_fail(error, answer->error, "cannot open the sandbox: %s",
+        return text_fail(&admission->error, answer->error, "cannot open the sandbox: %s",
                          strerror(-answer->error));
     return 0;
 }

@@ -4,103 +4,63 @@
  */
 #pragma once
 
-#include "agent/lib/list.h"
-#include "agent/lib/message.h"
-#include "agent/planner/files/views.h"
 #include "agent/root/base/base.h"
 #include "agent/root/base/filter.h"
-#include "agent/root/broker/broker.h"
+#include "agent/root/broker/admission.h"
+#include "agent/root/network/control.h"
 
-/* More live projects than this are refused. */
-#define SANDBOX_TENANTS_MAX 512
-
-/* A project, or the boundary, with a command that may still be running. */
-struct tenant {
-    ino_t view;
-    char *project; /* NULL for none */
-    bool scrub;
-    struct settings *settings; /* the last valid ones */
-};
-
-/* A mount namespace that was in use at the last reconcile. */
-struct sighting {
-    ino_t view;
-    uint64_t old_since; /* 0 while its rules are current */
-    char digest[65];    /* the boundary's, when it was first seen */
-};
+#define RECONCILE_INTERVAL (SECOND * 2 / 5)
 
 /* Only sandbox.c, mounts.c and reconcile.c change it. Owns everything that it points to. */
 struct sandbox {
     struct base *base;
-    struct views *views;
+    struct view_table *views; /* NULL until they are opened, which is after the network */
     struct egress *egress;
     int filters[FILTER_VARIANTS];
+
     sd_event_source *end;
     sd_event_source *tick;
     sd_event_source *automounts, *host_mounts, *release; /* mounts.c */
     uint64_t busy_at;                                    /* when it last had a process */
-    struct settings *boundary;                           /* the last valid one, or NULL */
-    const struct settings *preparing; /* borrowed, while a view is made for them */
-    struct tenant tenants[SANDBOX_TENANTS_MAX];
-    size_t n_tenants;
-    struct sighting *sightings;
-    size_t n_sightings;
+    struct wire_message old_views; /* the planner's last word on which are under old rules */
+    unsigned failures;             /* to get such a word, in a row */
     char *last_complaint;
-    struct list findings; /* the paths that are on record */
-    bool user_unread;     /* the user's file has been broken since this broker started */
-    bool cut_off;         /* from the network */
 };
 
 /* Takes up the sandbox that a predecessor left, or clears up after one that is gone. */
 int sandbox_adopt(struct broker *broker, char **error);
-
-/* Sees to it that there is a base that these settings accept. */
-int sandbox_require(struct broker *broker, const struct settings *settings, char **error);
-
-/*
- * After sandbox_require(): the view for a command that starts now, with the network rules applied.
- * `terminal` is one of the host's that must have its name there, or NULL.
- */
-int sandbox_prepare(struct broker *broker, struct settings *settings, bool scrub,
-                    const char *terminal, struct view *view, char **error);
+/* Sees to it that there is a base, with a /proc of its own unless the host's will do. */
+int sandbox_require(struct broker *broker, bool allow_host_proc, char **error);
+/* Opens the network and the views, if they are not open, and holds the network to the ceiling. */
+int sandbox_open(struct broker *broker, char **error);
+/* After sandbox_require(): that, and all else that a command needs besides its view. */
+int sandbox_prepare(struct broker *broker, char **error);
+/* Whether the planner can have a view now. */
+bool sandbox_is_ready(const struct broker *broker);
 
 /*
  * Adds the descriptors and socket paths of a WIRE_JOIN. The secrets, or NULL, stay off record.
  * `host_mounts` is the mount namespace to which a PAM service will step out, or 0.
  */
-int sandbox_join(struct broker *broker, const struct settings *settings, const struct view *view,
-                 const char *session, const char *const *secrets, ino_t host_mounts,
-                 struct wire_message *answer, char **error);
+int sandbox_join(struct admission *admission, const char *const *secrets, ino_t host_mounts,
+                 struct wire_message *answer);
 
 /* Ends the sandbox and all that is in it. */
 int sandbox_stop(struct broker *broker);
-
 /* Leaves it running, for a successor. */
 void sandbox_hand_over(struct broker *broker);
 
-/* The account's home or groups have changed. */
-void sandbox_forget_account(struct broker *broker);
+/* mounts.c: opens the views. Until they are closed, serves automounts and releases what the host
+ * unmounts. */
+int sandbox_open_views(struct broker *broker, int state, char **error);
+void sandbox_close_views(struct broker *broker);
 
-/* Opens the views and the network, if they are not open. */
-int sandbox_furnish(struct broker *broker, char **error);
-
-/* mounts.c: serves automounts, and releases what the host unmounts, until the views are freed. */
-int sandbox_watch_mounts(struct broker *broker);
-void sandbox_free_views(struct sandbox *sandbox);
-
-/* eviction.c: a views_evict_fn. */
-void sandbox_evict(void *broker, ino_t view, const char *reason, views_lost_fn *lost, void *data);
+/* eviction.c: ends the processes of a view; with a table, only those that hold what it takes. */
+void sandbox_evict(struct broker *broker, ino_t view, const char *reason,
+                   const struct operations *lost);
 
 /* reconcile.c: keeps the rules holding for running commands, for as long as there are any. */
 void sandbox_reconcile(struct broker *broker);
-
-/* Notes that these settings are in use, applies the network rules, and starts the reconcile. */
-int sandbox_add_tenant(struct broker *broker, const struct tenant *tenant, char **error);
-
-/* After a restart, the tenants are what the processes' working directories say. */
-void sandbox_find_tenants(struct broker *broker);
-
-/* The boundary's settings, then the tenants'. The list has room for SANDBOX_TENANTS_MAX + 1. */
-size_t sandbox_list_settings(const struct sandbox *sandbox, struct settings **list);
-
+/* A command may be about to start. */
+void sandbox_note_use(struct broker *broker);
 bool sandbox_is_old_view(const struct sandbox *sandbox, ino_t view);

@@ -15,8 +15,8 @@ static const char *field(const struct wire_message *request, enum wire_tag tag)
     return text && *text ? text : NULL;
 }
 
-static int record(const struct connection *connection, enum audit_event event,
-                  const char *unconfined)
+static int record_session(const struct connection *connection, enum audit_event event,
+                          const char *unconfined)
 {
     const struct wire_message *request = &connection->input;
     const char *name = identity_name(connection->broker), *service = field(request, WIRE_SERVICE);
@@ -28,16 +28,16 @@ static int record(const struct connection *connection, enum audit_event event,
     return audit_record(
         event,
         AUDIT_FIELDS({"ACCOUNT", name}, {"SESSION", connection->session},
-                     {"POLICY", settings_digest(connection->settings)}, {"SERVICE", service},
-                     {"RHOST", host}, {"RUSER", field(request, WIRE_RUSER)}, {"PID", pid},
-                     {"CONFINED", connection->view < 0 ? "no" : "yes"}, {"REASON", unconfined}),
+                     {"POLICY", connection->digest}, {"SERVICE", service}, {"RHOST", host},
+                     {"RUSER", field(request, WIRE_RUSER)}, {"PID", pid},
+                     {"CONFINED", connection->view ? "yes" : "no"}, {"REASON", unconfined}),
         "%s: %s session %s%s%s%s", name, service ? service : "a", opening ? "opened" : "closed",
         host ? " from " : "", host ? host : "", unconfined ? ", unconfined" : "");
 }
 
 static void on_close(struct connection *connection)
 {
-    record(connection, AUDIT_SESSION_CLOSE, NULL);
+    record_session(connection, AUDIT_SESSION_CLOSE, NULL);
 }
 
 /* With these, and Paddock's login shell, it is the commands that wait for approval. */
@@ -57,7 +57,9 @@ static int admit(struct admission *admission)
     struct connection *connection = admission->connection;
     const struct wire_message *request = &connection->input;
     const char *service = wire_get(request, WIRE_SERVICE);
-    int result = admission_read(admission, wire_get(request, WIRE_FROM_HOME) != NULL);
+    bool may_wait =
+        service && request->header.type == WIRE_SESSION && !runs_the_shell(connection, service);
+    int result = admission_judge(admission, may_wait ? 0 : START_ALLOWED);
 
     if (result < 0)
         return result;
@@ -66,69 +68,56 @@ static int admit(struct admission *admission)
                          "a designated account cannot use the PAM service \"%s\"; use ssh, su, "
                          "sudo, cron or at, or start the program through paddock-sh",
                          service ? service : "");
-    if (request->header.type == WIRE_SESSION && !runs_the_shell(connection, service) &&
-        !settings_bool(admission->settings, KEY_AUTO_ALLOW_BASH_IF_SANDBOXED))
+    if (may_wait && (admission->flags & START_ASK))
         result = approvals_require(admission, APPROVAL_SESSION, service);
     if (request->header.type == WIRE_ADMIT && streq(service, "sshd") &&
         account_password_has_expired(identity_name(connection->broker)))
         return text_fail(&admission->error, -EKEYEXPIRED,
                          "the account's password has expired, and cannot be changed in the "
                          "sandbox; root must reset it, with passwd or chage");
-    admission->terminal = wire_get(request, WIRE_TERMINAL);
-    if (result < 0 || (result = admission_place(admission)) < 0)
+    if (result < 0 || (result = admission_place(admission, wire_get(request, WIRE_TERMINAL))) < 0)
         return result;
     /* sshd sends what a session hook says to stdout, so the account hook has to see this coming. */
-    if (request->header.type == WIRE_ADMIT &&
-        (result = admission_check_record(admission, audit_check_sinks())) < 0)
-        return result;
-    return admission_record(admission);
+    return request->header.type == WIRE_ADMIT
+               ? admission_check_record(audit_check_sinks(), &admission->error)
+               : 0;
 }
 
-static int confine(struct admission *admission, struct wire_message *answer)
+static int confine(struct admission *admission, const char *const *environment,
+                   struct wire_message *answer)
 {
     struct connection *connection = admission->connection;
-    struct broker *broker = connection->broker;
     CLEANUP(freep) char *directory = admission_directory(connection->process);
-    CLEANUP(freep) const char **environment = wire_get_all(&connection->input, WIRE_VARIABLE);
-    CLEANUP(freep) const char **names = redaction_names(admission->settings);
-    CLEANUP(freep)
-    const char **secrets = environment && names ? invocation_secrets(names, environment) : NULL;
+    CLEANUP(freep) const char **names = redaction_names(admission);
+    CLEANUP(freep) const char **secrets = must(invocation_secrets(names, environment));
     struct stat host_mounts;
-    int result;
 
-    if (!secrets)
-        return -ENOMEM;
     if (fstatat(connection->process, "ns/mnt", &host_mounts, 0) < 0)
         return text_fail(&admission->error, -errno, "cannot examine the calling process: %m");
-    wire_add(answer, WIRE_TERMINAL, admission->terminal);
     answer->header.type = WIRE_JOIN;
+    wire_copy(answer, &connection->input, WIRE_TERMINAL);
     if (!wire_get(&connection->input, WIRE_FROM_HOME))
         wire_add(answer, WIRE_DIRECTORY, directory ? directory : "");
-    if ((result = furnishings_add_masks(answer, broker->sandbox->egress, environment,
-                                        &admission->error)) < 0 ||
-        (result = sandbox_join(broker, admission->settings, &admission->view, connection->session,
-                               secrets, host_mounts.st_ino, answer, &admission->error)) < 0)
-        return result;
-    return admission_hold_view(admission);
+    connection->view = admission->view->id;
+    return sandbox_join(admission, secrets, host_mounts.st_ino, answer);
 }
 
 static int open_session(struct admission *admission, struct wire_message *answer)
 {
     struct connection *connection = admission->connection;
-    struct broker *broker = connection->broker;
+    CLEANUP(freep) const char **environment = wire_get_all(&connection->input, WIRE_VARIABLE);
     int result = admission_new_id(admission, connection->session);
 
     if (result < 0)
         return result;
-    furnishings_add_variables(answer, broker->uid, admission->settings, !admission->unconfined);
-    if (!admission->unconfined && (result = confine(admission, answer)) < 0)
+    variables_add_planned(answer, admission, environment);
+    if (!admission->unconfined && (result = confine(admission, environment, answer)) < 0)
         return result;
     if (streq(wire_get(&connection->input, WIRE_SERVICE), "atd"))
         variables_add_job_prefix(answer);
-    connection->settings = settings_ref(admission->settings);
     connection->leader = connection->peer.pid;
-    return admission_check_record(admission,
-                                  record(connection, AUDIT_SESSION_OPEN, admission->unconfined));
+    return admission_check_record(
+        record_session(connection, AUDIT_SESSION_OPEN, admission->unconfined), &admission->error);
 }
 
 void session_handle(struct connection *connection)

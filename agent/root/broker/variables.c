@@ -2,8 +2,67 @@
 
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
+#include "agent/root/base/surroundings.h"
 
 #define FIXED_PATH "/usr/local/bin:/usr/bin:/bin"
+
+static bool is_named(const struct broker *broker, char tag, const char *entry)
+{
+    WIRE_EACH (name, &broker->policy.terms, tag)
+        if (environment_value(entry, name))
+            return true;
+    return false;
+}
+
+bool variables_is_denied(const struct broker *broker, const char *entry)
+{
+    return is_named(broker, POLICY_DENIED, entry) ||
+           ((broker->policy.flags & CEILING_SCRUB) && is_named(broker, POLICY_SCRUBBED, entry));
+}
+
+/*
+ * The programs that a PAM service runs as root get the session's environment. So it takes only the
+ * policy's own assignments, one of those before the value that was there, and placeholders.
+ */
+static bool session_may_get(const struct broker *broker, const char *entry,
+                            const char *const *caller)
+{
+    const char *value = strchr(entry, '='), *old = environment_get(caller, entry);
+
+    WIRE_EACH (known, &broker->policy.terms, WIRE_VARIABLE) {
+        const char *rest = starts_with(entry, known) ? entry + strlen(known) : NULL;
+
+        if (rest && (!*rest || (old && *rest == ' ' && streq(rest + 1, old))))
+            return true;
+    }
+    return is_named(broker, POLICY_MASKED, entry) ||
+           ((broker->policy.flags & CEILING_ANY_VARIABLE) && value && old &&
+            strlen(value + 1) <= strlen(old));
+}
+
+void variables_add_planned(struct wire_message *rules, const struct admission *admission,
+                           const char *const *caller)
+{
+    const struct broker *broker = admission->connection->broker;
+    const struct wire_message *verdict = &admission->verdict, *terms = &broker->policy.terms;
+    bool is_session = admission->connection->peer.uid == 0;
+
+    WIRE_EACH (name, terms, POLICY_DENIED)
+        wire_add(rules, WIRE_UNSET, name);
+    WIRE_EACH (name, terms, POLICY_MASKED)
+        wire_add(rules, WIRE_UNSET, name);
+    WIRE_EACH (name, terms, POLICY_SCRUBBED)
+        wire_add(rules, WIRE_UNSET, admission->flags & START_SCRUB ? name : NULL);
+    wire_copy(rules, verdict, WIRE_UNSET);
+    environment_set(rules, "PADDOCK_CONFINED", admission->unconfined ? "no" : "yes");
+    if (!admission->unconfined)
+        surroundings_add_variables(rules, broker->uid);
+    else if (wire_get(verdict, FIELD_VIEW)) /* Its variables are for the inside. */
+        return;
+    WIRE_EACH (entry, verdict, WIRE_VARIABLE)
+        if (!is_session || session_may_get(broker, entry, caller))
+            wire_add(rules, WIRE_VARIABLE, entry);
+}
 
 /* A terminal's name is looked up as a file, so only a plain one passes. */
 static bool is_terminal_name(const char *name)
@@ -16,15 +75,15 @@ void variables_add_fresh(struct wire_message *rules, const struct account *accou
 {
     const char *terminal = environment_get(caller, "TERM");
 
-    furnishings_set_variable(rules, "HOME", account->entry.pw_dir);
-    furnishings_set_variable(rules, "USER", account->entry.pw_name);
-    furnishings_set_variable(rules, "LOGNAME", account->entry.pw_name);
-    furnishings_set_variable(rules, "SHELL", account->entry.pw_shell);
-    furnishings_set_variable(rules, "PATH", FIXED_PATH);
-    furnishings_set_variable(rules, "LANG", "C.UTF-8");
-    furnishings_set_variable(rules, "PADDOCK_CONFINED", "no");
+    environment_set(rules, "HOME", account->entry.pw_dir);
+    environment_set(rules, "USER", account->entry.pw_name);
+    environment_set(rules, "LOGNAME", account->entry.pw_name);
+    environment_set(rules, "SHELL", account->entry.pw_shell);
+    environment_set(rules, "PATH", FIXED_PATH);
+    environment_set(rules, "LANG", "C.UTF-8");
+    environment_set(rules, "PADDOCK_CONFINED", "no");
     if (is_terminal_name(terminal))
-        furnishings_set_variable(rules, "TERM", terminal);
+        environment_set(rules, "TERM", terminal);
 }
 
 /* A name that no shell can have is in no job either, and would end the shell. */

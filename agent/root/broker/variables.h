@@ -1,8 +1,14 @@
-/* The environment of a command that is excluded from the sandbox, as fields of an answer. */
+/* The environment of a command or a session, as UNSET and VARIABLE fields of an answer. */
 #pragma once
 
-#include "agent/lib/account.h"
-#include "agent/planner/environment.h"
+#include "agent/root/broker/admission.h"
+
+/* Whether an entry, NAME=VALUE, is of a variable that the managed policy removes. */
+bool variables_is_denied(const struct broker *broker, const char *entry);
+
+/* What the verdict asks for and the ceiling allows, and what the ceiling insists on. */
+void variables_add_planned(struct wire_message *rules, const struct admission *admission,
+                           const char *const *caller);
 
 /* The whole environment of an excluded command. `caller` gives only the terminal's type. */
 void variables_add_fresh(struct wire_message *rules, const struct account *account,

@@ -1,8 +1,8 @@
 /* Only for the record and for running commands: each new command checks the files itself. */
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
+#include "agent/root/broker/helper.h"
 #include "agent/root/daemon/daemon.h"
-#include "managed/policy.h"
 
 /* An editor saves in several steps. */
 #define SETTLE_US 30000
@@ -19,10 +19,10 @@ static struct {
 
 static void record(void)
 {
-    CLEANUP(policy_freep) struct policy *policy = NULL;
+    CLEANUP(wire_clear) struct wire_message terms = {0}, lists = {0};
     CLEANUP(freep) char *error = NULL;
-    int result = policy_load(PADDOCK_POLICY_DIR, &policy, &error);
-    const char *now = result < 0 ? error : policy_digest(policy);
+    int result = helper_read_policy(NULL, &terms, &lists, &error);
+    const char *now = result < 0 ? error : wire_get(&terms, FIELD_DIGEST);
 
     if (!now || (state.last && streq(now, state.last)))
         return;

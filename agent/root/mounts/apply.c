@@ -1,27 +1,33 @@
 #include "agent/root/mounts/apply.h"
 
-#include "agent/lib/identity.h"
 #include "agent/lib/path.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/effective.h"
-#include "agent/planner/files/operations.h"
-#include "agent/planner/files/screen.h"
 #include "agent/root/mounts/mount.h"
+#include "agent/root/mounts/screen.h"
 
 #include <sys/statvfs.h>
-
-struct job {
-    const struct stage *stage;
-    int namespace;
-    int root;
-    int store; /* the view's own tmpfs, in the staging folder */
-    dev_t store_device;
-    bool fresh;
-};
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool job_is_on(int fd, dev_t device)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && status.st_dev == device;
+}
+
+bool job_is_original(const struct job *job, int fd, const char *path, bool own)
+{
+    int root = own ? job->stage->base_root : job->stage->host_root;
+    CLEANUP(closep) int original = identity_open_past_modes(root, path, O_PATH);
+    struct stat wanted, present;
+
+    return fstat(original, &wanted) == 0 && fstat(fd, &present) == 0 &&
+           is_same_file(&wanted, &present);
 }
 
 static int make_entry(int folder, const char *name, bool is_folder)
@@ -119,10 +125,9 @@ static int pin(const struct job *job, int target, const struct stat *status)
     return result < 0 ? result : mount_attach(cover, second);
 }
 
-static int restrict_node(const struct job *job, const struct operation *operation)
+static int restrict_file(const struct job *job, const struct file_operation *operation)
 {
-    CLEANUP(closep)
-    int target = identity_open_past_modes(job->root, operation->node->path, O_PATH);
+    CLEANUP(closep) int target = identity_open_past_modes(job->root, operation->path, O_PATH);
     struct stat status;
 
     if (target < 0)
@@ -134,56 +139,70 @@ static int restrict_node(const struct job *job, const struct operation *operatio
     if (operation->kind == OPERATION_PIN)
         return pin(job, target, &status);
     /* This also reaches a process that is in the folder. It fails while a file is being written. */
-    if (operation->node->had && mount_is_root(target) &&
+    if ((operation->flags & FILE_WAS_OPEN) && mount_is_root(target) &&
         mount_restrict(target, MOUNT_READ_ONLY) == 0)
         return 0;
     return make_read_only(job, target,
                           operation->kind == OPERATION_PLACEHOLDER && S_ISDIR(status.st_mode));
 }
 
-/* Root makes entries only where the account cannot: the store, and the base's /run and /dev. */
-static int make_mount_point(const struct job *job, int folder, const struct node *node)
+/*
+ * Nothing is made in a folder of the host's. Root makes entries only where the account cannot: the
+ * store, and the base's /run and /dev.
+ */
+static int make_mount_point(const struct job *job, int folder, const char *parent, const char *name,
+                            bool is_folder)
 {
     struct stat status;
 
-    if (fstat(folder, &status) < 0)
-        return -errno;
+    if (fstat(folder, &status) < 0 || job_is_original(job, folder, parent, false))
+        return -ENOENT;
     if (status.st_dev == job->store_device ||
-        (node->shadowed && !path_is_temporary(node->path) && status.st_uid == geteuid() &&
-         !(status.st_mode & (S_IWGRP | S_IWOTH)) && effective_inherited(node) == ACCESS_ABSENT)) {
+        (path_own_folder(parent) && !path_is_temporary(parent) && status.st_uid == geteuid() &&
+         !(status.st_mode & (S_IWGRP | S_IWOTH)))) {
         CLEANUP(identity_restore) struct identity before = identity_suspend();
         CLEANUP(closep) int writable = mount_copy_writable(folder);
 
-        return writable < 0 ? writable : make_entry(writable, node->name, node_is_folder(node));
+        return writable < 0 ? writable : make_entry(writable, name, is_folder);
     }
-    if (effective_inherited(node) != ACCESS_ABSENT && effective_inherited(node) != ACCESS_PRIVATE)
-        return -ENOENT;
-    return make_entry(folder, node->name, node_is_folder(node));
+    return make_entry(folder, name, is_folder);
 }
 
-static int open_mount_point(const struct job *job, const struct node *node)
+static int open_mount_point(const struct job *job, const char *path, bool is_folder)
 {
+    CLEANUP(freep) char *parent = path_parent(path);
     CLEANUP(closep) int folder = -1;
-    int result = identity_open_past_modes(job->root, node->path, O_PATH);
+    int result = identity_open_past_modes(job->root, path, O_PATH);
 
-    if (result != -ENOENT || !node->parent)
+    if (result != -ENOENT)
         return result;
-    folder = open_mount_point(job, node->parent);
-    result = folder < 0 ? folder : make_mount_point(job, folder, node);
-    return result < 0 ? result : identity_open_past_modes(folder, node->name, O_PATH);
+    folder = open_mount_point(job, parent, true);
+    result = folder < 0 ? folder : make_mount_point(job, folder, parent, basename(path), is_folder);
+    return result < 0 ? result : identity_open_past_modes(folder, basename(path), O_PATH);
 }
 
-static int open_original(const struct job *job, const struct operation *operation)
+static int open_parent(int root, const char *path)
 {
-    const struct node *node = operation->node;
+    CLEANUP(freep) char *parent = path_parent(path);
+
+    return identity_open_past_modes(root, parent, O_PATH);
+}
+
+static int open_original(const struct job *job, const struct file_operation *operation)
+{
     const struct stage *stage = job->stage;
+    CLEANUP(freep) char *stand_in = NULL;
 
     if (operation->kind == OPERATION_PRIVATE)
         return identity_open_past_modes(stage->base_root, STAGE_HOME, O_PATH);
-    if (operation->kind == OPERATION_SUBSTITUTE)
-        return identity_open_past_modes(stage->base_root, node->substitute, O_PATH);
-    return identity_open_past_modes(node->own ? stage->base_root : stage->host_root, node->path,
-                                    O_PATH);
+    if (operation->kind != OPERATION_SUBSTITUTE)
+        return identity_open_reachable(operation->flags & FILE_OWN ? stage->base_root
+                                                                   : stage->host_root,
+                                       operation->path, O_PATH);
+    stand_in = path_join(streq(operation->source, STAND_IN_SENDMAIL) ? PADDOCK_LIBEXEC_DIR
+                                                                     : SANDBOX_FILES_DIR,
+                         operation->source);
+    return identity_open_past_modes(stage->base_root, stand_in, O_PATH);
 }
 
 /* A mount can be copied only from within its namespace. */
@@ -209,155 +228,181 @@ static int copy_original(const struct job *job, int original, bool from_base,
 
 /* Nothing can be mounted on a file that has lost its name, as a socket does when its server
  * restarts. */
-static void remove_dead_socket(const struct job *job, const struct node *node)
+static void remove_dead_socket(const struct job *job, const char *path)
 {
-    CLEANUP(closep) int folder = identity_open_past_modes(job->root, node->parent->path, O_PATH);
+    CLEANUP(closep) int folder = open_parent(job->root, path);
     struct stat status;
 
-    if (fstatat(folder, node->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    if (fstatat(folder, basename(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISSOCK(status.st_mode) && status.st_nlink == 0)
-        mount_detach(folder, node->name, true);
+        mount_detach(folder, basename(path), true);
 }
 
-static int bring_in(const struct job *job, const struct operation *operation)
+static bool is_the_one_seen(const struct file_operation *operation, const struct stat *status)
 {
-    const struct node *node = operation->node;
+    return status->st_dev == operation->device && status->st_ino == operation->inode;
+}
+
+static int bring_in(const struct job *job, const struct file_operation *operation)
+{
     bool stands_in = operation->kind >= OPERATION_PRIVATE;
     CLEANUP(closep) int original = open_original(job, operation), target = -1, mount = -1;
     struct stat wanted, present;
 
-    if (!job->fresh && operation->kind == OPERATION_SHOW && S_ISSOCK(node->status.st_mode))
-        remove_dead_socket(job, node);
-    target = original < 0 ? original : open_mount_point(job, node);
-    if (target < 0)
-        return target;
-    if (fstat(original, &wanted) < 0 || fstat(target, &present) < 0)
-        return -errno;
-    if ((!stands_in && !is_same_file(&wanted, &node->status)) ||
-        (!stands_in && S_ISLNK(wanted.st_mode)) ||
-        S_ISDIR(wanted.st_mode) != S_ISDIR(present.st_mode))
+    if (original < 0 || fstat(original, &wanted) < 0)
+        return original < 0 ? original : -errno;
+    if (!stands_in && (!is_the_one_seen(operation, &wanted) || S_ISLNK(wanted.st_mode)))
+        return -ENOENT;
+    if (!job->fresh && S_ISDIR(wanted.st_mode))
+        return 0;
+    if (!job->fresh && operation->kind == OPERATION_SHOW && S_ISSOCK(wanted.st_mode))
+        remove_dead_socket(job, operation->path);
+    target = open_mount_point(job, operation->path, S_ISDIR(wanted.st_mode));
+    if (target < 0 || fstat(target, &present) < 0)
+        return target < 0 ? target : -errno;
+    if (S_ISDIR(wanted.st_mode) != S_ISDIR(present.st_mode))
         return -ENOENT;
     if (!job->fresh && is_same_file(&wanted, &present) && mount_is_root(target))
         return 0;
-    mount = copy_original(job, original, stands_in || node->own, operation->kind);
+    mount =
+        copy_original(job, original, stands_in || (operation->flags & FILE_OWN), operation->kind);
     return mount < 0 ? mount : mount_attach(mount, target);
 }
 
 /* SQLite follows a link before it chooses the place of its journal. */
-static int link_database(const struct job *job, const struct node *node)
+static int link_database(const struct job *job, const char *database)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
-    CLEANUP(closep) int target = identity_open(job->root, node->path, O_PATH);
-    CLEANUP(closep) int folder = identity_open(job->stage->host_root, node->parent->path, O_PATH);
-    CLEANUP(closep) int slot = open_blank(job, 'd', &node->parent->status), mount = -1, link = -1;
+    CLEANUP(closep) int target = identity_open(job->root, database, O_PATH);
+    CLEANUP(closep) int folder = open_parent(job->stage->host_root, database);
+    CLEANUP(closep) int slot = -1, mount = -1, link = -1;
     CLEANUP(freep) char *path = NULL;
+    struct stat file, parent;
     int result;
 
-    if (target < 0 || folder < 0 || slot < 0)
-        return target < 0 ? target : folder < 0 ? folder : slot;
+    if (fstat(target, &file) < 0 || fstat(folder, &parent) < 0)
+        return -ENOENT;
     if (mount_is_root(target))
         return 0;
+    if ((slot = open_blank(job, 'd', &parent)) < 0)
+        return slot;
     if (!mount_is_root(slot) &&
         ((result = mount = copy_original(job, folder, false, OPERATION_DATABASE)) < 0 ||
          (result = mount_attach(mount, slot)) < 0))
         return result;
-    path =
-        text_format(STAGE_STORE "/%s/%s", blank_name('d', &node->parent->status).text, node->name);
-    if (!path)
-        return -ENOMEM;
-    if (symlinkat(path, job->store, blank_name('l', &node->status).text) < 0 && errno != EEXIST)
+    path = text_format(STAGE_STORE "/%s/%s", blank_name('d', &parent).text, basename(database));
+    if (symlinkat(path, job->store, blank_name('l', &file).text) < 0 && errno != EEXIST)
         return -errno;
-    link = identity_open(job->store, blank_name('l', &node->status).text, O_PATH);
+    link = identity_open(job->store, blank_name('l', &file).text, O_PATH);
     return attach_copy(link, target);
 }
 
-static bool is_in_store(const struct job *job, int fd)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 && status.st_dev == job->store_device;
-}
-
 /* In a live view a new screen would cover the mounts of other rules, unless its place is blank. */
-static int raise_screen(const struct job *job, const struct node *node)
+static int raise_screen(const struct job *job, const struct file_operation *operation,
+                        size_t n_after)
 {
-    CLEANUP(closep) int target = identity_open(job->root, node->path, O_PATH | O_DIRECTORY);
-    CLEANUP(closep) int original = identity_open(job->stage->base_root, node->path, O_PATH);
+    const char *path = operation->path;
+    CLEANUP(closep) int target = identity_open(job->root, path, O_PATH | O_DIRECTORY);
+    CLEANUP(closep)
+    int original = identity_open(job->stage->base_root, path, O_RDONLY | O_DIRECTORY);
+    struct operations names = {(struct file_operation *)operation + 1};
     int result = target < 0 ? target : original;
+    bool is_blank = job_is_on(target, job->store_device);
+    struct stat folder;
 
-    if (result < 0 || (!job->fresh && !is_in_store(job, target)))
+    if (result < 0 || fstat(original, &folder) < 0 || (!job->fresh && !is_blank))
         return result < 0 ? result : 0;
-    if (!is_in_store(job, target) || !mount_is_root(target)) {
-        CLEANUP(closep) int blank = open_blank(job, 's', &node->status);
+    if (!is_blank || !mount_is_root(target)) {
+        CLEANUP(closep) int blank = open_blank(job, 's', &folder);
 
         if ((result = attach_copy(blank, target)) < 0)
             return result;
         closep(&target);
-        target = identity_open(job->root, node->path, O_PATH | O_DIRECTORY);
+        target = identity_open(job->root, path, O_PATH | O_DIRECTORY);
     }
-    return target < 0 ? target : screen_fill(node, target, original);
+    while (names.count < n_after && names.all[names.count].kind == OPERATION_NAME)
+        names.count++;
+    return job_is_on(target, job->store_device) ? screen_fill(target, original, &names) : -ENOENT;
 }
 
 /* Takes from a screen's entry what the host has since replaced, and gives what is left there. */
-static int open_entry(const struct job *job, const struct node *node)
+static int open_entry(const struct job *job, const struct file_operation *operation)
 {
-    CLEANUP(closep) int folder = identity_open(job->root, node->parent->path, O_PATH);
+    CLEANUP(closep) int folder = open_parent(job->root, operation->path);
+    const char *name = basename(operation->path);
 
-    if (folder < 0 || !is_in_store(job, folder))
-        return -ENOENT;
-    for (;;) {
-        CLEANUP(closep) int entry = identity_open(folder, node->name, O_PATH);
+    while (job_is_on(folder, job->store_device)) {
+        CLEANUP(closep) int entry = identity_open(folder, name, O_PATH);
         struct stat status;
 
         if (entry < 0 || fstat(entry, &status) < 0)
-            return -ENOENT;
-        if (status.st_dev == job->store_device || is_same_file(&status, &node->status) ||
-            node->ruled_below || mount_detach(folder, node->name, true) < 0)
+            break;
+        if (status.st_dev == job->store_device || is_the_one_seen(operation, &status) ||
+            (operation->flags & FILE_RULED_BELOW) || mount_detach(folder, name, true) < 0)
             return take_fd(&entry);
     }
+    return -ENOENT;
 }
 
 /* As in any live view, a folder is not brought in ahead of the rules inside it. */
-static int show_entry(const struct job *job, const struct node *node)
+static int show_entry(const struct job *job, const struct file_operation *operation)
 {
-    CLEANUP(closep) int target = open_entry(job, node), original = -1, mount = -1;
+    CLEANUP(closep) int target = open_entry(job, operation), original = -1, mount = -1;
     struct stat status;
 
-    if (target < 0 || !is_in_store(job, target) || mount_is_root(target) ||
-        (!job->fresh && node->ruled_below))
+    if (!job_is_on(target, job->store_device) || mount_is_root(target) ||
+        (!job->fresh && (operation->flags & FILE_RULED_BELOW)))
         return 0;
-    original = identity_open(job->stage->base_root, node->path, O_PATH);
-    if (original < 0 || fstat(original, &status) < 0 ||
-        (status.st_mode & S_IFMT) != (node->status.st_mode & S_IFMT))
+    original = identity_open(job->stage->base_root, operation->path, O_PATH);
+    if (original < 0 || fstat(original, &status) < 0 || S_ISLNK(status.st_mode) ||
+        S_ISDIR(status.st_mode) != ((operation->flags & FILE_FOLDER) != 0))
         return -ENOENT;
     mount = copy_original(job, original, true, OPERATION_SHOW);
     return mount < 0 ? mount : mount_attach(mount, target);
 }
 
-/* Gives a set of apply_gap, or a negative errno. */
-static int carry_out(const struct job *job, const struct operation *operation)
+int job_carry_out(const struct job *job, const struct file_operation *operation, size_t n_after)
 {
-    bool widens = operation_widens(operation);
+    enum operation_kind kind = operation->kind;
+    bool widens = operation_widens(kind);
     int result;
 
-    if (widens && !job->fresh && node_is_folder(operation->node))
+    if (kind >= OPERATION_NAME ||
+        (widens && !job->fresh && (operation->flags & (FILE_FOLDER | FILE_RULED_BELOW))))
         return 0;
-    if (!job->fresh && operation->kind == OPERATION_HIDE && operation->node->parent->screened)
-        closep(&(int){open_entry(job, operation->node)});
-    if (operation->kind == OPERATION_SCREEN)
-        result = raise_screen(job, operation->node);
-    else if (operation->kind == OPERATION_ENTRY)
-        result = show_entry(job, operation->node);
-    else if (operation->kind <= OPERATION_SUBSTITUTE)
+    if (!job->fresh && kind == OPERATION_HIDE && (operation->flags & FILE_IN_SCREEN))
+        closep(&(int){open_entry(job, operation)});
+    if (kind == OPERATION_SCREEN)
+        result = raise_screen(job, operation, n_after);
+    else if (kind == OPERATION_ENTRY)
+        result = show_entry(job, operation);
+    else if (kind <= OPERATION_SUBSTITUTE)
         result = bring_in(job, operation);
-    else if (operation->kind == OPERATION_DATABASE)
-        result = link_database(job, operation->node);
+    else if (kind == OPERATION_DATABASE)
+        result = link_database(job, operation->path);
     else
-        result = restrict_node(job, operation);
+        result = restrict_file(job, operation);
     if (result == -ENOENT || result == -ENOTDIR || result == -ELOOP ||
         (widens && (result == -EROFS || result == -EACCES)))
-        return widens ? APPLY_LACKS_OPENING : APPLY_LACKS_RESTRICTION;
+        return widens ? VIEW_LACKS_OPENING : VIEW_LACKS_RESTRICTION;
     return result;
+}
+
+int job_apply(const struct job *job, const struct operations *operations, char **error)
+{
+    int gaps = 0, failure = 0;
+
+    /* One failure must not cost running commands the rules that come after it. */
+    for (size_t i = 0; i < operations->count && !(job->fresh && failure); i++) {
+        int result = job_carry_out(job, &operations->all[i], operations->count - i - 1);
+
+        if (result >= 0)
+            gaps |= result;
+        else if (failure == 0)
+            failure = text_fail(error, result, "cannot apply the file rule for %s: %s",
+                                operations->all[i].path, strerror(-result));
+    }
+    return failure < 0 ? failure : gaps;
 }
 
 static int open_store(struct job *job)
@@ -384,32 +429,19 @@ static int open_store(struct job *job)
     return 0;
 }
 
-static void close_job(struct job *job)
+int job_begin(struct job *job, char **error)
+{
+    int result = stage_enter(job->namespace);
+
+    if (result < 0 || (result = open_store(job)) < 0)
+        return text_fail(error, result, "cannot enter a view of the sandbox: %s",
+                         strerror(-result));
+    return 0;
+}
+
+void job_end(struct job *job)
 {
     closep(&job->root);
     closep(&job->store);
     stage_return(&job->stage);
-}
-
-int apply_layout(const struct stage *stage, const struct layout *layout, int namespace, bool fresh,
-                 char **error)
-{
-    CLEANUP(close_job) struct job job = {stage, namespace, -1, -1, .fresh = fresh};
-    int result = stage_enter(namespace), gaps = 0, failure = 0;
-
-    if (result == 0)
-        result = open_store(&job);
-    if (result < 0)
-        return text_fail(error, result, "cannot enter a view of the sandbox: %s",
-                         strerror(-result));
-    /* One failure must not cost running commands the rules that come after it. */
-    for (size_t i = 0; i < layout->n_operations && !(fresh && failure); i++) {
-        result = carry_out(&job, &layout->operations[i]);
-        if (result >= 0)
-            gaps |= result;
-        else if (failure == 0)
-            failure = text_fail(error, result, "cannot apply the file rule for %s: %s",
-                                layout->operations[i].node->path, strerror(-result));
-    }
-    return failure < 0 ? failure : gaps;
 }

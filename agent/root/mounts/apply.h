@@ -1,22 +1,39 @@
 /*
- * Carries out a layout's operations in a view. Paths are opened without following links, and
- * everything is mounted by descriptor. The caller has assumed the account's identity.
+ * Carries out operations in a view. Paths are opened without following links, and everything is
+ * mounted by descriptor. The caller has assumed the account's identity, and has asked the ceiling.
  */
 #pragma once
 
-#include "agent/planner/files/layout.h"
+#include "agent/lib/operation.h"
 #include "agent/root/mounts/stage.h"
 
-/* What a view lacks because a file changed while it was built. */
-enum apply_gap {
-    APPLY_LACKS_OPENING = 1 << 0,     /* for good */
-    APPLY_LACKS_RESTRICTION = 1 << 1, /* on a file that it cannot see now; try again */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* One stay of this process in a view. */
+struct job {
+    const struct stage *stage;
+    int namespace;
+    /*
+     * No process has been in the view. In any other, what is in place is left alone, and no folder
+     * is brought in: it would be open until the rules inside it had followed.
+     */
+    bool fresh;
+    int root;
+    int store; /* the view's own tmpfs, in the staging folder */
+    dev_t store_device;
 };
 
-/*
- * `fresh` says that no process has been in the view. In any other, what is in place is left alone,
- * and no folder is brought in: it would be open until the rules inside it had followed.
- * Gives a set of apply_gap, or a negative errno.
+/* For a variable with CLEANUP(job_end). */
+#define JOB(stage, namespace, fresh) ((struct job){(stage), (namespace), (fresh), -1, -1})
+int job_begin(struct job *job, char **error);
+void job_end(struct job *job);
+
+/* These two give a set of view_gap, or a negative errno. A screen looks at the operations after it.
  */
-int apply_layout(const struct stage *stage, const struct layout *layout, int namespace, bool fresh,
-                 char **error);
+int job_apply(const struct job *job, const struct operations *operations, char **error);
+int job_carry_out(const struct job *job, const struct file_operation *operation, size_t n_after);
+
+bool job_is_on(int fd, dev_t device);
+/* Whether a file of the view's is the one that the host, or else the base, has at that path. */
+bool job_is_original(const struct job *job, int fd, const char *path, bool own);

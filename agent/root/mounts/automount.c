@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 
 struct automount {
     LIST_ENTRY(automount) link;
@@ -104,18 +103,16 @@ bool automount_next_request(struct automounts *automounts, struct automount_requ
     return false;
 }
 
-/* A map may depend on who asks, so the real ids count. */
-bool automount_on_host(const struct automount_request *request,
-                       const struct settings_account *account)
+static int walk_into(void *path)
 {
-    pid_t child = fork();
-    int status = 0;
+    return open(path, O_PATH | O_DIRECTORY) < 0;
+}
 
-    if (child == 0)
-        _exit(setresgid(account->gid, account->gid, account->gid) < 0 ||
-              setresuid(account->uid, account->uid, account->uid) < 0 ||
-              open(request->path, O_PATH | O_DIRECTORY) < 0);
-    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+/* A map may depend on who asks, so the real ids count. */
+bool automount_on_host(const struct automount_request *request, const struct spawn_user *account)
+{
+    return spawn_wait(spawn(&(struct spawn){
+               .user = account, .call = walk_into, .data = (char *)request->path})) == 0;
 }
 
 void automount_answer(const struct automount_request *request, bool mounted)

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "agent/lib/spawn.h"
 #include "agent/root/mounts/mount_table.h"
-#include "managed/settings.h"
 
 #include <limits.h>
 #include <sys/queue.h>
@@ -43,7 +43,6 @@ bool automount_holds(int fd);
 bool automount_next_request(struct automounts *automounts, struct automount_request *request);
 
 /* Walks into the path on the host, in a child that is the account. Whether it exists. */
-bool automount_on_host(const struct automount_request *request,
-                       const struct settings_account *account);
+bool automount_on_host(const struct automount_request *request, const struct spawn_user *account);
 
 void automount_answer(const struct automount_request *request, bool mounted);

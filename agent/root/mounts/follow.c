@@ -201,8 +201,17 @@ static int enter_view(int view)
     return result < 0 ? result : identity_open(AT_FDCWD, ".", O_PATH);
 }
 
+/* A rule's own mount can look like the host's. */
+static bool has_rule_at(const struct list *ruled, const char *point)
+{
+    for (size_t i = 0; i < ruled->count; i++)
+        if (path_is_within(ruled->items[i], point))
+            return true;
+    return false;
+}
+
 int follow_release(const struct follower *follower, int view, struct list *lost,
-                   bool (*keep)(const char *point, const void *data), const void *data)
+                   const struct list *ruled)
 {
     STAGE_RETURN(follower->stage);
     CLEANUP(mount_table_clear) struct mount_table table = {0};
@@ -217,7 +226,8 @@ int follow_release(const struct follower *follower, int view, struct list *lost,
         if (!name)
             return -ENOMEM;
         if (list_has(lost, name) && !mount_table_has(&follower->host, entry) &&
-            !keep(entry->point, data) && detach(root, entry->point, entry->id, false) == -EBUSY)
+            !has_rule_at(ruled, entry->point) &&
+            detach(root, entry->point, entry->id, false) == -EBUSY)
             result = list_add(&in_use, name);
     }
     if (result == 0)

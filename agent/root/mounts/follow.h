@@ -30,11 +30,11 @@ void follower_close(struct follower *follower);
 int follow_host_mounts(struct follower *follower);
 
 /*
- * Takes the mounts that `lost` names out of a view, but for those that are in use or that `keep`
- * wants. Leaves in the list those that were in use.
+ * Takes the mounts that `lost` names out of a view, but for those that are in use or that hold one
+ * of the `ruled` paths. Leaves in the list those that were in use.
  */
 int follow_release(const struct follower *follower, int view, struct list *lost,
-                   bool (*keep)(const char *point, const void *data), const void *data);
+                   const struct list *ruled);
 
 /* Gives a view what the base has at this automount point, if it lacks that. 1 if it did. */
 int follow_automount(const struct follower *follower, int view, const char *point);

@@ -77,15 +77,18 @@ static int look_at_call(const struct look *look)
     return is_host_pipe(look, path) ? note(look, path) : 0;
 }
 
-/* Sandboxes are passed over: root follows no path of an account's, nor mounts on its say-so. */
+/* Sandboxes and the account are passed over: root follows no path of an account's, nor mounts on
+ * its say-so. */
 static int look_at_process(pid_t pid, void *data)
 {
     struct look *look = data;
-    struct stat pids;
+    struct stat pids, process;
 
     look->pid = pid;
     if (fstatat(look->proc, scan_path(pid, "ns/pid").text, &pids, 0) < 0 ||
-        pids.st_ino != look->own_pids)
+        pids.st_ino != look->own_pids ||
+        fstatat(look->proc, scan_path(pid, "").text, &process, 0) < 0 ||
+        process.st_uid == look->account)
         return 0;
     if (scan_numbers(look->proc, scan_path(pid, "fd").text, look_at_descriptor, look) == -ENOMEM)
         return -ENOMEM;

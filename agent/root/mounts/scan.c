@@ -2,14 +2,15 @@
 
 #include "agent/lib/cleanup.h"
 #include "agent/lib/process.h"
+#include "agent/lib/rate.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <sys/param.h>
 #include <time.h>
 
-#define FULL_LOOK_MS 1000
-#define FULL_LOOK_SHARE 50
+#define FULL_LOOK_INTERVAL SECOND
+#define FULL_LOOK_SHARE 400
 #define NEW_PIDS_MAX 256
 
 struct scan_path scan_path(pid_t pid, const char *name)
@@ -36,18 +37,10 @@ int scan_numbers(int parent, const char *folder, scan_visit_fn *visit, void *dat
     return result;
 }
 
-static long long milliseconds(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
-
 int scan_processes(struct scan *scan, int proc, void (*restart)(void *data), scan_visit_fn *visit,
                    void *data)
 {
-    long long now = milliseconds(CLOCK_MONOTONIC), spent;
+    uint64_t now = clock_now(CLOCK_MONOTONIC), spent;
     pid_t seen = scan->last_pid;
     char load[128];
     int result = (int)process_read(proc, "loadavg", load, sizeof(load));
@@ -62,9 +55,9 @@ int scan_processes(struct scan *scan, int proc, void (*restart)(void *data), sca
     }
     if (restart)
         restart(data);
-    spent = milliseconds(CLOCK_THREAD_CPUTIME_ID);
+    spent = clock_now(CLOCK_THREAD_CPUTIME_ID);
     result = scan_numbers(proc, ".", visit, data);
-    spent = milliseconds(CLOCK_THREAD_CPUTIME_ID) - spent;
-    scan->due_at = result < 0 ? 0 : now + MAX(FULL_LOOK_MS, spent * FULL_LOOK_SHARE);
+    spent = clock_now(CLOCK_THREAD_CPUTIME_ID) - spent;
+    scan->due_at = result < 0 ? 0 : now + MAX(FULL_LOOK_INTERVAL, spent * FULL_LOOK_SHARE);
     return result;
 }

@@ -1,12 +1,13 @@
 /* Looks through the host's processes often, and cheaply. `proc` is the host's /proc. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 /* All zeroes at first. */
 struct scan {
-    pid_t last_pid;   /* that the kernel had given out at the last look */
-    long long due_at; /* the next look at every process, in milliseconds */
+    pid_t last_pid;  /* that the kernel had given out at the last look */
+    uint64_t due_at; /* the next look at every process */
 };
 
 struct scan_path {
@@ -23,7 +24,7 @@ int scan_numbers(int parent, const char *folder, scan_visit_fn *visit, void *dat
 
 /*
  * Visits the processes that have started since the last call. Once a second it calls `restart`, if
- * there is one, and visits them all; less often if that takes more than a fiftieth of the time.
+ * there is one, and visits them all; less often if that takes more than a 400th of the time.
  */
 int scan_processes(struct scan *scan, int proc, void (*restart)(void *data), scan_visit_fn *visit,
                    void *data);

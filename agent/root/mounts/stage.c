@@ -3,8 +3,8 @@
 #include "agent/lib/identity.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/reserve.h"
 #include "agent/root/mounts/mount.h"
+#include "agent/root/mounts/reserve.h"
 
 #include <linux/magic.h>
 #include <sched.h>

@@ -5,8 +5,7 @@
  * empty folders and its pins in there, and the base keeps the private home.
  */
 #pragma once
-
-#include "managed/settings.h"
+#include "agent/lib/identity.h"
 
 #define STAGE_FOLDER "/run/sandbox/views/vault"
 #define STAGE_STORE STAGE_FOLDER "/store"

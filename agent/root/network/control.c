@@ -5,8 +5,6 @@
 #include "agent/root/network/egress.h"
 #include "agent/root/network/redirect.h"
 #include "agent/root/network/state.h"
-#include "managed/domain.h"
-#include "managed/network_describe.h"
 
 #include <fcntl.h>
 
@@ -67,9 +65,8 @@ static void tell_rules(struct egress *egress)
 static void ask_about(struct egress *egress, const char *name, uint16_t port)
 {
     const char *id = approvals_waiting(&egress->approvals, name);
-    struct domain_host host;
 
-    if (domain_host_parse(name, strlen(name), &host) < 0 || !streq(host.name, name))
+    if (!text_is_host(name))
         return;
     if (!id && egress->ask && !egress->retired && approvals_have_room(&egress->approvals)) {
         id = egress->ask(name, port, egress->ask_userdata);
@@ -235,38 +232,31 @@ static int on_pause_over(sd_event_source *source, uint64_t time, void *userdata)
     return 0;
 }
 
-static void forget_settings(struct egress *egress)
+/*
+ * Root does not parse the planner's object. It adds its own members at the end, where they replace
+ * any of the same name. A text that would swallow them leaves a quote or a bracket open, and is no
+ * JSON.
+ */
+static char *complete_document(struct egress *egress, uint64_t *next_expiry)
 {
-    for (size_t i = 0; i < egress->n_settings; i++)
-        settings_unref(egress->settings[i]);
-    free(take_ptr(&egress->settings));
-    egress->n_settings = 0;
+    json_auto_t *approved = approvals_describe(&egress->approvals, now(egress), next_expiry);
+    CLEANUP(freep) char *text = must(json_dumps(approved, JSON_COMPACT));
+
+    return text_format("%s,\"approved\":%s,\"transparent\":%s,\"ceiling\":%s}", egress->document,
+                       text, egress->transparent ? "true" : "false",
+                       egress->ceiling ? egress->ceiling : "null");
 }
 
-/* Adds what the settings do not say: approvals, secrets and the CA. */
-static int complete_document(struct egress *egress, uint64_t *next_expiry)
-{
-    json_t *approved = approvals_describe(&egress->approvals, now(egress), next_expiry);
-    json_t *document = egress->document;
-
-    if (json_object_set_new(document, "approved", approved) < 0 ||
-        json_object_set_new(document, "secrets", masking_describe(egress)) < 0 ||
-        json_object_set(document, "tls", egress->trust.tls ? egress->trust.tls : json_null()) < 0)
-        return -ENOMEM;
-    return 0;
-}
-
-int egress_publish(struct egress *egress)
+/* Hands the rules as they are now to the worker; or else closes the network. */
+static int egress_publish(struct egress *egress)
 {
     uint64_t next;
-    int fd = complete_document(egress, &next) < 0
-                 ? -ENOMEM
-                 : state_write(egress->state_fd, STATE_RULES, egress->document);
+    CLEANUP(wipep) char *text = complete_document(egress, &next);
+    int fd = state_write(egress->state_fd, STATE_RULES, text);
 
     closep(&egress->rules_fd);
     if (fd < 0) {
         end_worker(egress);
-        forget_settings(egress);
     } else {
         egress->rules_fd = fd;
         tell_rules(egress);
@@ -300,20 +290,19 @@ static int add_sources(struct egress *egress, sd_event *event)
     return result < 0 ? result : sd_event_source_set_enabled(egress->demand, SD_EVENT_OFF);
 }
 
-static int prepare(struct egress *egress, sd_event *event, const char *account, int state_fd)
+static int prepare(struct egress *egress, sd_event *event, const struct egress_options *options)
 {
-    if (state_fd >= 0 && (egress->state_fd = fcntl(state_fd, F_DUPFD_CLOEXEC, 0)) < 0)
+    if ((options->state >= 0 &&
+         (egress->state_fd = fcntl(options->state, F_DUPFD_CLOEXEC, 0)) < 0) ||
+        (egress->files_fd = fcntl(options->files, F_DUPFD_CLOEXEC, 0)) < 0)
         return -errno;
-    egress->names_fd = state_open(state_fd, STATE_NAMES, CHANNEL_NAMES_SIZE);
+    egress->names_fd = state_open(options->state, STATE_NAMES, CHANNEL_NAMES_SIZE);
     if (egress->names_fd < 0)
         return egress->names_fd;
-    egress->account = strdup(account);
-    egress->records = records_new(event, account, end_connections, egress);
-    egress->secrets = state_read(egress->state_fd, STATE_SECRETS);
-    if (!egress->secrets)
-        egress->secrets = json_array();
-    if (!egress->account || !egress->records || !egress->secrets ||
-        approvals_init(&egress->approvals) < 0)
+    egress->account = copy_text(options->account);
+    egress->uid = options->uid;
+    egress->records = records_new(event, options->account, end_connections, egress);
+    if (!egress->records || approvals_init(&egress->approvals) < 0)
         return -ENOMEM;
     return add_sources(egress, event);
 }
@@ -323,74 +312,73 @@ static void egress_closep(struct egress **egress)
     egress_close(*egress);
 }
 
-int egress_open(sd_event *event, const char *account, int netns_fd, int state_fd,
-                struct egress **egress, char **error)
+int egress_open(sd_event *event, const struct egress_options *options, struct egress **egress,
+                char **error)
 {
-    CLEANUP(egress_closep) struct egress *made = malloc(sizeof(*made));
+    CLEANUP(egress_closep) struct egress *made = allocate(1, sizeof(*made));
+    int result;
 
-    if (!made)
-        return text_fail(error, -ENOMEM, "out of memory");
-    *made = (struct egress){.state_fd = -1,
-                            .names_fd = -1,
-                            .rules_fd = -1,
-                            .worker.channel = -1,
-                            .trust.folder_fd = -1};
-
-    int result = listeners_open(&made->listeners, netns_fd, error);
-    if (result < 0)
+    *made = (struct egress){
+        .state_fd = -1, .names_fd = -1, .rules_fd = -1, .worker.channel = -1, .files_fd = -1};
+    if ((result = listeners_open(&made->listeners, options->network, error)) < 0)
         return result;
-    result = prepare(made, event, account, state_fd);
-    if (result < 0)
+    if ((result = prepare(made, event, options)) < 0)
         return text_fail(error, result, "cannot open the sandbox's network: %s", strerror(-result));
-    made->transparent = redirect_install(netns_fd) == 0;
+    made->transparent = redirect_install(options->network) == 0;
     *egress = take_ptr(&made);
     return 0;
 }
 
-static json_t *take_settings(struct egress *egress, struct settings *const *list, size_t count)
+int egress_reopen(struct egress *egress, char **error)
 {
-    struct settings **copy = calloc(count + 1, sizeof(struct settings *));
-    json_auto_t *document = describe_rules(list, count);
+    int result = egress->document && egress->rules_fd < 0 ? egress_publish(egress) : 0;
 
-    if (!copy)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        copy[i] = settings_ref(list[i]);
-    forget_settings(egress);
-    egress->settings = copy;
-    egress->n_settings = count;
-    if (json_object_set_new(document, "transparent", json_boolean(egress->transparent)) < 0)
-        return NULL;
-    return json_incref(document);
+    return result < 0
+               ? text_fail(error, result, "cannot apply the network rules: %s", strerror(-result))
+               : 0;
 }
 
-int egress_set_rules(struct egress *egress, struct settings *const *list, size_t count,
-                     char **error)
+static int set_rules(struct egress *egress, const struct wire_message *request, char **error)
 {
-    if (egress->retired || (count > 0 && count == egress->n_settings &&
-                            memcmp(list, egress->settings, count * sizeof(struct settings *)) == 0))
-        return 0;
+    const char *text = wire_get(request, WIRE_TEXT), *digest = wire_get(request, FIELD_DIGEST);
+    int result;
 
+    if (!text || !*text || !digest)
+        return -EBADMSG;
     read_packets(egress, PACKETS_QUEUED_MAX);
-    records_set_policy(egress->records, count > 0 ? settings_digest(list[0]) : "");
-    json_decref(egress->document);
-    egress->document = take_settings(egress, list, count);
-    listeners_set_host_ports(&egress->listeners, json_object_get(egress->document, "hostPorts"));
-
-    /* Running commands need the CA too. A failure is reported to the next one that starts. */
-    CLEANUP(freep) char *ignored = NULL;
-    masking_prepare(egress, &ignored);
-
-    int result = egress_publish(egress);
-    if (result < 0)
-        return text_fail(error, result, "cannot apply the network rules: %s", strerror(-result));
-    if (egress->transparent)
-        result =
-            redirect_route(egress->listeners.netns_fd, json_object_get(egress->document, "allow"));
-    if (result < 0)
+    snprintf(egress->digest, sizeof(egress->digest), "%s", digest);
+    records_set_policy(egress->records, digest);
+    wipep(&egress->document);
+    egress->document = must(strndup(text, strlen(text) - 1));
+    listeners_set_host_ports(&egress->listeners, request);
+    closep(&egress->rules_fd);
+    if ((result = egress_reopen(egress, error)) < 0)
+        return result;
+    if (egress->transparent && (result = redirect_route(egress->listeners.netns_fd, request)) < 0)
         fprintf(stderr, "paddock: some allowed addresses of %s work only through the proxy: %s\n",
                 egress->account, strerror(-result));
     return 0;
+}
+
+int egress_serve(struct egress *egress, const struct wire_message *request,
+                 struct wire_message *answer, char **error)
+{
+    return request->header.type == ASK_NETWORK ? set_rules(egress, request, error)
+                                               : store_serve(egress, request, answer);
+}
+
+void egress_set_ceiling(struct egress *egress, const char *ceiling)
+{
+    if (egress->ceiling && streq(egress->ceiling, ceiling))
+        return;
+    wipep(&egress->ceiling);
+    egress->ceiling = copy_text(ceiling);
+    closep(&egress->rules_fd);
+}
+
+const char *egress_digest(const struct egress *egress)
+{
+    return egress->digest;
 }
 
 void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userdata)
@@ -447,20 +435,15 @@ void egress_close(struct egress *egress)
     sd_event_source_disable_unref(egress->expiry);
     listeners_close(&egress->listeners);
     approvals_done(&egress->approvals);
-    json_decref(egress->secrets);
-    trust_done(&egress->trust);
-    forget_settings(egress);
-    json_decref(egress->document);
+    wipep(&egress->document);
+    wipep(&egress->ceiling);
+    list_clear(&egress->stand_ins);
+    closep(&egress->files_fd);
     closep(&egress->rules_fd);
     closep(&egress->names_fd);
     closep(&egress->state_fd);
     free(egress->account);
     free(egress);
-}
-
-bool egress_is_transparent(const struct egress *egress)
-{
-    return egress->transparent;
 }
 
 /* The worker reports a denial before the command learns of it, so it is in the queue by now. */
@@ -475,10 +458,9 @@ uint64_t egress_denial_count(struct egress *egress)
     return records_denial_count(current_records(egress));
 }
 
-char *egress_denial_note(struct egress *egress, uint64_t since, const struct settings *settings,
-                         const char *command)
+void egress_add_denials(struct egress *egress, uint64_t since, struct wire_message *message)
 {
-    return records_denial_note(current_records(egress), since, settings, command);
+    records_add_denials(current_records(egress), since, message);
 }
 
 json_t *egress_recent_denials(struct egress *egress)

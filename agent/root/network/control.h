@@ -7,30 +7,49 @@
  */
 #pragma once
 
-#include "managed/settings.h"
+#include "agent/lib/message.h"
+#include "agent/lib/plan_protocol.h"
 
+#include <jansson.h>
 #include <systemd/sd-event.h>
 
 struct egress;
 
-/*
- * Listens inside the namespace, whose loopback must be up. `state_fd` is a directory that only
- * root can reach and that lasts as long as the namespace. Both descriptors stay the caller's.
- * Connections wait until the first egress_set_rules(). The worker starts when it is first needed.
- *
- * A caller other than root must own the namespace's user namespace. Its worker runs as the caller,
- * nothing is recorded, and `state_fd` may be -1.
- */
-int egress_open(sd_event *event, const char *account, int netns_fd, int state_fd,
-                struct egress **egress, char **error);
+/* The descriptors stay the caller's. */
+struct egress_options {
+    const char *account;
+    uid_t uid;
+    int network; /* the namespace, whose loopback must be up */
+    int state;   /* a folder that only root can reach, and that lasts as long as the namespace */
+    int files;   /* SANDBOX_FILES_DIR, writable */
+};
 
 /*
- * Applies the union of the settings' network rules; the boundary's come first. Connections that
- * they deny are closed. Costs nothing if the pointers are those of the last call. Takes its own
- * references. After a failure the network is closed until a call succeeds.
+ * Listens inside the namespace. Connections wait until the first rules have come. The worker starts
+ * when it is first needed.
+ *
+ * A caller other than root must own the namespace's user namespace. Its worker runs as the caller,
+ * nothing is recorded, and `state` may be -1.
  */
-int egress_set_rules(struct egress *egress, struct settings *const *list, size_t count,
-                     char **error);
+int egress_open(sd_event *event, const struct egress_options *options, struct egress **egress,
+                char **error);
+
+/*
+ * Serves ASK_NETWORK, ASK_STORE and ASK_LOAD. Connections that new rules deny are closed. If the
+ * rules cannot be handed on, the network is closed until egress_reopen() succeeds.
+ */
+int egress_serve(struct egress *egress, const struct wire_message *request,
+                 struct wire_message *answer, char **error);
+int egress_reopen(struct egress *egress, char **error);
+
+/*
+ * The worker holds all rules to this JSON object, which is copied, from the next rules or the next
+ * egress_reopen() on. At first there is no such limit.
+ */
+void egress_set_ceiling(struct egress *egress, const char *ceiling);
+
+/* The digest of the settings that the rules came from. */
+const char *egress_digest(const struct egress *egress);
 
 /*
  * Stops listening, so that a successor can open the same namespace; either may come first. Open
@@ -56,18 +75,11 @@ void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userda
 /* Allows the host on every port for that many seconds; 0 is a denial, or no answer in time. */
 void egress_answer(struct egress *egress, const char *host, uint64_t seconds);
 
-/* Whether the namespace has the transparent route. Without it only the proxies work. */
-bool egress_is_transparent(const struct egress *egress);
-
-/* The number of denials so far: take it when a command starts, for egress_denial_note(). */
+/* The number of denials so far: take it when a command starts, for egress_add_denials(). */
 uint64_t egress_denial_count(struct egress *egress);
 
-/*
- * One line, starting with "paddock: " and with no newline, about the denials after the first
- * `since`, or NULL if there are none or ignoreViolations quiets them. The caller frees it.
- */
-char *egress_denial_note(struct egress *egress, uint64_t since, const struct settings *settings,
-                         const char *command);
+/* Adds the DENIAL fields of those after the first `since`. */
+void egress_add_denials(struct egress *egress, uint64_t since, struct wire_message *message);
 
 /*
  * A new array of the latest denials, oldest first: {time, host, port, route, reason, count}, with
@@ -75,24 +87,6 @@ char *egress_denial_note(struct egress *egress, uint64_t since, const struct set
  * port of a look-up is 0. Every string is safe to print.
  */
 json_t *egress_recent_denials(struct egress *egress);
-
-/* The rest needs no privilege and no open egress. */
-
-/* NAME=VALUE for the proxy variables to set inside, until the next call; ends with NULL. */
-const char *const *egress_environment(void);
-
-/* The sandbox's /etc/resolv.conf. Static. */
-const char *egress_resolv_conf(void);
-
-/* The sandbox's /etc/hosts, which names this machine too. The caller frees it. */
-char *egress_hosts(void);
-
-/*
- * Explains HOST:PORT, or HOST for any port, without resolving it: a new object {allowed, reason,
- * key}, with rule, source and line where a rule decided. Gives -EINVAL for a malformed target.
- */
-int egress_explain(struct settings *const *list, size_t count, const char *target, json_t **verdict,
-                   char **error);
 
 /* Whether the kernel can redirect, tried in a new network namespace. This one needs root. */
 int egress_probe_redirect(char **error);

@@ -1,7 +1,7 @@
-/* What control.c and masking.c share. */
+/* What control.c and store.c share. */
 #pragma once
 
-#include "agent/planner/masking/trust.h"
+#include "agent/lib/list.h"
 #include "agent/root/network/approvals.h"
 #include "agent/root/network/control.h"
 #include "agent/root/network/listeners.h"
@@ -11,10 +11,10 @@
 struct egress {
     char *account;
     int state_fd, names_fd;
-    int rules_fd; /* -1 while the network is closed */
-    json_t *document;
-    struct settings **settings;
-    size_t n_settings;
+    int rules_fd;   /* -1 while the network is closed */
+    char *document; /* the planner's rules, without their last brace; holds secrets */
+    char *ceiling;
+    char digest[65];
     bool transparent;
 
     struct listeners listeners;
@@ -30,20 +30,15 @@ struct egress {
     egress_ask_fn *ask;
     void *ask_userdata;
 
-    json_t *secrets; /* see secrets.h */
-    struct trust trust;
-    bool trust_is_current;
+    int files_fd;
+    uid_t uid;
+    struct list stand_ins; /* their names */
 
     bool retired;
     void (*done)(void *userdata);
     void *done_userdata;
 };
 
-/* Hands the rules as they are now to the worker; or else closes the network. */
-int egress_publish(struct egress *egress);
-
-/* Sets up the CA and the trust files if the rules mask anything. */
-int masking_prepare(struct egress *egress, char **error);
-
-/* A new list of the secrets that the rules still cover, for the worker. */
-json_t *masking_describe(const struct egress *egress);
+/* store.c: serves ASK_STORE and ASK_LOAD. */
+int store_serve(struct egress *egress, const struct wire_message *request,
+                struct wire_message *answer);

@@ -3,8 +3,6 @@
 
 #include <stdint.h>
 
-#define INSIDE_HTTP_PORT 3128
-#define INSIDE_SOCKS_PORT 1080
 #define INSIDE_TRANSPARENT_PORT 3129
 #define INSIDE_RESOLVER_PORT 53
 

@@ -1,6 +1,6 @@
 #include "agent/root/network/listeners.h"
 
-#include "agent/lib/member.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/network/inside.h"
 
@@ -9,13 +9,14 @@
 #include <sys/socket.h>
 
 #define TURN_AWAY_MAX 256
+#define HOST_PORTS_MAX 10000 /* as many as one settings file can list */
 
 static const struct {
     enum channel_role role;
     uint16_t port;
 } fixed[] = {
-    {ROLE_PROXY, INSIDE_HTTP_PORT},
-    {ROLE_PROXY, INSIDE_SOCKS_PORT},
+    {ROLE_PROXY, SANDBOX_HTTP_PORT},
+    {ROLE_PROXY, SANDBOX_SOCKS_PORT},
     {ROLE_TRANSPARENT, INSIDE_TRANSPARENT_PORT},
     {ROLE_RESOLVER, INSIDE_RESOLVER_PORT},
     {ROLE_RESOLVER_TCP, INSIDE_RESOLVER_PORT},
@@ -78,20 +79,6 @@ void listeners_close(struct listeners *listeners)
     closep(&listeners->epoll_fd);
 }
 
-/* The pattern is "*:PORT". */
-static uint16_t port_of(const json_t *entry)
-{
-    return (uint16_t)strtoul(member_text(entry, "pattern") + 2, NULL, 10);
-}
-
-static bool is_listed(const json_t *ports, uint16_t port)
-{
-    for (size_t i = 0; i < json_array_size(ports); i++)
-        if (port_of(json_array_get(ports, i)) == port)
-            return true;
-    return false;
-}
-
 static void share(struct listeners *listeners, uint16_t port)
 {
     struct listener *listener;
@@ -112,16 +99,21 @@ static void share(struct listeners *listeners, uint16_t port)
         add(listeners, AF_INET6, ROLE_HOST_PORT, port); /* The kernel may have no IPv6. */
 }
 
-void listeners_set_host_ports(struct listeners *listeners, const json_t *ports)
+void listeners_set_host_ports(struct listeners *listeners, const struct wire_message *request)
 {
+    size_t count = 0;
+    char text[8];
+
     for (struct listener *listener = LIST_FIRST(&listeners->all), *next; listener;
          listener = next) {
         next = LIST_NEXT(listener, link);
-        if (listener->role == ROLE_HOST_PORT && !is_listed(ports, listener->port))
+        snprintf(text, sizeof(text), "%u", listener->port);
+        if (listener->role == ROLE_HOST_PORT && !wire_has(request, WIRE_NUMBER, text))
             drop(listeners, listener);
     }
-    for (size_t i = 0; i < json_array_size(ports); i++)
-        share(listeners, port_of(json_array_get(ports, i)));
+    WIRE_EACH (port, request, WIRE_NUMBER)
+        if (wire_number(port) > 0 && wire_number(port) <= UINT16_MAX && count++ < HOST_PORTS_MAX)
+            share(listeners, wire_number(port));
 }
 
 bool listeners_are_wanted(const struct listeners *listeners)

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "agent/lib/channel.h"
+#include "agent/lib/message.h"
 
-#include <jansson.h>
 #include <stdbool.h>
 #include <sys/queue.h>
 
@@ -27,8 +27,8 @@ struct listeners {
 int listeners_open(struct listeners *listeners, int netns_fd, char **error);
 void listeners_close(struct listeners *listeners);
 
-/* Makes the shared ports those of `ports`, a list of the rules. One that is taken is logged. */
-void listeners_set_host_ports(struct listeners *listeners, const json_t *ports);
+/* Makes the shared ports those of an ASK_NETWORK. One that is taken is logged. */
+void listeners_set_host_ports(struct listeners *listeners, const struct wire_message *request);
 
 bool listeners_are_wanted(const struct listeners *listeners);
 

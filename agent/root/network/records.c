@@ -1,12 +1,10 @@
 #include "agent/root/network/records.h"
 
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
-#include "managed/domain.h"
-#include "managed/network_describe.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/param.h>
 #include <time.h>
@@ -15,7 +13,7 @@
 #define PER_SECOND 20  /* and the rate at which that allowance returns */
 #define TALLIES_MAX 64 /* distinct reports of one type in a second, before hosts merge */
 #define DENIALS_KEPT 50
-#define NOTE_HOSTS_MAX 3
+#define TARGET_MAX (CHANNEL_TEXT_MAX + sizeof("[]:65535"))
 
 /* A packet that owns its texts. */
 struct tally {
@@ -101,10 +99,14 @@ static void cut(struct tally **list, size_t kept)
     }
 }
 
-static const char *format_target(const struct channel_packet *packet,
-                                 char target[DOMAIN_AUTHORITY_MAX])
+static const char *format_target(const struct channel_packet *packet, char target[TARGET_MAX])
 {
-    return domain_authority_format(packet->texts[TEXT_HOST], packet->header.port, target);
+    const char *host = packet->texts[TEXT_HOST];
+    int length = snprintf(target, TARGET_MAX, strchr(host, ':') ? "[%s]" : "%s", host);
+
+    if (packet->header.port > 0)
+        snprintf(target + length, TARGET_MAX - length, ":%u", packet->header.port);
+    return target;
 }
 
 static int write_record(struct records *records, const struct channel_packet *packet,
@@ -114,7 +116,7 @@ static int write_record(struct records *records, const struct channel_packet *pa
     bool injected = packet->header.type == CHANNEL_INJECTED;
     bool denied = packet->header.type == CHANNEL_DENIED;
     const char *rule = texts[TEXT_RULE] ? texts[TEXT_RULE] : "none";
-    char port[8], number[24], times[40] = "", storage[DOMAIN_AUTHORITY_MAX];
+    char port[8], number[24], times[40] = "", storage[TARGET_MAX];
     const char *target = format_target(packet, storage);
     int result;
 
@@ -263,6 +265,14 @@ uint64_t records_denial_count(const struct records *records)
     return records->n_denials;
 }
 
+static void set_text(json_t *object, const char *name, const char *text)
+{
+    CLEANUP(freep) char *escaped = text ? text_escape(text) : NULL;
+
+    if (escaped)
+        json_object_set_new(object, name, json_string(escaped));
+}
+
 json_t *records_recent_denials(const struct records *records)
 {
     json_t *denials = json_array();
@@ -272,13 +282,13 @@ json_t *records_recent_denials(const struct records *records)
         json_t *denial = json_pack("{s:I, s:i, s:I}", "time", (json_int_t)tally->time, "port",
                                    tally->packet.header.port, "count", (json_int_t)tally->count);
 
-        describe_set_text(denial, "host", texts[TEXT_HOST]);
-        describe_set_text(denial, "route", texts[TEXT_ROUTE]);
-        describe_set_text(denial, "reason", texts[TEXT_REASON]);
-        describe_set_text(denial, "key", texts[TEXT_KEY]);
+        set_text(denial, "host", texts[TEXT_HOST]);
+        set_text(denial, "route", texts[TEXT_ROUTE]);
+        set_text(denial, "reason", texts[TEXT_REASON]);
+        set_text(denial, "key", texts[TEXT_KEY]);
         if (texts[TEXT_SOURCE]) {
-            describe_set_text(denial, "rule", texts[TEXT_RULE]);
-            describe_set_text(denial, "source", texts[TEXT_SOURCE]);
+            set_text(denial, "rule", texts[TEXT_RULE]);
+            set_text(denial, "source", texts[TEXT_SOURCE]);
             json_object_set_new(denial, "line", json_integer(tally->packet.header.number));
         }
         json_array_insert_new(denials, 0, denial);
@@ -286,55 +296,17 @@ json_t *records_recent_denials(const struct records *records)
     return denials;
 }
 
-/* ignoreViolations maps "*", a part of a command or a pattern for it to such texts for targets. */
-static bool mentions(const char *pattern, const char *text)
+void records_add_denials(const struct records *records, uint64_t since,
+                         struct wire_message *message)
 {
-    return pattern && (strstr(text, pattern) || fnmatch(pattern, text, 0) == 0);
-}
+    char storage[TARGET_MAX];
 
-static bool is_ignored(const struct settings *settings, const char *command,
-                       const struct channel_packet *packet)
-{
-    json_t *ignored = (json_t *)settings_json(settings, KEY_IGNORE_VIOLATIONS), *targets, *target;
-    char storage[DOMAIN_AUTHORITY_MAX];
-    const char *pattern;
-    size_t i;
-
-    json_object_foreach (ignored, pattern, targets) {
-        if (!mentions(pattern, command ? command : ""))
-            continue;
-        json_array_foreach (targets, i, target)
-            if (mentions(json_string_value(target), format_target(packet, storage)) ||
-                mentions(json_string_value(target), packet->texts[TEXT_HOST]))
-                return true;
-    }
-    return false;
-}
-
-char *records_denial_note(const struct records *records, uint64_t since,
-                          const struct settings *settings, const char *command)
-{
-    const char *contact = settings_string(settings, KEY_CONTACT);
-    CLEANUP(freep) char *text = NULL;
-    char storage[DOMAIN_AUTHORITY_MAX];
-    size_t size, n = 0;
-    FILE *note = open_memstream(&text, &size);
-
-    if (!note)
-        return NULL;
     for (const struct tally *tally = records->denials; tally && tally->serial > since;
          tally = tally->next) {
         const char *reason = tally->packet.texts[TEXT_REASON];
 
-        if (!is_ignored(settings, command, &tally->packet) && ++n <= NOTE_HOSTS_MAX)
-            fprintf(note, "%s%s (%s)", n == 1 ? "paddock: the network policy denied " : ", ",
-                    format_target(&tally->packet, storage), reason ? reason : "no reason given");
+        wire_add(message, FIELD_DENIAL, tally->packet.texts[TEXT_HOST]);
+        wire_add(message, FIELD_DENIAL, format_target(&tally->packet, storage));
+        wire_add(message, FIELD_DENIAL, reason ? reason : "no reason given");
     }
-    fputs(n > NOTE_HOSTS_MAX ? " and more" : "", note);
-    /* Under `paddock run` there is no daemon to ask. */
-    if (geteuid() == 0)
-        fputs("; see `paddock why --last`", note);
-    if (contact)
-        fprintf(note, "; contact: %s", contact);
-    return fclose(note) == 0 && n > 0 ? text_escape(text) : NULL;
 }

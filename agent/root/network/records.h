@@ -5,8 +5,9 @@
 #pragma once
 
 #include "agent/lib/channel.h"
-#include "managed/settings.h"
+#include "agent/lib/message.h"
 
+#include <jansson.h>
 #include <systemd/sd-event.h>
 
 struct records;
@@ -33,5 +34,5 @@ int records_add(struct records *records, const struct channel_packet *packet);
 /* These three are as in control.h. */
 uint64_t records_denial_count(const struct records *records);
 json_t *records_recent_denials(const struct records *records);
-char *records_denial_note(const struct records *records, uint64_t since,
-                          const struct settings *settings, const char *command);
+void records_add_denials(const struct records *records, uint64_t since,
+                         struct wire_message *message);

@@ -1,10 +1,8 @@
 #include "agent/root/network/redirect.h"
 
-#include "agent/lib/member.h"
 #include "agent/lib/text.h"
 #include "agent/root/network/control.h"
 #include "agent/root/network/inside.h"
-#include "managed/domain.h"
 
 #include <libmnl/libmnl.h>
 #include <libnftnl/chain.h>
@@ -15,6 +13,7 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/rtnetlink.h>
 #include <netinet/ip.h>
+#include <stddef.h>
 
 #define TABLE "paddock"
 #define CHAIN "output"
@@ -219,25 +218,18 @@ static int add_route(int fd, struct in_addr network, unsigned bits)
 }
 
 /* A route outlives its rule and does no harm: the worker decides about each connection. */
-int redirect_route(int netns_fd, const json_t *allowed)
+int redirect_route(int netns_fd, const struct wire_message *request)
 {
     CLEANUP(closep) int fd = -1;
-    struct in_addr network;
-    unsigned bits;
-    json_t *entry;
-    size_t i;
 
-    json_array_foreach (allowed, i, entry) {
-        const char *pattern = member_text(entry, "pattern");
+    WIRE_EACH (range, request, FIELD_ROUTE) {
+        char *bits;
+        struct in_addr network = {htonl(strtoul(range, &bits, 10))};
+        int result;
 
-        if (!domain_pattern_ipv4(pattern, &network, &bits) ||
-            ntohl(network.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
-            continue;
         if (fd < 0)
             fd = inside_socket(netns_fd, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
-
-        int result = fd < 0 ? fd : add_route(fd, network, bits);
-        if (result < 0)
+        if ((result = fd < 0 ? fd : add_route(fd, network, strtoul(bits, NULL, 10))) < 0)
             return result;
     }
     return 0;

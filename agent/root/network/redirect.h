@@ -1,7 +1,9 @@
 /* The transparent route's part in the kernel. It touches only the namespace that it is given. */
 #pragma once
 
-#include <jansson.h>
+#include "agent/lib/message.h"
+
+#include <netinet/in.h>
 
 /*
  * Sends TCP to the worker's port unless it is for 127.0.0.0/9, which stays the sandbox's own. The
@@ -10,7 +12,7 @@
 int redirect_install(int netns_fd);
 
 /*
- * Gives the namespace a route to each IPv4 address and range among `allowed`, a list of the rules,
- * so that connections to them are redirected too. Every other address stays unreachable.
+ * Gives the namespace a route to each range of an ASK_NETWORK, so that connections to them are
+ * redirected too. Every other address stays unreachable.
  */
-int redirect_route(int netns_fd, const json_t *allowed);
+int redirect_route(int netns_fd, const struct wire_message *request);

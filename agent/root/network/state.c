@@ -17,21 +17,20 @@ int state_open(int state_fd, const char *name, size_t size)
     return fd < 0 || ftruncate(fd, (off_t)size) < 0 ? -errno : take_fd(&fd);
 }
 
-int state_write(int state_fd, const char *name, const json_t *value)
+int state_write_all(int fd, const char *data, size_t size)
+{
+    ssize_t written = write(fd, data, size);
+
+    return written == (ssize_t)size ? 0 : written < 0 ? -errno : -ENOSPC;
+}
+
+int state_write(int state_fd, const char *name, const char *text)
 {
     CLEANUP(closep) int fd = state_open(state_fd, DRAFT, 0);
-    CLEANUP(freep) char *text = json_dumps(value, JSON_COMPACT);
+    int result = fd < 0 ? fd : state_write_all(fd, text, strlen(text));
 
-    if (fd < 0 || !text)
-        return fd < 0 ? fd : -ENOMEM;
-
-    size_t length = strlen(text);
-    ssize_t written = write(fd, text, length);
-    explicit_bzero(text, length);
-    if (written != (ssize_t)length)
-        return written < 0 ? -errno : -ENOSPC;
-    if (state_fd < 0)
-        return take_fd(&fd);
+    if (result < 0 || state_fd < 0)
+        return result < 0 ? result : take_fd(&fd);
     if (renameat(state_fd, DRAFT, state_fd, name) < 0)
         return -errno;
     return state_open_newer(state_fd, name, -1);
@@ -47,15 +46,4 @@ int state_open_newer(int state_fd, const char *name, int known_fd)
     if (known_fd >= 0 && fstat(known_fd, &known) == 0 && known.st_ino == current.st_ino)
         return -EALREADY;
     return take_fd(&fd);
-}
-
-json_t *state_read(int state_fd, const char *name)
-{
-    CLEANUP(closep) int fd = state_open_newer(state_fd, name, -1);
-    CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-
-    if (!file)
-        return NULL;
-    take_fd(&fd);
-    return json_loadf(file, 0, NULL);
 }

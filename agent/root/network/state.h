@@ -4,21 +4,19 @@
  */
 #pragma once
 
-#include <jansson.h>
+#include <stddef.h>
 
-#define STATE_AUTHORITY "egress-authority"
 #define STATE_NAMES "egress-names"
 #define STATE_RULES "egress-rules" /* where a retired predecessor finds them too */
-#define STATE_SECRETS "egress-secrets"
 
 /* The file with this name and size, zeroed if it is new. */
 int state_open(int state_fd, const char *name, size_t size);
 
 /* Replaces the file in one step. */
-int state_write(int state_fd, const char *name, const json_t *value);
+int state_write(int state_fd, const char *name, const char *text);
 
 /* The file, or -EALREADY if it is still the one that `known_fd` is. */
 int state_open_newer(int state_fd, const char *name, int known_fd);
 
-/* A new value, or NULL if there is none. */
-json_t *state_read(int state_fd, const char *name);
+/* Gives 0, or a negative errno if not all of it was written. */
+int state_write_all(int fd, const char *data, size_t size);

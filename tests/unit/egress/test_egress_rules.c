@@ -195,7 +195,36 @@ static void test_approval_opens_no_more_than_an_unlisted_host(void)
     CU_ASSERT_EQUAL(decide(strict, "yes.test", 22).verdict, RULES_DENY);
 }
 
+static void test_the_ceiling_limits_the_rules(void)
+{
+#define WIDE \
+    "{'ask': true, 'parentProxy': 'http://192.0.2.9:3128', 'hostPorts': [{'pattern': '*:8300'}]," \
+    "'allow': [{'pattern': '*.ok.test', 'managed': true}, {'pattern': 'mine.test'}," \
+    "{'pattern': 'forged.test', 'managed': true}], 'deny': [{'pattern': 'narrow.ok.test'}]," \
+    "'ceiling': {'allow': [{'pattern': '*.ok.test', 'managed': true}]," \
+    "'deny': [{'pattern': 'bad.ok.test', 'managed': true}]"
+    CLEANUP(rules_freep) struct rules *locked = load(WIDE "}}");
+    CLEANUP(rules_freep) struct rules *unlocked = load(WIDE ", 'anyHost': true, 'anyPort': true}}");
+    static const struct {
+        const char *host;
+        enum rules_verdict locked, unlocked;
+    } cases[] = {
+        {"a.ok.test", RULES_ALLOW, RULES_ALLOW},    {"bad.ok.test", RULES_DENY, RULES_DENY},
+        {"narrow.ok.test", RULES_DENY, RULES_DENY}, {"mine.test", RULES_DENY, RULES_ALLOW},
+        {"forged.test", RULES_DENY, RULES_DENY},
+    };
+
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        CU_ASSERT_EQUAL(decide(locked, cases[i].host, 443).verdict, cases[i].locked);
+        CU_ASSERT_EQUAL(decide(unlocked, cases[i].host, 443).verdict, cases[i].unlocked);
+    }
+    CU_ASSERT_EQUAL(rules_decide_host_port(locked, 8300).verdict, RULES_DENY);
+    CU_ASSERT_EQUAL(rules_decide_host_port(unlocked, 8300).verdict, RULES_ALLOW);
+    CU_ASSERT_PTR_NULL(rules_get(unlocked, "parentProxy"));
+}
+
 CU_TestInfo unit_tests[] = {
+    {"the ceiling limits the rules", test_the_ceiling_limits_the_rules},
     {"special addresses", test_special_addresses},
     {"embedded forms", test_embedded_forms},
     {"only the address itself opens a special one",

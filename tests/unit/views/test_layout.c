@@ -55,7 +55,7 @@ static struct layout *resolve(int root, struct walks *walks, const char *policy)
     CLEANUP(plan_unrefp) struct plan *plan = NULL;
     CLEANUP(freep) char *error = NULL;
     struct views_options options = {*scratch_account()};
-    struct layout_source source = {&options, root, -1, walks, &(struct list){0}};
+    struct layout_source source = {&options, root, -1, walks, &(struct list){0}, .dry = true};
     struct layout *layout = NULL;
 
     /* Until the clock has moved on, no timestamp counts as proof. */
@@ -90,14 +90,14 @@ static void test_rules_become_the_fewest_mounts(void)
 {
     for (const struct example *example = examples; example < examples + COUNT(examples);
          example++) {
-        CLEANUP(walks_freep) struct walks *walks = NULL;
+        CLEANUP(freep) struct walks *walks = NULL;
         CLEANUP(layout_freep) struct layout *layout = NULL;
         CLEANUP(freep) char *text = NULL;
         int root = scratch_open();
 
         for (const char *const *entry = example->entries; *entry; entry++)
             scratch_make(*entry);
-        walks_new(false, &walks);
+        walks = walks_new(false);
         layout = resolve(root, walks, example->policy);
         text = describe(layout);
         if (!streq(text, example->operations))
@@ -119,10 +119,11 @@ static void test_a_layout_knows_when_it_is_out_of_date(void)
         {"home/keys/one", false},
         {"home/work/.git/config = [core]\nhooksPath = src", false},
     };
-    CLEANUP(walks_freep) struct walks *walks = NULL;
+    CLEANUP(freep) struct walks *walks = NULL;
     int root = scratch_open();
 
-    walks_new(true, &walks);
+    watch_start();
+    walks = walks_new(true);
     scratch_make("home/work/src/deep/");
     scratch_make("home/work/.git/config");
     for (size_t i = 0; i < COUNT(changes); i++) {
@@ -132,6 +133,7 @@ static void test_a_layout_knows_when_it_is_out_of_date(void)
 
         CU_ASSERT(layout_is_current(layout));
         scratch_make(changes[i].entry);
+        watch_catch_up();
         CU_ASSERT_EQUAL(layout_is_current(layout), changes[i].current);
     }
     scratch_close();

@@ -1,5 +1,6 @@
 #include "agent/lib/text.h"
 #include "agent/planner/files/walk.h"
+#include "agent/planner/files/watch.h"
 #include "managed/pattern.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/views/scratch.h"
@@ -48,7 +49,7 @@ static void change_something(unsigned *seed)
 
 static void follow_random_changes(bool watch)
 {
-    CLEANUP(walks_freep) struct walks *walks = NULL;
+    CLEANUP(freep) struct walks *walks = NULL;
     CLEANUP(list_clear) struct list patterns = {0}, last = {0};
     struct walk *walk = NULL;
     uint64_t version = 0, last_version = 0;
@@ -57,13 +58,16 @@ static void follow_random_changes(bool watch)
 
     scratch_make("top/");
     list_add(&patterns, PATTERN);
-    walks_new(watch, &walks);
+    if (watch)
+        watch_start();
+    walks = walks_new(watch);
     CU_ASSERT_FATAL(walk_get(walks, root, "/top", &patterns, false, &walk) == 0);
     for (int round = 0; round < 2000; round++) {
         CLEANUP(list_clear) struct list found = {0};
 
         for (int i = rand_r(&seed) % 5; i >= 0; i--)
             change_something(&seed);
+        watch_catch_up();
         CU_ASSERT(walk_update(walk, &version) == 0 && walk_matches(walk, 0, &found) == 0);
         nftw("top", note_match, 16, FTW_PHYS);
         list_sort(&expected);

@@ -1,0 +1,163 @@
+/*
+ * paddock-policy reads the managed policy, and tells the broker what that gives one account. It
+ * reads nothing of the account's. Its one capability is to read files, and it can write none.
+ */
+#include "agent/lib/confine.h"
+#include "agent/lib/member.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/plan_protocol.h"
+#include "agent/lib/process.h"
+#include "agent/lib/text.h"
+#include "agent/planner/files/plan.h"
+#include "agent/planner/helper.h"
+#include "agent/planner/masking/trust.h"
+#include "managed/cache.h"
+#include "managed/network_describe.h"
+
+#include <err.h>
+#include <linux/capability.h>
+#include <openssl/crypto.h>
+
+// clang-format off
+static const struct confine_rule rules[] = {
+    {"fstatat64"}, {"getcwd"}, {"getdents64"}, {"lstat"}, {"newfstatat"}, {"readlink"},
+    {"readlinkat"}, {"sendmsg"}, {"stat"}, {"statx"}, {"access"}, {"faccessat"}, {"faccessat2"},
+    {"openat", {{2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}}},
+    {NULL},
+};
+// clang-format on
+
+/* A flag is set if the key has that value, or if another scope can widen the key. */
+static const struct {
+    enum ceiling_flag flag;
+    enum key key;
+    enum {
+        IF_TRUE,
+        IF_FALSE,
+        IF_UNLOCKED
+    } when;
+} flags[] = {
+    {CEILING_ENABLED, KEY_ENABLED},
+    {CEILING_MUST_CONFINE, KEY_FAIL_IF_UNAVAILABLE},
+    {CEILING_AUDIT_EXEC, KEY_AUDIT_EXEC},
+    {CEILING_AUTO_ALLOW, KEY_AUTO_ALLOW_BASH_IF_SANDBOXED},
+    {CEILING_UNSANDBOXED, KEY_ALLOW_UNSANDBOXED_COMMANDS},
+    {CEILING_NESTING, KEY_ALLOW_NESTED_USER_NAMESPACES},
+    {CEILING_HOST_PROC, KEY_ENABLE_WEAKER_NESTED_SANDBOX},
+    {CEILING_NEW_SOCKETS, KEY_BLOCK_UNIX_SOCKETS, IF_FALSE},
+    {CEILING_ALL_SOCKETS, KEY_ALLOW_ALL_UNIX_SOCKETS},
+    {CEILING_SCRUB, KEY_ENV_SCRUB},
+    {CEILING_ANY_COMMAND, KEY_EXCLUDED_COMMANDS, IF_UNLOCKED},
+    {CEILING_ANY_WRITE, KEY_ALLOW_WRITE, IF_UNLOCKED},
+    {CEILING_ANY_WRITE, KEY_FILESYSTEM_DISABLED},
+    {CEILING_ANY_READ, KEY_ALLOW_READ, IF_UNLOCKED},
+    {CEILING_ANY_SOCKET, KEY_ALLOW_UNIX_SOCKETS, IF_UNLOCKED},
+    {CEILING_ANY_MASK, KEY_CREDENTIAL_FILES, IF_UNLOCKED},
+    {CEILING_ANY_VARIABLE, KEY_CREDENTIAL_ENV_VARS, IF_UNLOCKED},
+};
+
+static unsigned find_flags(const struct settings *settings)
+{
+    unsigned found = 0;
+
+    for (size_t i = 0; i < COUNT(flags); i++)
+        if (settings_is_unlocked(settings, flags[i].key) ||
+            (flags[i].when != IF_UNLOCKED &&
+             settings_bool(settings, flags[i].key) == (flags[i].when == IF_TRUE)))
+            found |= flags[i].flag;
+    return found;
+}
+
+static void add_credentials(const struct settings *settings, struct wire_message *terms)
+{
+    struct settings_list variables = settings_list(settings, KEY_CREDENTIAL_ENV_VARS);
+    struct settings_list files = settings_list(settings, KEY_CREDENTIAL_FILES);
+    const json_t *tls = settings_json(settings, KEY_TLS_TERMINATE), *path;
+    size_t index;
+
+    for (size_t i = 0; i < variables.count; i++) {
+        wire_add(terms,
+                 settings_entry_is_masked(&variables.entries[i]) ? POLICY_MASKED : POLICY_DENIED,
+                 variables.entries[i].value);
+        wire_add(terms, POLICY_SECRET_FILE, member_text(variables.entries[i].json, "valueFile"));
+    }
+    for (const char *const *name = settings_scrubbed_variables; *name; name++)
+        wire_add(terms, POLICY_SCRUBBED, wire_has(terms, POLICY_MASKED, *name) ? NULL : *name);
+    for (size_t i = 0; i < files.count; i++)
+        wire_add(terms, POLICY_SECRET_FILE, member_text(files.entries[i].json, "valueFile"));
+    wire_add(terms, POLICY_SECRET_FILE, member_text(tls, "caKeyPath"));
+    wire_add(terms, POLICY_PUBLIC_FILE, member_text(tls, "caCertPath"));
+    json_array_foreach (json_object_get(tls, "extraCaCertPaths"), index, path)
+        wire_add(terms, POLICY_PUBLIC_FILE, json_string_value(path));
+    trust_add_variables(NULL, terms);
+}
+
+static void add_list(const struct settings *settings, enum key key, char tag,
+                     struct wire_message *lists)
+{
+    struct settings_list list = settings_list(settings, key);
+
+    for (size_t i = 0; i < list.count; i++)
+        wire_add(lists, tag, list.entries[i].value);
+}
+
+static int describe(const struct policy *policy, const struct settings_account *account,
+                    struct wire_message *terms, struct wire_message *lists, char **error)
+{
+    CLEANUP(settings_unrefp) struct settings *settings = NULL;
+    CLEANUP(plan_unrefp) struct plan *plan = NULL;
+    CLEANUP(wipep) char *exported = policy_export(policy, account), *network = NULL;
+    json_auto_t *document = NULL;
+    int result = settings_from_policy(policy, account, &settings, error);
+
+    if (result < 0)
+        return result;
+    document = describe_ceiling(settings);
+    if (!exported || !(network = json_dumps(document, JSON_COMPACT)) ||
+        plan_new_ceiling(account, settings, &plan) < 0)
+        return text_fail(error, -EILSEQ,
+                         "the policy, or the name of one of its files, is not UTF-8");
+    wire_add_bits(terms, FIELD_FLAGS, find_flags(settings));
+    wire_add(terms, POLICY_SHELL, settings_string(settings, KEY_SHELL));
+    wire_add(terms, POLICY_BWRAP, settings_string(settings, KEY_BWRAP_PATH));
+    wire_add_bits(terms, POLICY_TMP_SIZE, settings_integer(settings, KEY_TMP_SIZE));
+    wire_add_bits(terms, POLICY_APPROVAL_TIMEOUT, settings_integer(settings, KEY_APPROVAL_TIMEOUT));
+    wire_add(terms, POLICY_CONTACT, settings_string(settings, KEY_CONTACT));
+    add_credentials(settings, terms);
+    wire_add(lists, POLICY_NETWORK, network);
+    wire_add_all(lists, FIELD_LINE, (const char *const *)plan->lines.items);
+    add_list(settings, KEY_EXCLUDED_COMMANDS, POLICY_EXCLUDED_COMMAND, lists);
+    add_list(settings, KEY_PERMISSIONS_DENY, POLICY_DENIED_COMMAND, lists);
+    add_list(settings, KEY_PERMISSIONS_ASK, POLICY_ASKED_COMMAND, lists);
+    wire_add(lists, FIELD_RULES, exported);
+    return lists->error < 0 ? text_fail(error, lists->error,
+                                        "the account's rules come to more than 16 MiB; use fewer")
+                            : 0;
+}
+
+int main(int argc, char **argv)
+{
+    const struct settings_account account = helper_account(argc, argv);
+    struct wire_message terms = WIRE_MESSAGE(WIRE_DONE), lists = WIRE_MESSAGE(WIRE_DONE);
+    struct policy *policy = NULL;
+    struct list stamps = {0};
+    char *error = NULL;
+    int result;
+
+    OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
+    if (process_limit_capabilities(1U << CAP_DAC_READ_SEARCH) < 0 || confine_self(rules) < 0)
+        errx(EXIT_FAILURE, "cannot confine itself");
+    result = policy_load(PADDOCK_POLICY_DIR, &policy, &error);
+    if (result == 0) {
+        policy_list_stamps(policy, &stamps);
+        wire_add_all(&terms, POLICY_STAMP, (const char *const *)stamps.items);
+        wire_add(&terms, FIELD_DIGEST, policy_digest(policy));
+    }
+    if (result == 0 && account.name)
+        result = describe(policy, &account, &terms, &lists, &error);
+    if (result < 0) {
+        wire_add(&terms, FIELD_FAULT, error ? error : strerror(-result));
+        lists = WIRE_MESSAGE(WIRE_DONE);
+    }
+    _exit(wire_send(HELPER_CHANNEL_FD, &terms) < 0 || wire_send(HELPER_CHANNEL_FD, &lists) < 0);
+}

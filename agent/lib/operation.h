@@ -1,0 +1,95 @@
+/* One step towards a view, as the planner asks for it and the broker carries it out. Pure. */
+#pragma once
+
+#include "agent/lib/message.h"
+#include "agent/lib/plan_protocol.h"
+
+/* The kernel allows 100,000 mounts in a namespace, and a pin takes two. */
+#define OPERATIONS_MAX 20000
+
+enum operation_kind {
+    OPERATION_WRITE,   /* the original, writable */
+    OPERATION_SHOW,    /* the original, read-only */
+    OPERATION_DEVICE,  /* the original, usable as a device */
+    OPERATION_PRIVATE, /* the private home */
+    OPERATION_SUBSTITUTE,
+    OPERATION_READ_ONLY,
+    OPERATION_PLACEHOLDER, /* a read-only folder that git ignores, over a reservation */
+    OPERATION_HIDE,
+    OPERATION_PIN,      /* cannot be renamed or removed */
+    OPERATION_DATABASE, /* a link to the original, in a writable folder that only root can reach */
+    OPERATION_SCREEN,   /* a folder of ours, with the names that follow as OPERATION_NAME */
+    OPERATION_ENTRY,    /* the original, read-only, in such a folder */
+    OPERATION_NAME,
+    OPERATION_NONE,
+};
+
+enum operation_flag {
+    FILE_OWN = 1 << 0,    /* the sandbox's, in one of its own folders */
+    FILE_FOLDER = 1 << 1, /* of a name in a screen, */
+    FILE_LINK = 1 << 2,   /* as is this */
+    FILE_IN_SCREEN = 1 << 3,
+    FILE_RULED_BELOW = 1 << 4, /* another mount lies below it */
+    FILE_WAS_OPEN = 1 << 5,    /* a live view has a mount there that it must lose */
+
+    /* What the ceiling grants, from there down. */
+    GRANT_READ = 1 << 8,
+    GRANT_WRITE = 1 << 9,
+    GRANT_DEVICE = 1 << 10,
+    GRANT_SOCKET = 1 << 11,
+    GRANT_OWN_MASK = 1 << 13, /* a mask from below the managed scope */
+    /* And at that very path. */
+    GRANT_MASK = 1 << 16,
+    GRANT_HOME = 1 << 17,
+    GRANT_DATABASE = 1 << 18,
+    GRANT_INHERITED = GRANT_READ | GRANT_WRITE | GRANT_DEVICE | GRANT_SOCKET | GRANT_OWN_MASK,
+
+    /* When the ceiling's own operation applies, if not always. */
+    FORCE_IF_FRESH = 1 << 20,     /* a clone that is under way must be able to finish */
+    FORCE_IF_ORIGINAL = 1 << 21,  /* the view may have the sandbox's own file under that name */
+    FORCE_IF_REACHABLE = 1 << 22, /* Landlock may keep commands from that socket */
+
+    /* What a process loses, from there down. */
+    LOSES_READ = GRANT_READ,
+    LOSES_WRITE = GRANT_WRITE,
+};
+
+struct file_operation {
+    enum operation_kind kind;
+    unsigned flags;
+    uint64_t device, inode; /* of the file that was seen there */
+    char source[80];        /* a stand-in's name; in the ceiling, a reservation's letter */
+    const char *path;       /* absolute and normal, with no link in it but the last component */
+};
+
+/* Its paths point into the message that it was read from. */
+struct operations {
+    struct file_operation *all;
+    size_t count;
+};
+
+#define OPERATIONS_EACH(one, operations) \
+    for (const struct file_operation *(one) = (operations)->all; \
+         (one) && (one) < (operations)->all + (operations)->count; (one)++)
+
+void operation_add(struct wire_message *message, const struct file_operation *operation);
+
+/* Gives -EBADMSG for a malformed one. The caller clears them, also then. */
+int operations_read(const struct wire_message *message, struct operations *operations);
+void operations_clear(struct operations *operations);
+
+/* Makes them a table for the next three. Parents come first. */
+void operations_sort(struct operations *table);
+/* The index at which an entry for that path is, or would be. */
+size_t operations_seek(const struct operations *table, const char *path, bool own);
+/* The entry for that very path, or NULL. */
+const struct file_operation *operations_find(const struct operations *table, const char *path,
+                                             bool own);
+/* The flags that hold at a path: those of the nearest entry at or above it. */
+unsigned operations_flags_at(const struct operations *table, const char *path, bool own);
+
+/* Whether it brings in something that the base alone would not give. */
+static inline bool operation_widens(enum operation_kind kind)
+{
+    return kind <= OPERATION_PRIVATE;
+}

@@ -1,0 +1,189 @@
+/*
+ * Between the broker and its three helpers: paddock-planner, paddock-policy and paddock-resolve.
+ *
+ * The broker sends a job and waits. The helper may make requests, each of which is answered, and
+ * ends the job with WIRE_DONE or WIRE_REFUSED. Answers have those two types as well; a refusal has
+ * an errno as its NUMBER, and a REASON. All are of one release, so these numbers may change.
+ */
+#pragma once
+
+#include "agent/lib/disk.h"
+#include "agent/lib/protocol.h"
+#include <errno.h>
+#include <stdbool.h>
+
+/* Changes with this file. A broker can outlive the helpers of its release by a moment. */
+#define PLAN_VERSION "1"
+
+#define PLANNER_PROGRAM "paddock-planner"
+#define POLICY_PROGRAM "paddock-policy"
+#define RESOLVER_PROGRAM "paddock-resolve"
+
+#define HELPER_CHANNEL_FD 3
+
+/* The account's groups follow, by name. For paddock-policy, the account may be missing. */
+enum helper_argument {
+    HELPER_VERSION = 1,
+    HELPER_USER, /* the uid to run as */
+    HELPER_NAME,
+    HELPER_UID,
+    HELPER_GID,
+    HELPER_HOME,
+    HELPER_GROUPS,
+};
+
+enum plan_type {
+    /* Jobs. Any of them may bring news: see enum plan_tag. */
+    JOB_START = 128, /* the caller's request, with its type as NUMBER; ends with a verdict */
+    JOB_SHOW,        /* DIRECTORY; ends with a report as TEXT */
+    JOB_WHY,         /* DIRECTORY, ARGUMENT...; the same */
+    JOB_NOTE,        /* DIRECTORY, the command as TEXT, DENIAL...; ends with any note as TEXT */
+    JOB_RECONCILE,   /* FLAGS, each VIEW in use; ends with those that are under old rules */
+    JOB_REPAIR,      /* each VIEW that has just been given an automount */
+    JOB_LET_GO,      /* of the views that the host's mounts have outdated */
+    JOB_RESOLVE,     /* FLAGS, HINT..., and LINE... if they are new; may end with OPERATION... */
+
+    /* Requests. The broker's table of them is in agent/root/broker/helper_requests.c. */
+    ASK_OPEN = 144, /* PATH, FLAGS of open_flag; gives a descriptor */
+    ASK_SUPPLY,     /* PATH of a file that the policy names; gives a descriptor */
+    ASK_STAMP,      /* the same; gives a TEXT that changes with the file, if its times can tell */
+    ASK_VIEW,       /* OPERATION..., LINE... to keep, HINT; VIEW, or FLAGS and SOCKET_PATH... */
+    ASK_ADOPT,      /* VIEW; gives a descriptor of the LINEs that were kept */
+    ASK_DROP,       /* VIEW: it is to end with its last process */
+    ASK_RESERVE,    /* PATH, FLAGS of open_flag, NUMBER: an enum reservation; HINT, VIEW */
+    ASK_EVICT,      /* VIEW, TEXT; with FLAGS, only those that hold what an OPERATION loses */
+    ASK_NETWORK,    /* the rules as TEXT, DIGEST, a NUMBER for each host port, ROUTE... */
+    ASK_STORE,      /* a name as PATH; the content as TEXT, or in hex as BYTES */
+    ASK_LOAD,       /* a name as PATH; gives a descriptor */
+    ASK_RECORD,     /* NUMBER: an enum audit_event; TEXT; a VARIABLE for each field */
+};
+
+/* Besides those of enum wire_tag. */
+enum plan_tag {
+    /* News, when it has changed. */
+    FIELD_RULES = 'r',   /* the account's managed rules, for policy_import() */
+    FIELD_FAULT = 'f',   /* or why there are none */
+    FIELD_VERSION = 'v', /* of the ceiling on files; only views of this one take new commands */
+    FIELD_SANDBOX = 's', /* another one, whose root is the descriptor; without one, there is none */
+    FIELD_PLACE = 'c',   /* with it: VIEW DIRECTORY of each process that is there already */
+    FIELD_MOUNTS = 'm',  /* the version of the host's mounts; comes with all of the next two */
+    FIELD_MOUNT = 'n',   /* where another machine's files are mounted */
+    FIELD_HOST_SOCKET = 'k',
+
+    FIELD_BYTES = 'b',
+    FIELD_DENIAL = 'q',   /* three in a row: the host, it with its port, and the reason */
+    FIELD_DIGEST = 'd',   /* of the settings */
+    FIELD_EXCLUDED = 'e', /* a verdict's reason, with a script's words as ARGUMENT... */
+    FIELD_FLAGS = 'g',
+    FIELD_HINT = 'h', /* a project root, which may be a linked worktree */
+    FIELD_LINE = 'l', /* of a plan */
+    FIELD_OPERATION = 'o',
+    FIELD_PATH = 'p',
+    FIELD_ROUTE = 't', /* an IPv4 range, as two numbers */
+    FIELD_VIEW = 'w',  /* the inode number of its mount namespace */
+
+    /*
+     * paddock-policy sends two messages. The first has FAULT, or else these, the files' DIGEST,
+     * FLAGS of ceiling_flag, and a VARIABLE for each assignment that a session may get.
+     */
+    POLICY_STAMP = '1', /* what stamp_text() gave for a file of the policy's */
+    POLICY_SHELL = '2',
+    POLICY_BWRAP = '3',
+    POLICY_TMP_SIZE = '4',
+    POLICY_APPROVAL_TIMEOUT = '5',
+    POLICY_CONTACT = '6',
+    POLICY_DENIED = '7',      /* a variable */
+    POLICY_MASKED = '8',      /* a variable */
+    POLICY_SCRUBBED = '9',    /* a variable that envScrub removes */
+    POLICY_SECRET_FILE = '!', /* one that the policy names, and that only root may read */
+    POLICY_PUBLIC_FILE = '#',
+    /* The second is the long one. It has RULES, LINE... and these. */
+    POLICY_NETWORK = '0', /* the proxy's ceiling; see managed/network_rules.h */
+    POLICY_EXCLUDED_COMMAND = '+',
+    POLICY_DENIED_COMMAND = '-',
+    POLICY_ASKED_COMMAND = '?',
+};
+
+/* What the managed policy says, or lets another scope say. */
+enum ceiling_flag {
+    CEILING_ENABLED = 1 << 0,
+    CEILING_MUST_CONFINE = 1 << 1, /* failIfUnavailable */
+    CEILING_AUDIT_EXEC = 1 << 2,
+    CEILING_AUTO_ALLOW = 1 << 3,
+    CEILING_UNSANDBOXED = 1 << 4,
+    CEILING_NESTING = 1 << 5,
+    CEILING_HOST_PROC = 1 << 6,
+    CEILING_NEW_SOCKETS = 1 << 7,
+    CEILING_ALL_SOCKETS = 1 << 8,
+    CEILING_SCRUB = 1 << 9,
+    /* These lists are unlocked. */
+    CEILING_ANY_COMMAND = 1 << 10,
+    CEILING_ANY_WRITE = 1 << 11,
+    CEILING_ANY_READ = 1 << 12,
+    CEILING_ANY_SOCKET = 1 << 13,
+    CEILING_ANY_MASK = 1 << 14,
+    CEILING_ANY_VARIABLE = 1 << 15,
+    CEILING_FOR_VIEWS = CEILING_NESTING | CEILING_NEW_SOCKETS | CEILING_ALL_SOCKETS |
+                        CEILING_ANY_WRITE | CEILING_ANY_READ | CEILING_ANY_SOCKET |
+                        CEILING_ANY_MASK,
+};
+
+enum start_flag {
+    /* Of JOB_START. */
+    START_MAY_MOVE = 1 << 0, /* to the first workspace, which the verdict gives as DIRECTORY */
+    START_READY = 1 << 1,    /* there is a sandbox to make a view of */
+    START_ALLOWED = 1 << 2,  /* it is to run inside, and needs no approval */
+    /* Of its verdict, which also has DIGEST, VIEW, UNSET..., VARIABLE... and a notice as TEXT. */
+    START_ASK = 1 << 3, /* it needs approval */
+    START_SCRUB = 1 << 4,
+    START_HOST_PROC = 1 << 5,
+    /* Of a new view. */
+    START_NESTING = 1 << 6,
+    START_BLOCK_UNIX = 1 << 7,
+    START_ALL_SOCKETS = 1 << 8,
+};
+
+#define UNSANDBOXED_REFUSAL "sandbox.allowUnsandboxedCommands is false; run it in the sandbox"
+
+/* Of JOB_RECONCILE: the account is no longer designated. */
+#define RECONCILE_RELEASED 1
+
+/* What a view lacks because a file changed while it was built: the FLAGS of ASK_VIEW's answer. */
+enum view_gap {
+    VIEW_LACKS_OPENING = 1 << 0,     /* for good */
+    VIEW_LACKS_RESTRICTION = 1 << 1, /* on a file that it cannot see now; try again */
+};
+
+/* What stands in for a protected name that is missing. The letters are those of the log on disk. */
+enum reservation {
+    RESERVE_NOTHING = 0, /* as a request: remove the file */
+    RESERVE_FOLDER = 'd',
+    RESERVE_FILE = 'f',
+    RESERVE_PROFILE_LINK = 'l', /* an empty .bash_profile would keep bash from reading .profile */
+};
+
+/* Whether a failure shows that the account cannot make the name either, or that someone else has.
+ */
+static inline bool reservation_is_needless(int error)
+{
+    return error == -EACCES || error == -EPERM || error == -EROFS || error == -EEXIST ||
+           error == -ENOENT || error == -ENOTDIR || error == -ELOOP || error == -ENAMETOOLONG ||
+           error == -EISDIR;
+}
+
+/* Tells a reservation from a folder that happens to be empty. */
+#define RESERVED_BIT S_ISVTX
+
+/* The names of ASK_STORE and ASK_LOAD. Those of the first three kinds show inside the sandbox. */
+#define STORE_BUNDLE "ca-bundle.pem"   /* the machine's CAs and ours */
+#define STORE_ADDITIONS "ca-extra.pem" /* ours alone */
+#define STORE_JAVA "ca-bundle.jks"
+#define STORE_STAND_IN "masked-" /* and a digest of the path */
+#define STORE_AUTHORITY "egress-authority"
+#define STORE_SECRETS "egress-secrets"
+
+#define STORE_STAND_INS_MAX 256
+#define STORE_STAND_IN_SIZE_MAX (1 << 20)
+
+/* The one stand-in that is not in SANDBOX_FILES_DIR. */
+#define STAND_IN_SENDMAIL "sendmail"

@@ -1,0 +1,12 @@
+/* The note after a failed command, about the connections that it was denied. */
+#pragma once
+
+#include "agent/lib/message.h"
+#include "managed/settings.h"
+
+/*
+ * One line about a message's DENIAL fields, or NULL if ignoreViolations quiets them all. It is not
+ * yet safe for a terminal. The caller frees it. `has_daemon` says that `why --last` can tell more.
+ */
+char *denials_note(const struct wire_message *denials, const struct settings *settings,
+                   const char *command, bool has_daemon);

@@ -1,0 +1,18 @@
+/* What the broker has told of the host: its sockets and pipes, and its mounts. */
+#pragma once
+
+#include "agent/lib/list.h"
+#include "agent/lib/message.h"
+#include "agent/planner/files/walk.h"
+
+/* All zeroes at first. */
+struct host_news {
+    struct list sockets, foreign_mounts;
+    unsigned mounts_version;
+    unsigned version; /* changes with any of those */
+};
+
+/* Takes any news from a message. After a change of mounts the walks are read again. */
+void host_news_take(struct host_news *news, const struct wire_message *message,
+                    struct walks *walks);
+void host_news_clear(struct host_news *news);

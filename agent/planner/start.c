@@ -1,0 +1,172 @@
+/* The verdict on a command or a session: its settings, whether it runs, in which view, and with
+ * what variables. */
+#include "agent/lib/environment.h"
+#include "agent/lib/invocation.h"
+#include "agent/lib/text.h"
+#include "agent/planner/files/expand.h"
+#include "agent/planner/masking/masking.h"
+#include "agent/planner/planner.h"
+#include "agent/planner/reports.h"
+#include "managed/command.h"
+
+/* Set for a command whose terminal was told of ignored settings, so that its shells stay quiet. */
+#define TOLD_VARIABLE "PADDOCK_IGNORED_SHOWN"
+
+/* Its arrays point into the job. */
+struct start {
+    struct planner *planner;
+    const struct wire_message *job;
+    struct wire_message *verdict;
+    enum wire_type type;
+    unsigned flags; /* the job's, and then the verdict's too */
+    const char **argv, **environment;
+    bool is_command, scrub, outside;
+    struct settings *settings;
+};
+
+static void start_done(struct start *start)
+{
+    free(start->argv);
+    free(start->environment);
+    settings_unref(start->settings);
+}
+
+static int get_settings(struct start *start, const char *directory, char **error)
+{
+    settings_unref(take_ptr(&start->settings));
+    return reports_settings(start->planner->cache, directory, start->scrub, &start->settings,
+                            error);
+}
+
+static int find_settings(struct start *start, char **error)
+{
+    CLEANUP(freep) char *workspace = NULL;
+    int result;
+
+    if (start->flags & START_MAY_MOVE) {
+        if ((result = get_settings(start, NULL, error)) < 0)
+            return result;
+        workspace = expand_first_workspace(start->settings);
+        wire_add(start->verdict, WIRE_DIRECTORY, workspace);
+    }
+    result =
+        get_settings(start, workspace ? workspace : wire_get(start->job, WIRE_DIRECTORY), error);
+    /* A broken file in the first workspace refuses commands there, and not the whole login. */
+    if (result < 0 && !start->is_command && wire_get(start->job, WIRE_FROM_HOME)) {
+        free(take_ptr(error));
+        result = get_settings(start, NULL, error);
+    }
+    return result;
+}
+
+static int apply_rules(struct start *start, char **error)
+{
+    const struct settings *settings = start->settings;
+    const char *script = start->type == WIRE_EXEC ? NULL : invocation_script(start->argv);
+    CLEANUP(freep) char *text = must(script ? strdup(script) : invocation_quote(start->argv));
+    const struct settings_entry *rule =
+        settings_match_command(settings, KEY_PERMISSIONS_DENY, text);
+    CLEANUP(freep) char **words = NULL;
+
+    if (rule)
+        return text_fail(error, -EPERM, "the command is denied by %s in %s", rule->written,
+                         rule->source);
+    if (settings_match_command(settings, KEY_PERMISSIONS_ASK, text))
+        start->flags |= START_ASK;
+    start->outside = start->type == WIRE_EXEC && wire_get(start->job, WIRE_UNSANDBOXED);
+    if (start->outside)
+        return settings_bool(settings, KEY_ALLOW_UNSANDBOXED_COMMANDS)
+                   ? 0
+                   : text_fail(error, -EPERM, UNSANDBOXED_REFUSAL);
+    rule = start->type == WIRE_EXEC || script
+               ? settings_match_command(settings, KEY_EXCLUDED_COMMANDS, text)
+               : NULL;
+    start->outside = rule && command_split(text, &words) == 0;
+    if (start->outside) {
+        wire_add_format(start->verdict, FIELD_EXCLUDED, "excluded by \"%s\" in %s", rule->written,
+                        rule->source);
+        wire_add_all(start->verdict, WIRE_ARGUMENT, script ? (const char *const *)words : NULL);
+    }
+    return 0;
+}
+
+static void tell_of_ignored(const struct start *start)
+{
+    size_t count = json_array_size(json_object_get(settings_report(start->settings), "ignored"));
+
+    if (count == 0 || !wire_get(start->job, WIRE_TERMINAL) ||
+        environment_get(start->environment, TOLD_VARIABLE))
+        return;
+    wire_add_format(start->verdict, WIRE_TEXT,
+                    "ignored %zu setting%s; \"paddock show\" says which, and why", count,
+                    count == 1 ? "" : "s");
+    environment_set(start->verdict, TOLD_VARIABLE, "1");
+}
+
+/* A session that brings a terminal has a view to itself, in which that has its name. */
+static int place(struct start *start, char **error)
+{
+    struct sandbox_plan *sandbox = start->planner->sandbox;
+    ino_t view = 0;
+    int result;
+
+    sandbox->preparing = start->settings;
+    result = views_get(sandbox->views, start->settings,
+                       !start->is_command && wire_get(start->job, WIRE_TERMINAL), &view, error);
+    sandbox->preparing = NULL;
+    if (result < 0 || (result = planner_add_project(start->planner, view, start->scrub,
+                                                    start->settings, error)) < 0)
+        return result;
+    wire_add_bits(start->verdict, FIELD_VIEW, view);
+    return start->type == WIRE_ADMIT
+               ? 0
+               : masking_add_variables(sandbox->proxy, start->environment, start->verdict, error);
+}
+
+static int decide(struct start *start, char **error)
+{
+    const struct settings *settings = start->settings;
+    int result = 0;
+
+    wire_add(start->verdict, FIELD_DIGEST, settings_digest(settings));
+    start->flags |=
+        (settings_bool(settings, KEY_ENV_SCRUB) ? START_SCRUB : 0) |
+        (settings_bool(settings, KEY_ENABLE_WEAKER_NESTED_SANDBOX) ? START_HOST_PROC : 0) |
+        (settings_bool(settings, KEY_AUTO_ALLOW_BASH_IF_SANDBOXED) ? 0 : START_ASK);
+    if (start->is_command && !(start->flags & START_ALLOWED))
+        result = apply_rules(start, error);
+    if (result < 0 ||
+        (result = settings_log_add(&start->planner->log, &start->planner->account, start->settings,
+                                   error)) < 0 ||
+        start->outside)
+        return result;
+    masking_remove_variables(settings, start->verdict);
+    if (start->is_command)
+        tell_of_ignored(start);
+    if (!(start->flags & START_READY) || !settings_bool(settings, KEY_ENABLED) ||
+        (start->flags & (START_ASK | START_ALLOWED)) == START_ASK)
+        return 0;
+    return place(start, error);
+}
+
+int planner_start(struct planner *planner, const struct wire_message *job,
+                  struct wire_message *result, char **error)
+{
+    CLEANUP(start_done)
+    struct start start = {planner,
+                          job,
+                          result,
+                          wire_get_bits(job, WIRE_NUMBER),
+                          wire_get_bits(job, FIELD_FLAGS),
+                          wire_get_all(job, WIRE_ARGUMENT),
+                          wire_get_all(job, WIRE_VARIABLE)};
+    const char *scrub = environment_get(start.environment, "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB");
+    int status;
+
+    start.is_command = start.type == WIRE_COMMAND || start.type == WIRE_EXEC;
+    start.scrub = start.is_command && scrub && streq(scrub, "1");
+    if ((status = find_settings(&start, error)) == 0)
+        status = decide(&start, error);
+    wire_add_bits(result, FIELD_FLAGS, start.flags);
+    return status;
+}

@@ -1,0 +1,68 @@
+#include "agent/root/base/surroundings.h"
+
+#include "agent/lib/environment.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#define LOOPBACK "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
+/* The rest of 127.0.0.0/8 stands for allowed names. Debian gives the machine 127.0.1.1. */
+#define OWN_HOSTS \
+    "localhost,127.0.0.1,::1,0.0.0.0,.localhost,ip6-localhost,ip6-loopback,127.0.1.1,127.0.0.0/9"
+
+/* The machine's name and, if it has a domain, its short one, each after the separator. */
+static char *own_names(char separator)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+
+    if (gethostname(name, sizeof(name)) < 0 || !text_is_host(name) || strchr(name, ':') ||
+        !name[strspn(name, "0123456789.")])
+        return copy_text("");
+    return text_format(strchr(name, '.') ? "%c%s%c%.*s" : "%c%s", separator, name, separator,
+                       (int)strcspn(name, "."), name);
+}
+
+static int write_file(int folder, const char *name, const char *content)
+{
+    CLEANUP(closep) int fd = openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+
+    return fd < 0 || fchmod(fd, 0644) < 0 || dprintf(fd, "%s", content) < 0 ? -errno : 0;
+}
+
+int surroundings_write_files(int folder)
+{
+    CLEANUP(freep) char *names = own_names(' ');
+    CLEANUP(freep)
+    char *hosts = text_format(*names ? LOOPBACK "127.0.0.1%s\n" : LOOPBACK "%s", names);
+    int result;
+
+    /* Without a search line, the resolver would try names under the machine's own domain too. */
+    if ((result = write_file(folder, "resolv.conf", "nameserver 127.0.0.1\nsearch .\n")) < 0 ||
+        (result = write_file(folder, "hosts", hosts)) < 0)
+        return result;
+    /* .git/config is read-only, so `git push -u` cannot note the upstream. */
+    return write_file(folder, "gitconfig",
+                      "[push]\n\tdefault = current\n[include]\n\tpath = /etc/gitconfig\n");
+}
+
+void surroundings_add_variables(struct wire_message *rules, uid_t uid)
+{
+    /* ALL_PROXY is not the SOCKS one: Python's httpx fails on that without an extra package. */
+    static const char *const proxies[] = {"HTTP_PROXY",  "http_proxy", "HTTPS_PROXY",
+                                          "https_proxy", "ALL_PROXY",  "all_proxy"};
+    CLEANUP(freep) char *names = own_names(',');
+
+    wire_add_format(rules, WIRE_VARIABLE, "XDG_RUNTIME_DIR=" SANDBOX_RUNTIME_DIR_FORMAT, uid);
+    environment_set(rules, "TMPDIR", "/tmp");
+    environment_set(rules, "GIT_CONFIG_SYSTEM", SANDBOX_FILES_DIR "/gitconfig");
+    for (size_t i = 0; i < COUNT(proxies); i++)
+        wire_add_format(rules, WIRE_VARIABLE, "%s=http://127.0.0.1:%d", proxies[i],
+                        SANDBOX_HTTP_PORT);
+    wire_add_format(rules, WIRE_VARIABLE, "NO_PROXY=" OWN_HOSTS "%s", names);
+    wire_add_format(rules, WIRE_VARIABLE, "no_proxy=" OWN_HOSTS "%s", names);
+    wire_add_format(rules, WIRE_VARIABLE, "PADDOCK_SOCKS_PROXY=socks5h://127.0.0.1:%d",
+                    SANDBOX_SOCKS_PORT);
+}

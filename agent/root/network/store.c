@@ -1,0 +1,72 @@
+/* The files that masking needs: some last beside the sandbox, and the others show inside it. */
+#include "agent/lib/text.h"
+#include "agent/root/network/egress.h"
+#include "agent/root/network/state.h"
+
+#include <fcntl.h>
+
+#define DRAFT "ca-draft"
+
+static int replace(const struct egress *egress, const char *name, const char *data, size_t size)
+{
+    CLEANUP(closep)
+    int fd = openat(egress->files_fd, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
+                    0644);
+    int result = fd < 0 ? -errno : state_write_all(fd, data, size);
+
+    return result == 0 && renameat(egress->files_fd, DRAFT, egress->files_fd, name) < 0 ? -errno
+                                                                                        : result;
+}
+
+static int replace_from_hex(const struct egress *egress, const char *name, const char *hex)
+{
+    size_t size = strlen(hex) / 2;
+    CLEANUP(freep) char *bytes = allocate(size, 1);
+
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (char)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    return replace(egress, name, bytes, size);
+}
+
+/* In place, because views have this very file mounted. Its owner could hold a lease on it. */
+static int rewrite_stand_in(struct egress *egress, const char *name, const char *text)
+{
+    CLEANUP(closep) int fd = -1;
+    int result;
+
+    if (!list_has(&egress->stand_ins, name)) {
+        if (egress->stand_ins.count >= STORE_STAND_INS_MAX)
+            return -EDQUOT;
+        list_add(&egress->stand_ins, name);
+    }
+    fd = openat(egress->files_fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+                0600);
+    result = fd < 0 ? -errno : state_write_all(fd, text, strnlen(text, STORE_STAND_IN_SIZE_MAX));
+    if (result == 0 &&
+        (ftruncate(fd, lseek(fd, 0, SEEK_CUR)) < 0 || fchown(fd, egress->uid, -1) < 0))
+        return -errno;
+    return result;
+}
+
+int store_serve(struct egress *egress, const struct wire_message *request,
+                struct wire_message *answer)
+{
+    const char *name = wire_get(request, FIELD_PATH), *text = wire_get(request, WIRE_TEXT);
+    const char *hex = wire_get(request, FIELD_BYTES);
+    bool is_kept = name && (streq(name, STORE_AUTHORITY) || streq(name, STORE_SECRETS));
+    CLEANUP(closep) int fd = -EBADMSG;
+
+    if (request->header.type == ASK_LOAD) {
+        if (is_kept && (fd = state_open_newer(egress->state_fd, name, -1)) >= 0)
+            wire_add_fd(answer, fd);
+    } else if (is_kept && text) {
+        fd = state_write(egress->state_fd, name, text);
+    } else if (name && hex && streq(name, STORE_JAVA)) {
+        return replace_from_hex(egress, name, hex);
+    } else if (name && text && (streq(name, STORE_BUNDLE) || streq(name, STORE_ADDITIONS))) {
+        return replace(egress, name, text, strlen(text));
+    } else if (name && text && starts_with(name, STORE_STAND_IN) && !strchr(name, '/')) {
+        return rewrite_stand_in(egress, name, text);
+    }
+    return fd < 0 ? fd : 0;
+}

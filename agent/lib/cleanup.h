@@ -105,3 +105,9 @@ static inline bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
+
+/* For qsort() and bsearch(), over inode numbers or structs that start with one. */
+static inline int compare_inodes(const void *a, const void *b)
+{
+    return (*(const ino_t *)a > *(const ino_t *)b) - (*(const ino_t *)a < *(const ino_t *)b);
+}

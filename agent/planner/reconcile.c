@@ -17,11 +17,6 @@ static void uses_done(struct uses *uses)
     free(uses->all);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return (*(const ino_t *)a > *(const ino_t *)b) - (*(const ino_t *)a < *(const ino_t *)b);
-}
-
 static struct uses read_uses(const struct wire_message *job)
 {
     struct uses uses = {allocate(2, sizeof(*uses.all))};
@@ -30,13 +25,13 @@ static struct uses read_uses(const struct wire_message *job)
         uses.all = grow(uses.all, uses.count, sizeof(*uses.all));
         uses.all[uses.count++] = (struct view_use){strtoull(id, NULL, 10)};
     }
-    qsort(uses.all, uses.count, sizeof(*uses.all), compare_ids);
+    qsort(uses.all, uses.count, sizeof(*uses.all), compare_inodes);
     return uses;
 }
 
 static struct view_use *find_use(const struct uses *uses, ino_t id)
 {
-    return bsearch(&id, uses->all, uses->count, sizeof(*uses->all), compare_ids);
+    return bsearch(&id, uses->all, uses->count, sizeof(*uses->all), compare_inodes);
 }
 
 /* Keeps the last valid settings if the files are now bad. */
@@ -131,7 +126,7 @@ static void note_live_rules(struct sandbox_plan *sandbox, const struct uses *use
         const struct view_use *use = &uses->all[i];
         const struct live_rules *before =
             sandbox->live
-                ? bsearch(&use->id, sandbox->live, sandbox->n_live, sizeof(*live), compare_ids)
+                ? bsearch(&use->id, sandbox->live, sandbox->n_live, sizeof(*live), compare_inodes)
                 : NULL;
 
         live[i] = before ? *before : (struct live_rules){use->id};

@@ -274,9 +274,9 @@ static bool narrows_live(const struct views *views)
 }
 
 /* Nothing can be mounted in a nested sandbox, so it ends if the boundary has just `narrowed`. */
-static int maintain(struct views *views, struct view_use *use, bool narrowed, char **error)
+static int maintain(struct views *views, struct view_use *use, struct entry *entry, bool narrowed,
+                    char **error)
 {
-    struct entry *entry = find_by_id(views, use->id);
     int result = entry ? 0 : adopt(views, use->id, &entry);
 
     use->old_rules = false;
@@ -339,14 +339,21 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
         set_boundary(views, boundary) < 0 ? text_fail(error, -ENOMEM, "out of memory") : 0;
     bool narrowed = earlier && earlier != views->boundary && narrows_live(views) &&
                     views_boundary_narrows(views, earlier);
+    CLEANUP(freep) struct entry **known = allocate(n_uses, sizeof(struct entry *));
     struct entry *entry;
 
     watch_catch_up();
-    TAILQ_FOREACH (entry, &views->entries, order)
+    TAILQ_FOREACH (entry, &views->entries, order) {
+        struct view_use *use =
+            n_uses == 0 ? NULL : bsearch(&entry->id, uses, n_uses, sizeof(*uses), compare_inodes);
+
         entry->in_use = false;
+        if (use)
+            known[use - uses] = entry;
+    }
     for (size_t i = 0; i < n_uses; i++) {
         CLEANUP(freep) char *message = NULL;
-        int result = maintain(views, &uses[i], narrowed, &message);
+        int result = maintain(views, &uses[i], known[i], narrowed, &message);
 
         if (result < 0 && failure == 0) {
             failure = result;

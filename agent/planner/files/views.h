@@ -60,8 +60,9 @@ int views_get(struct views *views, struct settings *settings, bool alone, ino_t 
 /*
  * Keeps the rules holding in the views that are in use. To be called more than once a second while
  * the account has processes, and once after. `boundary` is the account's settings outside any
- * project, or NULL while they are invalid. A view that cannot be repaired is evicted. An id that
- * is not a view's, such as a nested sandbox's, is left alone until the boundary narrows.
+ * project, or NULL while they are invalid. The uses are sorted by id. A view that cannot be
+ * repaired is evicted. An id that is not a view's, such as a nested sandbox's, is left alone until
+ * the boundary narrows.
  */
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error);

@@ -33,6 +33,9 @@ struct base_options {
     gid_t gid;
     bool allow_host_proc;   /* if the kernel refuses a new /proc, as in some containers */
     bool in_user_namespace; /* as its uid 0, which stands for `uid`; there is no daemon or PAM */
+    /* Optional. Called while bwrap is at work, with a pidfd of the first process. */
+    void (*meanwhile)(int pidfd, void *data);
+    void *data;
 };
 
 /* Whether this is a program that only root can change. */

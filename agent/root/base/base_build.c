@@ -18,6 +18,7 @@
 
 /* A host that is booting can be this slow. */
 #define BUILD_PATIENCE_MS 120000
+#define INFO_PATIENCE_MS 100
 
 /* MNT_DETACH | UMOUNT_NOFOLLOW, whose header cannot be included beside <linux/mount.h>. */
 #define UNMOUNT_LAZILY (2 | 8)
@@ -44,6 +45,9 @@ static const struct mount_row mounts[] = {
     {"--bind", "/run/utmp", true, true, true},
 };
 
+/* As in the option --info-fd. */
+#define INFO_FD 4
+
 #define ROWS_MAX (OWN_FOLDER_COUNT + COUNT(mounts) + 1)
 
 struct command_line {
@@ -67,8 +71,15 @@ static bool is_wanted(const struct mount_row *row, const struct base_options *op
 
 static void plan(struct command_line *line, const struct base_options *options, bool host_proc)
 {
-    static const char *const fixed[] = {
-        "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1", "--ro-bind", "/", "/"};
+    static const char *const fixed[] = {"--unshare-pid",
+                                        "--unshare-net",
+                                        "--unshare-ipc",
+                                        "--as-pid-1",
+                                        "--info-fd",
+                                        "4",
+                                        "--ro-bind",
+                                        "/",
+                                        "/"};
     struct mount_row rows[ROWS_MAX];
     size_t count = 0;
 
@@ -130,6 +141,19 @@ static int leave_covered_mounts(void *unused)
     return 0;
 }
 
+/* bwrap names its child at the start of a JSON object, before it lets that begin. */
+static void use_the_wait(const struct base_options *options, int info)
+{
+    CLEANUP(closep) int pidfd = -1;
+    char text[512] = "";
+    const char *value;
+
+    if (options->meanwhile && poll(&(struct pollfd){info, POLLIN}, 1, INFO_PATIENCE_MS) > 0 &&
+        read(info, text, sizeof(text) - 1) > 0 && (value = strchr(text, ':')) &&
+        (pidfd = (int)syscall(SYS_pidfd_open, strtol(value + 1, NULL, 10), 0)) >= 0)
+        options->meanwhile(pidfd, options->data);
+}
+
 /* Whether the ready byte came. If not, `said` has what bwrap had to say. */
 static bool await_ready(pid_t bwrap, int output, char *said, size_t size)
 {
@@ -152,27 +176,30 @@ static bool await_ready(pid_t bwrap, int output, char *said, size_t size)
     return false;
 }
 
-static int run_bwrap(const struct command_line *line, int lock, char **error)
+static int run_bwrap(const struct base_options *options, const struct command_line *line, int lock,
+                     char **error)
 {
-    CLEANUP(closep) int output = -1;
+    CLEANUP(closep) int output = -1, info_end = -1, info = spawn_channel(&info_end);
     char said[512];
     int ends[2];
     bool ready;
     pid_t pid;
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (info < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return text_fail(error, -errno, "cannot start bwrap: %m");
     output = ends[0];
     pid = spawn(&(struct spawn){
         .argv = line->argv,
-        .fds = {SPAWN_NULL, SPAWN_NULL, ends[1], [INIT_LOCK_FD] = lock},
-        .n_fds = INIT_LOCK_FD + 1,
+        .fds = {SPAWN_NULL, SPAWN_NULL, ends[1], [INIT_LOCK_FD] = lock, [INFO_FD] = info_end},
+        .n_fds = INFO_FD + 1,
         .call = leave_covered_mounts,
     });
     closep(&ends[1]);
+    closep(&info_end);
     if (pid < 0)
         return text_fail(error, pid, "cannot start bwrap: %s", strerror(-pid));
 
+    use_the_wait(options, info);
     /* Once the base stands, bwrap itself would only wait for its end. */
     ready = await_ready(pid, output, said, sizeof(said));
     kill(ready ? pid : -pid, SIGKILL);
@@ -283,12 +310,12 @@ int base_build(int state, const struct base_options *options, struct base **base
     if (lock < 0)
         return text_fail(error, -errno, "cannot write to " PADDOCK_STATE_DIR ": %m");
     plan(&line, options, false);
-    result = run_bwrap(&line, lock, error);
+    result = run_bwrap(options, &line, lock, error);
     if (result == -EPERM && options->allow_host_proc) {
         free(take_ptr(error));
         mark = BASE_HOST_PROC;
         plan(&line, options, true);
-        result = run_bwrap(&line, lock, error);
+        result = run_bwrap(options, &line, lock, error);
     }
     if (result < 0)
         return result;

@@ -42,9 +42,9 @@ static int open_live_thread(int process, struct stat *mounts)
     return -1;
 }
 
-int census_take(const struct base *base, bool host_ids, census_visit_fn *visit, void *data)
+int census_take(const struct base *base, unsigned flags, census_visit_fn *visit, void *data)
 {
-    bool host = host_ids || base->host_proc;
+    bool host = (flags & CENSUS_HOST_IDS) || base->host_proc;
     int proc = openat(base->root, host ? "/proc" : "proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(closedirp) DIR *list = proc < 0 ? NULL : fdopendir(proc);
     const struct dirent *entry;
@@ -58,10 +58,16 @@ int census_take(const struct base *base, bool host_ids, census_visit_fn *visit, 
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         CLEANUP(closep) int directory = -1, other = -1;
         struct stat mounts;
+        char path[32];
         int thread;
 
         if (pid <= 0 || pid == (host ? base->pid : 1))
             continue;
+        snprintf(path, sizeof(path), "%d/ns/mnt", pid);
+        if ((flags & CENSUS_NO_FOLDERS) && !host && fstatat(proc, path, &mounts, 0) == 0) {
+            result = visit(&(struct census_process){-1, -1, pid, mounts.st_ino}, data);
+            continue;
+        }
         thread = directory = openat(proc, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (directory < 0 && errno != ENOENT && errno != ESRCH)
             return -errno;

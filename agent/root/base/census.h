@@ -12,11 +12,13 @@ struct census_process {
 
 typedef int census_visit_fn(const struct census_process *process, void *data);
 
-/*
- * Visits each live process but the base's first, until a visit gives a negative errno. With host
- * ids it has to look at every process of the host.
- */
-int census_take(const struct base *base, bool host_ids, census_visit_fn *visit, void *data);
+enum census_flag {
+    CENSUS_HOST_IDS = 1 << 0,   /* it then has to look at every process of the host */
+    CENSUS_NO_FOLDERS = 1 << 1, /* the visit needs neither descriptor */
+};
+
+/* Visits each live process but the base's first, until a visit gives a negative errno. */
+int census_take(const struct base *base, unsigned flags, census_visit_fn *visit, void *data);
 
 /* Whether the process with this folder in /proc is in the base, or in a sandbox nested in it. */
 bool census_includes(const struct base *base, int directory);

@@ -4,6 +4,7 @@
 #include "agent/lib/account.h"
 #include "agent/lib/cleanup.h"
 #include "agent/lib/rate.h"
+#include "agent/root/base/filter.h"
 #include "agent/root/broker/helper.h"
 #include "agent/root/broker/policy.h"
 #include "agent/root/launch/launch.h"
@@ -34,8 +35,9 @@ struct broker {
     struct managed policy;
     struct helper planner, resolver;
 
-    struct sandbox *sandbox;  /* NULL while there is no sandbox */
-    unsigned sandbox_version; /* changes when its views are opened or closed */
+    struct sandbox *sandbox;      /* NULL while there is no sandbox */
+    unsigned sandbox_version;     /* changes when its views are opened or closed */
+    int filters[FILTER_VARIANTS]; /* descriptors, once they are compiled */
     struct launch_monitor spare_monitor;
     bool egress_lingers;
     /* flood.c */

@@ -65,13 +65,13 @@ void sandbox_evict(struct broker *broker, ino_t view, const char *reason,
     /* Root's half of a login starts its programs in the host's namespace. */
     if (stat("/proc/self/ns/mnt", &host) == 0 && host.st_ino == view)
         return;
-    census_take(base, false, evict_process, &eviction);
+    census_take(base, 0, evict_process, &eviction);
     if (eviction.count == 0)
         return;
     snprintf(count, sizeof(count), "%u", eviction.count);
     for (unsigned round = 1; round < ROUNDS_MAX && eviction.count > 0; round++) {
         eviction.count = 0;
-        census_take(base, false, evict_process, &eviction);
+        census_take(base, 0, evict_process, &eviction);
     }
     audit_record(AUDIT_KILLED,
                  AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", count}),

@@ -40,7 +40,7 @@ static void add_news(struct broker *broker, struct helper *helper, struct wire_m
         if (views)
             wire_add_fd(job, views->stage.base_root);
         if (views && is_planner)
-            census_take(broker->sandbox->base, false, add_place, &places);
+            census_take(broker->sandbox->base, 0, add_place, &places);
         list_sort(&places);
         wire_add_all(job, FIELD_PLACE, (const char *const *)places.items);
     }

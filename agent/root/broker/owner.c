@@ -71,7 +71,7 @@ static int evict(struct broker *broker, const char *old_name, char **error)
     if (result < 0)
         return result;
     if (broker->sandbox)
-        result = census_take(broker->sandbox->base, false, count_process, &n_processes);
+        result = census_take(broker->sandbox->base, 0, count_process, &n_processes);
     if (!old_name && (result < 0 || n_processes > 0 || has_commands(broker)))
         return 1;
     if ((result = sandbox_stop(broker)) < 0)

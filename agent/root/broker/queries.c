@@ -81,7 +81,7 @@ void queries_status(struct connection *connection)
         return;
     }
     sandbox_reconcile(broker);
-    if (census_take(broker->sandbox->base, true, list_process, &listing) < 0)
+    if (census_take(broker->sandbox->base, CENSUS_HOST_IDS, list_process, &listing) < 0)
         json_decref(take_ptr(&listing.processes));
     connection_report(connection,
                       json_pack("[{s:s s:I s:i s:o}]", "account", identity_name(broker), "uid",

@@ -19,29 +19,47 @@ static void survey_done(struct survey *survey)
     free(survey->ids);
 }
 
-static bool survey_has(const struct survey *survey, ino_t id)
-{
-    for (size_t i = survey->count; i-- > 0;)
-        if (survey->ids[i] == id)
-            return true;
-    return false;
-}
-
-static void survey_add(struct survey *survey, ino_t id)
-{
-    if (survey_has(survey, id))
-        return;
-    survey->ids = grow(survey->ids, survey->count, sizeof(*survey->ids));
-    survey->ids[survey->count++] = id;
-}
-
-static int survey_process(const struct census_process *process, void *data)
+static int survey_add(const struct census_process *process, void *data)
 {
     struct survey *survey = data;
 
-    survey_add(survey, process->mounts);
-    if (survey->views && !view_table_find(survey->views, process->mounts))
-        view_table_adopt(survey->views, process->mounts, process->thread);
+    survey->ids = grow(survey->ids, survey->count, sizeof(*survey->ids));
+    survey->ids[survey->count++] = process->mounts;
+    return 0;
+}
+
+static void survey_sort(struct survey *survey)
+{
+    size_t count = survey->count;
+
+    if (count > 0)
+        qsort(survey->ids, count, sizeof(*survey->ids), compare_inodes);
+    survey->count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || survey->ids[i] != survey->ids[i - 1])
+            survey->ids[survey->count++] = survey->ids[i];
+}
+
+/* Gives the number of those in use. */
+static size_t mark_views(const struct survey *survey)
+{
+    struct live_view *view;
+    size_t count = 0;
+
+    LIST_FOREACH (view, &survey->views->views, link) {
+        view->in_use = survey->count > 0 && bsearch(&view->id, survey->ids, survey->count,
+                                                    sizeof(*survey->ids), compare_inodes);
+        count += view->in_use;
+    }
+    return count;
+}
+
+static int adopt_view(const struct census_process *process, void *views)
+{
+    struct live_view *view = view_table_find(views, process->mounts);
+
+    if (!view && (view = view_table_adopt(views, process->mounts, process->thread)))
+        view->in_use = true;
     return 0;
 }
 
@@ -49,15 +67,14 @@ static int survey_process(const struct census_process *process, void *data)
 static int take_survey(struct broker *broker, struct survey *survey)
 {
     const struct connection *connection;
-    struct live_view *view;
-    int result = census_take(broker->sandbox->base, false, survey_process, survey);
+    int result = census_take(broker->sandbox->base, CENSUS_NO_FOLDERS, survey_add, survey);
 
     LIST_FOREACH (connection, &broker->connections, link)
         if (connection->view)
-            survey_add(survey, connection->view);
-    if (result == 0 && survey->views)
-        LIST_FOREACH (view, &survey->views->views, link)
-            view->in_use = survey_has(survey, view->id);
+            survey_add(&(struct census_process){.mounts = connection->view}, survey);
+    survey_sort(survey);
+    if (result == 0 && survey->views && mark_views(survey) < survey->count)
+        result = census_take(broker->sandbox->base, 0, adopt_view, survey->views);
     return result;
 }
 

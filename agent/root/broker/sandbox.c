@@ -42,8 +42,6 @@ static void free_sandbox(struct broker *broker)
     egress_close(sandbox->egress);
     sandbox_close_views(broker);
     base_free(sandbox->base);
-    for (size_t i = 0; i < COUNT(sandbox->filters); i++)
-        closep(&sandbox->filters[i]);
     wire_clear(&sandbox->old_views);
     free(sandbox->last_complaint);
     free(take_ptr(&broker->sandbox));
@@ -149,7 +147,6 @@ static int take_base(struct broker *broker, struct base *base, char **error)
     int result;
 
     sandbox->base = base;
-    memset(sandbox->filters, -1, sizeof(sandbox->filters));
     result =
         sd_event_add_io(broker->event, &sandbox->end, base->pidfd, EPOLLIN, on_base_end, broker);
     if (result >= 0)
@@ -176,19 +173,25 @@ int sandbox_adopt(struct broker *broker, char **error)
     return 0;
 }
 
+/* The helpers load while the base is built. A failure here shows again later. */
+static void prepare_helpers(int base, void *data)
+{
+    struct broker *broker = data;
+
+    if (broker->policy.flags & CEILING_AUDIT_EXEC)
+        recorder_prepare(&(struct recorder_join){broker->uid, broker->identity.gid,
+                                                 identity_name(broker), .base = base});
+    launch_prepare(&broker->spare_monitor);
+}
+
 static int build(struct broker *broker, const struct base_options *options, char **error)
 {
     struct base *base;
     int result;
 
     clear_state(broker);
-    /* The helpers load while the base and the view are built. A failure here shows again later. */
-    launch_prepare(&broker->spare_monitor);
     if ((result = base_build(broker->state, options, &base, error)) < 0)
         return result;
-    if (broker->policy.flags & CEILING_AUDIT_EXEC)
-        recorder_prepare(&(struct recorder_join){options->uid, options->gid, identity_name(broker),
-                                                 .base = base->pidfd});
     return take_base(broker, base, error);
 }
 
@@ -200,7 +203,7 @@ static int object(const struct census_process *process, void *data)
 /* A base cannot change its /proc. */
 static int drop_host_proc(struct broker *broker, char **error)
 {
-    if (census_take(broker->sandbox->base, false, object, NULL) == 0 && sandbox_stop(broker) == 0)
+    if (census_take(broker->sandbox->base, 0, object, NULL) == 0 && sandbox_stop(broker) == 0)
         return 0;
     return text_fail(error, -EBUSY,
                      "the running sandbox shares the host's /proc, which these settings forbid; "
@@ -211,7 +214,12 @@ static int drop_host_proc(struct broker *broker, char **error)
 int sandbox_require(struct broker *broker, bool allow_host_proc, char **error)
 {
     CLEANUP(freep) char *bwrap = copy_text(wire_get(&broker->policy.terms, POLICY_BWRAP));
-    const struct base_options options = {bwrap, broker->uid, broker->identity.gid, allow_host_proc};
+    const struct base_options options = {bwrap,
+                                         broker->uid,
+                                         broker->identity.gid,
+                                         allow_host_proc,
+                                         .meanwhile = prepare_helpers,
+                                         .data = broker};
     int result = base_check_bwrap(bwrap, error);
 
     if (broker->sandbox && !base_is_alive(broker->sandbox->base))
@@ -264,13 +272,13 @@ static int add_recorder(struct admission *admission, const char *const *secrets,
 int sandbox_join(struct admission *admission, const char *const *secrets, ino_t host_mounts,
                  struct wire_message *answer)
 {
-    const struct broker *broker = admission->connection->broker;
+    struct broker *broker = admission->connection->broker;
     struct sandbox *sandbox = broker->sandbox;
     unsigned flags = view_add_terms(admission->view, answer) |
                      (broker->policy.flags & CEILING_AUDIT_EXEC ? FILTER_HOLD_EXEC : 0);
-    int *filter = &sandbox->filters[flags], result;
+    int *filter = &broker->filters[flags], result;
 
-    if (*filter < 0 && (*filter = filter_compile(flags)) < 0)
+    if (*filter <= 0 && (*filter = filter_compile(flags)) < 0)
         return text_fail(&admission->error, *filter, "cannot compile the seccomp filter: %s",
                          strerror(-*filter));
     wire_add_fd(answer, sandbox->base->pidfd);

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "agent/root/base/base.h"
-#include "agent/root/base/filter.h"
 #include "agent/root/broker/admission.h"
 #include "agent/root/network/control.h"
 
@@ -16,7 +15,6 @@ struct sandbox {
     struct base *base;
     struct view_table *views; /* NULL until they are opened, which is after the network */
     struct egress *egress;
-    int filters[FILTER_VARIANTS];
 
     sd_event_source *end;
     sd_event_source *tick;

@@ -33,6 +33,7 @@ static const struct override {
     {KEY_FILESYSTEM_DISABLED, KEY_ENV_SCRUB, true},
     {KEY_STRICT_ALLOWLIST, KEY_ALLOW_MANAGED_DOMAINS_ONLY, true},
     {KEY_ALLOW_UNIX_SOCKETS, KEY_BLOCK_UNIX_SOCKETS, true},
+    {KEY_SSH_KEYS, KEY_BLOCK_UNIX_SOCKETS, true},
     {KEY_ALLOW_ALL_UNIX_SOCKETS, KEY_BLOCK_UNIX_SOCKETS, true},
     {KEY_DENY_READ, KEY_FILESYSTEM_DISABLED, true},
     {KEY_DENY_WRITE, KEY_FILESYSTEM_DISABLED, true},
@@ -42,7 +43,8 @@ static const struct override {
 /* What holds for every account: the last rule of each key, and the entries of the deny lists. */
 struct common {
     const struct rule *last[KEY_COUNT];
-    json_t *denied; /* "KEY VALUE" as names */
+    const struct rule *escape; /* that may run git outside */
+    json_t *denied;            /* "KEY VALUE" as names */
 };
 
 static bool is_named(const char *program, const char *const *names, size_t count)
@@ -88,9 +90,10 @@ static bool is_on(const struct common *common, enum key key)
 static char *advise_unlock(const struct common *common, const char *name)
 {
     enum key key = key_find(name);
-    enum key lock = key == KEY_ALLOWED_DOMAINS ? KEY_ALLOW_MANAGED_DOMAINS_ONLY
-                    : key == KEY_ALLOW_READ    ? KEY_ALLOW_MANAGED_READ_PATHS_ONLY
-                                               : KEY_COUNT;
+    enum key lock = key == KEY_ALLOWED_DOMAINS     ? KEY_ALLOW_MANAGED_DOMAINS_ONLY
+                    : key == KEY_ALLOW_READ        ? KEY_ALLOW_MANAGED_READ_PATHS_ONLY
+                    : key == KEY_EXCLUDED_COMMANDS ? KEY_ALLOW_MANAGED_EXCLUDED_COMMANDS_ONLY
+                                                   : KEY_COUNT;
 
     if (lock == KEY_COUNT || !is_on(common, lock))
         return NULL;
@@ -124,12 +127,31 @@ static char *advise(const struct common *common, const struct rule *rule)
         return copy_text("is false, so commands run unconfined and no other rule holds; remove it");
     if (rule->key == KEY_EXCLUDED_COMMANDS)
         return advise_exclusion(text);
+    if (rule->key == KEY_OWN_REPOSITORIES && streq(text, "free") && common->escape &&
+        (rule->profile || rule == common->last[rule->key]))
+        return text_format(
+            "leaves hooks and settings to the account, and git would obey them outside the "
+            "sandbox through %s at %s:%u; use \"protected\"",
+            key_name(common->escape->key), json_string_value(common->escape->source),
+            common->escape->line);
     if (key_table[rule->key].form.type == TYPE_KEY)
         return advise_unlock(common, text);
     if (key_table[rule->key].form.type == TYPE_PATH &&
         (starts_with(text, "!") || starts_with(text, "**/!")))
         return copy_text("starts with \"!\", which does not negate; use the opposite list");
     return NULL;
+}
+
+static bool may_run_git(const struct rule *rule)
+{
+    static const char *const callers[] = {"gh", "glab", "hub", "pre-commit"};
+    const char *text = json_string_value(rule->value);
+    CLEANUP(freep) char *first = text ? must(strndup(text, strcspn(text, " :"))) : NULL;
+
+    if (rule->key != KEY_EXCLUDED_COMMANDS || !first)
+        return rule->key == KEY_ALLOW_UNSANDBOXED_COMMANDS && json_is_true(rule->value);
+    return is_named(basename(first), callers, COUNT(callers)) ||
+           is_named(basename(first), interpreters, COUNT(interpreters));
 }
 
 static void gather(const struct rules *rules, struct common *common)
@@ -139,6 +161,8 @@ static void gather(const struct rules *rules, struct common *common)
 
         if (!rule->profile)
             common->last[rule->key] = rule;
+        if (may_run_git(rule))
+            common->escape = rule;
         if (rule->profile || !rule->value ||
             (rule->key != KEY_DENIED_DOMAINS && rule->key != KEY_DENY_WRITE))
             continue;

@@ -2,6 +2,7 @@
 
 #include "agent/lib/cleanup.h"
 
+#define NESTING_MAX 3
 #define BLANKS " \t"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -57,7 +58,9 @@ struct scan {
     char quote;     /* the open one, or 0 */
     char outer[32]; /* the quote that each open substitution interrupted */
     size_t depth;
+    const char *output;
     bool in_backticks;
+    bool keeps_values; /* whole, for a text that will be read again */
 };
 
 /* Whether the character ends a command. Follows substitutions in and out of double quotes. */
@@ -84,12 +87,13 @@ static void next_command(struct scan *scan, char *command)
     char *out = command;
     bool in_value = false; /* after a word's "=", where a quoted space must not end the word */
 
+    scan->output = NULL;
     while (*scan->in) {
         char c = *scan->in++;
         bool literal = scan->quote == '\'';
 
         in_value = c == '=' || (in_value && (scan->quote || !strchr(BLANKS, c)));
-        if (in_value && strchr(BLANKS, c))
+        if (in_value && !scan->keeps_values && strchr(BLANKS, c))
             continue;
         if (scan->quote ? c == scan->quote : c == '\'' || c == '"') {
             scan->quote = (char)(scan->quote ? '\0' : c);
@@ -105,24 +109,85 @@ static void next_command(struct scan *scan, char *command)
         } else if (out > command && out[-1] != ' ') {
             *out++ = ' ';
         }
+        if (c == '>' && !scan->quote)
+            scan->output = out;
     }
-    out[out > command && out[-1] == ' ' ? -1 : 0] = '\0';
+    *out = '\0';
+    if (out > command && out[-1] == ' ')
+        out[-1] = '\0';
+}
+
+/* Gives the script that a command hands to eval or to a shell's -c, or NULL. */
+static const char *inner_script(const char *command)
+{
+    static const char *const starts[] = {"eval ", "bash -c ", "bash -lc ", "sh -c "};
+
+    for (size_t i = 0; i < COUNT(starts); i++)
+        if (starts_with(command, starts[i]))
+            return command + strlen(starts[i]);
+    return NULL;
+}
+
+/* Claude Code adds this to each command. The arrow is gone if it was outside the quotes. */
+static void cut_empty_input(char *script)
+{
+    static const char *const ends[] = {" < /dev/null", " /dev/null"};
+    size_t length = strlen(script);
+
+    for (size_t i = 0; i < COUNT(ends); i++)
+        if (length > strlen(ends[i]) && streq(script + length - strlen(ends[i]), ends[i]))
+            script[length - strlen(ends[i])] = '\0';
+}
+
+static bool visit(const char *text, unsigned depth, command_fn *found, void *data)
+{
+    CLEANUP(freep) char *command = allocate(strlen(text) + 1, 1);
+    struct scan scan = {.in = text};
+
+    while (*scan.in) {
+        struct scan again = scan;
+
+        next_command(&scan, command);
+        if (*command && found(&(struct command_part){command, scan.output, text, depth}, data))
+            return true;
+        if (!inner_script(command) || depth == NESTING_MAX)
+            continue;
+        again.keeps_values = true;
+        next_command(&again, command);
+        cut_empty_input(command);
+        if (inner_script(command) && visit(inner_script(command), depth + 1, found, data))
+            return true;
+    }
+    return false;
+}
+
+bool command_visit(const char *text, command_fn *found, void *data)
+{
+    return visit(text, 0, found, data);
+}
+
+static bool part_matches(const struct command_part *part, void *pattern)
+{
+    return matches_command(pattern, part->words);
 }
 
 bool command_matches_part(const char *pattern, const char *text)
 {
-    CLEANUP(freep) char *command = calloc(strlen(text) + 1, 1);
-    struct scan scan = {.in = text};
+    return command_matches(pattern, text) || command_visit(text, part_matches, (void *)pattern);
+}
 
-    /* The callers deny or ask on a match, so that is the safe answer without memory. */
-    if (!command || command_matches(pattern, text))
-        return true;
-    while (*scan.in) {
-        next_command(&scan, command);
-        if (matches_command(pattern, command))
-            return true;
-    }
-    return false;
+static bool copy_inner(const struct command_part *part, void *copy)
+{
+    if (part->depth > 0)
+        *(char **)copy = copy_text(part->script);
+    return part->depth > 0;
+}
+
+char *command_unwrap(const char *text)
+{
+    char *inner = NULL;
+
+    return command_visit(text, copy_inner, &inner) ? inner : copy_text(text);
 }
 
 /* Copies from after an opening quote. Gives what follows the closing one, or NULL. */

@@ -4,9 +4,26 @@
 #include "agent/lib/wildcard.h"
 #include <stdbool.h>
 
+/* One simple command of a script. */
+struct command_part {
+    const char *words;  /* with no quotes or arrows, and a space between each two */
+    const char *output; /* within them, the word after the last ">"; or NULL */
+    const char *script; /* that it is part of */
+    unsigned depth;     /* 0, or how many times eval or a shell's -c has handed that script on */
+};
+
+typedef bool command_fn(const struct command_part *part, void *data);
+
+/* Calls the function for each, until it gives true. Gives whether it did. */
+bool command_visit(const char *text, command_fn *found, void *data);
+
+/* The first script that the text hands on, as in Claude Code's wrapper, or else all of it. The
+ * caller frees it. */
+char *command_unwrap(const char *text);
+
 /*
  * Whether the text or any command in it matches, as in "cd x && FOO=1 git push". This is a guard
- * rail: it expands nothing and looks into no script.
+ * rail: it expands nothing and reads no file.
  */
 bool command_matches_part(const char *pattern, const char *text);
 

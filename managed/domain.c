@@ -3,6 +3,7 @@
 #include "agent/lib/cleanup.h"
 
 #include <arpa/inet.h>
+#include <fnmatch.h>
 #include <search.h>
 
 #define ADDRESS_BITS 128
@@ -17,17 +18,20 @@ struct pattern {
     int bits; /* -1 unless it is an address */
     struct in6_addr network;
     uint16_t port;
+    bool is_glob; /* the key has a "*" within it, which stands for any part of one label */
 };
 
 struct node {
     const char *key;
     int port; /* 0 for every port */
     struct domain_rule rule;
+    const struct node *next_glob;
     char strings[];
 };
 
 struct domain_list {
     void *tree;
+    const struct node *globs;
     bool has_bits[ADDRESS_BITS + 1];
 };
 
@@ -186,6 +190,24 @@ static const char *parse_range(char *text, char *slash, struct pattern *pattern)
     return NULL;
 }
 
+static const char *parse_glob(const char *text, bool wildcard, struct pattern *pattern)
+{
+    CLEANUP(freep) char *name = copy_text(text);
+    struct domain_host host;
+
+    for (char *star = name; (star = strchr(star, '*'));)
+        *star = 'x';
+    if (!text[strspn(text, "0123456789.*")] || !strchr(text, '.') || strstr(text, "**") ||
+        domain_host_parse(name, strlen(name), &host) < 0 || host.is_address)
+        return "has a misplaced \"*\"; write *.example.com, or a range like 192.0.2.0/24";
+    for (size_t i = 0; host.name[i]; i++)
+        if (text[i] == '*')
+            host.name[i] = '*';
+    snprintf(pattern->key, sizeof(pattern->key), "%s%s", wildcard ? "." : "", host.name);
+    pattern->is_glob = true;
+    return NULL;
+}
+
 static const char *parse_host(const char *text, struct pattern *pattern)
 {
     struct domain_host host;
@@ -194,7 +216,7 @@ static const char *parse_host(const char *text, struct pattern *pattern)
     if (wildcard)
         text += 2;
     if (strchr(text, '*'))
-        return "has a misplaced \"*\"; write *.example.com, or a range like 192.0.2.0/24";
+        return parse_glob(text, wildcard, pattern);
     if (domain_host_parse(text, strlen(text), &host) < 0 || (wildcard && host.is_address))
         return "is not a host name or address; write one host like example.com or "
                "*.example.com, with no spaces, and an international name in its xn-- form";
@@ -228,6 +250,17 @@ const char *domain_pattern_problem(const char *pattern)
     struct pattern parsed;
 
     return parse_pattern(pattern, &parsed);
+}
+
+bool domain_pattern_is_unowned(const char *pattern)
+{
+    struct pattern parsed;
+    const char *dot;
+
+    if (parse_pattern(pattern, &parsed) || !parsed.is_glob)
+        return false;
+    dot = strchr(strrchr(parsed.key, '*'), '.');
+    return !dot || !strchr(dot + 1, '.');
 }
 
 bool domain_pattern_ipv4(const char *pattern, struct in_addr *network, unsigned *bits)
@@ -281,8 +314,12 @@ int domain_list_add(struct domain_list *list, const char *pattern, const void *d
     node->rule = (struct domain_rule){memcpy(node->strings + key_size, pattern, text_size), data};
 
     struct node **stored = must(tsearch(node, &list->tree, compare_nodes));
-    if (*stored != node)
+    if (*stored != node) {
         free(node);
+    } else if (parsed.is_glob) {
+        node->next_glob = list->globs;
+        list->globs = node;
+    }
     if (parsed.bits >= 0)
         list->has_bits[parsed.bits] = true;
     return 0;
@@ -314,6 +351,32 @@ static const struct domain_rule *find_address(const struct domain_list *list,
     return rule;
 }
 
+/* With slashes for dots, fnmatch() keeps a star within its label. */
+static bool glob_matches(const char *glob, const char *name)
+{
+    char texts[2][DOMAIN_NAME_MAX + 2];
+
+    for (size_t i = 0; i < COUNT(texts); i++) {
+        snprintf(texts[i], sizeof(texts[i]), "%s", i == 0 ? glob : name);
+        for (char *dot = texts[i]; (dot = strchr(dot, '.'));)
+            *dot = '/';
+    }
+    return fnmatch(texts[0], texts[1], FNM_PATHNAME) == 0;
+}
+
+static const struct domain_rule *find_glob(const struct domain_list *list, const char *name,
+                                           int port)
+{
+    for (const struct node *node = list->globs; node; node = node->next_glob) {
+        if (node->port != 0 && port != SOME_PORT && node->port != port)
+            continue;
+        for (const char *rest = name; rest; rest = strchr(rest + 1, '.'))
+            if ((*rest == '.') == (*node->key == '.') && glob_matches(node->key, rest))
+                return &node->rule;
+    }
+    return NULL;
+}
+
 static const struct domain_rule *find_name(const struct domain_list *list, const char *name,
                                            int port)
 {
@@ -321,7 +384,7 @@ static const struct domain_rule *find_name(const struct domain_list *list, const
 
     for (const char *dot = strchr(name, '.'); dot && !rule; dot = strchr(dot + 1, '.'))
         rule = find(list, dot, port);
-    return rule;
+    return rule ? rule : find_glob(list, name, port);
 }
 
 static const struct domain_rule *find_host(const struct domain_list *list,

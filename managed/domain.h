@@ -43,6 +43,9 @@ size_t domain_known_addresses(const struct domain_host *host, struct in6_addr ad
 /* NULL for a valid pattern; otherwise a static text that says what is wrong and what to write. */
 const char *domain_pattern_problem(const char *pattern);
 
+/* Whether it has a star within its last two labels, as api.*.com has. */
+bool domain_pattern_is_unowned(const char *pattern);
+
 /* Whether the pattern is an IPv4 address or range, and if so which. */
 bool domain_pattern_ipv4(const char *pattern, struct in_addr *network, unsigned *bits);
 

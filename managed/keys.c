@@ -1,8 +1,10 @@
 #include "managed/keys.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/text.h"
 
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define ADDED .added = true
 #define LIST .list = true
 #define REQUIRED .required = true
 
@@ -11,6 +13,7 @@ static const struct key_form tls_fields[] = {
     {"caKeyPath", TYPE_FILE},
     {"excludeDomains", TYPE_DOMAIN, LIST},
     {"extraCaCertPaths", TYPE_FILE, LIST},
+    {"onlyWhereNeeded", TYPE_BOOL},
     {NULL},
 };
 
@@ -21,6 +24,10 @@ static const struct key_form credential_file_fields[] = {
     {"extract", TYPE_EXPRESSION},
     {"valueFile", TYPE_FILE},
     {"injectInto", TYPE_CHOICE, LIST, CHOICES("headers", "body")},
+    {"onExtractNoMatch", TYPE_CHOICE, CHOICES("deny", "warn", "error")},
+    {"decode", TYPE_CHOICE, CHOICES("jwt")},
+    {"maskClaims", TYPE_TEXT, LIST},
+    {"maskDuplicates", TYPE_BOOL},
     {NULL},
 };
 
@@ -31,6 +38,42 @@ static const struct key_form credential_variable_fields[] = {
     {"extract", TYPE_EXPRESSION},
     {"valueFile", TYPE_FILE},
     {"injectInto", TYPE_CHOICE, LIST, CHOICES("headers", "body")},
+    {"onExtractNoMatch", TYPE_CHOICE, CHOICES("deny", "warn", "error")},
+    {"decode", TYPE_CHOICE, CHOICES("jwt")},
+    {"maskClaims", TYPE_TEXT, LIST},
+    {"maskDuplicates", TYPE_BOOL},
+    {NULL},
+};
+
+static const struct key_form aws_pair_fields[] = {
+    {"accessKeyIdVar", TYPE_VARIABLE, REQUIRED},
+    {"secretAccessKeyVar", TYPE_VARIABLE, REQUIRED},
+    {"sessionTokenVar", TYPE_VARIABLE},
+    {NULL},
+};
+
+static const struct key_form sigv4_fields[] = {
+    {"streaming", TYPE_CHOICE, CHOICES("deny", "passthrough")},
+    {"presigned", TYPE_CHOICE, CHOICES("deny", "passthrough")},
+    {"sigv4a", TYPE_CHOICE, CHOICES("deny", "passthrough")},
+    {NULL},
+};
+
+static const struct key_form ssh_key_fields[] = {
+    {"valueFile", TYPE_FILE, REQUIRED},
+    {"knownHosts", TYPE_FILE, REQUIRED},
+    {NULL},
+};
+
+static const struct key_form published_port_fields[] = {
+    {"port", TYPE_PORT, REQUIRED},
+    {"hostPort", TYPE_PORT, REQUIRED},
+    {NULL},
+};
+
+static const struct key_form assignment_fields[] = {
+    {"name", TYPE_VARIABLE, REQUIRED},
+    {"value", TYPE_TEXT, REQUIRED},
     {NULL},
 };
 
@@ -93,6 +136,11 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_APPROVAL_TIMEOUT] = {
         {"approvalTimeout", TYPE_SECONDS}, ACCESS_MANAGED, WIDENS_NEVER, false, "60",
         "How long a request waits for approval before it is refused."},
+    [KEY_ENVIRONMENT] = {
+        {"environment", TYPE_ASSIGNMENTS, .fields = assignment_fields}, ACCESS_MANAGED,
+        WIDENS_NEVER, false, NULL,
+        "Variables to set inside. A value that starts with ~/ starts at the account's home. "
+        "Paddock's own cannot be set.", ADDED},
     [KEY_UNLOCK_USER] = {
         {"unlock.user", TYPE_KEY, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, false, NULL,
         "Keys that the user's file and --settings may widen. \"*\" is every key that allows it."},
@@ -122,6 +170,15 @@ const struct key_info key_table[KEY_COUNT] = {
         "Commands that run outside the sandbox. \"docker\" is exact, and \"docker *\" takes "
         "arguments. Text with an operator, substitution, redirection or assignment stays inside, "
         "and so does unshare."},
+    [KEY_ALLOW_MANAGED_EXCLUDED_COMMANDS_ONLY] = {
+        {"sandbox.allowManagedExcludedCommandsOnly", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE,
+        false, NULL,
+        "Only managed excludedCommands entries count, whatever is unlocked.", ADDED},
+    [KEY_ALLOW_DEBUGGING] = {
+        {"sandbox.allowDebugging", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE, false, NULL,
+        "Lets debuggers, lsof and ss see the processes of the account's other commands, also where "
+        "the kernel has Landlock for sockets, which then goes unused. The shipped policy sets it.",
+        ADDED},
     [KEY_ALLOW_NESTED_USER_NAMESPACES] = {
         {"sandbox.allowNestedUserNamespaces", TYPE_BOOL}, ACCESS_USER, WIDENS_IF_TRUE, true,
         "false",
@@ -134,7 +191,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_IGNORE_VIOLATIONS] = {
         {"sandbox.ignoreViolations", TYPE_VIOLATIONS, .fields = violation_fields}, ACCESS_PROJECT,
         WIDENS_IF_SET, false, NULL,
-        "For each command pattern, hosts to leave out of the note that follows a failed command. "
+        "For each command pattern, hosts and paths to leave out of the note that follows a failed command. "
         "Audit records are written all the same."},
     [KEY_DEVICES] = {
         {"sandbox.devices", TYPE_DEVICE, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, true, NULL,
@@ -151,6 +208,18 @@ const struct key_info key_table[KEY_COUNT] = {
         {"sandbox.protectedPaths.allowGitConfig", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE, true,
         "false",
         "Leaves .git/config writable."},
+    [KEY_OWN_REPOSITORIES] = {
+        {"sandbox.protectedPaths.ownRepositories", TYPE_CHOICE,
+         CHOICES("guarded", "free", "protected")}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "Whether the account's own repositories below a workspace have protected paths: for the "
+        "commands that start in them, for none, or for all. Without it, \"guarded\". The shipped "
+        "policy sets \"free\".", ADDED},
+    [KEY_PROTECTED_EXCEPT] = {
+        {"sandbox.protectedPaths.except", TYPE_CHOICE, LIST,
+         CHOICES(".claude", ".mcp.json", ".vscode", ".idea", ".gitconfig", ".gitmodules", ".profile",
+                 ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshenv", ".zprofile",
+                 ".zshrc", ".zlogin")}, ACCESS_MANAGED, WIDENS_IF_SET, true, NULL,
+        "Protected names to leave writable in workspaces and repositories.", ADDED},
     [KEY_ALLOW_WRITE] = {
         {"sandbox.filesystem.allowWrite", TYPE_PATH, LIST}, ACCESS_PROJECT, WIDENS_IF_SET, false,
         NULL,
@@ -213,6 +282,10 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_HOST_PORTS] = {
         {"sandbox.network.hostPorts", TYPE_PORT, LIST}, ACCESS_USER, WIDENS_IF_SET, true, NULL,
         "Ports of the host's loopback that appear on the sandbox's."},
+    [KEY_PUBLISH_PORTS] = {
+        {"sandbox.network.publishPorts", TYPE_RECORD, LIST, .fields = published_port_fields},
+        ACCESS_MANAGED, WIDENS_IF_SET, true, NULL,
+        "Ports of the sandbox's loopback that appear on the host's, as hostPort.", ADDED},
     [KEY_PARENT_PROXY] = {
         {"sandbox.network.parentProxy", TYPE_PROXY}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
         "The proxy that allowed connections go through. The domain lists still apply."},
@@ -240,6 +313,21 @@ const struct key_info key_table[KEY_COUNT] = {
         {"sandbox.credentials.allowPlaintextInject", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE,
         true, "false",
         "Lets a masked credential be sent over plain HTTP."},
+    [KEY_AWS_PAIRS] = {
+        {"sandbox.credentials.awsPairs", TYPE_RECORD, LIST, .fields = aws_pair_fields},
+        ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "Masked variables that make one AWS credential, with which requests are signed again. "
+        "Those with AWS's usual names need no entry.", ADDED},
+    [KEY_SIGV4] = {
+        {"sandbox.credentials.sigv4", TYPE_RECORD, .fields = sigv4_fields}, ACCESS_MANAGED,
+        WIDENS_NEVER, false, NULL,
+        "Whether AWS requests that cannot be signed again are refused, as they are without it, or "
+        "sent with their placeholders.", ADDED},
+    [KEY_SSH_KEYS] = {
+        {"sandbox.credentials.sshKeys", TYPE_RECORD, LIST, .fields = ssh_key_fields},
+        ACCESS_MANAGED, WIDENS_IF_SET, false, NULL,
+        "Private keys that ssh inside can use but not read, only towards the hosts whose keys are "
+        "in knownHosts.", ADDED},
     [KEY_PERMISSIONS_ALLOW] = {
         {"permissions.allow", TYPE_PERMISSION, LIST}, ACCESS_FEEDS, WIDENS_IF_SET, false, NULL,
         "WebFetch(domain:D) feeds allowedDomains, Read(P) allowRead, and Edit(P) allowWrite."},
@@ -276,13 +364,25 @@ bool key_is_list(enum key key)
 {
     const struct key_form *form = &key_table[key].form;
 
-    return form->list || form->type == TYPE_REASONS || form->type == TYPE_VIOLATIONS;
+    return form->list || (form->fields && form->type != TYPE_RECORD);
 }
 
 bool key_can_unlock(enum key key, enum key unlock)
 {
     return key_table[key].access == ACCESS_PROJECT ||
            (key_table[key].access == ACCESS_USER && unlock == KEY_UNLOCK_USER);
+}
+
+char *key_list_choices(const struct key_form *form)
+{
+    char *text = text_format("\"%s\"", form->choices[0]);
+
+    for (const char *const *choice = form->choices + 1; *choice; choice++) {
+        CLEANUP(freep) char *before = text;
+
+        text = text_format("%s%s \"%s\"", before, choice[1] ? "," : " or", *choice);
+    }
+    return text;
 }
 
 const char *scope_name(enum scope scope)

@@ -19,6 +19,7 @@ enum key {
     KEY_AUDIT_EXEC,
     KEY_CONTACT,
     KEY_APPROVAL_TIMEOUT,
+    KEY_ENVIRONMENT,
     KEY_UNLOCK_USER,
     KEY_UNLOCK_PROJECT,
     KEY_ENABLED,
@@ -27,6 +28,8 @@ enum key {
     KEY_AUTO_ALLOW_BASH_IF_SANDBOXED,
     KEY_ALLOW_UNSANDBOXED_COMMANDS,
     KEY_EXCLUDED_COMMANDS,
+    KEY_ALLOW_MANAGED_EXCLUDED_COMMANDS_ONLY,
+    KEY_ALLOW_DEBUGGING,
     KEY_ALLOW_NESTED_USER_NAMESPACES,
     KEY_ENABLE_WEAKER_NESTED_SANDBOX,
     KEY_IGNORE_VIOLATIONS,
@@ -34,6 +37,8 @@ enum key {
     KEY_SEARCH_DEPTH,
     KEY_RESERVE_MISSING,
     KEY_ALLOW_GIT_CONFIG,
+    KEY_OWN_REPOSITORIES,
+    KEY_PROTECTED_EXCEPT,
     KEY_ALLOW_WRITE,
     KEY_ALLOW_READ,
     KEY_DENY_WRITE,
@@ -50,6 +55,7 @@ enum key {
     KEY_ALLOW_ALL_UNIX_SOCKETS,
     KEY_BLOCK_UNIX_SOCKETS,
     KEY_HOST_PORTS,
+    KEY_PUBLISH_PORTS,
     KEY_PARENT_PROXY,
     KEY_HTTP_PROXY_PORT,
     KEY_SOCKS_PROXY_PORT,
@@ -57,6 +63,9 @@ enum key {
     KEY_CREDENTIAL_FILES,
     KEY_CREDENTIAL_ENV_VARS,
     KEY_ALLOW_PLAINTEXT_INJECT,
+    KEY_AWS_PAIRS,
+    KEY_SIGV4,
+    KEY_SSH_KEYS,
     KEY_PERMISSIONS_ALLOW,
     KEY_PERMISSIONS_DENY,
     KEY_PERMISSIONS_ASK,
@@ -95,6 +104,7 @@ enum key_type {
     TYPE_KEY,
     TYPE_PERMISSION,
     TYPE_RECORD,
+    TYPE_ASSIGNMENTS,
     TYPE_REASONS,
     TYPE_VIOLATIONS,
 };
@@ -105,7 +115,7 @@ struct key_form {
     enum key_type type;
     bool list;
     bool required;
-    const char *const *choices;    /* TYPE_CHOICE; two or three, and NULL */
+    const char *const *choices;    /* TYPE_CHOICE; ends with NULL */
     const struct key_form *fields; /* TYPE_RECORD; ends with an unnamed field */
 };
 
@@ -134,6 +144,8 @@ struct key_info {
     bool weakens;         /* a widening value is worth an auditor's attention */
     const char *fallback; /* the default, as JSON; NULL for none */
     const char *help;
+    bool
+        added; /* after format 1: while it is not set, the settings and their digest leave it out */
 };
 
 extern const struct key_info key_table[KEY_COUNT];
@@ -152,5 +164,8 @@ bool key_is_list(enum key key);
 
 /* Whether KEY_UNLOCK_USER or KEY_UNLOCK_PROJECT may name the key. */
 bool key_can_unlock(enum key key, enum key unlock);
+
+/* A form's choices as "a", "b" or "c". The caller frees it. */
+char *key_list_choices(const struct key_form *form);
 
 const char *scope_name(enum scope scope);

@@ -18,12 +18,12 @@ static bool is_comment(const struct node *node)
     return node->name && names_is_comment(node->name);
 }
 
-static bool is_empty(const struct node *node)
+bool lost_deny_is_empty(const struct node *node)
 {
     const json_t *value = node->value;
 
     for (const struct node *child = node->first; child; child = child->next)
-        if (!is_comment(child) && !is_empty(child))
+        if (!is_comment(child) && !lost_deny_is_empty(child))
             return false;
     return !json_is_true(value) && !json_is_number(value) && json_string_length(value) == 0;
 }
@@ -55,7 +55,7 @@ static bool speaks_of_denying(const struct node *node)
     if (is_comment(node))
         return false;
     if (node->name && (is_deny_key(node->name) || has_deny_word(node->name)))
-        return !is_empty(node);
+        return !lost_deny_is_empty(node);
     for (const struct node *child = node->first; child; child = child->next)
         if (speaks_of_denying(child))
             return true;

@@ -5,3 +5,6 @@
 
 /* `group` is the dotted name of what holds the member, and "" at the top. */
 bool lost_deny_is_possible(const char *group, const struct node *member);
+
+/* Whether it holds nothing but empty values and comments. */
+bool lost_deny_is_empty(const struct node *node);

@@ -18,6 +18,7 @@ struct state {
     bool user_unlocked[KEY_COUNT], project_unlocked[KEY_COUNT];
     bool narrowed[KEY_COUNT]; /* a lower scope has the narrow value of a switch */
     bool has_file_rules;
+    bool frees_settings;    /* no .claude is protected */
     bool wanted[KEY_COUNT]; /* the policy, or a scope that is not a project's, has the wide value */
     json_t *denied;         /* the names and paths of denied credentials */
     size_t n_ignored[SCOPE_DEFAULT];
@@ -57,7 +58,7 @@ static bool is_replaced(const struct state *state, const struct rule *rule)
 
 static bool is_on(const struct state *state, enum key key)
 {
-    return json_is_true(state->winner[key]->value);
+    return state->winner[key] && json_is_true(state->winner[key]->value);
 }
 
 static void set_winner(struct state *state, const struct rule *rule, enum scope scope)
@@ -113,7 +114,7 @@ static void survey(struct state *state, const struct rule *rule, enum scope scop
 {
     enum key key = rule->key;
 
-    state->managed_sets[key] |= scope == SCOPE_MANAGED;
+    state->managed_sets[key] |= scope == SCOPE_MANAGED && !shipped_is_cache(rule);
     if (!rule->value || is_replaced(state, rule))
         return;
     if (is_credential(key) && !value_widens(key, rule->value))
@@ -129,6 +130,8 @@ static void survey(struct state *state, const struct rule *rule, enum scope scop
         set_winner(state, rule, scope);
     if (key == KEY_UNLOCK_USER || key == KEY_UNLOCK_PROJECT)
         unlock(state, rule);
+    state->frees_settings |=
+        key == KEY_PROTECTED_EXCEPT && streq(json_string_value(rule->value), ".claude");
     state->has_file_rules |= key == KEY_ALLOW_WRITE || key == KEY_ALLOW_READ ||
                              key == KEY_DENY_WRITE || key == KEY_DENY_READ ||
                              key == KEY_CREDENTIAL_FILES;
@@ -147,6 +150,9 @@ static const char *hard_lock(const struct state *state, const struct rule *rule,
     if (is_on(state, KEY_ALLOW_MANAGED_DOMAINS_ONLY) &&
         ((lower && key == KEY_ALLOWED_DOMAINS) || key == KEY_STRICT_ALLOWLIST))
         return "the managed policy sets allowManagedDomainsOnly";
+    if (lower && key == KEY_EXCLUDED_COMMANDS &&
+        is_on(state, KEY_ALLOW_MANAGED_EXCLUDED_COMMANDS_ONLY))
+        return "the managed policy sets allowManagedExcludedCommandsOnly";
     if (lower && key == KEY_ALLOW_READ && is_on(state, KEY_ALLOW_MANAGED_READ_PATHS_ONLY))
         return "the managed policy sets allowManagedReadPathsOnly";
     if (lower && key == KEY_FILESYSTEM_DISABLED && state->has_file_rules)
@@ -193,7 +199,7 @@ static bool is_protected_root(struct state *state)
 {
     CLEANUP(freep) char *root = pattern_quote(state->input->project_root);
 
-    return root && !state->wanted[KEY_FILESYSTEM_DISABLED] &&
+    return root && !state->frees_settings && !state->wanted[KEY_FILESYSTEM_DISABLED] &&
            !state->wanted[KEY_ALLOW_NESTED_USER_NAMESPACES] && is_on(state, KEY_RESERVE_MISSING) &&
            is_on(state, KEY_ENABLED) && any_path(state, KEY_WORKSPACES, root, pattern_matches) &&
            !any_path(state, KEY_WORKSPACES, root, pattern_matches_above) &&

@@ -8,31 +8,10 @@
 
 #define NAME_ROOM 64
 
-const char *const names_inert[] = {
-    "sandbox.allowAppleEvents",
-    "sandbox.allowPty",
-    "sandbox.enabledPlatforms",
-    "sandbox.enableWeakerNetworkIsolation",
-    "sandbox.network.allowLocalBinding",
-    "sandbox.network.allowMachLookup",
-    "sandbox.ripgrep",
-    "sandbox.seccomp",
-    "sandbox.socatPath",
-    NULL,
-};
-
 bool names_is_group(const char *dotted)
 {
     for (enum key key = 0; key < KEY_COUNT; key++)
         if (starts_with(key_name(key), dotted) && key_name(key)[strlen(dotted)] == '.')
-            return true;
-    return false;
-}
-
-bool names_is_inert(const char *dotted)
-{
-    for (const char *const *name = names_inert; *name; name++)
-        if (streq(*name, dotted))
             return true;
     return false;
 }
@@ -75,6 +54,11 @@ size_t names_distance(const char *a, const char *b)
     return (size_t)cost[rows][columns];
 }
 
+bool names_are_close(const char *name, size_t distance)
+{
+    return distance <= (strlen(name) > 8 ? 2U : 1U);
+}
+
 struct search {
     const char *group, *name;
     size_t distance;
@@ -112,6 +96,6 @@ char *names_nearest(const char *group, const char *name, bool *close)
             consider(&search, dotted);
         }
     }
-    *close = search.distance <= (strlen(name) > 8 ? 2U : 1U);
+    *close = names_are_close(name, search.distance);
     return copy_text(search.best);
 }

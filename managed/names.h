@@ -6,15 +6,13 @@
 /* Whether keys lie below this dotted name, as below "sandbox.network". */
 bool names_is_group(const char *dotted);
 
-/* Claude Code's keys that have no meaning here. Ends with NULL. */
-extern const char *const names_inert[];
-bool names_is_inert(const char *dotted);
-
 /* Whether it is one of the ways to write a comment in JSON. */
 bool names_is_comment(const char *name);
 
 /* The number of slips between two names. Letter case, "_" and "-" make no difference. */
 size_t names_distance(const char *a, const char *b);
+/* Whether that many slips may have made this name of another. */
+bool names_are_close(const char *name, size_t distance);
 
 /*
  * The key or group that an unknown name in `group` ("" at the top) was most likely meant to be:

@@ -1,5 +1,6 @@
 #include "managed/report.h"
 
+#include "agent/lib/member.h"
 #include "agent/lib/text.h"
 #include "managed/digest.h"
 #include "managed/value.h"
@@ -39,10 +40,21 @@ static bool add_value(json_t *values, json_t *seen, const struct rule *rule)
         return true;
     json_object_set(seen, identity, json_true());
     if (form->list)
-        json_array_append(json_object_get(values, form->name), value);
+        json_array_append(report_member(values, form->name, json_array), value);
     else
-        add_pair(json_object_get(values, form->name), form->fields, value);
+        add_pair(report_member(values, form->name, json_object), form->fields, value);
     return true;
+}
+
+/* Each variable is like a key of its own: the last file wins, and a profile beats every file. */
+static void settle_environment(json_t *variables, const struct rules *managed)
+{
+    for (int profiles = 0; variables && profiles < 2; profiles++)
+        for (const struct rule *rule = managed->items; rule < managed->items + managed->count;
+             rule++)
+            if (rule->key == KEY_ENVIRONMENT && (rule->profile != NULL) == profiles)
+                json_object_set(variables, member_text(rule->value, "name"),
+                                json_object_get(rule->value, "value"));
 }
 
 json_t *report_values(const struct merge *merge)
@@ -50,13 +62,15 @@ json_t *report_values(const struct merge *merge)
     json_auto_t *values = json_object(), *seen = json_object();
 
     for (enum key key = 0; key < KEY_COUNT; key++)
-        if (key_is_list(key))
+        if (key_is_list(key) && !key_table[key].added)
             json_object_set_new(values, key_name(key),
                                 key_table[key].form.list ? json_array() : json_object());
     for (enum scope scope = 0; scope <= SCOPE_DEFAULT; scope++)
         for (size_t i = 0; i < merge->kept[scope].count; i++)
             if (!add_value(values, seen, &merge->kept[scope].items[i]))
                 return NULL;
+    settle_environment(json_object_get(values, key_name(KEY_ENVIRONMENT)),
+                       &merge->kept[SCOPE_MANAGED]);
     return json_incref(values);
 }
 

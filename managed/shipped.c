@@ -21,10 +21,38 @@ const struct shipped_credential shipped_credentials[] = {
     {"~/.cargo/credentials"},
     {"~/.cargo/credentials.toml"},
     {"~/.pgpass"},
+    {"~/.cache/huggingface/token"},
     {"~/.vault-token"},
     {"~/.terraform.d/credentials.tfrc.json"},
     {NULL},
 };
+
+/* Of this release's policy.conf and of earlier ones. */
+static const char *const caches[] = {
+    "~/.npm",
+    "~/.cache",
+    "~/go/pkg",
+    "~/.cargo/registry",
+    "~/.cargo/git",
+    "~/.m2/repository",
+    "~/.m2/wrapper",
+    "~/.gradle",
+    "~/.local/share/pnpm/store",
+    "~/.local/share/uv",
+    "~/.yarn/berry",
+    "~/.ansible/tmp",
+    "~/.cache/pip",
+    "~/.cache/go-build",
+};
+
+bool shipped_is_cache(const struct rule *rule)
+{
+    for (size_t i = 0;
+         rule->is_base && rule->key == KEY_ALLOW_WRITE && rule->value && i < COUNT(caches); i++)
+        if (streq(json_string_value(rule->value), caches[i]))
+            return true;
+    return false;
+}
 
 static bool is_shipped_file(const char *path)
 {

@@ -17,3 +17,7 @@ void shipped_mark(struct rules *rules, const char *source);
 
 /* Whether one managed rule takes the place of another, where both apply. `home` is a pattern. */
 bool shipped_is_replaced(const struct rule *deny, const struct rule *mask, const char *home);
+
+/* Whether it is one of the shipped allowWrite entries, which are no choice of an administrator's.
+ */
+bool shipped_is_cache(const struct rule *rule);

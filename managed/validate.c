@@ -1,8 +1,9 @@
 /* rules_read(): the walk over a file's tree. It goes on after a mistake, so that each is named. */
 #include "agent/lib/text.h"
+#include "managed/foreign.h"
 #include "managed/lost_deny.h"
+#include "managed/meaning.h"
 #include "managed/names.h"
-#include "managed/pattern.h"
 #include "managed/permission.h"
 #include "managed/rules.h"
 #include "managed/value.h"
@@ -60,16 +61,27 @@ static json_t *complain(struct walk *walk, const struct key_form *form, const st
 {
     const char *text = form->type == TYPE_PROXY ? NULL : json_string_value(node->value);
 
-    if (form->choices && form->choices[2])
-        return note(walk, node, is_fault(walk), "%s %s; write \"%s\", \"%s\" or \"%s\"", form->name,
-                    problem, form->choices[0], form->choices[1], form->choices[2]);
-    if (form->choices)
-        return note(walk, node, is_fault(walk), "%s %s; write \"%s\" or \"%s\"", form->name,
-                    problem, form->choices[0], form->choices[1]);
+    CLEANUP(freep) char *choices = form->choices ? key_list_choices(form) : NULL;
+
+    if (choices)
+        return note(walk, node, is_fault(walk), "%s %s; write %s", form->name, problem, choices);
     if (text)
         return note(walk, node, is_fault(walk), "%s: \"%.200s\" %s", form->name, text, problem);
     return note(walk, node, is_fault(walk), "%s%s %s", form->list ? "an entry of " : "", form->name,
                 problem);
+}
+
+/* `meant` may be NULL. */
+static void note_unknown(struct walk *walk, const struct node *node, bool fault, const char *kind,
+                         const char *group, const char *meant)
+{
+    CLEANUP(freep)
+    char *advice = meant ? text_format("did you mean \"%s\"%s?", meant,
+                                       strchr(meant, '.') ? ", as nested groups" : "")
+                         : copy_text("paddock.conf(5) lists the keys");
+
+    note(walk, node, fault, "unknown %s \"%.200s\"%s%s; %s", kind, node->name, *group ? " in " : "",
+         group, advice);
 }
 
 static bool is_skipped(const struct node *node)
@@ -176,10 +188,12 @@ static json_t *read_record(struct walk *walk, const struct key_form *form, const
         if (streq(nearest, child->name) && is_repeated(walk, node, child))
             return NULL;
         if (!streq(nearest, child->name) && !is_skipped(child))
-            note(walk, child,
-                 walk->dialect != RULES_UNTRUSTED || loses_deny(walk, form->name, child),
-                 "unknown field \"%.200s\" in %s; did you mean \"%s\"?", child->name, form->name,
-                 nearest);
+            note_unknown(walk, child,
+                         walk->dialect != RULES_UNTRUSTED || loses_deny(walk, form->name, child),
+                         "field", form->name,
+                         names_are_close(child->name, names_distance(nearest, child->name))
+                             ? nearest
+                             : NULL);
     }
     return read_fields(walk, form->name, form->fields, node);
 }
@@ -216,6 +230,12 @@ static void read_permission(struct walk *walk, enum key list, const struct node 
     } else if (key != KEY_COUNT) {
         json_auto_t *raw = must(json_string(fed));
         const char *problem = value_problem(&key_table[key].form, raw);
+
+        if (!problem && meaning_problem(key, raw)) {
+            note(walk, node, false, "%s: \"%.200s\" adds no host: it %s", form->name, text,
+                 meaning_problem(key, raw));
+            return;
+        }
         json_auto_t *value = problem ? complain(walk, form, node, problem)
                                      : must(value_canonical(key_table[key].form.type, raw));
 
@@ -256,18 +276,12 @@ static bool check_unlock(struct walk *walk, enum key unlock, const struct node *
 static bool check_meaning(struct walk *walk, enum key key, const struct node *node, json_t *value)
 {
     const struct key_form *form = &key_table[key].form;
-    const json_t *parts = json_object_get(value, "injectInto");
-    const char *problem = NULL;
+    const char *problem = meaning_problem(key, value), *remark = meaning_remark(value);
 
     if (form->type == TYPE_KEY)
         return check_unlock(walk, key, node);
-    if (key == KEY_WORKSPACES && pattern_is_relative(json_string_value(value)))
-        problem = "is relative; start it with / or ~/";
-    if (key_table[key].widens == WIDENS_IF_MASK && value_widens(key, value) &&
-        json_array_size(json_object_get(value, "injectHosts")) == 0)
-        problem = "has mode \"mask\" and no injectHosts; list the hosts that may get the value";
-    if (json_is_array(parts) && json_array_size(parts) == 0)
-        problem = "has an empty injectInto; list \"headers\", \"body\" or both";
+    if (remark)
+        note(walk, node, false, "%s %s", form->name, remark);
     if (problem)
         complain(walk, form, node, problem);
     return !problem;
@@ -303,8 +317,37 @@ static void read_pair(struct walk *walk, enum key key, const struct node *member
     json_auto_t *record =
         second ? must(json_pack("{sO sO}", fields[0].name, first, fields[1].name, second)) : NULL;
 
-    if (record)
+    if (record && check_meaning(walk, key, member, record))
         add_rule(walk, member, (struct rule){key, key, record});
+}
+
+static bool can_restrict(enum key key)
+{
+    return key_table[key].access != ACCESS_MANAGED && key_table[key].widens != WIDENS_IF_SET;
+}
+
+static void feed_foreign(void *data, enum key key, const struct node *node)
+{
+    struct walk *walk = data;
+
+    walk->restricts = can_restrict(key);
+    if (has_room(walk, node))
+        read_rule(walk, key, node);
+}
+
+static void warn_of_foreign(void *data, const struct node *node, const char *text)
+{
+    struct walk *walk = data;
+
+    note(walk, node, false, "%s %s", walk->key, text);
+}
+
+static void fail_foreign(void *data, const struct node *node, const char *text, bool restricts)
+{
+    struct walk *walk = data;
+
+    note(walk, node, walk->dialect != RULES_UNTRUSTED || (restricts && !lost_deny_is_empty(node)),
+         "%s %s", walk->key, text);
 }
 
 static void read_key(struct walk *walk, enum key key, const struct node *node)
@@ -313,7 +356,7 @@ static void read_key(struct walk *walk, enum key key, const struct node *node)
     bool is_map = key_is_list(key) && !info->form.list;
     bool has_pairs = is_map && json_is_object(node->value);
 
-    walk->restricts = info->access != ACCESS_MANAGED && info->widens != WIDENS_IF_SET;
+    walk->restricts = can_restrict(key);
     if (!key_is_list(key)) {
         read_rule(walk, key, node);
         return;
@@ -378,9 +421,10 @@ static void read_unknown(struct walk *walk, const char *group, const struct node
         return;
     if (in_profile && names_distance(field, node->name) > 2)
         in_profile = false;
-    note(walk, node, walk->dialect != RULES_UNTRUSTED,
-         "unknown key \"%.200s\"%s%s; did you mean \"%s\"%s?", node->name, *group ? " in " : "",
-         group, in_profile ? field : nearest, strchr(nearest, '.') ? ", as nested groups" : "");
+    note_unknown(walk, node, walk->dialect != RULES_UNTRUSTED, "key", group,
+                 in_profile ? field
+                 : close    ? nearest
+                            : NULL);
 }
 
 static void read_member(struct walk *walk, const char *group, const struct node *parent,
@@ -392,11 +436,16 @@ static void read_member(struct walk *walk, const char *group, const struct node 
     bool is_field =
         walk->profile && streq(nearest_field(key_profile_fields, walk->key)->name, walk->key);
     enum key key = plain ? key_find(walk->key) : KEY_COUNT;
-    bool known = key != KEY_COUNT || is_group || is_profiles || is_field;
+    const struct foreign_key *foreign = plain ? foreign_find(walk->key) : NULL;
+    const struct foreign_sink sink = {feed_foreign, warn_of_foreign, fail_foreign, walk};
+    bool known =
+        key != KEY_COUNT || is_group || is_profiles || is_field || (foreign && foreign->read);
 
     if ((known && is_repeated(walk, parent, node)) || is_skipped(node) || is_field)
         return;
-    if (key != KEY_COUNT)
+    if (key == KEY_PARENT_PROXY && json_is_object(node->value))
+        foreign_read_proxy(node, &sink);
+    else if (key != KEY_COUNT)
         read_key(walk, key, node);
     else if (is_profiles)
         read_profiles(walk, node);
@@ -404,10 +453,12 @@ static void read_member(struct walk *walk, const char *group, const struct node 
         read_group(walk, walk->key, node);
     else if (is_group)
         note(walk, node, true, "%s is not a group; write its keys within { }", walk->key);
-    else if (!names_is_inert(walk->key) || loses_deny(walk, group, node))
+    else if (foreign && foreign->read)
+        foreign->read(foreign, node, &sink);
+    else if (!foreign || loses_deny(walk, group, node))
         read_unknown(walk, group, node);
     else if (walk->dialect != RULES_UNTRUSTED)
-        note(walk, node, false, "%s has no meaning in Paddock; it can be removed", walk->key);
+        note(walk, node, false, "%s has no meaning in Paddock: %s", walk->key, foreign->meaning);
 }
 
 static void read_group(struct walk *walk, const char *group, const struct node *node)

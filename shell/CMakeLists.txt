@@ -6,7 +6,7 @@ target_link_libraries(paddock-terminal PRIVATE relay)
 install(TARGETS paddock-terminal DESTINATION ${PADDOCK_LIBEXEC_DIR})
 
 # Static, because it can start outside the sandbox, where LD_PRELOAD must have no effect.
-add_executable(paddock-sh descriptors.c for_you.c here.c main.c)
+add_executable(paddock-sh descriptors.c for_you.c here.c main.c traced.c)
 # Among the libraries, the flag comes after CMake's own -pie, and so wins.
 target_link_libraries(paddock-sh PRIVATE relay -static-pie)
 set_target_properties(paddock-sh paddock-terminal relay PROPERTIES NO_SANITIZE ON)

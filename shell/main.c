@@ -39,6 +39,8 @@ int main(int argc, char **argv)
     const char *reason;
     int daemon;
 
+    if (argc > 0)
+        traced_run(argv);
     /* Keeps the account out of this process's memory, environment and descriptors. */
     if (argc < 1 || prctl(PR_SET_DUMPABLE, 0) < 0)
         outcome_refuse("cannot start");

@@ -26,3 +26,6 @@ int outcome_catch_signals(const int *more, sigset_t *before);
  * `received` is the last signal that the shell itself got, or 0.
  */
 _Noreturn void outcome_exit(int daemon, int wait_status, int received);
+
+/* Returns unless a debugger inside the sandbox has started this process to run a program. */
+void traced_run(char **argv);

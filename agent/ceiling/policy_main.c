@@ -8,6 +8,7 @@
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
+#include "agent/planner/assignments.h"
 #include "agent/planner/files/plan.h"
 #include "agent/planner/helper.h"
 #include "agent/planner/masking/trust.h"
@@ -47,6 +48,7 @@ static const struct {
     {CEILING_NEW_SOCKETS, KEY_BLOCK_UNIX_SOCKETS, IF_FALSE},
     {CEILING_ALL_SOCKETS, KEY_ALLOW_ALL_UNIX_SOCKETS},
     {CEILING_SCRUB, KEY_ENV_SCRUB},
+    {CEILING_DEBUGGING, KEY_ALLOW_DEBUGGING},
     {CEILING_ANY_COMMAND, KEY_EXCLUDED_COMMANDS, IF_UNLOCKED},
     {CEILING_ANY_WRITE, KEY_ALLOW_WRITE, IF_UNLOCKED},
     {CEILING_ANY_WRITE, KEY_FILESYSTEM_DISABLED},
@@ -92,6 +94,21 @@ static void add_credentials(const struct settings *settings, struct wire_message
     trust_add_variables(NULL, terms);
 }
 
+/* What the broker provides by itself, with no word from the planner. */
+static void add_services(const struct settings *settings, struct wire_message *terms)
+{
+    struct settings_list keys = settings_list(settings, KEY_SSH_KEYS);
+    struct settings_list ports = settings_list(settings, KEY_PUBLISH_PORTS);
+
+    for (size_t i = 0; i < keys.count; i++) {
+        wire_add(terms, POLICY_SSH_KEY, member_text(keys.entries[i].json, "valueFile"));
+        wire_add(terms, POLICY_SSH_KEY, member_text(keys.entries[i].json, "knownHosts"));
+    }
+    for (size_t i = 0; i < ports.count; i++)
+        wire_add_format(terms, POLICY_PUBLISHED, "%s %lld", ports.entries[i].value,
+                        json_integer_value(json_object_get(ports.entries[i].json, "hostPort")));
+}
+
 static void add_list(const struct settings *settings, enum key key, char tag,
                      struct wire_message *lists)
 {
@@ -124,6 +141,8 @@ static int describe(const struct policy *policy, const struct settings_account *
     wire_add_bits(terms, POLICY_APPROVAL_TIMEOUT, settings_integer(settings, KEY_APPROVAL_TIMEOUT));
     wire_add(terms, POLICY_CONTACT, settings_string(settings, KEY_CONTACT));
     add_credentials(settings, terms);
+    add_services(settings, terms);
+    assignments_add(settings, account, terms);
     wire_add(lists, POLICY_NETWORK, network);
     wire_add_all(lists, FIELD_LINE, (const char *const *)plan->lines.items);
     add_list(settings, KEY_EXCLUDED_COMMANDS, POLICY_EXCLUDED_COMMAND, lists);

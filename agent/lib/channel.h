@@ -28,6 +28,10 @@ enum channel_type {
     /* To the worker, about its CHANNEL_ALLOWED packets up to the `number`th. */
     CHANNEL_RECORDED,
     CHANNEL_UNRECORDED,
+    /* To the worker, about the host's port in `number`, which publishes `port`. */
+    CHANNEL_VISITOR, /* a connection to it */
+    CHANNEL_VISITED, /* straight after that, one into the sandbox to go with it */
+    CHANNEL_UNPUBLISHED,
 };
 
 /* As the `number` of CHANNEL_RULES: each CHANNEL_ALLOWED will be answered. */

@@ -34,6 +34,14 @@ bool environment_removes(const struct wire_message *rules, const char *entry)
     return is_named(rules, WIRE_UNSET, entry) || is_named(rules, WIRE_VARIABLE, entry);
 }
 
+static bool is_set_again(const struct wire_message *rules, const char *entry)
+{
+    for (const char *later = entry; (later = wire_next(rules, WIRE_VARIABLE, later));)
+        if (environment_value(entry, later))
+            return true;
+    return false;
+}
+
 const char **environment_apply(const struct wire_message *rules, const char *const *environment)
 {
     const char **result;
@@ -50,6 +58,7 @@ const char **environment_apply(const struct wire_message *rules, const char *con
         if (!environment_removes(rules, *environment))
             result[count++] = *environment;
     WIRE_EACH (entry, rules, WIRE_VARIABLE)
-        result[count++] = entry;
+        if (!is_set_again(rules, entry))
+            result[count++] = entry;
     return result;
 }

@@ -14,12 +14,19 @@ enum operation_kind {
     OPERATION_PRIVATE, /* the private home */
     OPERATION_SUBSTITUTE,
     OPERATION_READ_ONLY,
-    OPERATION_PLACEHOLDER, /* a read-only folder that git ignores, over a reservation */
+    OPERATION_PLACEHOLDER, /* a read-only folder that git ignores, or an empty JSON file, over a
+                              reservation */
     OPERATION_HIDE,
     OPERATION_PIN,      /* cannot be renamed or removed */
     OPERATION_DATABASE, /* a link to the original, in a writable folder that only root can reach */
     OPERATION_SCREEN,   /* a folder of ours, with the names that follow as OPERATION_NAME */
     OPERATION_ENTRY,    /* the original, read-only, in such a folder */
+    /*
+     * Makes what hides a file look to git like the file. The device and inode are those of what is
+     * hidden, at or above the path. The source has the length of that one's path, and the file's
+     * mode, size and time.
+     */
+    OPERATION_LIKENESS,
     OPERATION_NAME,
     OPERATION_NONE,
 };

@@ -18,6 +18,7 @@
 /* Inside a sandbox. */
 #define SANDBOX_FILES_DIR "/run/sandbox"
 #define SANDBOX_RUNTIME_DIR_FORMAT "/run/user/%u"
+#define SANDBOX_LOCK_DIR "/run/lock"
 #define SANDBOX_HTTP_PORT 3128
 #define SANDBOX_SOCKS_PORT 1080
 

@@ -13,7 +13,7 @@
 #include <stdbool.h>
 
 /* Changes with this file. A broker can outlive the helpers of its release by a moment. */
-#define PLAN_VERSION "1"
+#define PLAN_VERSION "2"
 
 #define PLANNER_PROGRAM "paddock-planner"
 #define POLICY_PROGRAM "paddock-policy"
@@ -37,11 +37,11 @@ enum plan_type {
     JOB_START = 128, /* the caller's request, with its type as NUMBER; ends with a verdict */
     JOB_SHOW,        /* DIRECTORY; ends with a report as TEXT */
     JOB_WHY,         /* DIRECTORY, ARGUMENT...; the same */
-    JOB_NOTE,        /* DIRECTORY, the command as TEXT, DENIAL...; ends with any note as TEXT */
-    JOB_RECONCILE,   /* FLAGS, each VIEW in use; ends with those that are under old rules */
-    JOB_REPAIR,      /* each VIEW that has just been given an automount */
-    JOB_LET_GO,      /* of the views that the host's mounts have outdated */
-    JOB_RESOLVE,     /* FLAGS, HINT..., and LINE... if they are new; may end with OPERATION... */
+    JOB_NOTE,      /* DIRECTORY, VIEW, the command as TEXT, DENIAL...; ends with any note as TEXT */
+    JOB_RECONCILE, /* FLAGS, each VIEW in use; ends with those that are under old rules */
+    JOB_REPAIR,    /* each VIEW that has just been given an automount */
+    JOB_LET_GO,    /* of the views that the host's mounts have outdated */
+    JOB_RESOLVE,   /* FLAGS, HINT..., and LINE... if they are new; may end with OPERATION... */
 
     /* Requests. The broker's table of them is in agent/root/broker/helper_requests.c. */
     ASK_OPEN = 144, /* PATH, FLAGS of open_flag; gives a descriptor */
@@ -97,6 +97,8 @@ enum plan_tag {
     POLICY_SCRUBBED = '9',    /* a variable that envScrub removes */
     POLICY_SECRET_FILE = '!', /* one that the policy names, and that only root may read */
     POLICY_PUBLIC_FILE = '#',
+    POLICY_SSH_KEY = '$',   /* two in a row: its file, and that of its hosts */
+    POLICY_PUBLISHED = '%', /* a port inside and one of the host's, as two numbers */
     /* The second is the long one. It has RULES, LINE... and these. */
     POLICY_NETWORK = '0', /* the proxy's ceiling; see managed/network_rules.h */
     POLICY_EXCLUDED_COMMAND = '+',
@@ -116,6 +118,7 @@ enum ceiling_flag {
     CEILING_NEW_SOCKETS = 1 << 7,
     CEILING_ALL_SOCKETS = 1 << 8,
     CEILING_SCRUB = 1 << 9,
+    CEILING_DEBUGGING = 1 << 16,
     /* These lists are unlocked. */
     CEILING_ANY_COMMAND = 1 << 10,
     CEILING_ANY_WRITE = 1 << 11,
@@ -123,9 +126,9 @@ enum ceiling_flag {
     CEILING_ANY_SOCKET = 1 << 13,
     CEILING_ANY_MASK = 1 << 14,
     CEILING_ANY_VARIABLE = 1 << 15,
-    CEILING_FOR_VIEWS = CEILING_NESTING | CEILING_NEW_SOCKETS | CEILING_ALL_SOCKETS |
-                        CEILING_ANY_WRITE | CEILING_ANY_READ | CEILING_ANY_SOCKET |
-                        CEILING_ANY_MASK,
+    CEILING_FOR_VIEWS = CEILING_NESTING | CEILING_DEBUGGING | CEILING_NEW_SOCKETS |
+                        CEILING_ALL_SOCKETS | CEILING_ANY_WRITE | CEILING_ANY_READ |
+                        CEILING_ANY_SOCKET | CEILING_ANY_MASK,
 };
 
 enum start_flag {
@@ -141,6 +144,7 @@ enum start_flag {
     START_NESTING = 1 << 6,
     START_BLOCK_UNIX = 1 << 7,
     START_ALL_SOCKETS = 1 << 8,
+    START_DEBUGGING = 1 << 9,
 };
 
 #define UNSANDBOXED_REFUSAL "sandbox.allowUnsandboxedCommands is false; run it in the sandbox"
@@ -159,6 +163,10 @@ enum reservation {
     RESERVE_NOTHING = 0, /* as a request: remove the file */
     RESERVE_FOLDER = 'd',
     RESERVE_FILE = 'f',
+    /* For a JSON file. git overlooks a socket, and a view can have a file mounted on it. */
+    RESERVE_SOCKET = 's',
+    RESERVE_IGNORE = 'i',       /* a .gitignore for all that is beside it */
+    RESERVE_TOUCH = 't',        /* only as a request: give git's index the present time */
     RESERVE_PROFILE_LINK = 'l', /* an empty .bash_profile would keep bash from reading .profile */
 };
 
@@ -174,16 +182,22 @@ static inline bool reservation_is_needless(int error)
 /* Tells a reservation from a folder that happens to be empty. */
 #define RESERVED_BIT S_ISVTX
 
-/* The names of ASK_STORE and ASK_LOAD. Those of the first three kinds show inside the sandbox. */
+/* The names of ASK_STORE and ASK_LOAD. All but the last two show inside the sandbox. */
 #define STORE_BUNDLE "ca-bundle.pem"   /* the machine's CAs and ours */
 #define STORE_ADDITIONS "ca-extra.pem" /* ours alone */
 #define STORE_JAVA "ca-bundle.jks"
-#define STORE_STAND_IN "masked-" /* and a digest of the path */
+#define STORE_STAND_IN "masked-"     /* and a digest of the path */
+#define STORE_GIT "gitconfig-hidden" /* for repositories in which tracked files are hidden */
 #define STORE_AUTHORITY "egress-authority"
 #define STORE_SECRETS "egress-secrets"
 
 #define STORE_STAND_INS_MAX 256
 #define STORE_STAND_IN_SIZE_MAX (1 << 20)
+
+/* In SANDBOX_FILES_DIR, while there are sshKeys. */
+#define SSH_AGENT_SOCKET "ssh-agent"
+#define SSH_CONFIG "ssh_config"
+#define SSH_KNOWN_HOSTS "known_hosts"
 
 /* The one stand-in that is not in SANDBOX_FILES_DIR. */
 #define STAND_IN_SENDMAIL "sendmail"

@@ -19,8 +19,7 @@ static bool mentions(const char *pattern, const char *text)
     return pattern && (strstr(text, pattern) || fnmatch(pattern, text, 0) == 0);
 }
 
-static bool is_ignored(const struct settings *settings, const char *command,
-                       const char *const *denial)
+bool denials_is_ignored(const struct settings *settings, const char *command, const char *what)
 {
     json_t *ignored = (json_t *)settings_json(settings, KEY_IGNORE_VIOLATIONS), *targets, *target;
     const char *pattern;
@@ -30,8 +29,7 @@ static bool is_ignored(const struct settings *settings, const char *command,
         if (!mentions(pattern, command))
             continue;
         json_array_foreach (targets, i, target)
-            if (mentions(json_string_value(target), denial[TARGET]) ||
-                mentions(json_string_value(target), denial[HOST]))
+            if (mentions(json_string_value(target), what))
                 return true;
     }
     return false;
@@ -47,7 +45,8 @@ char *denials_note(const struct wire_message *denials, const struct settings *se
     FILE *note = must(open_memstream(&text, &size));
 
     for (const char **denial = texts; *denial; denial += DENIAL_TEXTS)
-        if (!is_ignored(settings, command, denial) && ++n <= NOTE_HOSTS_MAX)
+        if (!denials_is_ignored(settings, command, denial[TARGET]) &&
+            !denials_is_ignored(settings, command, denial[HOST]) && ++n <= NOTE_HOSTS_MAX)
             fprintf(note, "%s%s (%s)", n == 1 ? "the network policy denied " : ", ", denial[TARGET],
                     denial[REASON]);
     fputs(n > NOTE_HOSTS_MAX ? " and more" : "", note);

@@ -10,3 +10,6 @@
  */
 char *denials_note(const struct wire_message *denials, const struct settings *settings,
                    const char *command, bool has_daemon);
+
+/* Whether ignoreViolations keeps this host or path out of the command's note. */
+bool denials_is_ignored(const struct settings *settings, const char *command, const char *what);

@@ -2,6 +2,7 @@
 #include "agent/lib/join.h"
 #include "agent/lib/text.h"
 #include "agent/planner/denials.h"
+#include "agent/planner/file_note.h"
 #include "agent/planner/helper.h"
 #include "agent/planner/link.h"
 #include "agent/planner/planner.h"
@@ -39,13 +40,16 @@ static int note(struct planner *planner, const struct wire_message *job,
                 struct wire_message *result, char **error)
 {
     CLEANUP(settings_unrefp) struct settings *settings = NULL;
-    CLEANUP(freep) char *text = NULL, *ignored = NULL;
+    CLEANUP(freep) char *hosts = NULL, *files = NULL, *ignored = NULL;
 
     if (reports_settings(planner->cache, wire_get(job, WIRE_DIRECTORY), false, &settings,
                          &ignored) < 0)
         settings = settings_ref(planner->sandbox->boundary);
-    text = settings ? denials_note(job, settings, wire_get(job, WIRE_TEXT), true) : NULL;
-    wire_add(result, WIRE_TEXT, text);
+    if (!settings)
+        return 0;
+    wire_add(result, WIRE_TEXT,
+             hosts = denials_note(job, settings, wire_get(job, WIRE_TEXT), true));
+    wire_add(result, WIRE_TEXT, files = file_note(planner, settings, job));
     return 0;
 }
 

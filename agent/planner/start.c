@@ -3,7 +3,9 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/text.h"
+#include "agent/planner/assignments.h"
 #include "agent/planner/files/expand.h"
+#include "agent/planner/link.h"
 #include "agent/planner/masking/masking.h"
 #include "agent/planner/planner.h"
 #include "agent/planner/reports.h"
@@ -38,6 +40,42 @@ static int get_settings(struct start *start, const char *directory, char **error
                             error);
 }
 
+/* The caller frees it. */
+static char *command_text(const struct start *start)
+{
+    const char *script = start->type == WIRE_EXEC ? NULL : invocation_script(start->argv);
+
+    return must(script ? strdup(script) : invocation_quote(start->argv));
+}
+
+static bool is_other_than_cd(const struct command_part *part, void *unused)
+{
+    return !command_matches("cd *", part->words) && !streq(part->words, "pwd");
+}
+
+/*
+ * A project's denies are guard rails, which a command that starts elsewhere does not have either.
+ * An agent's shell starts where its last command ended, so it must be able to go there.
+ */
+static int leave_broken_project(struct start *start, char **error)
+{
+    CLEANUP(freep) char *fault = take_ptr(error), *text = command_text(start);
+    CLEANUP(freep) char *inner = command_unwrap(text);
+    int result = get_settings(start, NULL, error);
+
+    if (result < 0)
+        return result;
+    if (!command_matches("cd *", inner) || command_visit(inner, is_other_than_cd, NULL))
+        return text_fail(error, -EINVAL, "%s; only \"cd\" by itself runs here until that is mended",
+                         fault);
+    wire_add_format(start->verdict, WIRE_TEXT, "%s; this command runs without the project's rules",
+                    fault);
+    return link_record(
+        AUDIT_SETTING_IGNORED,
+        AUDIT_FIELDS({"POLICY", settings_digest(start->settings)}, {"REASON", fault}), error,
+        ": a cd ran without its project's settings: %.300s", fault);
+}
+
 static int find_settings(struct start *start, char **error)
 {
     CLEANUP(freep) char *workspace = NULL;
@@ -56,21 +94,22 @@ static int find_settings(struct start *start, char **error)
         free(take_ptr(error));
         result = get_settings(start, NULL, error);
     }
-    return result;
+    return result < 0 && start->is_command && *error ? leave_broken_project(start, error) : result;
 }
 
 static int apply_rules(struct start *start, char **error)
 {
     const struct settings *settings = start->settings;
     const char *script = start->type == WIRE_EXEC ? NULL : invocation_script(start->argv);
-    CLEANUP(freep) char *text = must(script ? strdup(script) : invocation_quote(start->argv));
+    CLEANUP(freep) char *text = command_text(start), *inner = command_unwrap(text);
     const struct settings_entry *rule =
         settings_match_command(settings, KEY_PERMISSIONS_DENY, text);
     CLEANUP(freep) char **words = NULL;
 
     if (rule)
-        return text_fail(error, -EPERM, "the command is denied by %s in %s", rule->written,
-                         rule->source);
+        return text_fail(error, -EPERM, "the command is denied by %s in %s%s%s", rule->written,
+                         rule->source,
+                         streq(inner, text) ? "" : "; it wraps: ", streq(inner, text) ? "" : inner);
     if (settings_match_command(settings, KEY_PERMISSIONS_ASK, text))
         start->flags |= START_ASK;
     start->outside = start->type == WIRE_EXEC && wire_get(start->job, WIRE_UNSANDBOXED);
@@ -118,6 +157,7 @@ static int place(struct start *start, char **error)
                                                     start->settings, error)) < 0)
         return result;
     wire_add_bits(start->verdict, FIELD_VIEW, view);
+    assignments_add(start->settings, &start->planner->account, start->verdict);
     return start->type == WIRE_ADMIT
                ? 0
                : masking_add_variables(sandbox->proxy, start->environment, start->verdict, error);

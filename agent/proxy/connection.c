@@ -139,7 +139,8 @@ static enum step refuse_as_busy(struct connection *connection)
                              connection->worker->connections_max);
 }
 
-void connection_accept(struct worker *worker, int fd, const struct front *front, step_fn *first)
+struct connection *connection_new(struct worker *worker, int fd, const struct front *front,
+                                  step_fn *first)
 {
     struct connection *connection = allocate(1, sizeof(*connection));
 
@@ -151,7 +152,7 @@ void connection_accept(struct worker *worker, int fd, const struct front *front,
                           on_deadline, connection) < 0 ||
         sd_event_add_defer(worker->event, &connection->resume, on_resume, connection) < 0) {
         connection_free(connection, true);
-        return;
+        return NULL;
     }
     /* A deferred source stays the oldest one pending, so at equal priority it would always win. */
     sd_event_source_set_priority(connection->resume, SD_EVENT_PRIORITY_IDLE);
@@ -159,10 +160,26 @@ void connection_accept(struct worker *worker, int fd, const struct front *front,
     stream_note(&connection->client, EPOLLIN | EPOLLOUT);
     connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, connection_too_slow);
 
-    enum step next =
-        worker->n_connections > worker->connections_max ? refuse_as_busy(connection) : STEP_AGAIN;
+    if (worker->n_connections <= worker->connections_max)
+        return connection;
+
+    enum step next = refuse_as_busy(connection);
     run_steps(connection,
               worker->n_connections > worker->connections_max + REFUSING_MAX ? STEP_ABORT : next);
+    return NULL;
+}
+
+void connection_accept(struct worker *worker, int fd, const struct front *front, step_fn *first)
+{
+    struct connection *connection = connection_new(worker, fd, front, first);
+
+    if (connection)
+        connection_run(connection);
+}
+
+void connection_abort(struct connection *connection)
+{
+    connection_free(connection, true);
 }
 
 int connection_open_server(struct connection *connection, int fd)

@@ -52,6 +52,8 @@ struct connection {
     struct domain_host host;
     uint16_t port;      /* 0 until there is a destination */
     bool is_host_port;  /* the destination is a shared port of the host's loopback */
+    uint16_t published; /* the host's port, if the "server" has come in through it */
+    uint16_t visited;   /* and the port inside */
     bool is_direct;     /* `address` is the destination's, not an upstream proxy's */
     bool knows_request; /* the client has been told the id of a request for approval */
     bool has_address;
@@ -71,6 +73,13 @@ struct connection {
 
 /* Takes the socket, and runs the first step. */
 void connection_accept(struct worker *worker, int fd, const struct front *front, step_fn *first);
+
+/* The same, but leaves the first step to connection_run(). NULL if it has been turned away. */
+struct connection *connection_new(struct worker *worker, int fd, const struct front *front,
+                                  step_fn *first);
+
+/* Ends it at once. */
+void connection_abort(struct connection *connection);
 
 /* Takes steps until one waits. The connection may be gone afterwards. */
 void connection_run(struct connection *connection);

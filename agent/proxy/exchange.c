@@ -1,5 +1,6 @@
 #include "agent/proxy/exchange.h"
 
+#include "agent/proxy/aws.h"
 #include "agent/proxy/tunnel.h"
 
 #include <inttypes.h>
@@ -80,15 +81,41 @@ static void write_proxied_start(struct connection *connection)
                buffer_length(&connection->proxy_fields));
 }
 
-static int write_request_head(struct connection *connection)
+/* The signature covers fields that a proxy writes anew, so it is made from the request's own. */
+static int sign_again(struct connection *connection, const char *payload, struct buffer *outgoing)
+{
+    const struct http *http = connection->http;
+    const struct buffer *fields = &http->request.fields;
+    const struct report_subject subject = connection_subject(connection);
+    CLEANUP(buffer_clear) struct buffer injected = {0};
+    const char *name;
+
+    buffer_add(&injected, buffer_data(fields), buffer_length(fields));
+    if (mask_request_head(http->mask, &injected) < 0)
+        return -EMSGSIZE;
+    name =
+        aws_sign_again(mask_usable_secrets(http->mask),
+                       &(struct sigv4_request){http->request.method, http->path, fields, payload},
+                       &injected, outgoing);
+    if (!name)
+        return -EKEYREJECTED;
+    report_event(CHANNEL_INJECTED, &subject, name);
+    mask_stop_injecting(http->mask);
+    return 0;
+}
+
+/* `payload` is set for a request that is to be signed again. */
+static int write_request_head(struct connection *connection, const char *payload)
 {
     const struct http *http = connection->http;
     const struct message *request = &http->request;
     struct buffer *out = &connection->server.out;
     CLEANUP(buffer_clear) struct buffer fields = pass_on(http, request, &request->fields);
 
-    if (mask_request_head(http->mask, &fields) < 0)
-        return -EMSGSIZE;
+    int result = mask_request_head(http->mask, &fields);
+
+    if (result < 0 || (payload && (result = sign_again(connection, payload, &fields)) < 0))
+        return result;
     if (http->is_inside)
         buffer_printf(out, "%s %s HTTP/1.%u\r\n", request->method, http->path,
                       request->minor_version);
@@ -310,14 +337,77 @@ static bool is_for_the_destination(const struct connection *connection)
             mask_is_for(connection, fields_find(&http->request.fields, "Host")));
 }
 
+static enum step deny_signing(struct connection *connection, const char *rule, const char *reason)
+{
+    const struct report_subject subject = connection_subject(connection);
+
+    return connection_deny(
+        connection, &subject,
+        &(struct rules_decision){RULES_DENY, "sandbox.credentials.sigv4", rule, .reason = reason});
+}
+
+static enum step send_head(struct connection *connection, const char *payload)
+{
+    int result = write_request_head(connection, payload);
+
+    if (result == -EKEYREJECTED)
+        return deny_signing(connection, "signature",
+                            "the request is not signed with the placeholder of the AWS secret key");
+    if (result < 0)
+        return STEP_ABORT;
+    expect_response(connection->http);
+    return connection_continue(connection, exchange);
+}
+
+/* Nothing goes out before the signature, which needs the hash of the whole body. */
+static enum step collect_body(struct connection *connection)
+{
+    struct http *http = connection->http;
+    bool flushed = stream_flush(&connection->client);
+    int result = advance(&http->request, &connection->client, &(struct stream){0}, &http->held);
+    size_t held = 0;
+    char hash[SIGV4_HEX_SIZE];
+    const struct connection *other;
+
+    LIST_FOREACH (other, &connection->worker->connections, link)
+        held += other->http ? buffer_length(&other->http->held) : 0;
+    if (result < 0)
+        return connection_refuse(connection, REFUSAL_MALFORMED, "the request's body is malformed");
+    if (buffer_length(&http->held) > AWS_BODY_MAX || held > WORKER_HTTP2_BYTES) {
+        buffer_clear(&http->held);
+        return deny_signing(
+            connection, "limit",
+            "a body that comes without X-Amz-Content-Sha256 is signed again only up to 16 MiB");
+    }
+    if (http->request.phase != MESSAGE_DONE)
+        return result || flushed ? STEP_AGAIN : STEP_WAIT;
+    sigv4_hash(&http->held, hash);
+
+    enum step next = send_head(connection, hash);
+    return connection->step == exchange &&
+                   write_request_body(http, &http->held, &connection->server.out) < 0
+               ? STEP_ABORT
+               : next;
+}
+
 enum step exchange_start(struct connection *connection)
 {
     struct http *http = connection->http;
+    struct sigv4_request request = {http->request.method, http->path, &http->request.fields};
+    const char *shape = NULL;
 
     mask_free(take_ptr(&http->mask));
     http->mask = mask_new(connection, is_for_the_destination(connection));
-    if (write_request_head(connection) < 0)
-        return STEP_ABORT;
-    expect_response(http);
-    return connection_continue(connection, exchange);
+
+    enum aws_kind kind = aws_classify(mask_usable_secrets(http->mask), &request, &shape);
+    if (kind == AWS_REFUSED)
+        return deny_signing(connection, shape,
+                            "an AWS request of this kind cannot be signed again");
+    if (kind == AWS_UNCHANGED)
+        mask_stop_injecting(http->mask);
+    if (kind != AWS_SIGNED || request.payload)
+        return send_head(connection, kind == AWS_SIGNED ? request.payload : NULL);
+    if (fields_find(request.fields, "Expect"))
+        buffer_printf(&connection->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
+    return connection_continue(connection, collect_body);
 }

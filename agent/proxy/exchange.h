@@ -9,9 +9,10 @@
 
 struct http {
     struct message request, response;
-    const char *path;  /* points into the request */
-    bool has_answered; /* the client has the start of the final response */
-    bool is_reused;    /* the server's end has served an earlier request */
+    const char *path;   /* points into the request */
+    bool has_answered;  /* the client has the start of the final response */
+    bool is_reused;     /* the server's end has served an earlier request */
+    struct buffer held; /* a body that waits for its signature */
     struct mask *mask;
     bool is_inside;     /* of a tunnel: the request is for the server as it stands */
     struct front front; /* and this is the connection's */

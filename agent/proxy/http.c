@@ -206,6 +206,7 @@ void http_free(struct http *http)
     if (!http)
         return;
     mask_free(http->mask);
+    buffer_clear(&http->held);
     message_clear(&http->request);
     message_clear(&http->response);
     free(http);

@@ -7,6 +7,7 @@
 #include "agent/proxy/stub.h"
 #include "agent/proxy/tls_context.h"
 #include "agent/proxy/tunnel.h"
+#include "agent/proxy/visitors.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -151,6 +152,11 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
     case CHANNEL_UNRECORDED:
         connections_release(&the_worker, packet.header.number,
                             packet.header.type == CHANNEL_RECORDED);
+        break;
+    case CHANNEL_VISITOR:
+    case CHANNEL_VISITED:
+    case CHANNEL_UNPUBLISHED:
+        visitors_hear(&the_worker, &packet.header, take_fd(&fd));
         break;
     default:
         connections_hear(&the_worker, &packet);

@@ -237,6 +237,16 @@ int mask_request_trailers(struct mask *mask, struct buffer *fields)
     return mask ? rewrite_fields(mask, fields) : 0;
 }
 
+const json_t *mask_usable_secrets(const struct mask *mask)
+{
+    return mask && mask->injects ? mask->secrets : NULL;
+}
+
+void mask_stop_injecting(struct mask *mask)
+{
+    mask->injects = false;
+}
+
 void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last)
 {
     if (!mask || !mask->injects)

@@ -26,3 +26,8 @@ void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last);
 int mask_request_trailers(struct mask *mask, struct buffer *fields);
 void mask_response_fields(struct mask *mask, struct buffer *fields);
 void mask_response_body(struct mask *mask, struct buffer *piece, bool is_last);
+
+/* The secrets that the request may get, or NULL. */
+const json_t *mask_usable_secrets(const struct mask *mask);
+/* What is left of the request goes as it is. The response is masked all the same. */
+void mask_stop_injecting(struct mask *mask);

@@ -7,14 +7,14 @@ add_library(root STATIC
     broker/helper_process.c broker/helper_requests.c broker/identity.c broker/mounts.c
     broker/owner.c broker/policy.c broker/queries.c broker/reconcile.c broker/recorder.c
     broker/redaction.c broker/requests.c broker/running.c broker/sandbox.c broker/session.c
-    broker/variables.c
+    broker/ssh_keys.c broker/variables.c
     launch/caller_context.c launch/launch.c
     mounts/apply.c mounts/automount.c mounts/ceiling.c mounts/files.c mounts/follow.c mounts/host.c
     mounts/mount.c mounts/mount_table.c mounts/networks.c mounts/pipes.c mounts/reserve.c
     mounts/scan.c mounts/screen.c mounts/socket_file.c mounts/sockets.c mounts/stage.c
     mounts/terminal.c mounts/view_table.c
-    network/approvals.c network/control.c network/inside.c network/listeners.c network/records.c
-    network/redirect.c network/state.c network/store.c network/worker.c)
+    network/approvals.c network/control.c network/inside.c network/listeners.c network/publish.c
+    network/records.c network/redirect.c network/state.c network/store.c network/worker.c)
 target_link_libraries(root PUBLIC audit PkgConfig::NFTNL PkgConfig::SECCOMP)
 
 add_executable(paddockd

@@ -33,10 +33,10 @@ static void write_type(enum key key)
 {
     const struct key_form *form = &key_table[key].form;
 
-    if (form->choices && form->choices[2])
-        printf("\"%s\", \"%s\" or \"%s\"", form->choices[0], form->choices[1], form->choices[2]);
-    else if (form->choices)
-        printf("\"%s\" or \"%s\"", form->choices[0], form->choices[1]);
+    CLEANUP(freep) char *choices = form->choices ? key_list_choices(form) : NULL;
+
+    if (choices)
+        printf("%s%s", form->list ? "list of " : "", choices);
     else if (!form->fields)
         printf(form->list ? "list of %ss" : "%s", type_names[form->type]);
     else

@@ -1,5 +1,5 @@
 #include "agent/lib/cleanup.h"
-#include "managed/names.h"
+#include "managed/foreign.h"
 #include "managed/reference/reference.h"
 #include "managed/report.h"
 
@@ -109,6 +109,9 @@ static json_t *key_schema(const struct key_info *info)
 {
     json_t *schema = or_null(form_schema(&info->form));
 
+    if (info == &key_table[KEY_PARENT_PROXY])
+        json_array_append_new(json_object_get(schema, "anyOf"),
+                              json_pack("{ss}", "type", "object"));
     json_object_set_new(schema, "description", json_string(info->help));
     if (info->fallback)
         json_object_set_new(schema, "default", json_loads(info->fallback, JSON_DECODE_ANY, NULL));
@@ -137,8 +140,8 @@ int reference_write_schema(void)
 
     for (enum key key = 0; key < KEY_COUNT; key++)
         r |= add_property(schema, key_name(key), key_schema(&key_table[key]));
-    for (const char *const *name = names_inert; *name; name++)
-        r |= add_property(schema, *name, json_pack("{ss}", "description", "Has no effect here."));
+    for (const struct foreign_key *key = foreign_keys; key->name; key++)
+        r |= add_property(schema, key->name, json_pack("{ss}", "description", key->meaning));
     r |= add_property(schema, "profiles", profiles_schema(json_object_get(schema, "properties")));
     return r < 0 || json_dumpf(schema, stdout, JSON_INDENT(2)) < 0 || putchar('\n') < 0 ? -1 : 0;
 }

@@ -77,3 +77,14 @@ class Running:
     def end(self):
         self.process.stdin.close()
         assert self.process.wait(10) == 0
+
+
+# One layer serves every quick test of an agent's tools.
+TOOLS = ("gdb", "git-lfs", "lsof", "pre-commit", "python3-botocore", "screen")
+
+
+def clear_workspace(host):
+    """For a host that the tests of a file share."""
+    host.run(f"paddock stop agent; rm -rf {WORK} /srv/git; install -d -o agent -g agent {WORK} /srv/git").ok()
+    host.write("/etc/gitconfig", GIT_CONFIG)
+    set_policy(host)

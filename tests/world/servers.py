@@ -124,6 +124,17 @@ class Web(SimpleHTTPRequestHandler):
         self.directory = FOLDER
         super().do_GET()
 
+    def on_lfs(self) -> None:
+        """git-lfs's batch API, and the uploads that it asks for."""
+        if self.command == "PUT":
+            with open(f"{FOLDER}/files/{os.path.basename(self.path)}", "wb") as stored:
+                stored.write(self.body)
+            return self.answer(b"")
+        objects = [{**one, "actions": {"upload": {"href": f"http://ok.test/lfs/{one['oid']}"}}}
+                   for one in json.loads(self.body).get("objects", [])]  # fmt: skip
+        answer = json.dumps({"objects": objects}).encode()
+        return self.answer(answer, Content_Type="application/vnd.git-lfs+json")
+
     def on_digest(self) -> None:
         digest = hashlib.sha256()
         for piece in self.pieces():

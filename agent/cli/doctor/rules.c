@@ -3,6 +3,7 @@
 #include "agent/cli/doctor/doctor.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/supply.h"
 #include "agent/lib/text.h"
 #include "agent/planner/masking/masking.h"
 #include "agent/planner/reports.h"
@@ -56,6 +57,7 @@ void doctor_check_policy_rules(json_t *report, const struct rules *rules)
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
         CLEANUP(freep) char *error = NULL;
+        CLEANUP(closep) int hosts = -1;
 
         if (rule->profile && (i == 0 || rule->profile != rules->items[i - 1].profile))
             check_profile(report, rule);
@@ -66,6 +68,12 @@ void doctor_check_policy_rules(json_t *report, const struct rules *rules)
                            "%s:%u: the valueFile %s supplies nothing: %s",
                            json_string_value(rule->source), rule->line,
                            member_text(rule->value, "valueFile"), error);
+        else if (rule->key == KEY_SSH_KEYS && rule->value &&
+                 (hosts = supply_open(member_text(rule->value, "knownHosts"), false, &error)) < 0)
+            doctor_warning(report, "rules",
+                           "put the hosts' keys in that file, which only root may write",
+                           "%s:%u: the key cannot be used: %s", json_string_value(rule->source),
+                           rule->line, error);
     }
 }
 
@@ -97,11 +105,13 @@ static void check_shown(json_t *report, const char *account, const json_t *shown
                        member_text(item, "key"), member_text(item, "value"), account,
                        member_text(item, "reason"));
     json_array_foreach (json_object_get(shown, "findings"), i, item)
-        doctor_warning(report, "findings",
-                       "inspect it before anyone uses it outside the sandbox, and remove it if it "
-                       "is not meant to be there",
-                       "%s, for %s: %s", member_text(item, "path"), account,
-                       member_text(item, "reason"));
+        doctor_warning(
+            report, "findings",
+            member_text(item, "fix")
+                ? member_text(item, "fix")
+                : "inspect it before anyone uses it outside the sandbox, and remove it if it "
+                  "is not meant to be there",
+            "%s, for %s: %s", member_text(item, "path"), account, member_text(item, "reason"));
 }
 
 /* Settings that cannot be read refuse the account's commands, which the probe reports. */

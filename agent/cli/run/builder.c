@@ -13,6 +13,7 @@
 #include "agent/root/base/filter.h"
 #include "agent/root/mounts/mount.h"
 #include "agent/root/mounts/view_table.h"
+#include "agent/root/network/control.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -125,13 +126,22 @@ static int offer_base(struct builder *builder)
     return result < 0 ? result : wire_send(builder->channel, &message);
 }
 
+static int store(const struct builder *builder, const struct wire_message *request)
+{
+    CLEANUP(closep) int files = identity_open(builder->base->root, SANDBOX_FILES_DIR, O_PATH);
+    const char *text = wire_get(request, WIRE_TEXT);
+
+    return store_replace(files, wire_get(request, FIELD_PATH), text, strlen(text));
+}
+
 /* The user is on both sides of the link, so there is no ceiling. */
 static int serve(void *data, struct wire_message *request, struct wire_message *answer,
                  char **error)
 {
     struct builder *builder = data;
-    int result = request->header.type == ASK_EVICT
-                     ? 0
+    int result = request->header.type == ASK_EVICT ? 0
+                 : request->header.type == ASK_STORE
+                     ? store(builder, request)
                      : view_table_serve(&builder->table, request, answer, error);
 
     if (request->header.type == ASK_VIEW)

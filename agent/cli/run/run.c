@@ -5,6 +5,7 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
+#include "agent/planner/assignments.h"
 #include "agent/planner/denials.h"
 #include "agent/planner/link.h"
 #include "agent/planner/masking/masking.h"
@@ -162,6 +163,7 @@ static int start_command(struct supervisor *supervisor, char **error)
 
     masking_remove_variables(run->settings, &rules);
     surroundings_add_variables(&rules, run->account->uid);
+    assignments_add(run->settings, run->account, &rules);
     environment_set(&rules, "PADDOCK_CONFINED", "yes");
     environment_set(&rules, "PWD", run->directory);
     result = masking_add_variables(supervisor->proxy, (const char *const *)environ, &rules, error);

@@ -17,6 +17,7 @@ struct held_walk {
     struct held_walk *next;
     struct node *base;
     bool for_account;
+    unsigned depth;
     struct list patterns;
     struct share *shares, **last_share; /* in the order of the patterns */
     struct walk *walk;
@@ -189,7 +190,7 @@ static int run_walk(struct expansion *expansion, struct held_walk *held, struct 
                     struct walks *walks)
 {
     int result = walk_get(walks, tree_root_of(tree, held->base), held->base->path, &held->patterns,
-                          held->for_account, &held->walk);
+                          held->for_account, held->depth, &held->walk);
     size_t index = 0;
 
     if (result == 0)
@@ -237,11 +238,12 @@ void expand_rules(struct expansion *expansion, const struct plan *plan, struct t
 }
 
 void expand_below(struct expansion *expansion, struct tree *tree, struct walks *walks,
-                  struct node *folder, const char *pattern, struct list *paths)
+                  struct node *folder, const char *pattern, unsigned depth, struct list *paths)
 {
     tree_fail(tree,
               join_walk(&(struct search){expansion, tree, paths}, folder, folder->path, pattern),
               folder->path);
+    expansion->walks->depth = depth;
     run_new_walks(expansion, tree, walks);
 }
 

@@ -32,9 +32,10 @@ struct expand_pass {
 void expand_rules(struct expansion *expansion, const struct plan *plan, struct tree *tree,
                   struct walks *walks, const struct expand_pass *pass);
 
-/* Adds the paths below a folder that a pattern matches, which starts with "**". */
+/* Adds the paths below a folder that a pattern matches, which starts with "**". `depth` is as for
+ * walk_get(). */
 void expand_below(struct expansion *expansion, struct tree *tree, struct walks *walks,
-                  struct node *folder, const char *pattern, struct list *paths);
+                  struct node *folder, const char *pattern, unsigned depth, struct list *paths);
 
 void expand_clear(struct expansion *expansion);
 

@@ -134,7 +134,8 @@ static bool is_bases_outlet(const struct layout *layout, const struct node *node
     for (size_t i = 0; i < COUNT(devices); i++)
         if (streq(node->path, devices[i]))
             return true;
-    return (node->own && path_is_within(node->path, runtime)) ||
+    return (node->own && (path_is_within(node->path, runtime) ||
+                          path_is_within(node->path, SANDBOX_LOCK_DIR))) ||
            (pass && pass->kind == RULE_DEVICE && !node_is_folder(node) && modes_allow(node, W_OK));
 }
 
@@ -263,9 +264,9 @@ void explain_skipped(const struct settings_account *account, struct settings *se
     list_skipped(survey.layout, skipped, ignored);
     for (const struct node *node = survey.layout->tree.root; node; node = node->next)
         if (node->finding)
-            json_array_append_new(findings,
-                                  json_pack("{s:o, s:s}", "path", safe_string(strdup(node->path)),
-                                            "reason", node->finding));
+            json_array_append_new(findings, json_pack("{s:o, s:s, s:s*}", "path",
+                                                      safe_string(strdup(node->path)), "reason",
+                                                      node->finding, "fix", node->remedy));
 }
 
 bool explain_may_ignore(const struct settings_account *account, const struct settings *settings)

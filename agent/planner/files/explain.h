@@ -21,7 +21,7 @@ json_t *explain_path(const struct settings_account *account, struct settings *se
 /*
  * Appends the rules that have no effect on this host, as {key, value, source, line, reason}. Denies
  * that would hide what is root's go to `ignored`, with their scope, and what no rule can cover to
- * `findings`, as {path, reason}. Each array may be NULL.
+ * `findings`, as {path, reason}, some with a fix. Each array may be NULL.
  */
 void explain_skipped(const struct settings_account *account, struct settings *settings,
                      json_t *skipped, json_t *ignored, json_t *findings);

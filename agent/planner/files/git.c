@@ -252,7 +252,8 @@ static void look_for_nested(struct layout *layout, struct node *root)
 
     if (layout->tree.error)
         return;
-    expand_below(&layout->expansion, &layout->tree, layout->source.walks, root, "**/.git", &paths);
+    expand_below(&layout->expansion, &layout->tree, layout->source.walks, root, "**/.git", 0,
+                 &paths);
     if (layout->tree.error == -E2BIG) {
         layout->tree.error = 0;
         root->finding = "it has too many folders to be searched for nested repositories";
@@ -267,6 +268,28 @@ static void look_for_nested(struct layout *layout, struct node *root)
     }
 }
 
+struct node *git_folder(struct layout *layout, struct node *root)
+{
+    struct node *entry = find(layout, root, ".git");
+    CLEANUP(freep) char *link = read_pointer(layout, root, ".git", "gitdir: ");
+
+    return link ? find(layout, root, link) : entry;
+}
+
+/* git-lfs uploads from a hook. If it cannot write that, a push leaves the objects out, and
+ * succeeds. */
+static void look_for_lfs(struct layout *layout, struct node *root, struct node *git)
+{
+    struct node *attributes = tree_child(&layout->tree, root, ".gitattributes");
+    CLEANUP(freep) char *text = tree_read(&layout->tree, attributes);
+
+    if (!text || !strstr(text, "filter=lfs") || node_exists(find(layout, git, "hooks/pre-push")))
+        return;
+    attributes->finding =
+        "it asks for LFS, but the protected hooks have no pre-push, so a push uploads no object";
+    attributes->remedy = "have the repository's owner run \"git lfs install\" outside the sandbox";
+}
+
 bool git_protect(struct layout *layout, struct node *root)
 {
     struct node *entry = tree_child(&layout->tree, root, ".git"), *git;
@@ -279,6 +302,8 @@ bool git_protect(struct layout *layout, struct node *root)
                        &(struct route){root->shadowed, .pin = PIN_IF_SHARED});
     if (node_is_folder(git)) {
         protect_repository(layout, git, root);
+        if (layout_is_for_report(layout) && tree_in_writable_root(root))
+            look_for_lfs(layout, root, git);
     } else {
         protect(layout, root, ".git", RESERVE_NOTHING);
         follow_git_file(layout, root);

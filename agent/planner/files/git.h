@@ -11,3 +11,6 @@ bool git_protect(struct layout *layout, struct node *root);
 
 /* The hooks and included files that the system's and the account's own git settings name. */
 void git_protect_shared(struct layout *layout);
+
+/* Where a working tree has its index and its HEAD. The node may be missing. */
+struct node *git_folder(struct layout *layout, struct node *root);

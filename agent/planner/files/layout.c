@@ -2,6 +2,7 @@
 
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/effective.h"
 #include "agent/planner/files/operations.h"
@@ -9,6 +10,7 @@
 #include "agent/planner/files/reserve.h"
 #include "agent/planner/files/screen.h"
 #include "agent/planner/files/services.h"
+#include "agent/planner/files/tracked.h"
 
 static const struct rule all_sockets = {RULE_IMPLIED, false, "allowAllUnixSockets"};
 static const struct rule directory = {RULE_IMPLIED, false, "it answers look-ups of accounts"};
@@ -306,17 +308,21 @@ static void mark_host_sockets(struct layout *layout)
 
 static void mark_substitutes(struct layout *layout)
 {
-    static const char *const files[][2] = {
+    static const struct {
+        const char *path, *substitute;
+        enum plan_flag needs;
+    } files[] = {
         {"/etc/resolv.conf", SANDBOX_FILES_DIR "/resolv.conf"},
         {"/etc/hosts", SANDBOX_FILES_DIR "/hosts"},
+        {"/etc/ssh/ssh_config", SANDBOX_FILES_DIR "/" SSH_CONFIG, PLAN_SSH_KEYS},
     };
 
-    for (size_t i = 0; i < COUNT(files); i++) {
-        struct route route = {.keep_last = true};
-
-        tree_resolve(&layout->tree, layout->tree.root, files[i][0], &route)->substitute =
-            files[i][1];
-    }
+    for (size_t i = 0; i < COUNT(files); i++)
+        if (!files[i].needs ||
+            ((layout->plan->flags & files[i].needs) && !layout->tree.unprivileged))
+            tree_resolve(&layout->tree, layout->tree.root, files[i].path,
+                         &(struct route){.keep_last = true})
+                ->substitute = files[i].substitute;
 }
 
 static const char *ask_for_stand_in(struct layout *layout, struct node *file)
@@ -338,6 +344,8 @@ static void decide(struct layout *layout, struct node *node)
         return;
     if (S_ISREG(node->status.st_mode) && layout->source.options->mask)
         node->substitute = ask_for_stand_in(layout, node);
+    if (node->substitute && streq(node->substitute, VIEWS_MASK_REFUSED))
+        tree_fail(&layout->tree, -ENOMSG, node->path);
     if (!node->substitute) {
         node->marks[MARK_HIDE] = node->marks[MARK_MASK];
         effective_derive(node, private_home);
@@ -435,10 +443,18 @@ static void look_for_second_name(struct layout *layout, struct node *node)
                               node->status.st_ctim.tv_sec + 1 >= layout->tree.started.tv_sec;
 }
 
+/* For a step that needs the effective access of each node, and adds nodes. */
+static void extend(struct layout *layout, void (*step)(struct layout *layout))
+{
+    struct node *last = layout->tree.last;
+
+    step(layout);
+    for (struct node *node = last->next; node; node = node->next)
+        decide(layout, node);
+}
+
 static void resolve(struct layout *layout)
 {
-    struct node *last;
-
     expand_begin(&layout->expansion, layout->plan, &layout->tree);
     run_pass(layout, comes_first);
     if (layout->tree.error)
@@ -468,10 +484,8 @@ static void resolve(struct layout *layout)
         decide(layout, node);
         look_for_second_name(layout, node);
     }
-    last = layout->tree.last;
-    screen_choose(layout);
-    for (struct node *node = last->next; node; node = node->next)
-        decide(layout, node);
+    extend(layout, tracked_resolve);
+    extend(layout, screen_choose);
 }
 
 int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
@@ -494,6 +508,10 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
         return text_fail(error, result,
                          "the patterns for %s reach too many files; make them narrower, or have an "
                          "administrator remove the files that match",
+                         made->tree.failed_path);
+    if (result == -ENOMSG)
+        return text_fail(error, result,
+                         "%s has no value to mask, and its onExtractNoMatch is \"error\"",
                          made->tree.failed_path);
     if (result < 0)
         return text_fail(error, result, "cannot examine %s for the file rules: %s",
@@ -540,6 +558,7 @@ void layout_free(struct layout *layout)
         return;
     expand_clear(&layout->expansion);
     tree_clear(&layout->tree);
+    wire_clear(&layout->likenesses);
     list_clear(&layout->key);
     list_clear(&layout->socket_paths);
     list_clear(&layout->admitted);

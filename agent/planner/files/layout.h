@@ -23,6 +23,7 @@ struct layout_source {
     const struct list
         *foreign_mounts;         /* of other machines' files; NULL if no folder is to be screened */
     const struct layout *before; /* of a live view whose plan has just been narrowed, or NULL */
+    struct tracked *tracked;     /* NULL in a dry run */
     ino_t view;                  /* that the layout is for, if it is there already */
     bool only_tidy;              /* remove unwanted files, but reserve nothing */
     bool dry;                    /* only look: nothing is made, reserved or removed */
@@ -45,7 +46,8 @@ struct layout {
 
     struct operation *operations; /* parents first */
     size_t n_operations;
-    struct list key; /* equal for layouts that one view can serve */
+    struct wire_message likenesses; /* more of them, which come last */
+    struct list key;                /* equal for layouts that one view can serve */
     struct list socket_paths;
     struct list admitted; /* the roots and repositories that are protected */
     bool deferred;        /* a new command would get more than source.admitted allowed */
@@ -73,6 +75,12 @@ const struct node *layout_same(struct layout *layout, const struct node *other);
 bool layout_is_the_accounts(const struct layout *layout, const struct node *node);
 
 /* For the code that finds protected paths. */
+
+/* Whether it is made for `show` or `why`, which may look further than a command need wait for. */
+static inline bool layout_is_for_report(const struct layout *layout)
+{
+    return layout->source.dry && !layout->source.for_ceiling;
+}
 
 /* Applies a rule that narrows to where `path` leads, and pins the way there. */
 void layout_narrow(struct layout *layout, struct node *from, const char *path, enum mark mark,

@@ -9,7 +9,8 @@
 
 static bool uses_landlock(const struct layout *layout)
 {
-    return layout->source.landlock && !(layout->plan->flags & (PLAN_NESTED | PLAN_NARROWED));
+    return layout->source.landlock &&
+           !(layout->plan->flags & (PLAN_NESTED | PLAN_NARROWED | PLAN_DEBUGGING));
 }
 
 /* Landlock is no help where the account may have sockets of its own. */
@@ -172,4 +173,5 @@ void operations_write(const struct layout *layout, struct wire_message *request)
             if (node->parent == operation->node && node_exists(node))
                 write_operation(request, OPERATION_NAME, node);
     }
+    wire_append(request, &layout->likenesses);
 }

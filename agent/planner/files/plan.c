@@ -10,6 +10,8 @@
 
 /* A project, or envScrub in one command's environment, may switch these off. */
 #define NARROWABLE (PLAN_DISABLED | PLAN_ALL_SOCKETS | PLAN_NESTED | PLAN_NEW_SOCKETS)
+/* Each of these takes protection away. */
+#define LENIENT (PLAN_GIT_CONFIG | PLAN_OWN_CHOSEN | PLAN_OWN_FREE | ~(PLAN_EXCEPT_FIRST - 1U))
 
 static const struct {
     enum key key;
@@ -38,6 +40,7 @@ static const struct {
     {KEY_ALLOW_ALL_UNIX_SOCKETS, true, PLAN_ALL_SOCKETS},
     {KEY_ALLOW_NESTED_USER_NAMESPACES, true, PLAN_NESTED},
     {KEY_BLOCK_UNIX_SOCKETS, false, PLAN_NEW_SOCKETS},
+    {KEY_ALLOW_DEBUGGING, true, PLAN_DEBUGGING},
 };
 
 static int add_rule(struct plan *plan, struct rule rule)
@@ -153,6 +156,35 @@ static int add_heading(struct plan *plan)
                                                plan->boundary));
 }
 
+static unsigned except_flag(const char *name)
+{
+    const char *const *choices = key_table[KEY_PROTECTED_EXCEPT].form.choices;
+
+    for (size_t i = 0; choices[i]; i++)
+        if (streq(choices[i], name))
+            return PLAN_EXCEPT_FIRST << i;
+    return 0;
+}
+
+bool plan_excepts(const struct plan *plan, const char *name)
+{
+    return plan->flags & except_flag(name);
+}
+
+static unsigned protection_flags(const struct settings *settings)
+{
+    struct settings_list except = settings_list(settings, KEY_PROTECTED_EXCEPT);
+    const char *own = settings_string(settings, KEY_OWN_REPOSITORIES);
+    unsigned flags = settings_project_unlocked(settings) ? PLAN_RESERVE_IN_EMPTY : 0;
+
+    if (own)
+        flags |= PLAN_OWN_CHOSEN | (streq(own, "free") ? PLAN_OWN_FREE : 0) |
+                 (streq(own, "protected") ? PLAN_OWN_PROTECTED : 0);
+    for (size_t i = 0; i < except.count; i++)
+        flags |= except_flag(except.entries[i].value);
+    return flags;
+}
+
 static int make(const struct settings_account *account, const struct settings *settings,
                 bool is_ceiling, struct plan **plan)
 {
@@ -165,8 +197,9 @@ static int make(const struct settings_account *account, const struct settings *s
         if (settings_bool(settings, switches[i].key) == switches[i].value ||
             (is_ceiling && settings_is_unlocked(settings, switches[i].key)))
             made->flags |= switches[i].flag;
-    if (settings_project_unlocked(settings))
-        made->flags |= PLAN_RESERVE_IN_EMPTY;
+    made->flags |= protection_flags(settings);
+    if (settings_list(settings, KEY_SSH_KEYS).count > 0)
+        made->flags |= PLAN_SSH_KEYS;
     made->search_depth = depth > 0 ? (unsigned)depth : 0;
     if (sum_boundary(made, settings) < 0 || add_heading(made) < 0 ||
         add_rules(made, account->home, settings, is_ceiling) < 0)
@@ -252,7 +285,7 @@ bool plan_is_outdated(const struct plan *plan, const struct plan *boundary)
 
 bool plan_cannot_narrow(const struct plan *plan, const struct plan *boundary)
 {
-    return plan->flags & ~boundary->flags & (NARROWABLE | PLAN_PRIVATE_HOME);
+    return plan->flags & ~boundary->flags & (NARROWABLE | PLAN_PRIVATE_HOME | PLAN_DEBUGGING);
 }
 
 static int compare_lines(const void *a, const void *b)
@@ -282,14 +315,13 @@ int plan_narrow(const struct plan *plan, const struct plan *boundary, const stru
 {
     CLEANUP(plan_unrefp) struct plan *made = plan_ref(calloc(1, sizeof(*made)));
     CLEANUP(list_clear) struct list before = {0}, now = {0};
-    const unsigned protects = PLAN_RESERVE | PLAN_RESERVE_IN_EMPTY;
+    const unsigned protects = PLAN_RESERVE | PLAN_RESERVE_IN_EMPTY | PLAN_OWN_PROTECTED;
     bool changed;
 
     if (!made || sort_lines(plan, &before) < 0 || sort_lines(boundary, &now) < 0 ||
         sort_lines(own, &now) < 0)
         return -ENOMEM;
-    made->flags =
-        (plan->flags | (boundary->flags & protects)) & (boundary->flags | ~PLAN_GIT_CONFIG);
+    made->flags = (plan->flags | (boundary->flags & protects)) & (boundary->flags | ~LENIENT);
     made->search_depth = MAX(plan->search_depth, boundary->search_depth);
     made->boundary = plan->boundary;
     changed = made->flags != plan->flags || made->search_depth != plan->search_depth;

@@ -42,6 +42,12 @@ enum plan_flag {
     PLAN_NESTED = 1 << 6,
     PLAN_NEW_SOCKETS = 1 << 7,
     PLAN_NARROWED = 1 << 8, /* since its processes got their Landlock rules */
+    PLAN_DEBUGGING = 1 << 9,
+    PLAN_SSH_KEYS = 1 << 10,
+    PLAN_OWN_CHOSEN = 1 << 11, /* ownRepositories is set, to any value */
+    PLAN_OWN_FREE = 1 << 12,
+    PLAN_OWN_PROTECTED = 1 << 13,
+    PLAN_EXCEPT_FIRST = 1 << 15, /* and a bit for each further choice of protectedPaths.except */
 };
 
 /* Immutable and reference-counted. */
@@ -65,6 +71,9 @@ int plan_new_ceiling(const struct settings_account *account, const struct settin
                      struct plan **plan);
 /* The pattern of its project root, unless that is a workspace; or NULL. */
 const char *plan_project(const struct plan *plan);
+
+/* Whether protectedPaths.except has this name. */
+bool plan_excepts(const struct plan *plan, const char *name);
 
 /* The reverse of plan->lines. -EBADMSG if they are not a plan's. */
 int plan_parse(char *const *lines, size_t count, struct plan **plan);

@@ -7,6 +7,7 @@ enum place {
     IN_ROOT = 1 << 0,
     IN_PARENTS = 1 << 1,
     IN_HOME = 1 << 2,
+    FOR_SHELLS = 1 << 3, /* and git, which read it only in a home directory */
 };
 
 /* In the home directory, programs fail on a folder where they expect a file. */
@@ -16,19 +17,19 @@ static const struct {
     enum reservation in_home;
 } names[] = {
     {".claude", IN_ROOT | IN_PARENTS | IN_HOME, RESERVE_FOLDER},
-    {".mcp.json", IN_ROOT | IN_PARENTS | IN_HOME, RESERVE_FOLDER},
+    {".mcp.json", IN_ROOT | IN_PARENTS | IN_HOME, RESERVE_SOCKET},
     {".vscode", IN_ROOT | IN_HOME, RESERVE_FOLDER},
     {".idea", IN_ROOT | IN_HOME, RESERVE_FOLDER},
-    {".gitconfig", IN_ROOT | IN_HOME, RESERVE_FILE},
-    {".profile", IN_ROOT | IN_HOME, RESERVE_FILE},
-    {".bashrc", IN_ROOT | IN_HOME, RESERVE_FILE},
-    {".bash_profile", IN_ROOT | IN_HOME, RESERVE_PROFILE_LINK},
-    {".bash_login", IN_ROOT | IN_HOME, RESERVE_PROFILE_LINK},
-    {".bash_logout", IN_ROOT | IN_HOME, RESERVE_FILE},
-    {".zshenv", IN_ROOT | IN_HOME, RESERVE_FILE},
-    {".zprofile", IN_ROOT | IN_HOME, RESERVE_FILE},
-    {".zshrc", IN_ROOT | IN_HOME, RESERVE_FILE},
-    {".zlogin", IN_ROOT | IN_HOME, RESERVE_FILE},
+    {".gitconfig", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
+    {".profile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
+    {".bashrc", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
+    {".bash_profile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_PROFILE_LINK},
+    {".bash_login", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_PROFILE_LINK},
+    {".bash_logout", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
+    {".zshenv", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
+    {".zprofile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
+    {".zshrc", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
+    {".zlogin", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
     {".bash_aliases", IN_HOME, RESERVE_FILE},
     {".zlogout", IN_HOME, RESERVE_FILE},
     {".gitmodules", IN_HOME, RESERVE_NOTHING},
@@ -49,6 +50,11 @@ static void protect(struct layout *layout, struct node *folder, const char *name
     layout_narrow(layout, folder, name, MARK_PROTECT, &protected_name, reservation);
 }
 
+bool protect_is_by_name(const struct node *node)
+{
+    return node->marks[MARK_PROTECT] == &protected_name;
+}
+
 void protect_home(struct layout *layout, struct node *home)
 {
     if (layout->plan->flags & PLAN_DISABLED)
@@ -67,7 +73,7 @@ static void protect_parents(struct layout *layout, const struct node *root)
 {
     for (struct node *parent = root->parent; parent; parent = parent->parent)
         for (size_t i = 0; i < COUNT(names); i++)
-            if (names[i].places & IN_PARENTS)
+            if ((names[i].places & IN_PARENTS) && !plan_excepts(layout->plan, names[i].name))
                 protect(layout, parent, names[i].name, RESERVE_NOTHING);
 }
 
@@ -87,6 +93,29 @@ static bool may_reserve(struct layout *layout, struct node *root)
     return layout_admit(layout, root);
 }
 
+/* Claude Code checks out its worktrees there, and obeys nothing of theirs for the root. */
+static void open_worktrees(struct layout *layout, struct node *root, bool reserve)
+{
+    struct node *settings = tree_child(&layout->tree, root, ".claude"), *worktrees;
+
+    if (settings->marks[MARK_PROTECT] != &protected_name ||
+        (node_exists(settings) && !node_is_folder(settings)))
+        return;
+    worktrees = tree_child(&layout->tree, settings, "worktrees");
+    if (node_exists(worktrees) && !node_is_folder(worktrees))
+        return;
+    worktrees->unprotected = true;
+    if (reserve && (layout->plan->flags & PLAN_RESERVE))
+        worktrees->reservation = RESERVE_FOLDER;
+}
+
+static enum reservation reservation_in_root(const struct layout *layout, size_t name)
+{
+    if ((names[name].places & FOR_SHELLS) && (layout->plan->flags & PLAN_OWN_CHOSEN))
+        return RESERVE_NOTHING;
+    return names[name].in_home == RESERVE_SOCKET ? RESERVE_SOCKET : RESERVE_FOLDER;
+}
+
 static void protect_root(struct layout *layout, struct node *root, bool reserve)
 {
     struct node *modules = tree_child(&layout->tree, root, ".gitmodules");
@@ -95,18 +124,22 @@ static void protect_root(struct layout *layout, struct node *root, bool reserve)
     for (size_t i = 0; i < COUNT(names); i++) {
         const struct node *node;
 
-        if (!(names[i].places & IN_ROOT))
+        if (!(names[i].places & IN_ROOT) || plan_excepts(layout->plan, names[i].name))
             continue;
         node = tree_child(&layout->tree, root, names[i].name);
         if (reserve || !being_cloned || node->status.st_uid != layout->tree.uid)
-            protect(layout, root, names[i].name, reserve ? RESERVE_FOLDER : RESERVE_NOTHING);
+            protect(layout, root, names[i].name,
+                    reserve ? reservation_in_root(layout, i) : RESERVE_NOTHING);
     }
-    if (node_exists(modules) && layout_admit(layout, modules))
+    if (!plan_excepts(layout->plan, ".gitmodules") && node_exists(modules) &&
+        layout_admit(layout, modules))
         protect(layout, root, ".gitmodules", RESERVE_NOTHING);
+    if (layout->plan->flags & PLAN_OWN_CHOSEN)
+        open_worktrees(layout, root, reserve);
     protect_parents(layout, root);
 }
 
-void protect_project(struct layout *layout, struct node *root)
+static void protect_and_reserve(struct layout *layout, struct node *root)
 {
     if (!node_is_folder(root))
         return;
@@ -114,26 +147,78 @@ void protect_project(struct layout *layout, struct node *root)
     protect_root(layout, root, !root->unreserved);
 }
 
-static void search_repositories(struct layout *layout, struct node *folder, unsigned depth)
+static bool is_workspace(const struct node *node)
 {
-    CLEANUP(list_clear) struct list entries = {0};
+    return node->marks[MARK_WRITE] && node->marks[MARK_WRITE]->kind == RULE_WORKSPACE;
+}
 
-    if (depth == 0)
+/* Below a workspace, and no part of that one's own repository or of another owner's. */
+static bool is_the_accounts(const struct layout *layout, const struct node *node)
+{
+    if (!node_exists(node) || node->status.st_uid != layout->tree.uid || is_workspace(node))
+        return false;
+    for (; node->parent; node = node->parent) {
+        if (streq(node->name, ".git") &&
+            (node->status.st_uid != layout->tree.uid || is_workspace(node->parent)))
+            return false;
+        if (is_workspace(node->parent))
+            return true;
+    }
+    return false;
+}
+
+/* git refuses another owner's repository, so only the account's own processes obey this one. */
+static bool is_own_project(struct layout *layout, struct node *root)
+{
+    const struct node *entry;
+
+    if (!is_the_accounts(layout, root))
+        return false;
+    entry = tree_child(&layout->tree, root, ".git");
+    return !node_exists(entry) || (entry->status.st_uid == layout->tree.uid &&
+                                   is_the_accounts(layout, git_folder(layout, root)));
+}
+
+void protect_project(struct layout *layout, struct node *root)
+{
+    if (!(layout->plan->flags & (PLAN_OWN_FREE | PLAN_OWN_PROTECTED)) ||
+        !is_own_project(layout, root))
+        protect_and_reserve(layout, root);
+}
+
+/* Where the starting folder decides nothing, each gets what it would for a command that starts in
+ * it. */
+static void protect_found(struct layout *layout, struct node *root)
+{
+    unsigned flags = layout->plan->flags;
+
+    if (!(flags & (PLAN_OWN_FREE | PLAN_OWN_PROTECTED)))
+        protect_root(layout, root, false);
+    else if ((flags & PLAN_OWN_PROTECTED) || !is_own_project(layout, root))
+        protect_and_reserve(layout, root);
+}
+
+static void search_repositories(struct layout *layout, struct node *workspace)
+{
+    CLEANUP(list_clear) struct list paths = {0};
+
+    if (layout->plan->search_depth == 0 || !node_is_folder(workspace) || layout->tree.error ||
+        tree_root_of(&layout->tree, workspace) < 0)
         return;
-    tree_list(&layout->tree, folder, DT_DIR, &entries);
-    for (size_t i = 0; i < entries.count; i++) {
-        struct node *child = tree_child(&layout->tree, folder, entries.items[i]);
+    expand_below(&layout->expansion, &layout->tree, layout->source.walks, workspace, "**/.git",
+                 layout->plan->search_depth, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct node *entry = tree_resolve(&layout->tree, layout->tree.root, paths.items[i],
+                                          &(struct route){workspace->shadowed, .keep_last = true});
 
-        if (!node_is_folder(child) || child->own != folder->own || streq(child->name, ".git"))
-            continue;
-        if (node_exists(tree_child(&layout->tree, child, ".git")))
-            protect_root(layout, child, false);
-        search_repositories(layout, child, depth - 1);
+        if (node_exists(entry) && entry->parent != workspace &&
+            !strstr(paths.items[i] + strlen(workspace->path), "/.git/"))
+            protect_found(layout, entry->parent);
     }
 }
 
 void protect_workspace(struct layout *layout, struct node *root)
 {
-    protect_project(layout, root);
-    search_repositories(layout, root, layout->plan->search_depth);
+    protect_and_reserve(layout, root);
+    search_repositories(layout, root);
 }

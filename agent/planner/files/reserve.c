@@ -21,6 +21,11 @@ static int change(struct layout *layout, struct node *node, enum reservation kin
     return reservation_is_needless(result) ? 0 : result;
 }
 
+void reserve_touch(struct layout *layout, struct node *index)
+{
+    change(layout, index, RESERVE_TOUCH);
+}
+
 static bool account_can_create(const struct tree *tree, const struct node *node)
 {
     const struct node *folder = node->parent;
@@ -64,6 +69,22 @@ static int reserve(struct layout *layout, struct node *node)
     return create(layout, node, node->reservation);
 }
 
+/* The folder above is read-only inside. Without the file, `git clean` would fail on this one. */
+static int make_opening(struct layout *layout, struct node *node)
+{
+    struct node *ignore;
+    int result;
+
+    if (!node_is_folder(node->parent) || node->effective.access != ACCESS_WRITE)
+        return 0;
+    if ((result = create(layout, node, RESERVE_FOLDER)) < 0 || !node_is_folder(node) ||
+        layout->source.dry)
+        return result;
+    ignore = tree_child(&layout->tree, node, ".gitignore");
+    effective_derive(ignore, false);
+    return create(layout, ignore, RESERVE_IGNORE);
+}
+
 static int settle(struct layout *layout, struct node *node)
 {
     if (node->unreachable || !node->parent)
@@ -71,7 +92,7 @@ static int settle(struct layout *layout, struct node *node)
     if (!node_exists(node) && node->own && node->marks[MARK_WRITE])
         return create(layout, node, RESERVE_FOLDER);
     if (!node_exists(node) && node->reservation != RESERVE_NOTHING && !layout->source.only_tidy)
-        return reserve(layout, node);
+        return node->unprotected ? make_opening(layout, node) : reserve(layout, node);
     if (!node_exists(node) || !node->unwanted || layout->source.dry ||
         effective_inherited(node) != ACCESS_WRITE)
         return 0;
@@ -83,9 +104,12 @@ int reserve_missing(struct layout *layout, char **error)
     for (struct node *node = layout->tree.root; node; node = node->next) {
         int result = settle(layout, node);
 
-        if ((node->marks[MARK_PROTECT] || node->marks[MARK_DENY_WRITE]) && node_is_folder(node) &&
+        if ((node->marks[MARK_PROTECT] || node->marks[MARK_DENY_WRITE]) &&
             (node->status.st_mode & RESERVED_BIT))
-            node->reserved = tree_is_empty(&layout->tree, node);
+            node->reserved = S_ISSOCK(node->status.st_mode) ||
+                             (node_is_folder(node) && tree_is_empty(&layout->tree, node));
+        if (node->unprotected && node_exists(node))
+            node->parent->reserved = false;
         if (result == 0)
             result = layout->tree.error;
         if (result < 0)

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <search.h>
+#include <sys/param.h>
 #include <time.h>
 
 #define LINKS_MAX 40
@@ -169,6 +170,22 @@ struct node *tree_child(struct tree *tree, struct node *folder, const char *name
     return step(tree, folder, name, strlen(name), false);
 }
 
+const struct node *tree_nearest(const struct tree *tree, const char *path)
+{
+    CLEANUP(freep) char *above = copy_text(path);
+
+    for (char *end = above + strlen(above); end && end > above; end = strrchr(above, '/')) {
+        struct node **found;
+
+        *end = '\0';
+        found = tfind(&(struct node){.path = above, .own = path_own_folder(above)}, &tree->index,
+                      compare_nodes);
+        if (found)
+            return *found;
+    }
+    return tree->root;
+}
+
 struct node *tree_same(struct tree *tree, const struct node *other)
 {
     if (!other->parent)
@@ -316,12 +333,12 @@ bool tree_is_empty(struct tree *tree, struct node *folder)
     return names.count == 0;
 }
 
-char *tree_read(struct tree *tree, struct node *file)
+char *tree_read_bytes(struct tree *tree, struct node *file, size_t *size)
 {
     CLEANUP(closep) int fd = -1;
     CLEANUP(freep) char *text = NULL;
     struct stat status;
-    size_t size;
+    ssize_t length;
 
     if (!S_ISREG(file->status.st_mode))
         return NULL;
@@ -331,13 +348,19 @@ char *tree_read(struct tree *tree, struct node *file)
         tree_fail(tree, fd, file->path);
     if (fd < 0 || fstat(fd, &status) < 0)
         return NULL;
-    size = status.st_size < READ_MAX ? status.st_size : READ_MAX;
-    text = allocate(size + 1, 1);
-    if (read(fd, text, size) < 0) {
+    *size = MIN(*size, (size_t)status.st_size);
+    text = allocate(*size + 1, 1);
+    if ((length = read(fd, text, *size)) < 0) {
         tree_fail(tree, -errno, file->path);
         return NULL;
     }
+    *size = length;
     return take_ptr(&text);
+}
+
+char *tree_read(struct tree *tree, struct node *file)
+{
+    return tree_read_bytes(tree, file, &(size_t){READ_MAX});
 }
 
 bool tree_is_current(const struct tree *tree)

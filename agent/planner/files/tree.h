@@ -76,6 +76,8 @@ struct node {
     const struct rule *forbid;
     enum access had;     /* by a mount that a live view has, and that the rules no longer ask for */
     const char *finding; /* why no rule can cover it */
+    const char *remedy;  /* for the finding, if there is a particular one */
+    bool unprotected;    /* the protection of its parent does not reach it */
     bool screened;       /* its entries are copies; see screen.h */
     bool ruled_below;    /* a mount of the view's lies below it */
     bool leads_to_account; /* it is, or lies above, the home directory or a writable root */
@@ -89,7 +91,7 @@ struct node {
     bool database;         /* the same, for an SQLite file */
     bool unwanted;         /* to be removed */
     bool imagined;         /* a reservation that a dry run has not made */
-    bool reserved;         /* a folder that only holds its name */
+    bool reserved;         /* it only holds its name */
     enum reservation reservation;
     const char *substitute; /* a file of the base's to put in its place */
     struct effective effective;
@@ -137,6 +139,10 @@ struct node *tree_find(struct tree *tree, struct node *from, const char *path);
 /* The node of another tree's as this one sees it. */
 struct node *tree_same(struct tree *tree, const struct node *other);
 
+/* The node that the tree has already at a normal path, or else the nearest above. Looks at no file.
+ */
+const struct node *tree_nearest(const struct tree *tree, const char *path);
+
 /* One entry of a folder, without following it. */
 struct node *tree_child(struct tree *tree, struct node *folder, const char *name);
 
@@ -162,6 +168,9 @@ bool tree_is_empty(struct tree *tree, struct node *folder);
 
 /* Up to 1 MiB of a regular file that the account can read, or NULL. The caller frees it. */
 char *tree_read(struct tree *tree, struct node *file);
+
+/* The same for any bytes, of which *size is the most to read, and then how many were. */
+char *tree_read_bytes(struct tree *tree, struct node *file, size_t *size);
 
 /* As of the last watch_catch_up(). Costs one stat call for each consulted file that has no watch.
  */

@@ -66,6 +66,7 @@ static struct layout_source source_for(struct views *views, const struct entry *
         .admitted = entry ? &entry->admitted : NULL,
         .foreign_mounts = views->options.unprivileged ? NULL : &views->host.foreign_mounts,
         .view = entry ? entry->id : 0,
+        .tracked = &views->tracked,
     };
 }
 
@@ -94,6 +95,7 @@ static void describe_new_view(const struct layout *layout, struct wire_message *
 
     wire_add_bits(request, FIELD_FLAGS,
                   (flags & PLAN_NESTED ? START_NESTING : 0) |
+                      (flags & PLAN_DEBUGGING ? START_DEBUGGING : 0) |
                       (flags & PLAN_NEW_SOCKETS ? 0 : START_BLOCK_UNIX) |
                       (flags & PLAN_ALL_SOCKETS ? START_ALL_SOCKETS : 0));
     wire_add(request, FIELD_HINT, plan_project(layout->plan));
@@ -365,6 +367,14 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
     return failure;
 }
 
+enum access views_guess_access(struct views *views, ino_t id, const char *path)
+{
+    const struct entry *entry = find_by_id(views, id);
+
+    return entry && entry->layout ? tree_nearest(&entry->layout->tree, path)->effective.access
+                                  : ACCESS_WRITE;
+}
+
 int views_reapply(struct views *views, ino_t id, char **error)
 {
     struct entry *entry = find_by_id(views, id);
@@ -402,6 +412,7 @@ void views_free(struct views *views)
     plan_unref(views->boundary);
     settings_unref(views->boundary_settings);
     host_news_clear(&views->host);
+    tracked_clear(&views->tracked);
     closep(&views->host_root);
     free(views->walks);
     free(views);

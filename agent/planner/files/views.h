@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/lib/message.h"
+#include "agent/planner/files/tree.h"
 #include "managed/settings.h"
 
 struct views;
@@ -17,6 +18,8 @@ struct views;
  */
 typedef const char *views_mask_fn(void *userdata, const char *pattern, const char *path,
                                   const char *content);
+/* What it gives to have the command refused. */
+#define VIEWS_MASK_REFUSED ""
 
 /* Something that no rule can cover. The same may be told many times. */
 typedef void views_finding_fn(void *userdata, const char *path, const char *reason);
@@ -66,6 +69,10 @@ int views_get(struct views *views, struct settings *settings, bool alone, ino_t 
  */
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error);
+
+/* What a view gives at a normal path, by what is known already: it follows no link, and costs
+ * nothing. */
+enum access views_guess_access(struct views *views, ino_t id, const char *path);
 
 /* Applies the rules again in a view that has been given a mount. */
 int views_reapply(struct views *views, ino_t id, char **error);

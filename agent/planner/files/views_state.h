@@ -3,6 +3,7 @@
 
 #include "agent/planner/files/host_news.h"
 #include "agent/planner/files/layout.h"
+#include "agent/planner/files/tracked.h"
 
 #include <sys/queue.h>
 
@@ -31,6 +32,7 @@ struct views {
     bool landlock;
     struct walks *walks;
     struct host_news host;
+    struct tracked tracked;
     unsigned ceiling_version;
     TAILQ_HEAD(, entry) entries; /* the latest used comes first */
     struct settings *boundary_settings;

@@ -17,6 +17,7 @@ struct folder {
     struct walk *walk;
     struct folder *parent;
     char *path;
+    unsigned depth;
     struct folder **children; /* sorted by path */
     size_t n_children;
     struct list candidates; /* names that some pattern ends with */
@@ -31,6 +32,7 @@ struct walk {
     unsigned references;
     int root;
     bool for_account;
+    unsigned depth;
     struct list patterns;
     struct folder *top;
     uint64_t version;
@@ -81,12 +83,18 @@ static bool is_candidate(const struct walk *walk, const char *name)
     return false;
 }
 
+static bool is_at_bottom(const struct folder *folder)
+{
+    return folder->depth > 0 && folder->depth == folder->walk->depth;
+}
+
 static void on_event(struct watcher *watcher, const struct inotify_event *event)
 {
     struct folder *folder = (struct folder *)watcher;
 
-    if (event->len == 0 || ((event->mask & WATCH_NAMES) &&
-                            ((event->mask & IN_ISDIR) || is_candidate(folder->walk, event->name))))
+    if (event->len == 0 ||
+        ((event->mask & WATCH_NAMES) && (((event->mask & IN_ISDIR) && !is_at_bottom(folder)) ||
+                                         is_candidate(folder->walk, event->name))))
         mark_stale(folder);
 }
 
@@ -96,6 +104,7 @@ static struct folder *new_folder(struct walk *walk, struct folder *parent, const
 
     *folder = (struct folder){{on_event}, walk, parent, .stale = true, .needs_visit = true};
     folder->path = memcpy(folder + 1, path, strlen(path) + 1);
+    folder->depth = parent ? parent->depth + 1 : 0;
     walk->walks->n_folders += walk->for_account;
     return folder;
 }
@@ -122,7 +131,7 @@ static int read_entries(struct folder *folder, DIR *dir, struct list *candidates
             continue;
         if (is_candidate(folder->walk, entry->d_name) && list_add(candidates, entry->d_name) < 0)
             return -ENOMEM;
-        if (!is_folder(dir, entry))
+        if (is_at_bottom(folder) || !is_folder(dir, entry))
             continue;
         path = path_join(folder->path, entry->d_name);
         if (path && (strlen(path) >= PATH_MAX || streq(path, "/sys") ||
@@ -296,12 +305,13 @@ static int new_walk(struct walks *walks, int root, const char *base, const struc
 }
 
 int walk_get(struct walks *walks, int root, const char *base, const struct list *patterns,
-             bool for_account, struct walk **walk)
+             bool for_account, unsigned depth, struct walk **walk)
 {
     struct walk *known;
+    int result;
 
     LIST_FOREACH (known, &walks->all, siblings) {
-        if (known->root == root && known->for_account == for_account &&
+        if (known->root == root && known->for_account == for_account && known->depth == depth &&
             streq(known->top->path, base) && list_equal(&known->patterns, patterns)) {
             known->references++;
             /* No watch tells that a folder above the base was replaced. */
@@ -310,7 +320,9 @@ int walk_get(struct walks *walks, int root, const char *base, const struct list 
             return 0;
         }
     }
-    return new_walk(walks, root, base, patterns, for_account, walk);
+    if ((result = new_walk(walks, root, base, patterns, for_account, walk)) == 0)
+        (*walk)->depth = depth;
+    return result;
 }
 
 void walk_release(struct walk *walk)

@@ -23,10 +23,10 @@ void walks_distrust(struct walks *walks);
  * A reference to the walk of `base`, a path below the folder `root`, for patterns relative to it.
  * `root` stays the caller's, and must outlive the walk. A walk `for_account` is for rules that the
  * account may have written: it lists no folder that the account could not, and its update gives
- * -E2BIG past WALK_FOLDERS_MAX.
+ * -E2BIG past WALK_FOLDERS_MAX. Unless `depth` is 0, it lists no folder more levels down than that.
  */
 int walk_get(struct walks *walks, int root, const char *base, const struct list *patterns,
-             bool for_account, struct walk **walk);
+             bool for_account, unsigned depth, struct walk **walk);
 void walk_release(struct walk *walk);
 
 /* Catches up, as of the last watch_catch_up(). *version differs from an earlier one if the matches

@@ -4,6 +4,7 @@
 #include "agent/lib/member.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/planner/files/views.h"
 #include "agent/planner/masking/authority.h"
 #include "agent/planner/masking/secrets.h"
 #include "agent/planner/masking/store.h"
@@ -64,6 +65,41 @@ static const struct settings_entry *entry_for(const struct proxy_config *config,
     return NULL;
 }
 
+static bool is_masked_variable(const struct proxy_config *config, const char *name)
+{
+    return find_entry(config, KEY_CREDENTIAL_ENV_VARS, name) != NULL;
+}
+
+static void describe_aws_pair(const struct proxy_config *config, const char *id, const char *key,
+                              json_t *described)
+{
+    json_t *secret;
+    size_t i;
+
+    if (!is_masked_variable(config, id) || !is_masked_variable(config, key))
+        return;
+    json_array_foreach (described, i, secret) {
+        if (streq(member_text(secret, "name"), id))
+            json_object_set_new(secret, "aws",
+                                json_pack("{s:s, s:O*}", "secret", key, "sigv4",
+                                          settings_json(config->settings[0], KEY_SIGV4)));
+        if (streq(member_text(secret, "name"), key))
+            json_object_set_new(secret, "into", json_array());
+    }
+}
+
+static void describe_aws(const struct proxy_config *config, json_t *described)
+{
+    struct settings_list pairs = config->n_settings > 0
+                                     ? settings_list(config->settings[0], KEY_AWS_PAIRS)
+                                     : (struct settings_list){0};
+
+    describe_aws_pair(config, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", described);
+    for (size_t i = 0; i < pairs.count; i++)
+        describe_aws_pair(config, pairs.entries[i].value,
+                          field_of(&pairs.entries[i], "secretAccessKeyVar"), described);
+}
+
 json_t *masking_describe(const struct proxy_config *config)
 {
     json_t *described = json_array(), *secret;
@@ -83,6 +119,7 @@ json_t *masking_describe(const struct proxy_config *config)
                                         json_object_get(entry->json, "injectHosts"), "into",
                                         json_object_get(entry->json, "injectInto")));
     }
+    describe_aws(config, described);
     return described;
 }
 
@@ -137,7 +174,7 @@ static int mask(struct proxy_config *config, const struct settings_entry *entry,
     if (!origin || !shown || (!file && !(text = strdup(own_text))))
         return text_fail(error, -ENOMEM, "out of memory");
 
-    const struct secrets_source source = {origin, shown, field_of(entry, "extract"), file != NULL};
+    const struct secrets_source source = secrets_source_of(entry->json, origin, shown);
     if (file)
         result =
             supply_read(config->secrets, &source, file, config->is_managed, &text, changed, error);
@@ -221,7 +258,7 @@ int masking_add_variables(struct proxy_config *config, const char *const *enviro
     return result < 0 ? result : stored;
 }
 
-/* Gives the masked text, which the caller frees, or NULL. The worker knows of it by then. */
+/* Gives the masked text, which the caller frees; NULL to hide it; or an empty one to refuse. */
 static char *mask_and_announce(struct proxy_config *config, const struct settings_entry *entry,
                                const char *name, const char *own_text, bool logs_failure)
 {
@@ -236,7 +273,7 @@ static char *mask_and_announce(struct proxy_config *config, const struct setting
                 later_error ? later_error : "out of memory");
         return NULL;
     }
-    return take_ptr(&masked);
+    return result == -ENOMSG ? copy_text("") : take_ptr(&masked);
 }
 
 const char *masking_mask_file(struct proxy_config *config, const struct settings *settings,
@@ -246,6 +283,8 @@ const char *masking_mask_file(struct proxy_config *config, const struct settings
     CLEANUP(freep)
     char *masked = entry ? mask_and_announce(config, entry, path, content, true) : NULL;
 
+    if (masked && !*masked)
+        return VIEWS_MASK_REFUSED;
     return masked ? trust_write_stand_in(&config->trust, path, masked) : NULL;
 }
 
@@ -257,7 +296,7 @@ static void refresh(struct proxy_config *config, const struct settings_entry *en
     CLEANUP(freep) char *name = outdated ? strdup(outdated) : NULL;
     CLEANUP(freep) char *masked = name ? mask_and_announce(config, entry, name, NULL, false) : NULL;
 
-    if (masked && entry->origin == KEY_CREDENTIAL_FILES)
+    if (masked && *masked && entry->origin == KEY_CREDENTIAL_FILES)
         trust_write_stand_in(&config->trust, name, masked);
 }
 
@@ -281,8 +320,7 @@ void masking_refresh(struct proxy_config *config)
 int masking_check_value_file(const json_t *record, char **error)
 {
     const char *file = member_text(record, "valueFile");
-    const struct secrets_source source = {"", "the credential", member_text(record, "extract"),
-                                          true};
+    const struct secrets_source source = secrets_source_of(record, "", "the credential");
     json_auto_t *secrets = json_array();
     CLEANUP(freep) char *masked = NULL;
     bool changed = false;

@@ -21,7 +21,7 @@ int masking_add_variables(struct proxy_config *config, const char *const *enviro
  * Writes the stand-in for the file at `path`, which matched the settings' masked entry whose value
  * is `pattern`. `content` is its text as the account reads it, or NULL if it cannot. Gives the
  * stand-in's path inside, which is the same each time and lasts as long as the config; or NULL, and
- * then the file must be hidden.
+ * then the file must be hidden; or VIEWS_MASK_REFUSED.
  */
 const char *masking_mask_file(struct proxy_config *config, const struct settings *settings,
                               const char *pattern, const char *path, const char *content);

@@ -2,6 +2,7 @@
 
 #include "agent/lib/member.h"
 #include "agent/lib/text.h"
+#include "agent/planner/masking/jwt.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <ctype.h>
@@ -29,6 +30,20 @@ static json_t *make_placeholder(size_t length)
     return json_stringn(text, length);
 }
 
+struct secrets_source secrets_source_of(const json_t *record, const char *origin, const char *name)
+{
+    const char *extract = member_text(record, "extract");
+    bool is_jwt = member_text(record, "decode") != NULL;
+
+    return (struct secrets_source){origin,
+                                   name,
+                                   extract || !is_jwt ? extract : JWT_PATTERN,
+                                   member_text(record, "valueFile") != NULL,
+                                   is_jwt,
+                                   json_object_get(record, "maskClaims"),
+                                   member_text(record, "onExtractNoMatch")};
+}
+
 static bool is_from(const json_t *secret, const struct secrets_source *source)
 {
     return streq(member_text(secret, "origin"), source->origin);
@@ -45,6 +60,29 @@ static json_t *find(const json_t *secrets, const struct secrets_source *source, 
             (is_from(secret, source) && streq(member_text(secret, "real"), piece)))
             return secret;
     return NULL;
+}
+
+/* A token's masked claims have their secrets by now. NULL if the value is too short for its form.
+ */
+static json_t *placeholder_for(const json_t *secrets, const struct secrets_source *source,
+                               const json_t *piece)
+{
+    json_auto_t *random = make_placeholder(json_string_length(piece));
+    json_auto_t *payload = source->is_jwt ? jwt_payload(json_string_value(piece)) : NULL;
+
+    if (!payload || !random)
+        return json_incref(random);
+    for (size_t i = 0; i < json_array_size(source->claims); i++) {
+        const char *name = json_string_value(json_array_get(source->claims, i));
+        const char *value = member_text(payload, name);
+
+        if (value &&
+            json_object_set(payload, name,
+                            json_object_get(find(secrets, source, value), "placeholder")) < 0)
+            return NULL;
+    }
+    return jwt_imitate(json_string_value(piece), source->claims ? payload : NULL,
+                       json_string_value(random));
 }
 
 static bool has_piece(const json_t *pieces, const json_t *value)
@@ -75,14 +113,15 @@ static json_t *first_outdated(const json_t *secrets, const struct secrets_source
 }
 
 /* Running commands hold the old placeholders, so all of them come to stand for the new value. */
-static int succeed(json_t *secret, json_t *piece)
+static int succeed(const json_t *secrets, const struct secrets_source *source, json_t *secret,
+                   json_t *piece)
 {
     json_t *known = json_object_get(secret, "former");
     json_auto_t *former = known ? json_copy(known) : json_array(), *placeholder = NULL;
 
     if (json_array_append(former, json_object_get(secret, "placeholder")) < 0)
         return -ENOMEM;
-    for (size_t i = 0; i < json_array_size(former) && !placeholder; i++) {
+    for (size_t i = 0; i < json_array_size(former) && !placeholder && !source->claims; i++) {
         if (json_string_length(json_array_get(former, i)) == json_string_length(piece)) {
             placeholder = json_incref(json_array_get(former, i));
             json_array_remove(former, i);
@@ -91,7 +130,7 @@ static int succeed(json_t *secret, json_t *piece)
     if (json_array_size(former) > FORMER_MAX)
         json_array_remove(former, 0);
     if (!placeholder)
-        placeholder = make_placeholder(json_string_length(piece));
+        placeholder = placeholder_for(secrets, source, piece);
 
     json_auto_t *news =
         json_pack("{s:O, s:O, s:O}", "real", piece, "placeholder", placeholder, "former", former);
@@ -114,7 +153,7 @@ static int rotate(json_t *secrets, const struct secrets_source *source, const ch
         if (!first)
             break;
         *changed = true;
-        if (succeed(outdated, first) < 0)
+        if (succeed(secrets, source, outdated, first) < 0)
             return -ENOMEM;
     }
     return 0;
@@ -152,7 +191,7 @@ static json_t *add(json_t *secrets, const struct secrets_source *source, json_t 
 {
     json_t *secret = json_pack(
         "{s:s, s:s, s:O, s:o, s:b}", "origin", source->origin, "name", source->name, "real", piece,
-        "placeholder", make_placeholder(json_string_length(piece)), "supplied", source->supplied);
+        "placeholder", placeholder_for(secrets, source, piece), "supplied", source->supplied);
     size_t n_supplied = 0;
 
     while (json_is_true(json_object_get(json_array_get(secrets, n_supplied), "supplied")))
@@ -216,7 +255,7 @@ static int match_all(const pcre2_code *code, const char *text, json_t *pieces)
     }
     pcre2_match_context_free(limits);
     pcre2_match_data_free(match);
-    return status == PCRE2_ERROR_NOMATCH && json_array_size(pieces) > 0 ? 0 : -ENODATA;
+    return status == PCRE2_ERROR_NOMATCH ? 0 : -ENODATA;
 }
 
 static int extract(const struct secrets_source *source, const char *text, json_t *pieces,
@@ -258,6 +297,48 @@ static int take_whole(const char *text, json_t *pieces)
     return add_piece(pieces, text, (size_t)(end - text));
 }
 
+/* Keeps the pieces that are tokens with something to mask, and adds their claims that are to be
+ * masked. */
+static int decode(const struct secrets_source *source, json_t *pieces)
+{
+    json_auto_t *candidates = json_copy(pieces);
+    const json_t *candidate;
+    int result = 0;
+    size_t i;
+
+    json_array_clear(pieces);
+    json_array_foreach (candidates, i, candidate) {
+        json_auto_t *payload = jwt_payload(json_string_value(candidate));
+        size_t before = json_array_size(pieces);
+
+        for (size_t j = 0; result == 0 && j < json_array_size(source->claims); j++) {
+            const char *value =
+                member_text(payload, json_string_value(json_array_get(source->claims, j)));
+
+            result = value ? add_piece(pieces, value, strlen(value)) : 0;
+        }
+        if (result == 0 && payload && (!source->claims || json_array_size(pieces) > before))
+            result = add_piece(pieces, json_string_value(candidate), json_string_length(candidate));
+    }
+    return result;
+}
+
+/* A valueFile is not the account's to read, so it is never left as it is. */
+static int judge_no_match(const struct secrets_source *source, char **error)
+{
+    const char *choice = source->on_no_match ? source->on_no_match : "deny";
+
+    if (streq(choice, "error"))
+        return text_fail(error, -ENOMSG,
+                         "%s has no value to mask, and its onExtractNoMatch is \"error\"",
+                         source->name);
+    if (!streq(choice, "warn") || source->supplied)
+        return -ENODATA;
+    fprintf(stderr, "paddock: warning: %s has no value to mask, and is left readable\n",
+            source->name);
+    return 0;
+}
+
 int secrets_mask(json_t *secrets, const struct secrets_source *source, char *text, bool *changed,
                  char **error)
 {
@@ -266,11 +347,15 @@ int secrets_mask(json_t *secrets, const struct secrets_source *source, char *tex
     json_t *piece;
     size_t i;
 
+    if (result == 0 && source->is_jwt)
+        result = decode(source, pieces);
+    if (result == 0 && json_array_size(pieces) == 0)
+        result = judge_no_match(source, error);
     if (result == 0 && source->supplied && rotate(secrets, source, text, pieces, changed) < 0)
         result = -ENODATA;
     if (source->supplied)
         *changed |= withdraw_all_but(secrets, source->origin, result == 0 ? pieces : NULL);
-    if (result == -EINVAL)
+    if (result == -EINVAL || result == -ENOMSG)
         return result;
     if (result < 0)
         return text_fail(
@@ -279,17 +364,22 @@ int secrets_mask(json_t *secrets, const struct secrets_source *source, char *tex
             source->name,
             source->extract ? "its extract pattern finds no value to mask" : "it cannot be masked",
             SECRETS_LENGTH_MIN);
+    for (i = json_array_size(pieces); source->claims && i-- > 0;)
+        if (!find(secrets, source, json_string_value(piece = json_array_get(pieces, i))))
+            *changed |= add(secrets, source, piece) != NULL;
     json_array_foreach (pieces, i, piece) {
         const char *value = json_string_value(piece);
         json_t *secret = find(secrets, source, value);
 
         *changed |= !secret;
         if (!secret && !(secret = add(secrets, source, piece)))
-            return text_fail(error, -ENODATA, "%s is hidden: out of memory", source->name);
+            return text_fail(error, -ENODATA,
+                             "%s is hidden: no placeholder of its form and length can be made",
+                             source->name);
 
         char *found = strstr(text, value);
         if (found && source->supplied)
-            json_object_set_new(secret, "place", json_integer(found - text));
+            json_object_set_new(secret, "place", json_integer(found - text + 1));
         for (; found; found = strstr(found + strlen(value), value))
             memcpy(found, member_text(secret, "placeholder"), json_string_length(piece));
     }

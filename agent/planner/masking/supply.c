@@ -52,7 +52,8 @@ int supply_read(json_t *secrets, const struct secrets_source *source, const char
     else
         result = secrets_mask(secrets, source, text, &differs, error);
     /* A failure may pass with no change to the file, as when descriptors ran out. */
-    bool is_lasting = result == 0 || result == -ENOENT || result == -ENODATA || result == -EINVAL;
+    bool is_lasting = result == 0 || result == -ENOENT || result == -ENODATA || result == -EINVAL ||
+                      result == -ENOMSG;
     set_stamps(secrets, source->origin, is_lasting ? stamp : NULL);
     *changed |= differs;
     if (differs && was_supplied && on_record) {

@@ -121,7 +121,10 @@ int base_set_tmp_size(struct base *base, int64_t size)
     if (size == base->tmp_size)
         return 0;
     snprintf(runtime, sizeof(runtime), SANDBOX_RUNTIME_DIR_FORMAT, base->uid);
-    result = resize(base, runtime, size);
+    /* The base of an earlier release has none. */
+    result = resize(base, SANDBOX_LOCK_DIR, size);
+    if (result == 0 || result == -ENOENT)
+        result = resize(base, runtime, size);
     for (size_t i = 0; result == 0 && i < OWN_FOLDER_COUNT; i++)
         if (own_folders[i].temporary)
             result = resize(base, own_folders[i].path, size);

@@ -35,6 +35,7 @@ struct mount_row {
 static const struct mount_row mounts[] = {
     {NULL, "/dev/pts", true},
     {"--mqueue", "/dev/mqueue", true},
+    {"--tmpfs", SANDBOX_LOCK_DIR, true},
     /* sshd and atd ask it for the account's context, by writing. Its modes guard all else. */
     {NULL, "/sys/fs/selinux", true, true, true},
     /* The folder, not the socket, which a restarted daemon makes anew. */
@@ -247,7 +248,8 @@ static int populate(const struct base *base, const struct base_options *options)
         if (own_folders[i].temporary && fchmodat(base->root, own_folders[i].path + 1, 01777, 0) < 0)
             return -errno;
     snprintf(runtime, sizeof(runtime), SANDBOX_RUNTIME_DIR_FORMAT, options->uid);
-    if (fchmodat(base->root, runtime + 1, 0700, 0) < 0 ||
+    if (fchmodat(base->root, &SANDBOX_LOCK_DIR[1], 01777, 0) < 0 ||
+        fchmodat(base->root, runtime + 1, 0700, 0) < 0 ||
         (!options->in_user_namespace &&
          fchownat(base->root, runtime + 1, options->uid, options->gid, 0) < 0) ||
         mkdirat(base->root, files, 0755) < 0 || fchmodat(base->root, files, 0755, 0) < 0 ||

@@ -2,6 +2,7 @@
 
 #include "agent/lib/environment.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
 
 #include <fcntl.h>
@@ -41,11 +42,15 @@ int surroundings_write_files(int folder)
 
     /* Without a search line, the resolver would try names under the machine's own domain too. */
     if ((result = write_file(folder, "resolv.conf", "nameserver 127.0.0.1\nsearch .\n")) < 0 ||
-        (result = write_file(folder, "hosts", hosts)) < 0)
+        (result = write_file(folder, "hosts", hosts)) < 0 ||
+        (result = write_file(folder, "gitconfig-minimal",
+                             "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n")) < 0)
         return result;
-    /* .git/config is read-only, so `git push -u` cannot note the upstream. */
-    return write_file(folder, "gitconfig",
-                      "[push]\n\tdefault = current\n[include]\n\tpath = /etc/gitconfig\n");
+    /* Where .git/config is read-only, `git push -u` cannot note the upstream. */
+    return write_file(
+        folder, "gitconfig",
+        "[push]\n\tdefault = current\n[include]\n\tpath = /etc/gitconfig\n\tpath = " STORE_GIT
+        "\n");
 }
 
 void surroundings_add_variables(struct wire_message *rules, uid_t uid)
@@ -56,6 +61,7 @@ void surroundings_add_variables(struct wire_message *rules, uid_t uid)
     CLEANUP(freep) char *names = own_names(',');
 
     wire_add_format(rules, WIRE_VARIABLE, "XDG_RUNTIME_DIR=" SANDBOX_RUNTIME_DIR_FORMAT, uid);
+    wire_add_format(rules, WIRE_VARIABLE, "SCREENDIR=" SANDBOX_RUNTIME_DIR_FORMAT "/screen", uid);
     environment_set(rules, "TMPDIR", "/tmp");
     environment_set(rules, "GIT_CONFIG_SYSTEM", SANDBOX_FILES_DIR "/gitconfig");
     for (size_t i = 0; i < COUNT(proxies); i++)

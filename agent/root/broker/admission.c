@@ -67,7 +67,8 @@ static int ask_planner(struct admission *admission, unsigned flags)
     int result;
 
     if ((flags & START_READY) &&
-        (result = view_table_follow(broker->sandbox->views, true, &admission->error)) < 0)
+        ((result = sandbox_open(broker, &admission->error)) < 0 ||
+         (result = view_table_follow(broker->sandbox->views, true, &admission->error)) < 0))
         return result;
     wire_add_bits(&job, FIELD_FLAGS, flags);
     wire_add_number(&job, WIRE_NUMBER, connection->input.header.type);

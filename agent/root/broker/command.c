@@ -70,6 +70,11 @@ static int judge(struct command *command)
     command->secrets = must(redaction_secrets(admission, command->environment));
     admission->subject = command->recorded =
         describe(command->argv, is_exec(command), command->secrets);
+    if (admission->error) { /* It may quote the command. */
+        CLEANUP(wipep) char *whole = admission->error;
+
+        admission->error = invocation_redact(whole, command->secrets);
+    }
     return result;
 }
 

@@ -79,12 +79,13 @@ static void tell_of_denials(struct connection *connection)
     CLEANUP(freep) char *ignored = NULL;
 
     egress_add_denials(find_egress(connection), connection->denials, &job);
-    if (!wire_get(&job, FIELD_DENIAL))
-        return;
+    wire_add_bits(&job, FIELD_VIEW, connection->view);
     wire_add(&job, WIRE_DIRECTORY, connection->directory);
     wire_add(&job, WIRE_TEXT, connection->command);
-    if (policy_plan(connection->broker, &job, &note, &ignored) == 0 && wire_get(&note, WIRE_TEXT))
-        connection_notice(connection, wire_get(&note, WIRE_TEXT), 0);
+    if (policy_plan(connection->broker, &job, &note, &ignored) < 0)
+        return;
+    WIRE_EACH (text, &note, WIRE_TEXT)
+        connection_notice(connection, text, 0);
 }
 
 static void finish(struct connection *connection, int code, const char *reason)

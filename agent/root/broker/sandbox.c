@@ -8,6 +8,7 @@
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/recorder.h"
 #include "agent/root/broker/redaction.h"
+#include "agent/root/broker/ssh_keys.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -39,6 +40,7 @@ static void free_sandbox(struct broker *broker)
     /* First: other processes have copies of the pidfd, so closing it leaves it in the epoll set. */
     sd_event_source_disable_unref(sandbox->end);
     sd_event_source_disable_unref(sandbox->tick);
+    ssh_keys_close(&sandbox->keys);
     egress_close(sandbox->egress);
     sandbox_close_views(broker);
     base_free(sandbox->base);
@@ -121,11 +123,15 @@ static int open_egress(struct broker *broker, char **error)
 int sandbox_open(struct broker *broker, char **error)
 {
     struct sandbox *sandbox = broker->sandbox;
+    const struct wire_message none = {0},
+                              *terms = broker->designated ? &broker->policy.terms : &none;
     int result = sandbox->egress ? 0 : open_egress(broker, error);
     CLEANUP(freep) char *ignored = NULL;
 
     if (result < 0)
         return result;
+    egress_publish_ports(sandbox->egress, terms);
+    ssh_keys_follow(broker, terms);
     if (sandbox->views || ((result = open_live(broker, LIVE_DIR "/views", error)) >= 0 &&
                            (result = sandbox_open_views(broker, result, error)) >= 0))
         return egress_reopen(sandbox->egress, error);

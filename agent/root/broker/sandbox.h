@@ -15,6 +15,7 @@ struct sandbox {
     struct base *base;
     struct view_table *views; /* NULL until they are opened, which is after the network */
     struct egress *egress;
+    struct ssh_keys *keys; /* NULL unless the policy has any; ssh_keys.c sets it */
 
     sd_event_source *end;
     sd_event_source *tick;

@@ -78,21 +78,22 @@ static int hide(const struct job *job, int target, const struct stat *status)
 }
 
 /* `git clean` and `git stash -u` would fail on an empty folder that they cannot remove. */
-static int open_placeholder(const struct job *job)
+static int open_placeholder(const struct job *job, bool is_folder)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
+    CLEANUP(closep) int fd = -1;
 
-    if (mkdirat(job->store, "placeholder", 0755) == 0) {
-        CLEANUP(closep)
-        int fd = openat(job->store, "placeholder/.gitignore", O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
-
-        if (fd < 0 || dprintf(fd, "# Paddock keeps this name from the sandbox.\n*\n") < 0)
-            return -errno;
-    }
-    return identity_open(job->store, "placeholder", O_PATH);
+    make_entry(job->store, "placeholder", true);
+    fd = openat(job->store, is_folder ? "placeholder/.gitignore" : "placeholder.json",
+                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    if (fd < 0 ? errno != EEXIST
+               : dprintf(fd, is_folder ? "# Paddock keeps this name from the sandbox.\n*\n"
+                                       : "{\"mcpServers\": {}}\n") < 0)
+        return -errno;
+    return identity_open(job->store, is_folder ? "placeholder" : "placeholder.json", O_PATH);
 }
 
-static int make_read_only(const struct job *job, int target, bool with_placeholder)
+static int make_read_only(const struct job *job, int target, bool with_placeholder, bool is_folder)
 {
     CLEANUP(closep) int placeholder = -1;
     struct statvfs status;
@@ -101,7 +102,7 @@ static int make_read_only(const struct job *job, int target, bool with_placehold
         return 0;
     if (!with_placeholder)
         return attach_copy(target, target);
-    placeholder = open_placeholder(job);
+    placeholder = open_placeholder(job, is_folder);
     return attach_copy(placeholder, target);
 }
 
@@ -143,7 +144,9 @@ static int restrict_file(const struct job *job, const struct file_operation *ope
         mount_restrict(target, MOUNT_READ_ONLY) == 0)
         return 0;
     return make_read_only(job, target,
-                          operation->kind == OPERATION_PLACEHOLDER && S_ISDIR(status.st_mode));
+                          operation->kind == OPERATION_PLACEHOLDER &&
+                              (S_ISDIR(status.st_mode) || S_ISSOCK(status.st_mode)),
+                          S_ISDIR(status.st_mode));
 }
 
 /*
@@ -361,6 +364,45 @@ static int show_entry(const struct job *job, const struct file_operation *operat
     return mount < 0 ? mount : mount_attach(mount, target);
 }
 
+/* All of it happens in the store, where only root has made anything. */
+static int give_likeness(const struct job *job, const struct file_operation *operation)
+{
+    CLEANUP(identity_restore) struct identity before = identity_suspend();
+    CLEANUP(freep) char *path = NULL;
+    CLEANUP(closep) int fd = -1;
+    char *rest;
+    size_t length = strtoul(operation->source, &rest, 10);
+    mode_t mode = strtoul(rest, &rest, 10);
+    off_t size = (uint32_t)strtoul(rest, &rest, 10);
+    const struct timespec time = {(uint32_t)strtoul(rest, NULL, 10)};
+    const char *below = operation->path + strnlen(operation->path, length);
+    const struct stat hidden = {.st_dev = operation->device,
+                                .st_ino = operation->inode,
+                                .st_mode = *below ? S_IFDIR : S_IFREG};
+
+    path = text_format("%s%s", blank_name('h', &hidden).text, below);
+    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        make_entry(job->store, path, true);
+    }
+    make_entry(job->store, path, S_ISDIR(mode));
+    fd = S_ISREG(mode) ? identity_open(job->store, path, O_WRONLY) : -1;
+    if (fd >= 0 && (ftruncate(fd, size) < 0 || fchmod(fd, mode & S_IXUSR) < 0 ||
+                    futimens(fd, (struct timespec[]){time, time}) < 0))
+        return -errno;
+    return 0;
+}
+
+/* The kernel gives a nested sandbox a /proc only if it has one with nothing mounted in it. */
+void job_keep_whole_proc(const struct job *job)
+{
+    CLEANUP(closep) int proc = identity_open(job->root, "/proc", O_PATH);
+    CLEANUP(closep) int slot = open_blank(job, 'n', &(struct stat){.st_mode = S_IFDIR});
+    CLEANUP(closep) int whole = mount_copy_alone(proc, MOUNT_PLAIN);
+
+    mount_attach(whole, slot);
+}
+
 int job_carry_out(const struct job *job, const struct file_operation *operation, size_t n_after)
 {
     enum operation_kind kind = operation->kind;
@@ -372,6 +414,8 @@ int job_carry_out(const struct job *job, const struct file_operation *operation,
         return 0;
     if (!job->fresh && kind == OPERATION_HIDE && (operation->flags & FILE_IN_SCREEN))
         closep(&(int){open_entry(job, operation)});
+    if (kind == OPERATION_LIKENESS)
+        return give_likeness(job, operation);
     if (kind == OPERATION_SCREEN)
         result = raise_screen(job, operation, n_after);
     else if (kind == OPERATION_ENTRY)

@@ -34,6 +34,9 @@ void job_end(struct job *job);
 int job_apply(const struct job *job, const struct operations *operations, char **error);
 int job_carry_out(const struct job *job, const struct file_operation *operation, size_t n_after);
 
+/* For a view that allows nesting. Without it, a nested sandbox fails to mount its /proc. */
+void job_keep_whole_proc(const struct job *job);
+
 bool job_is_on(int fd, dev_t device);
 /* Whether a file of the view's is the one that the host, or else the base, has at that path. */
 bool job_is_original(const struct job *job, int fd, const char *path, bool own);

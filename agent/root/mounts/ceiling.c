@@ -60,6 +60,8 @@ unsigned ceiling_limit_terms(const struct file_ceiling *ceiling, unsigned flags)
 {
     if (!(ceiling->flags & CEILING_NESTING))
         flags &= ~START_NESTING;
+    if (!(ceiling->flags & CEILING_DEBUGGING))
+        flags &= ~START_DEBUGGING;
     if (!(ceiling->flags & CEILING_ALL_SOCKETS))
         flags &= ~START_ALL_SOCKETS;
     return ceiling->flags & CEILING_NEW_SOCKETS ? flags : flags | START_BLOCK_UNIX;

@@ -21,7 +21,7 @@ struct file_ceiling {
 
 /* What no mount can change about a view, as its processes get it when they join. */
 struct view_terms {
-    unsigned flags;           /* START_NESTING, START_BLOCK_UNIX and START_ALL_SOCKETS */
+    unsigned flags;           /* those of start_flag that are a new view's */
     struct list socket_paths; /* Landlock's; empty if it is not used */
 };
 

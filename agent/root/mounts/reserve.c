@@ -10,6 +10,7 @@
 #define LOG_FOLDER "reserved"
 #define LOG_SIZE_MAX (64 << 20)
 #define PROFILE ".profile"
+#define IGNORE_ALL "*\n"
 
 int reserve_open_data(const char *name)
 {
@@ -49,18 +50,33 @@ static int log_reservation(const struct reservations *reservations, const char *
 /* The link is for a start-up file of bash's, or for whatever that is itself a link to. */
 bool reserve_is_usual(const char *path, enum reservation kind)
 {
-    return kind == RESERVE_NOTHING
-               ? streq(basename(path), "commondir")
-               : kind == RESERVE_FOLDER || kind == RESERVE_FILE || kind == RESERVE_PROFILE_LINK;
+    const char *only = kind == RESERVE_NOTHING  ? "commondir"
+                       : kind == RESERVE_TOUCH  ? "index"
+                       : kind == RESERVE_IGNORE ? ".gitignore"
+                                                : NULL;
+
+    return only ? streq(basename(path), only)
+                : kind == RESERVE_FOLDER || kind == RESERVE_FILE || kind == RESERVE_SOCKET ||
+                      kind == RESERVE_PROFILE_LINK;
 }
 
 /* RESERVE_NOTHING removes a file. */
 static int change_entry(int folder, const char *name, enum reservation kind)
 {
+    CLEANUP(closep) int fd = -1;
     int result;
 
-    if (kind == RESERVE_FOLDER)
+    /* Not every file system can hold a socket. */
+    if (kind == RESERVE_SOCKET && mknodat(folder, name, S_IFSOCK | 0444 | RESERVED_BIT, 0) == 0)
+        return 0;
+    if (kind == RESERVE_FOLDER || kind == RESERVE_SOCKET)
         result = mkdirat(folder, name, 0755 | RESERVED_BIT);
+    else if (kind == RESERVE_TOUCH)
+        result = utimensat(folder, name, NULL, AT_SYMLINK_NOFOLLOW);
+    else if (kind == RESERVE_IGNORE)
+        result = (fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)) < 0
+                     ? -1
+                     : dprintf(fd, IGNORE_ALL);
     else if (kind == RESERVE_FILE)
         result = mknodat(folder, name, S_IFREG | 0644, 0);
     else if (kind == RESERVE_PROFILE_LINK)
@@ -81,7 +97,7 @@ int reserve_change(const struct reservations *reservations, int root, const char
 
     /* The sandbox's own /tmp needs no sweeping. A log that fails must not pass for a harmless
      * failure. */
-    if (result == 0 && !own && kind != RESERVE_NOTHING &&
+    if (result == 0 && !own && kind != RESERVE_NOTHING && kind != RESERVE_TOUCH &&
         (result = log_reservation(reservations, path, kind)) < 0)
         return reservation_is_needless(result) ? -EIO : result;
     if (result == 0)
@@ -105,9 +121,10 @@ static bool is_untouched(int folder, const char *name, char letter)
                memcmp(target, PROFILE, sizeof(PROFILE) - 1) == 0;
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
-    if (letter == RESERVE_FOLDER)
+    if (letter == RESERVE_FOLDER || letter == RESERVE_SOCKET)
         return status.st_mode & RESERVED_BIT;
-    return S_ISREG(status.st_mode) && status.st_size == 0;
+    return S_ISREG(status.st_mode) &&
+           (size_t)status.st_size == (letter == RESERVE_IGNORE ? strlen(IGNORE_ALL) : 0);
 }
 
 static void remove_reservation(int root, char *entry)
@@ -119,8 +136,9 @@ static void remove_reservation(int root, char *entry)
         return;
     *name++ = '\0';
     folder = identity_open(root, entry + 1, O_PATH | O_DIRECTORY);
-    if (folder >= 0 && is_untouched(folder, name, entry[0]))
-        unlinkat(folder, name, entry[0] == RESERVE_FOLDER ? AT_REMOVEDIR : 0);
+    if (folder >= 0 && is_untouched(folder, name, entry[0]) &&
+        unlinkat(folder, name, AT_REMOVEDIR) < 0 && entry[0] != RESERVE_FOLDER)
+        unlinkat(folder, name, 0);
 }
 
 void reserve_sweep(const struct reservations *reservations)

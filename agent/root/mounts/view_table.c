@@ -224,11 +224,13 @@ static int apply(struct view_table *table, struct live_view *view,
     if (result < 0 || (result = job_begin(&job, error)) < 0 ||
         (result = gaps = job_apply(&job, operations, error)) < 0)
         return result;
+    if (fresh && (view->terms.flags & START_NESTING))
+        job_keep_whole_proc(&job);
     return fresh && table->ceiling && (result = enforce(table, view, &job, error)) < 0 ? result
                                                                                        : gaps;
 }
 
-/* Landlock forbids mounting, which a nested sandbox needs. */
+/* Landlock forbids mounting, and keeps each command from examining the processes of others. */
 static void set_terms(const struct file_ceiling *ceiling, struct view_terms *terms,
                       const struct wire_message *request)
 {
@@ -239,7 +241,8 @@ static void set_terms(const struct file_ceiling *ceiling, struct view_terms *ter
     terms->flags = wire_get_bits(request, FIELD_FLAGS);
     if (ceiling)
         terms->flags = ceiling_limit_terms(ceiling, terms->flags);
-    if ((terms->flags & (START_ALL_SOCKETS | START_NESTING)) || !join_has_landlock())
+    if ((terms->flags & (START_ALL_SOCKETS | START_NESTING | START_DEBUGGING)) ||
+        !join_has_landlock())
         return;
     for (size_t i = 0; i < COUNT(own); i++)
         list_add(&terms->socket_paths, own[i]);
@@ -335,8 +338,11 @@ static int serve_reserve(const struct view_table *table, const struct live_view 
     if (!path || !path_is_normal(path) || !reserve_is_usual(path, kind))
         return -EBADMSG;
     parent = path_parent(path);
-    if (table->ceiling && (result = check_writable(table, view, parent, own,
-                                                   wire_get(request, FIELD_HINT), error)) < 0)
+    if (table->ceiling &&
+        (result = check_writable(table, view, parent, own, wire_get(request, FIELD_HINT), error)) <
+            0 &&
+        !(kind == RESERVE_FOLDER && streq(basename(path), "worktrees") &&
+          ceiling_allows_writing(table->ceiling, path, own)))
         return result;
 
     AS_ACCOUNT(table);

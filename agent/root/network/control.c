@@ -194,6 +194,13 @@ static int start_worker(struct egress *egress)
     return 0;
 }
 
+void egress_order(struct egress *egress, const struct channel_packet *packet, int fd)
+{
+    if (egress->worker.channel < 0 && fd >= 0 && egress->rules_fd >= 0 && start_worker(egress) == 0)
+        sd_event_source_set_enabled(egress->demand, SD_EVENT_OFF);
+    tell(egress, packet, fd);
+}
+
 static int on_demand(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
     struct egress *egress = userdata;
@@ -417,6 +424,7 @@ void egress_retire(struct egress *egress, void (*done)(void *userdata), void *us
     tell(egress, &(struct channel_packet){{CHANNEL_RETIRE}}, -1);
     egress->demand = sd_event_source_disable_unref(egress->demand);
     listeners_close(&egress->listeners);
+    publish_close(egress);
     egress->retired = true;
     egress->done = done;
     egress->done_userdata = userdata;
@@ -434,6 +442,7 @@ void egress_close(struct egress *egress)
     sd_event_source_disable_unref(egress->pause);
     sd_event_source_disable_unref(egress->expiry);
     listeners_close(&egress->listeners);
+    publish_close(egress);
     approvals_done(&egress->approvals);
     wipep(&egress->document);
     wipep(&egress->ceiling);

@@ -48,6 +48,15 @@ int egress_reopen(struct egress *egress, char **error);
  */
 void egress_set_ceiling(struct egress *egress, const char *ceiling);
 
+/* Puts a file into SANDBOX_FILES_DIR, which `files` is a descriptor of, in one step. */
+int store_replace(int files, const char *name, const char *data, size_t size);
+
+/*
+ * Makes the published ports those that the policy's terms list. One that cannot be
+ * had is logged once, and tried again at the next call.
+ */
+void egress_publish_ports(struct egress *egress, const struct wire_message *terms);
+
 /* The digest of the settings that the rules came from. */
 const char *egress_digest(const struct egress *egress);
 

@@ -1,4 +1,4 @@
-/* What control.c and store.c share. */
+/* What control.c, publish.c and store.c share. */
 #pragma once
 
 #include "agent/lib/list.h"
@@ -18,6 +18,7 @@ struct egress {
     bool transparent;
 
     struct listeners listeners;
+    LIST_HEAD(, published) published;
     struct records *records;
     struct worker_process worker;
     uint32_t n_allowed, n_answered; /* of this worker's CHANNEL_ALLOWED packets */
@@ -38,6 +39,12 @@ struct egress {
     void (*done)(void *userdata);
     void *done_userdata;
 };
+
+/* control.c: has the worker, which is started if need be, take an order. */
+void egress_order(struct egress *egress, const struct channel_packet *packet, int fd);
+
+/* publish.c: stops listening, and leaves open connections alone. */
+void publish_close(struct egress *egress);
 
 /* store.c: serves ASK_STORE and ASK_LOAD. */
 int store_serve(struct egress *egress, const struct wire_message *request,

@@ -7,15 +7,13 @@
 
 #define DRAFT "ca-draft"
 
-static int replace(const struct egress *egress, const char *name, const char *data, size_t size)
+int store_replace(int files, const char *name, const char *data, size_t size)
 {
     CLEANUP(closep)
-    int fd = openat(egress->files_fd, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-                    0644);
+    int fd = openat(files, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
     int result = fd < 0 ? -errno : state_write_all(fd, data, size);
 
-    return result == 0 && renameat(egress->files_fd, DRAFT, egress->files_fd, name) < 0 ? -errno
-                                                                                        : result;
+    return result == 0 && renameat(files, DRAFT, files, name) < 0 ? -errno : result;
 }
 
 static int replace_from_hex(const struct egress *egress, const char *name, const char *hex)
@@ -25,7 +23,7 @@ static int replace_from_hex(const struct egress *egress, const char *name, const
 
     for (size_t i = 0; i < size; i++)
         bytes[i] = (char)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
-    return replace(egress, name, bytes, size);
+    return store_replace(egress->files_fd, name, bytes, size);
 }
 
 /* In place, because views have this very file mounted. Its owner could hold a lease on it. */
@@ -63,8 +61,10 @@ int store_serve(struct egress *egress, const struct wire_message *request,
         fd = state_write(egress->state_fd, name, text);
     } else if (name && hex && streq(name, STORE_JAVA)) {
         return replace_from_hex(egress, name, hex);
-    } else if (name && text && (streq(name, STORE_BUNDLE) || streq(name, STORE_ADDITIONS))) {
-        return replace(egress, name, text, strlen(text));
+    } else if (name && text &&
+               (streq(name, STORE_BUNDLE) || streq(name, STORE_ADDITIONS) ||
+                streq(name, STORE_GIT))) {
+        return store_replace(egress->files_fd, name, text, strlen(text));
     } else if (name && text && starts_with(name, STORE_STAND_IN) && !strchr(name, '/')) {
         return rewrite_stand_in(egress, name, text);
     }

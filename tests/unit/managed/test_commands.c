@@ -111,7 +111,36 @@ static void test_exclusion(void)
     }
 }
 
+static void test_a_rule_sees_through_eval(void)
+{
+    static const struct {
+        const char *pattern, *text, *inner;
+        bool matches;
+    } rows[] = {
+        {"uname *", "source /s && eval 'uname -a' \\< /dev/null && pwd -P >| /tmp/c", "uname -a",
+         true},
+        {"uname", "eval uname < /dev/null && pwd", "uname", true},
+        {"uname *", "eval 'A=1 uname -a'", "A=1 uname -a", true},
+        {"uname *", "eval 'cd x; uname '\"'\"'-a'\"'\"", "cd x; uname '-a'", true},
+        {"uname *", "bash -c 'eval \"uname -a\"'", "eval \"uname -a\"", true},
+        {"uname *", "eval 'echo \"a; uname -a\"'", "echo \"a; uname -a\"", false},
+        {"uname *", "echo eval uname", "echo eval uname", false},
+    };
+
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        CLEANUP(freep) char *inner = command_unwrap(rows[i].text);
+
+        EXPECT(command_matches_part(rows[i].pattern, rows[i].text) == rows[i].matches, "%s",
+               rows[i].text);
+        EXPECT(streq(inner, rows[i].inner), "%s gave %s", rows[i].text, inner);
+    }
+}
+
 CU_TestInfo unit_tests[] = {
-    {"whole text", test_whole_text}, {"parts", test_parts}, {"splitting", test_splitting},
-    {"exclusion", test_exclusion},   CU_TEST_INFO_NULL,
+    {"a rule sees through eval", test_a_rule_sees_through_eval},
+    {"whole text", test_whole_text},
+    {"parts", test_parts},
+    {"splitting", test_splitting},
+    {"exclusion", test_exclusion},
+    CU_TEST_INFO_NULL,
 };

@@ -12,7 +12,7 @@ static void test_an_unknown_key_that_may_hold_a_deny_refuses(void)
 {
     /* %s is what is denied. */
     static const char *const rows[][2] = {
-        {"{'sandbox':{'filesystem':{'deny':%s}}}", "deny"},
+        {"{'sandbox':{'filesystem':{'denies':%s}}}", "denies"},
         {"{'sandbox':{'filesystem':{'denyReed':%s}}}", "denyReed"},
         {"{'sandbox':{'filesystem':{'dneyRead':%s}}}", "dneyRead"},
         {"{'sandbox':{'filesystem':{'deniedReadPaths':%s}}}", "deniedReadPaths"},

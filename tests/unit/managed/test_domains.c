@@ -71,7 +71,7 @@ static void test_pattern_problems(void)
 {
     static const char *const cases[][2] = {
         {"https://a.test", "URL"},  {"http://a.test", "URL"},     {"a.test/x", "path"},
-        {"a.*.test", "misplaced"},  {"*a.test", "misplaced"},     {"a.test:0", "port"},
+        {"192.0.2.*", "misplaced"}, {"**.test", "misplaced"},     {"a.test:0", "port"},
         {"192.0.2.0/33", "prefix"}, {"*.192.0.2.1", "host name"}, {"a.test b.test", "spaces"},
     };
 
@@ -165,7 +165,38 @@ static void test_ipv4_patterns(void)
     CU_ASSERT_FALSE(domain_pattern_ipv4("a.test", &network, &bits));
 }
 
+static void test_a_star_within_a_name_stays_in_its_label(void)
+{
+    static const struct {
+        const char *pattern, *host;
+        uint16_t port;
+        bool matches;
+    } rows[] = {
+        {"api.*.example.com", "api.eu.example.com", 443, true},
+        {"api.*.example.com", "api.a.b.example.com", 443, false},
+        {"api.*.example.com", "api.example.com", 443, false},
+        {"api.*.example.com", "x.api.eu.example.com", 443, false},
+        {"API-*.Example.com:443", "api-2.example.com", 443, true},
+        {"api-*.example.com:443", "api-2.example.com", 80, false},
+        {"*.s3.*.example.com", "a.b.s3.eu.example.com", 443, true},
+        {"*.s3.*.example.com", "s3.eu.example.com", 443, false},
+    };
+
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        CLEANUP(domain_list_freep) struct domain_list *list = domain_list_new();
+        struct domain_host host;
+
+        CU_ASSERT(domain_list_add(list, rows[i].pattern, NULL) == 0);
+        CU_ASSERT(domain_host_parse(rows[i].host, strlen(rows[i].host), &host) == 0);
+        EXPECT((domain_list_match(list, &host, rows[i].port) != NULL) == rows[i].matches, "%s %s",
+               rows[i].pattern, rows[i].host);
+        CU_ASSERT(!domain_pattern_is_unowned(rows[i].pattern));
+    }
+    CU_ASSERT(domain_pattern_is_unowned("api.*.com") && domain_pattern_is_unowned("example.*"));
+}
+
 CU_TestInfo unit_tests[] = {
+    {"a star within a name stays in its label", test_a_star_within_a_name_stays_in_its_label},
     {"hosts have one form", test_hosts_have_one_form},
     {"bad hosts", test_bad_hosts},
     {"length limits", test_length_limits},

@@ -61,7 +61,7 @@ static void follow_random_changes(bool watch)
     if (watch)
         watch_start();
     walks = walks_new(watch);
-    CU_ASSERT_FATAL(walk_get(walks, root, "/top", &patterns, false, &walk) == 0);
+    CU_ASSERT_FATAL(walk_get(walks, root, "/top", &patterns, false, 0, &walk) == 0);
     for (int round = 0; round < 2000; round++) {
         CLEANUP(list_clear) struct list found = {0};
 

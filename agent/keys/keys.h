@@ -1,0 +1,55 @@
+/*
+ * paddock-keys stands between ssh inside a sandbox and an OpenSSH agent outside. The agent holds
+ * the keys and enforces their destinations. This program lets only three kinds of request reach it,
+ * since others could add keys or load libraries, and has each signature recorded.
+ */
+#pragma once
+
+#include "agent/lib/list.h"
+#include "agent/lib/message.h"
+
+#define FRAME_MAX (256 << 10)
+
+/* From the agent protocol. */
+enum agent_type {
+    AGENT_FAILURE = 5,
+    AGENT_SUCCESS = 6,
+    AGENT_REQUEST_IDENTITIES = 11,
+    AGENT_SIGN_REQUEST = 13,
+    AGENT_SIGN_RESPONSE = 14,
+    AGENT_EXTENSION = 27,
+};
+
+/* A message, with its length in front. */
+struct frame {
+    size_t size; /* so far */
+    unsigned char bytes[sizeof(uint32_t) + FRAME_MAX];
+};
+
+/* Both lists have pairs: a public key in base64, and then what it is called. */
+struct keyring {
+    int agent; /* an O_PATH descriptor of its socket, which has no name */
+    struct list keys, hosts;
+};
+
+/* hosts.c: appends a known_hosts file to `inside`, learns its keys, and says how ssh-add is to name
+ * them. */
+void hosts_read(int file, int inside, struct keyring *ring, int renamed, struct list *names);
+
+/* agent.c: starts the agent and gives it the order's keys. Adds a WIRE_TEXT for each failure. */
+void agent_start(const struct wire_message *order, struct keyring *ring,
+                 struct wire_message *answer);
+int agent_connect(const struct keyring *ring);
+/* Sends the frame, and replaces it with the answer. */
+int agent_ask(int connection, struct frame *frame);
+
+/* Reads what has come of a frame. Gives 1 once it is whole, and otherwise 0 or a negative errno. */
+int frame_read(int fd, struct frame *frame);
+/* The string at *offset in base64, or NULL. Moves the offset past it. The caller frees it. */
+char *frame_string(const struct frame *frame, size_t *offset);
+
+/* The name that goes with a key in such a list, or NULL. */
+const char *keyring_name(const struct list *pairs, const char *key);
+
+/* relay.c */
+_Noreturn void relay_run(int listener, const struct keyring *ring);

@@ -1,0 +1,158 @@
+#include "managed/foreign.h"
+
+#include "agent/lib/cleanup.h"
+#include "managed/names.h"
+
+#define OTHER_SYSTEM "it is for another operating system"
+#define NO_SUCH_PROGRAM "Paddock needs no such program"
+
+static bool has_text(const struct node *node, const char *text)
+{
+    return node && json_is_string(node->value) && streq(json_string_value(node->value), text);
+}
+
+static void read_alias(const struct foreign_key *key, const struct node *node,
+                       const struct foreign_sink *sink)
+{
+    sink->feed(sink->data, key->feeds, node);
+}
+
+/* An entry is a text, or a group whose member `name` is a text or a list of them. */
+static void feed_entry(enum key key, const struct node *entry, const char *name,
+                       const struct foreign_sink *sink)
+{
+    const struct node *member = json_is_object(entry->value) ? node_child(entry, name) : NULL;
+
+    if (!member || !json_is_array(member->value))
+        sink->feed(sink->data, key, member ? member : entry);
+    for (const struct node *one = member ? member->first : NULL; one; one = one->next)
+        sink->feed(sink->data, key, one);
+}
+
+static const struct node *first_entry(const struct foreign_key *key, const struct node *list,
+                                      const struct foreign_sink *sink)
+{
+    if (json_is_array(list->value))
+        return list->first;
+    sink->fail(sink->data, list, "is not a list; write its entries within [ ]",
+               key->feeds != KEY_ALLOW_WRITE);
+    return NULL;
+}
+
+static void read_paths(const struct foreign_key *key, const struct node *list,
+                       const struct foreign_sink *sink)
+{
+    for (const struct node *entry = first_entry(key, list, sink); entry; entry = entry->next) {
+        if (key->feeds == KEY_DENY_WRITE && !has_text(node_child(entry, "access"), "write"))
+            feed_entry(KEY_DENY_READ, entry, "path", sink);
+        feed_entry(key->feeds, entry, "path", sink);
+    }
+}
+
+static void read_denied_hosts(const struct foreign_key *key, const struct node *list,
+                              const struct foreign_sink *sink)
+{
+    for (const struct node *entry = first_entry(key, list, sink); entry; entry = entry->next) {
+        if (node_child(entry, "access") || node_child(entry, "path") || node_child(entry, "when") ||
+            node_child(entry, "unless"))
+            sink->warn(sink->data, entry,
+                       "has a rule for some of a host's requests; Paddock cannot tell them apart, "
+                       "and denies the whole host");
+        feed_entry(key->feeds, entry, "domain", sink);
+    }
+}
+
+static void read_preset(const struct foreign_key *key, const struct node *node,
+                        const struct foreign_sink *sink)
+{
+    static const char *const stores[] = {
+        "~/.ssh",
+        "~/.aws",
+        "~/.config/gcloud",
+        "~/.azure",
+        "~/.gnupg",
+        "~/.okta",
+        "~/.vault-token",
+        "~/.terraform.d/credentials.tfrc.json",
+        "~/.claude/.credentials.json",
+    };
+
+    if (has_text(node, "none"))
+        sink->warn(sink->data, node, "is \"none\", which opens nothing that the policy denies");
+    else if (!has_text(node, "standard"))
+        sink->fail(sink->data, node, "is not one of the choices; write \"standard\" or \"none\"",
+                   true);
+    for (size_t i = 0; i < COUNT(stores) && has_text(node, "standard"); i++) {
+        json_auto_t *path = json_string(stores[i]);
+
+        sink->feed(sink->data, key->feeds, &(struct node){NULL, path, node->source, node->line});
+    }
+}
+
+const struct foreign_key foreign_keys[] = {
+    {"sandbox.credentials.preset", "\"standard\" adds the usual credential stores to denyRead",
+     read_preset, KEY_DENY_READ},
+    {"sandbox.filesystem.allow", "feeds allowWrite", read_paths, KEY_ALLOW_WRITE},
+    {"sandbox.filesystem.allowGitConfig", "is protectedPaths.allowGitConfig", read_alias,
+     KEY_ALLOW_GIT_CONFIG},
+    {"sandbox.filesystem.ask", "is the same as deny, since nobody is asked", read_paths,
+     KEY_DENY_WRITE},
+    {"sandbox.filesystem.deny", "feeds denyWrite, and denyRead unless access is \"write\"",
+     read_paths, KEY_DENY_WRITE},
+    {"sandbox.mandatoryDenySearchDepth", "is protectedPaths.searchDepth", read_alias,
+     KEY_SEARCH_DEPTH},
+    {"sandbox.network.ask", "is the same as deny, since nobody is asked", read_denied_hosts,
+     KEY_DENIED_DOMAINS},
+    {"sandbox.network.deny", "feeds deniedDomains", read_denied_hosts, KEY_DENIED_DOMAINS},
+
+    {"sandbox.allowAppleEvents", OTHER_SYSTEM},
+    {"sandbox.allowNewRepositories", "git init and git clone always work"},
+    {"sandbox.allowPty", "terminals always work"},
+    {"sandbox.enabledPlatforms", "Paddock runs only on Linux"},
+    {"sandbox.enableWeakerNetworkIsolation", OTHER_SYSTEM},
+    {"sandbox.git",
+     "the account keeps its uid inside, so safe.directory belongs in /etc/gitconfig"},
+    {"sandbox.javaAgentJarPath", NO_SUCH_PROGRAM},
+    {"sandbox.limits", "files and the network are always both confined"},
+    {"sandbox.network.allow", "Claude Code ignores it on Linux too; use allowedDomains"},
+    {"sandbox.network.allowLocalBinding", "commands can always listen on the sandbox's loopback"},
+    {"sandbox.network.allowLocalPorts", "Claude Code ignores it on Linux too; use hostPorts"},
+    {"sandbox.network.allowMachLookup", OTHER_SYSTEM},
+    {"sandbox.network.covers", "every process of the account is always covered"},
+    {"sandbox.network.filterRequest", "it is a function, for programs that embed srt"},
+    {"sandbox.network.mitmProxy", "all hosts have one next hop; use parentProxy"},
+    {"sandbox.network.trustGitOverSsh", OTHER_SYSTEM},
+    {"sandbox.ripgrep", NO_SUCH_PROGRAM},
+    {"sandbox.seccomp", NO_SUCH_PROGRAM},
+    {"sandbox.socatPath", NO_SUCH_PROGRAM},
+    {"sandbox.windows", OTHER_SYSTEM},
+    {NULL},
+};
+
+const struct foreign_key *foreign_find(const char *dotted)
+{
+    const struct foreign_key *key = foreign_keys;
+
+    while (key->name && !streq(key->name, dotted))
+        key++;
+    return key->name ? key : NULL;
+}
+
+void foreign_read_proxy(const struct node *group, const struct foreign_sink *sink)
+{
+    const struct node *secure = node_child(group, "https"), *plain = node_child(group, "http");
+    const struct node *chosen = secure ? secure : plain;
+
+    for (const struct node *member = group->first; member; member = member->next)
+        if (member == chosen)
+            sink->feed(sink->data, KEY_PARENT_PROXY, member);
+        else if (member != plain && !streq(member->name, "noProxy") &&
+                 !names_is_comment(member->name))
+            sink->fail(sink->data, member, "has a member other than http, https and noProxy",
+                       false);
+        else if (!names_is_comment(member->name) &&
+                 (!chosen || !json_equal(member->value, chosen->value)))
+            sink->warn(
+                sink->data, member,
+                "names more than one route; all connections take that of https, or else of http");
+}

@@ -2,7 +2,14 @@
 
 #include "agent/lib/cleanup.h"
 #include "managed/names.h"
+#include "managed/pattern.h"
 
+#define WHOLE_HOST \
+    "has a rule for some of a host's requests; Paddock cannot tell them apart, and denies the " \
+    "whole host"
+#define NO_REQUESTS "the proxy does not read requests, so this is not enforced"
+#define FOR_LIBRARIES "it is for programs that embed srt"
+#define FIXED_LIMIT "the proxy's limits are fixed"
 #define OTHER_SYSTEM "it is for another operating system"
 #define NO_SUCH_PROGRAM "Paddock needs no such program"
 
@@ -55,11 +62,31 @@ static void read_denied_hosts(const struct foreign_key *key, const struct node *
     for (const struct node *entry = first_entry(key, list, sink); entry; entry = entry->next) {
         if (node_child(entry, "access") || node_child(entry, "path") || node_child(entry, "when") ||
             node_child(entry, "unless"))
-            sink->warn(sink->data, entry,
-                       "has a rule for some of a host's requests; Paddock cannot tell them apart, "
-                       "and denies the whole host");
+            sink->warn(sink->data, entry, WHOLE_HOST);
         feed_entry(key->feeds, entry, "domain", sink);
     }
+}
+
+static void feed_host(void *data, enum key key, const struct node *node)
+{
+    const struct foreign_sink *sink = data;
+    const char *text = json_string_value(node->value);
+    json_auto_t *host = text ? json_stringn(text, strcspn(text, "/")) : json_incref(node->value);
+
+    sink->feed(sink->data, key, &(struct node){NULL, host, node->source, node->line});
+}
+
+/* srt's entries are a host, perhaps with a path after it. */
+static void read_denied_requests(const struct foreign_key *key, const struct node *list,
+                                 const struct foreign_sink *sink)
+{
+    const struct foreign_sink hosts = {feed_host, .data = (void *)sink};
+    const struct node *first = first_entry(key, list, sink);
+
+    if (first)
+        sink->warn(sink->data, list, WHOLE_HOST);
+    for (const struct node *entry = first; entry; entry = entry->next)
+        feed_entry(key->feeds, entry, "path", &hosts);
 }
 
 static void read_preset(const struct foreign_key *key, const struct node *node,
@@ -104,12 +131,23 @@ const struct foreign_key foreign_keys[] = {
     {"sandbox.network.ask", "is the same as deny, since nobody is asked", read_denied_hosts,
      KEY_DENIED_DOMAINS},
     {"sandbox.network.deny", "feeds deniedDomains", read_denied_hosts, KEY_DENIED_DOMAINS},
+    {"sandbox.network.askRead", "feeds deniedDomains with whole hosts", read_denied_requests,
+     KEY_DENIED_DOMAINS},
+    {"sandbox.network.askWrite", "feeds deniedDomains with whole hosts", read_denied_requests,
+     KEY_DENIED_DOMAINS},
+    {"sandbox.network.denyRead", "feeds deniedDomains with whole hosts", read_denied_requests,
+     KEY_DENIED_DOMAINS},
+    {"sandbox.network.denyWrite", "feeds deniedDomains with whole hosts", read_denied_requests,
+     KEY_DENIED_DOMAINS},
 
     {"sandbox.allowAppleEvents", OTHER_SYSTEM},
     {"sandbox.allowNewRepositories", "git init and git clone always work"},
     {"sandbox.allowPty", "terminals always work"},
+    {"sandbox.default", "what no rule allows is always denied"},
     {"sandbox.enabledPlatforms", "Paddock runs only on Linux"},
     {"sandbox.enableWeakerNetworkIsolation", OTHER_SYSTEM},
+    {"sandbox.filesystem.default",
+     "only the listed paths are writable, unless filesystem.disabled is set"},
     {"sandbox.git",
      "the account keeps its uid inside, so safe.directory belongs in /etc/gitconfig"},
     {"sandbox.javaAgentJarPath", NO_SUCH_PROGRAM},
@@ -118,9 +156,22 @@ const struct foreign_key foreign_keys[] = {
     {"sandbox.network.allowLocalBinding", "commands can always listen on the sandbox's loopback"},
     {"sandbox.network.allowLocalPorts", "Claude Code ignores it on Linux too; use hostPorts"},
     {"sandbox.network.allowMachLookup", OTHER_SYSTEM},
+    {"sandbox.network.allowPlaintextHeaderSet", FOR_LIBRARIES},
+    {"sandbox.network.allowRead", "a host is allowed whole or not at all; use allowedDomains"},
+    {"sandbox.network.allowWrite", "a host is allowed whole or not at all; use allowedDomains"},
+    {"sandbox.network.ambiguousRequestTarget", FOR_LIBRARIES},
     {"sandbox.network.covers", "every process of the account is always covered"},
-    {"sandbox.network.filterRequest", "it is a function, for programs that embed srt"},
+    {"sandbox.network.default", "a host that is not listed is always denied"},
+    {"sandbox.network.filterRequest", FOR_LIBRARIES},
     {"sandbox.network.mitmProxy", "all hosts have one next hop; use parentProxy"},
+    {"sandbox.network.refuseOpaqueTunnels", NO_REQUESTS},
+    {"sandbox.network.requireHostMatch", NO_REQUESTS},
+    {"sandbox.network.ruleCallbacks", FOR_LIBRARIES},
+    {"sandbox.network.stripResponseHeaders", NO_REQUESTS},
+    {"sandbox.network.tlsTerminate.handshakeTimeoutMs", FIXED_LIMIT},
+    {"sandbox.network.tlsTerminate.maxTunnels", FIXED_LIMIT},
+    {"sandbox.network.tlsTerminate.onlyWhereNeeded",
+     "TLS is always terminated only for masked credentials"},
     {"sandbox.network.trustGitOverSsh", OTHER_SYSTEM},
     {"sandbox.ripgrep", NO_SUCH_PROGRAM},
     {"sandbox.seccomp", NO_SUCH_PROGRAM},
@@ -136,6 +187,21 @@ const struct foreign_key *foreign_find(const char *dotted)
     while (key->name && !streq(key->name, dotted))
         key++;
     return key->name ? key : NULL;
+}
+
+bool foreign_read_literal(enum key key, const struct node *entry, const struct foreign_sink *sink)
+{
+    const struct node *path = node_child(entry, "path"), *literal = node_child(entry, "literal");
+    CLEANUP(freep) char *pattern = NULL;
+    json_auto_t *value = NULL;
+
+    if (key_table[key].form.type != TYPE_PATH || !path || !json_is_string(path->value) ||
+        !literal || !json_is_true(literal->value))
+        return false;
+    pattern = must(pattern_quote(json_string_value(path->value)));
+    value = json_string(pattern);
+    sink->feed(sink->data, key, &(struct node){NULL, value, path->source, path->line});
+    return true;
 }
 
 void foreign_read_proxy(const struct node *group, const struct foreign_sink *sink)

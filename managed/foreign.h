@@ -32,3 +32,6 @@ const struct foreign_key *foreign_find(const char *dotted);
 
 /* srt writes parentProxy as a group. */
 void foreign_read_proxy(const struct node *group, const struct foreign_sink *sink);
+
+/* And a path with no wildcards as {path, literal}. False if the entry is not that. */
+bool foreign_read_literal(enum key key, const struct node *entry, const struct foreign_sink *sink);

@@ -13,7 +13,6 @@ static const struct key_form tls_fields[] = {
     {"caKeyPath", TYPE_FILE},
     {"excludeDomains", TYPE_DOMAIN, LIST},
     {"extraCaCertPaths", TYPE_FILE, LIST},
-    {"onlyWhereNeeded", TYPE_BOOL},
     {NULL},
 };
 

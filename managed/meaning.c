@@ -56,7 +56,6 @@ const char *meaning_remark(const json_t *value)
 {
     if (json_is_false(json_object_get(value, "maskDuplicates")))
         return "has maskDuplicates = false, but every copy of a value is always masked";
-    if (json_is_false(json_object_get(value, "onlyWhereNeeded")))
-        return "has onlyWhereNeeded = false, but TLS is terminated only for masked credentials";
+
     return NULL;
 }

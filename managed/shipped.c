@@ -41,6 +41,7 @@ static const char *const caches[] = {
     "~/.local/share/uv",
     "~/.yarn/berry",
     "~/.ansible/tmp",
+    "~/.config/chromium-headless",
     "~/.cache/pip",
     "~/.cache/go-build",
 };

@@ -84,6 +84,12 @@ static void note_unknown(struct walk *walk, const struct node *node, bool fault,
          group, advice);
 }
 
+static void note_inert(struct walk *walk, const struct node *node, const struct foreign_key *key)
+{
+    if (walk->dialect != RULES_UNTRUSTED)
+        note(walk, node, false, "%s has no meaning in Paddock: %s", key->name, key->meaning);
+}
+
 static bool is_skipped(const struct node *node)
 {
     return json_is_null(node->value) || (node->name && names_is_comment(node->name));
@@ -184,10 +190,13 @@ static json_t *read_record(struct walk *walk, const struct key_form *form, const
         return NULL;
     for (const struct node *child = node->first; child; child = child->next) {
         const char *nearest = nearest_field(form->fields, child->name)->name;
+        CLEANUP(freep) char *dotted = text_format("%s.%s", form->name, child->name);
 
         if (streq(nearest, child->name) && is_repeated(walk, node, child))
             return NULL;
-        if (!streq(nearest, child->name) && !is_skipped(child))
+        if (foreign_find(dotted))
+            note_inert(walk, child, foreign_find(dotted));
+        else if (!streq(nearest, child->name) && !is_skipped(child))
             note_unknown(walk, child,
                          walk->dialect != RULES_UNTRUSTED || loses_deny(walk, form->name, child),
                          "field", form->name,
@@ -370,7 +379,8 @@ static void read_key(struct walk *walk, enum key key, const struct node *node)
             continue;
         if (has_pairs)
             read_pair(walk, key, child);
-        else
+        else if (!foreign_read_literal(key, child,
+                                       &(struct foreign_sink){feed_foreign, .data = walk}))
             read_rule(walk, key, child);
     }
 }
@@ -457,8 +467,8 @@ static void read_member(struct walk *walk, const char *group, const struct node 
         foreign->read(foreign, node, &sink);
     else if (!foreign || loses_deny(walk, group, node))
         read_unknown(walk, group, node);
-    else if (walk->dialect != RULES_UNTRUSTED)
-        note(walk, node, false, "%s has no meaning in Paddock: %s", walk->key, foreign->meaning);
+    else
+        note_inert(walk, node, foreign);
 }
 
 static void read_group(struct walk *walk, const char *group, const struct node *node)

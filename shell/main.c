@@ -1,5 +1,6 @@
 #include "agent/lib/call.h"
 #include "agent/lib/environment.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "shell/descriptors.h"
 #include "shell/shell.h"
@@ -14,6 +15,22 @@ static _Noreturn void refuse_without_daemon(int error)
     /* The name is only the caller's claim. journald adds the uid. */
     call_record_refusal(name ? name : "unknown", reason ? reason : "no daemon");
     outcome_refuse("%s", reason ? reason : "no daemon");
+}
+
+/*
+ * A sandbox that is nested in Paddock's may forbid Unix sockets, as Claude Code's does. The command
+ * that made it is on record, and so is each program in it.
+ */
+static void run_if_nested(char **argv)
+{
+    const char *shell = environment_get((const char **)environ, SANDBOX_SHELL_VARIABLE);
+    char sandbox[32] = "", own[32] = "";
+
+    if (!shell || readlink(SANDBOX_USERS_LINK, sandbox, sizeof(sandbox) - 1) < 0 ||
+        readlink("/proc/self/ns/user", own, sizeof(own) - 1) < 0 || streq(sandbox, own))
+        return;
+    argv[0] = text_format("%s%s", *argv[0] == '-' ? "-" : "", basename(shell));
+    execv(shell, argv);
 }
 
 /* Gives the part of argv that the request is about. */
@@ -47,6 +64,8 @@ int main(int argc, char **argv)
     descriptors_hold_standard();
     argv = describe(argv, &request);
     daemon = call_daemon(&request, &answer, outcome_tell, NULL);
+    if (daemon < 0 && request.header.type == WIRE_COMMAND)
+        run_if_nested(argv);
     wire_clear(&request);
     if (daemon < 0)
         refuse_without_daemon(daemon);

@@ -18,6 +18,9 @@
 /* Inside a sandbox. */
 #define SANDBOX_FILES_DIR "/run/sandbox"
 #define SANDBOX_RUNTIME_DIR_FORMAT "/run/user/%u"
+/* A link with the text of /proc/self/ns/user, as it is for any process that is not nested. */
+#define SANDBOX_USERS_LINK SANDBOX_FILES_DIR "/user-namespace"
+#define SANDBOX_SHELL_VARIABLE "PADDOCK_REAL_SHELL"
 #define SANDBOX_LOCK_DIR "/run/lock"
 #define SANDBOX_HTTP_PORT 3128
 #define SANDBOX_SOCKS_PORT 1080

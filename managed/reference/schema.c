@@ -76,6 +76,9 @@ static json_t *entry_schema(const struct key_form *form)
     if (form->fields)
         return json_pack("{s[ss] so so}", "type", "object", "array", "additionalProperties",
                          form_schema(&form->fields[1]), "items", record_schema(form->fields));
+    if (form->type == TYPE_PATH && form->list)
+        return json_pack("{s[ss] s[ss]}", "type", "string", "object", "required", "path",
+                         "literal");
     if (form->choices || form->type == TYPE_KEY)
         return choices_schema(form);
     if (scalars[form->type])
@@ -101,6 +104,8 @@ static int add_property(json_t *schema, const char *dotted, json_t *property)
         if (!json_object_get(properties, group))
             json_object_set_new(properties, group, group_schema(!streq(group, "permissions")));
         schema = json_object_get(properties, group);
+        if (json_object_get(schema, "anyOf"))
+            schema = json_array_get(json_object_get(schema, "anyOf"), 0);
     }
     return json_object_set_new(json_object_get(schema, "properties"), name, property);
 }

@@ -28,6 +28,8 @@ def allows(host, question):
     ({"network": {"allow": ["example.com"]}}, "use allowedDomains"),
     ({"network": {"deny": [{"domain": "example.com", "path": "/admin"}]}}, "denies the whole host"),
     ({"network": {"parentProxy": {"http": "http://proxy.test:1", "noProxy": "a.test"}}}, "more than one route"),
+    ({"network": {"allowedDomains": ["example.com"], "denyWrite": [{"path": "example.com/a"}]}}, "denies the whole host"),
+    ({"network": {"tlsTerminate": {"maxTunnels": 500}}}, "limits are fixed"),
     ({"credentials": {"preset": "none"}}, "opens nothing"),
     ({"credentials": {"files": [{"path": "~/a", "mode": "deny", "maskDuplicates": False}]}}, "always masked"),
 ])  # fmt: skip
@@ -38,11 +40,12 @@ def test_a_key_with_less_meaning_here_gets_a_warning(host, sandbox, warning):
 
 
 def test_a_users_file_denies_are_enforced(host):
-    outside(host, "mkdir -p a b c d ~/.okta; touch {a,b,c,d}/f ~/.okta/f")
+    outside(host, "mkdir -p a b c d '[d]' ~/.okta; touch {a,b,c,d,'[d]'}/f ~/.okta/f")
     host.write(f"{HOME}/.claude/settings.json", json.dumps({"sandbox": {"credentials": {"preset": "standard"}, "filesystem": {
-        "deny": [f"{WORK}/a", {"path": [f"{WORK}/b"], "access": "write"}], "ask": [{"path": f"{WORK}/c"}]}}}), user="agent")  # fmt: skip
+        "deny": [f"{WORK}/a", {"path": [f"{WORK}/b"], "access": "write"}], "ask": [{"path": f"{WORK}/c"}],
+        "denyRead": [{"path": f"{WORK}/[d]", "literal": True}]}}}), user="agent")  # fmt: skip
     tries = [f"{verb} {name}/f" for name in "abcd" for verb in ("cat", "touch")]
-    assert succeeding(host, [*tries, "cat ~/.okta/f"]) == ["cat b/f", "cat d/f", "touch d/f"]
+    assert succeeding(host, [*tries, "cat ~/.okta/f", "cat '[d]/f'"]) == ["cat b/f", "cat d/f", "touch d/f"]
 
 
 def test_network_rules_and_a_star_within_a_name(host):

@@ -166,3 +166,12 @@ def test_paddock_run_takes_allow_write_from_its_own_settings(host):
     host.run(script, user="person", cwd="/home/person").ok()
     set_policy(host, filesystem={"allowWrite": ["/srv/git"]})
     assert host.run(script, user="person", cwd="/home/person").returncode == 1
+
+
+@pytest.mark.parametrize("options", ["", "--tmpfs /run/paddock"])
+def test_the_shell_stays_in_a_nested_sandbox(host, options):
+    set_policy(host, sandbox={"allowNestedUserNamespaces": True})
+    nested = f"bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all {options} paddock-sh -c 'echo ran; touch made'"
+    said = host.shell(nested, cwd=WORK)
+    assert said.stdout == "ran\n" and "Read-only file system" in said.stderr
+    assert host.shell("paddock-sh -c 'touch made'", cwd=WORK).returncode == 0

@@ -74,6 +74,6 @@ def test_a_switch_that_changes_a_hidden_file_never_commits_it_back(host):
 
 def test_paddock_run_does_the_same(host):
     script = f"""mkdir -p r; cd r; git init -q; {FILL}
-        paddock run -- sh -c '! cat secrets/key && echo two > file && git commit -qam edit' 2>/dev/null
+        paddock run -- sh -c '! cat secrets/key && echo two > file && git commit -qam edit'
         git show --name-status --format="""
     assert host.run(["bash", "-ec", script], user="person", cwd="/home/person").ok() == "M\tfile\n"

@@ -11,9 +11,11 @@ NEW_KEY = f"rm -f {KEY}*; ssh-keygen -qt ed25519 -N '' -f {KEY}; cat {KEY}.pub >
 
 
 @pytest.fixture(scope="module")
-def stock_client(module_host):
+def stock_client(module_host, shared_world):
     """A real host does not know every server's key already."""
     module_host.run("mv /etc/ssh/ssh_known_hosts /root/.ssh/known_hosts").ok()
+    shared_world.spawn("exec /usr/sbin/sshd -D")
+    shared_world.await_port(22)
 
 
 @pytest.fixture
@@ -68,8 +70,8 @@ def test_a_running_job_follows_a_new_key_and_the_policy(host, world):
     assert listed() == host.read(f"{KEY}.pub")
     host.run(NEW_KEY).ok()
     wait_for(lambda: listed() == host.read(f"{KEY}.pub"), "the new key")
-    owners = host.run("ps -o user:20= -C paddock-keys,ssh-agent --state S,R | sort -u; ls /tmp").ok()
-    assert "paddock-keys-" not in owners and "paddock-egress" in owners
+    assert host.run("ps -o user:20= -C paddock-keys,ssh-agent | sort -u").ok() == "paddock-egress\n"
+    assert "paddock-keys" not in host.run("ls /tmp").ok()
     world.policy("ok.test")
     wait_for(lambda: "ssh-ed25519" not in listed(), "the key to be withdrawn")
     wait_for(lambda: host.run("pgrep -r S,R -x ssh-agent").returncode == 1, "the agent to end")

@@ -29,6 +29,7 @@ struct builder {
     int channel;
     struct settings_account account; /* as the user namespace has it */
     struct base *base;
+    int files; /* SANDBOX_FILES_DIR, writable */
     struct view_table table;
     unsigned host_known;
     struct views *views;
@@ -114,7 +115,7 @@ static int offer_base(struct builder *builder)
     CLEANUP(wire_clear) struct wire_message message = WIRE_MESSAGE(BUILDER_BASE);
     struct base *base = builder->base;
     CLEANUP(closep) int users = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
-    CLEANUP(closep) int files = openat(base->root, &SANDBOX_FILES_DIR[1], O_RDONLY | O_CLOEXEC);
+    int files = builder->files = openat(base->root, &SANDBOX_FILES_DIR[1], O_RDONLY | O_CLOEXEC);
     int result = users < 0 || files < 0 ? -errno : seal_files(base, files);
 
     if (result == 0)
@@ -128,10 +129,9 @@ static int offer_base(struct builder *builder)
 
 static int store(const struct builder *builder, const struct wire_message *request)
 {
-    CLEANUP(closep) int files = identity_open(builder->base->root, SANDBOX_FILES_DIR, O_PATH);
     const char *text = wire_get(request, WIRE_TEXT);
 
-    return store_replace(files, wire_get(request, FIELD_PATH), text, strlen(text));
+    return store_replace(builder->files, wire_get(request, FIELD_PATH), text, strlen(text));
 }
 
 /* The user is on both sides of the link, so there is no ceiling. */

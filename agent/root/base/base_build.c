@@ -239,10 +239,9 @@ static int seal(const struct base *base, const char *const *writable)
 /* By name, which is safe while nothing of the account's has entered. */
 static int populate(const struct base *base, const struct base_options *options)
 {
-
     const char *files = &SANDBOX_FILES_DIR[1];
     CLEANUP(closep) int folder = -1;
-    char runtime[32];
+    char runtime[32], users[32] = "";
 
     for (size_t i = 0; i < OWN_FOLDER_COUNT; i++)
         if (own_folders[i].temporary && fchmodat(base->root, own_folders[i].path + 1, 01777, 0) < 0)
@@ -254,6 +253,10 @@ static int populate(const struct base *base, const struct base_options *options)
          fchownat(base->root, runtime + 1, options->uid, options->gid, 0) < 0) ||
         mkdirat(base->root, files, 0755) < 0 || fchmodat(base->root, files, 0755, 0) < 0 ||
         (folder = openat(base->root, files, O_PATH | O_CLOEXEC)) < 0)
+        return -errno;
+    if (!options->in_user_namespace &&
+        (readlink("/proc/self/ns/user", users, sizeof(users) - 1) < 0 ||
+         symlinkat(users, base->root, &SANDBOX_USERS_LINK[1]) < 0))
         return -errno;
     return surroundings_write_files(folder);
 }

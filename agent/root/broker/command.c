@@ -186,13 +186,23 @@ static int prepare(struct command *command)
     return 0;
 }
 
+/* A monitor would take the command out of the sandbox that the account has made for it. */
+static bool is_nested(const struct connection *caller)
+{
+    struct stat theirs, ours;
+
+    return fstatat(caller->process, "ns/user", &theirs, 0) == 0 &&
+           stat("/proc/self/ns/user", &ours) == 0 && theirs.st_ino != ours.st_ino;
+}
+
 static bool runs_here(const struct command *command)
 {
     const struct admission *admission = &command->admission;
 
     if (admission->unconfined)
         return !command->excluded && !admission->inside;
-    return admission->inside && admission->caller_view == admission->view->id;
+    return admission->inside &&
+           (admission->caller_view == admission->view->id || is_nested(admission->connection));
 }
 
 static int record_start(struct command *command)

@@ -2,6 +2,7 @@
 
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
+#include "agent/lib/paths.h"
 #include "agent/root/base/surroundings.h"
 
 #define FIXED_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -55,6 +56,7 @@ void variables_add_planned(struct wire_message *rules, const struct admission *a
         wire_add(rules, WIRE_UNSET, admission->flags & START_SCRUB ? name : NULL);
     wire_copy(rules, verdict, WIRE_UNSET);
     environment_set(rules, "PADDOCK_CONFINED", admission->unconfined ? "no" : "yes");
+    environment_set(rules, SANDBOX_SHELL_VARIABLE, wire_get(terms, POLICY_SHELL));
     if (!admission->unconfined)
         surroundings_add_variables(rules, broker->uid);
     else if (wire_get(verdict, FIELD_VIEW)) /* Its variables are for the inside. */

@@ -18,8 +18,8 @@ static _Noreturn void refuse_without_daemon(int error)
 }
 
 /*
- * A sandbox that is nested in Paddock's may forbid Unix sockets, as Claude Code's does. The command
- * that made it is on record, and so is each program in it.
+ * A sandbox that is nested in Paddock's may forbid Unix sockets and pass in descriptors, as Claude
+ * Code's does. The command that made it is on record, and so is each program in it.
  */
 static void run_if_nested(char **argv)
 {
@@ -63,9 +63,9 @@ int main(int argc, char **argv)
         outcome_refuse("cannot start");
     descriptors_hold_standard();
     argv = describe(argv, &request);
-    daemon = call_daemon(&request, &answer, outcome_tell, NULL);
-    if (daemon < 0 && request.header.type == WIRE_COMMAND)
+    if (request.header.type == WIRE_COMMAND)
         run_if_nested(argv);
+    daemon = call_daemon(&request, &answer, outcome_tell, NULL);
     wire_clear(&request);
     if (daemon < 0)
         refuse_without_daemon(daemon);

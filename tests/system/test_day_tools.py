@@ -168,7 +168,7 @@ def test_paddock_run_takes_allow_write_from_its_own_settings(host):
     assert host.run(script, user="person", cwd="/home/person").returncode == 1
 
 
-@pytest.mark.parametrize("options", ["", "--tmpfs /run/paddock"])
+@pytest.mark.parametrize("options", ["--clearenv --setenv PATH /usr/bin", "--tmpfs /run/paddock"])
 def test_the_shell_stays_in_a_nested_sandbox(host, options):
     set_policy(host, sandbox={"allowNestedUserNamespaces": True})
     nested = f"bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all {options} paddock-sh -c 'echo ran; touch made'"

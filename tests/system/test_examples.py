@@ -8,6 +8,7 @@ import re
 import pytest
 from files_support import HOME, outside, succeeding
 from throwaway.namespaces import CHECKOUT
+from throwaway import wait_for
 from world import CA, FOLDER, World
 
 KEYS = re.findall(r"^\| `([\w.]+)`", (CHECKOUT / "docs/policy-keys.md").read_text(), re.M)
@@ -151,7 +152,7 @@ def test_the_network_rules(shared_world, host, example):
     )
 
 
-@examples("docs/network.md#2")
+@examples("docs/network.md#3")
 def test_ignored_violations(host, example):
     def note(command, name):
         result = host.shell(f"{command}() {{ curl -fs http://{name}; }}; {command}")
@@ -220,6 +221,31 @@ def test_the_settings_of_a_run(host, example):
     assert run() == (["yes", "no", "no", "no"], True)
     host.policy('unlock = { user = ["sandbox.filesystem.allowWrite"]; };', "unlock.conf")
     assert run() == (["yes", "no", "no", "yes"], False)
+
+
+@examples("docs/tools.md#1")
+def test_the_variables(host, example):
+    assert host.shell("printenv GIT_AUTHOR_NAME UV_CACHE_DIR").ok() == f"Build agent\n{HOME}/work/.cache/uv\n"
+
+
+@examples("docs/tools.md#2")
+def test_the_policy_for_containers(host, example):
+    """test_nested.py runs podman under it."""
+    assert host.shell("unshare -Ur printenv CONTAINERS_CONF").ok() == "/etc/containers/sandboxed.conf\n"
+
+
+@examples("docs/network.md#2")
+def test_a_published_port(host, example):
+    server = host.spawn(host.door("shell", "python3 -m http.server -b 127.0.0.1 5173"))
+    wait_for(lambda: host.run("curl -fs localhost:15173").returncode == 0, "the published port")
+    server.kill()
+
+
+@examples("docs/secrets.md#2")
+def test_an_ssh_key(host, example):
+    host.run("""cd /etc/paddock; ssh-keygen -qt ed25519 -N '' -C deploy -f deploy-key
+        sed 's/^\\*/git.example.com/' /etc/ssh/ssh_known_hosts > known_hosts""").ok()
+    assert host.shell("ssh-add -L").ok() == host.read("/etc/paddock/deploy-key.pub")
 
 
 def test_settings_that_are_named_in_running_text_are_valid(host):

@@ -88,3 +88,8 @@ def clear_workspace(host):
     host.run(f"paddock stop agent; rm -rf {WORK} /srv/git; install -d -o agent -g agent {WORK} /srv/git").ok()
     host.write("/etc/gitconfig", GIT_CONFIG)
     set_policy(host)
+
+
+def use_first_policy(host):
+    """Takes out of policy.conf what the first release's lacked, as on a host that has edited its own."""
+    host.run("sed -i '/allowDebugging\\|ownRepositories/d' /etc/paddock/policy.conf").ok()

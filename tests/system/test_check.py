@@ -25,7 +25,10 @@ def test_the_shipped_policy_is_valid_and_allows_no_host(bare_host):
     assert (result.returncode, result.stderr) == (0, "")
     bare_host.write("/tmp/defaults", "sandbox = {};\n")
     shipped = {c["key"]: c["removed"] for c in report(bare_host, "/tmp/defaults")["changes"]}
-    assert set(shipped) == {"onPolicyChange", "sandbox.filesystem.allowWrite", "sandbox.credentials.files"}
+    assert set(shipped) == {
+        "onPolicyChange", "sandbox.allowDebugging", "sandbox.credentials.files", "sandbox.filesystem.allowWrite",
+        "sandbox.protectedPaths.ownRepositories", "sandbox.protectedPaths.searchDepth",
+    }  # fmt: skip
     assert {"path": "~/.ssh", "mode": "deny"} in shipped["sandbox.credentials.files"]
 
 

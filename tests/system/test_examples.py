@@ -62,7 +62,8 @@ def example(request, shared_world):
     if not request.param.startswith("docs/run.md"):
         host.policy(text, "example.json" if text.startswith("{") else "example.conf")
     warnings = json.loads(host.run("paddock check --json").ok())["warnings"]
-    assert all("only files that exist" in w or "hands over a shell" in w for w in warnings), warnings
+    expected = ("only files that exist", "hands over a shell", "git would obey them outside")
+    assert all(any(text in warning for text in expected) for warning in warnings), warnings
     shared_world.mark()
     return text
 
@@ -218,6 +219,8 @@ def test_the_settings_of_a_run(host, example):
         result = host.run(argv, user="person", cwd="/home/person/notes")
         return result.ok().split(), "allowWrite" in result.stderr
 
+    assert run() == (["yes", "no", "no", "yes"], False)
+    host.policy('sandbox = { filesystem = { allowWrite = ["/srv/build"]; }; };', "own.conf")
     assert run() == (["yes", "no", "no", "no"], True)
     host.policy('unlock = { user = ["sandbox.filesystem.allowWrite"]; };', "unlock.conf")
     assert run() == (["yes", "no", "no", "yes"], False)
@@ -236,7 +239,7 @@ def test_the_policy_for_containers(host, example):
 
 @examples("docs/network.md#2")
 def test_a_published_port(host, example):
-    server = host.spawn(host.door("shell", "python3 -m http.server -b 127.0.0.1 5173"))
+    server = host.spawn(host.door("shell", "python3 -m http.server -b 127.0.0.1 5173 2> /dev/null"), cwd=HOME)
     wait_for(lambda: host.run("curl -fs localhost:15173").returncode == 0, "the published port")
     server.kill()
 

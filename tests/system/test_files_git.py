@@ -157,4 +157,4 @@ def test_clean_and_stash_take_untracked_files_but_not_the_reservations(host):
     assert inside(host, script.format("git clean -fdq")) == " M file\n"
     assert inside(host, script.format("git stash -uq")) == ""
     outside(host, "echo '{}' > .claude/settings.json")
-    assert inside(host, "ls -A .claude") == "settings.json\n"
+    assert inside(host, "ls -A .claude") == "settings.json\nworktrees\n"

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from files_support import (
     BOTH_DOORS, HOME, WORK, Running, inside, make_repository, outside, set_policy, succeeding,
+    use_first_policy,
 )  # fmt: skip
 from throwaway import wait_for
 
@@ -77,6 +78,7 @@ def test_no_protected_path_of_a_writable_home_can_be_changed(host, door):
 
 @pytest.mark.parametrize("door", BOTH_DOORS)
 def test_search_depth_protects_nested_repositories_from_anywhere(host, door):
+    use_first_policy(host)
     for path in ("group/near", "group/too/deep"):
         make_repository(host, f"{WORK}/{path}")
     set_policy(host, sandbox={"protectedPaths": {"searchDepth": 2}})
@@ -86,6 +88,7 @@ def test_search_depth_protects_nested_repositories_from_anywhere(host, door):
 
 
 def test_a_project_gets_guard_rails_where_a_command_starts_in_it(host):
+    use_first_policy(host)
     project = f"{WORK}/group/project"
     make_repository(host, project)
     create(host, project, ["sub/file", "secret", "../.mcp.json"])
@@ -119,6 +122,7 @@ def test_a_protected_name_that_is_a_link_holds_with_its_target(host, door):
 
 @pytest.mark.parametrize("door", BOTH_DOORS)
 def test_a_missing_protected_path_cannot_be_created(host, door):
+    use_first_policy(host)
     outside(host, "touch file blocker")
     set_policy(host, filesystem={"denyWrite": ["missing/parent/name", "blocker/name"]})
     attempts = [f"install -D file {name}" for name in ROOT_FILES if name != ".gitmodules"]

@@ -3,6 +3,7 @@
 import pytest
 from files_support import (
     BOTH_DOORS, HOME, WORK, Running, inside, make_repository, outside, set_policy, succeeding,
+    use_first_policy,
 )  # fmt: skip
 from throwaway import wait_for
 
@@ -89,7 +90,7 @@ def test_odd_names_are_names(host):
     odd = "a b\n*[x]\\$(c)\udcff"
     host.run(["mkdir", "-p", f"{WORK}/{odd}/.git/hooks"], user="agent").ok()
     host.run(["touch", f"{WORK}/{odd}/.env"], user="agent").ok()
-    set_policy(host, filesystem={"denyRead": ["**/.env"]})
+    set_policy(host, filesystem={"denyRead": ["**/.env"]}, sandbox={"protectedPaths": {"ownRepositories": "guarded"}})
     result = host.shell("cat .env || touch .git/hooks/a || echo held", cwd=f"{WORK}/{odd}")
     assert result.stdout == "held\n"
 
@@ -111,6 +112,7 @@ def test_many_patterns_over_many_files_take_one_walk(host):
             os.mknod(f"secrets/{file}")"""
     host.run(["python3", "-c", make], user="agent", cwd=WORK, timeout=120).ok()
     outside(host, "touch tree/7/7/a.kind7")
+    use_first_policy(host)  # The search for repositories is a walk of its own.
     set_policy(host, filesystem={"denyRead": ["secrets", *(f"**/*.kind{n}" for n in range(15))]})
     host.stop("paddockd")
     host.start("paddockd", prefix=[*COUNT_LISTINGS.split(), "--seccomp-bpf"])
@@ -135,7 +137,7 @@ HOST_CHANGES = {
     "a folder moved in": ("mkdir -p ~/a/b; touch ~/a/b/c.env; mv ~/a moved", "cat moved/b/c.env"),
     "git config": ("git config a.b c", "touch .git/config"),
     "replaced hooks": ("rm -r .git/hooks; mkdir -p .git/hooks", "touch .git/hooks/a"),
-    "a file for a reservation": ("rmdir .mcp.json; touch .mcp.json", "echo x > .mcp.json"),
+    "a file for a reservation": ("rm .mcp.json; touch .mcp.json", "echo x > .mcp.json"),
 }
 
 
@@ -280,9 +282,9 @@ def test_a_private_home_lasts_and_nothing_outside_reads_it(host):
     outside(host, "mkdir -p ~/.config/gh; echo secret > ~/.config/gh/token")
     real = outside(host, "cat ~/.bashrc")
     set_policy(host, privateHome=True)
-    inside(host, "mkdir -p ~/.ansible/tmp ~/.claude; echo state > ~/.claude.json; touch shared\n"
+    inside(host, "mkdir -p ~/.tool/tmp ~/.claude; echo state > ~/.claude.json; touch shared\n"
                  "echo broken > ~/.claude/settings.json; echo '# mine' > ~/.bashrc")  # fmt: skip
-    assert outside(host, "cat ~/.bashrc; test -e shared; test ! -e ~/.ansible") == real
+    assert outside(host, "cat ~/.bashrc; test -e shared; test ! -e ~/.tool") == real
     host.run("paddock stop agent").ok()
     for door in BOTH_DOORS:
         assert host.through(door, "cat ~/.claude.json ~/.bashrc").ok() == "state\n# mine\n"

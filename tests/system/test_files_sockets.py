@@ -18,6 +18,7 @@ PLACES = ["/run/service/s", "/tmp/s", "/srv/s", f"{HOME}/s", f"{WORK}/sub/s"]
 
 @pytest.fixture(params=["landlock", "no-landlock"])
 def host(host, request):
+    host.policy("sandbox = { allowDebugging = false; };", "landlock.conf")
     if request.param == "no-landlock":
         host.stop("paddockd")
         host.start("paddockd", prefix=["python3", "-c", WITHOUT_LANDLOCK])

@@ -82,8 +82,8 @@ def test_the_hosts_sockets_stay_out_of_reach(hostile):
     for path in paths:
         hostile.serve(address=path)
     hostile.run(["chmod", "666", *paths]).ok()
-    set_policy(hostile, network={"allowUnixSockets": paths[-1:]})
-    give(hostile, f"{WORKSPACE}, *each(WIRE_SOCKET_PATH, ['/', '/srv', WORK, *{paths}]), (FIELD_FLAGS, START_ALL_SOCKETS)")
+    set_policy(hostile, network={"allowUnixSockets": paths[-1:]}, sandbox={"allowDebugging": False})
+    give(hostile, f"{WORKSPACE}, *each(WIRE_SOCKET_PATH, ['/', '/srv', WORK, *{paths}]), (FIELD_FLAGS, START_ALL_SOCKETS | START_DEBUGGING)")
     commands = [f"curl -sf --unix-socket {path} http://localhost/" for path in paths]
     assert succeeding(hostile, commands) == commands[-1:]
 

@@ -77,6 +77,7 @@ def test_a_module_closes_on_the_host_after_the_sandbox_was_stopped(host):
 
 
 def test_a_module_reaches_the_hosts_sockets_at_close_and_the_account_never_does(host):
+    set_policy(host, sandbox={"allowDebugging": False})
     server = host.serve("reached", "/run/service.sock")
     reach = "curl -fs --noproxy '*' --unix-socket {}/service.sock http://service.test/"
     host.write("/usr/local/sbin/hook", f"#!/bin/sh\n{reach.format('/run')}\n", mode=0o755)

@@ -179,7 +179,7 @@ def test_an_unknown_key_that_may_hold_a_deny_refuses_the_command(host, path):
         host.write(path, json.dumps({"sandbox": {"filesystem": {key: value}}}), user="agent")
         return host.shell("echo ran", cwd=f"{HOME}/work")
 
-    for key in ("deny", "denyReed"):
+    for key in ("denies", "denyReed"):
         result = run(key, ["~/work/secret"])
         assert (result.returncode, result.stdout) == (125, "")
         assert f'"{key}"' in result.stderr and path in result.stderr

@@ -70,7 +70,7 @@ app/build/pip: /usr/bin/python3 -m venv v && v/bin/pip install -q --cert {CA} -i
 app/build/cargo: printf '[package]\nname="a"\nversion="1.0.0"\n[dependencies]\npart.git="https://ok.test/git/part.git"\n' > Cargo.toml && echo 'fn main() {{ println!("{{}}", part::N) }}' > src/main.rs && cargo run -q > ../../cargo.out
 app/build/go: printf 'module a\nrequire example.com/part v1.0.0\n' > go.mod && printf 'package main\nimport "example.com/part"\nfunc main() {{ println(part.N) }}' > a.go && GOPROXY=https://ok.test/files/go GOSUMDB=off go build -mod=mod && ./a 2> ../../go.out
 app/build/maven: echo '{MIRROR}' > s.xml && echo '{POM}' > pom.xml && echo 'class A {{ public static void main(String[] a) {{ System.out.println(7); }} }}' > src/main/java/A.java && mvn -q -s s.xml org.apache.maven.plugins:maven-compiler-plugin:$(ls -v /usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin | grep -v x | tail -1):compile && java -cp target/classes A > ../../maven.out
-app/build/c: echo 'int main(void) {{ int n = 7; return n; }}' > a.c && gcc -g a.c && gdb -q -batch -ex 'break main' -ex run -ex next -ex 'print n' a.out | tail -1 | cut -c6- > ../../gdb.out
+app/build/c: echo 'int n = 7; int main(void) {{ return n; }}' > a.c && gcc -g a.c && gdb -q -batch -ex 'break main' -ex run -ex 'print n' a.out | tail -1 | cut -c6- > ../../gdb.out
 app/build: echo '<script>document.write(3 + 4)</script>' > index.html && (setsid python3 -m http.server 5173 > /dev/null 2>&1 &) && curl -so /dev/null --retry 9 --retry-connrefused localhost:5173
 app: chromium --headless --no-sandbox --disable-gpu --dump-dom http://localhost:5173/ 2> /dev/null | grep -o '>7' | cut -c2- > chromium.out
 app: kill $(ss -Hltnp sport = 5173 | grep -oP 'pid=\K\d+')

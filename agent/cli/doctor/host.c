@@ -27,7 +27,9 @@ static void check_kernel(json_t *report)
     else
         doctor_ok(report, "kernel", "can redirect a sandbox's connections");
     if (join_has_landlock())
-        doctor_ok(report, "landlock", "restricts connections to the host's sockets");
+        doctor_ok(
+            report, "landlock",
+            "restricts connections to the host's sockets, unless sandbox.allowDebugging is set");
     else
         doctor_warning(report, "landlock",
                        "keep services' sockets under /run, which is hidden, or use a newer kernel",

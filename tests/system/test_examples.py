@@ -209,9 +209,9 @@ def test_the_agents_profiles(shared_world, host, example):
 
 @examples("docs/run.md#1")
 def test_the_settings_of_a_run(host, example):
-    host.run("mkdir -p ~/{.cache/notes,private,notes} && touch ~/private/x", user="person").ok()
+    host.run("mkdir -p ~/{exports,private,notes} && touch ~/private/x", user="person").ok()
     host.write("/home/person/notes.json", example, user="person")
-    commands = [*fetch("https://api.example.com", "https://other.example.com"), "cat ~/private/x", "touch ~/.cache/notes/x"]
+    commands = [*fetch("https://api.example.com", "https://other.example.com"), "cat ~/private/x", "touch ~/exports/x"]
     script = "; ".join(f"{command} &> /dev/null && echo yes || echo no" for command in commands)
 
     def run():

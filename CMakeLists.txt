@@ -59,6 +59,7 @@ endif()
 
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.13)
+pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle>=3.7)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.30)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5.2)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)

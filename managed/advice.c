@@ -123,6 +123,9 @@ static char *advise(const struct common *common, const struct rule *rule)
             "does nothing, since it is also denied and a deny wins; remove one of them");
     if (rule->key == KEY_ALLOWED_DOMAINS && streq(text, "*"))
         return copy_text("allows every host; list the ones that are needed");
+    if (rule->key == KEY_AUDIT_FILES && !has_effect && common->last[KEY_AUDIT_EXEC] &&
+        !is_on(common, KEY_AUDIT_EXEC))
+        return copy_text("does nothing while auditExec is false; remove one of them");
     if (rule->key == KEY_ENABLED && has_effect)
         return copy_text("is false, so commands run unconfined and no other rule holds; remove it");
     if (rule->key == KEY_EXCLUDED_COMMANDS)

@@ -129,6 +129,10 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_AUDIT_EXEC] = {
         {"auditExec", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true, "true",
         "Writes an exec record for every program started inside."},
+    [KEY_AUDIT_FILES] = {
+        {"auditFiles", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true, NULL,
+        "Writes file records for what changes in the writable roots, unless it is false. It needs "
+        "auditExec.", ADDED},
     [KEY_CONTACT] = {
         {"contact", TYPE_TEXT}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
         "Whom to ask. Shown with refusals."},

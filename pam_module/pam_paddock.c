@@ -137,6 +137,8 @@ static int ask_daemon(pam_handle_t *pamh, const struct passwd *account, enum wir
     wire_add(&request, WIRE_FROM_HOME, traits & SERVICE_FROM_HOME ? "" : NULL);
     wire_add(&request, WIRE_CANNOT_JOIN, traits ? NULL : "");
     if (type == WIRE_SESSION) {
+        wire_add(&request, WIRE_AUTHENTICATION, pam_getenv(pamh, "SSH_AUTH_INFO_0"));
+
         /* A terminal on the host that the service is giving to the account. */
         int fd = traits & SERVICE_OWNS_TERMINAL    ? STDIN_FILENO
                  : traits & SERVICE_MAKES_TERMINAL ? descriptors_find_new_terminal(account->pw_uid)

@@ -67,7 +67,8 @@ static unsigned find_flags(const struct settings *settings)
             (flags[i].when != IF_UNLOCKED &&
              settings_bool(settings, flags[i].key) == (flags[i].when == IF_TRUE)))
             found |= flags[i].flag;
-    return found;
+    return json_is_false(settings_json(settings, KEY_AUDIT_FILES)) ? found | CEILING_NO_FILE_RECORDS
+                                                                   : found;
 }
 
 static void add_credentials(const struct settings *settings, struct wire_message *terms)

@@ -4,7 +4,7 @@ add_executable(paddock
     audit/command.c audit/cursor_file.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c
     audit/overflow.c audit/print.c audit/query.c audit/runs.c audit/ship.c audit/shipped.c
     audit/store.c audit/summary.c audit/table.c audit/tree.c audit/tree_json.c audit/tree_text.c
-    audit/unconfined.c audit/unread.c
+    audit/tamper.c audit/unconfined.c audit/unread.c
     doctor/account.c doctor/capture.c doctor/command.c doctor/host.c doctor/probe.c doctor/report.c
     doctor/rules.c doctor/selinux.c doctor/sshd.c doctor/units.c
     run/builder.c run/command.c run/entry.c run/run.c run/users.c)

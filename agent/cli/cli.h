@@ -25,7 +25,7 @@ struct cli_call {
     const char *settings;
     const char *since;
     const char *until;
-    struct list accounts, events, sessions; /* of options that add up */
+    struct list accounts, events, sessions, digests; /* of options that add up */
     bool json;
     bool remove;
     bool last;

@@ -27,10 +27,11 @@ enum {
     OPTION_CURSOR_FILE = 1 << 19,
     OPTION_SESSION = 1 << 20,
     OPTION_TREE = 1 << 21,
+    OPTION_DIGEST = 1 << 22,
 };
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
-#define OPTIONS_THAT_ADD_UP (OPTION_ACCOUNTS | OPTION_EVENT | OPTION_SESSION)
+#define OPTIONS_THAT_ADD_UP (OPTION_ACCOUNTS | OPTION_EVENT | OPTION_SESSION | OPTION_DIGEST)
 
 static const struct option_row {
     unsigned bit;
@@ -56,6 +57,8 @@ static const struct option_row {
      "Ask to run outside the sandbox"},
     {OPTION_CURSOR_FILE, "cursor-file", "FILE", offsetof(struct cli_call, cursor_file),
      "Only what is new since the last call with this file"},
+    {OPTION_DIGEST, "digest", "DIGEST", offsetof(struct cli_call, digests),
+     "With --verify: a record must have this digest; may be repeated"},
     {OPTION_DIRECTORY, "directory", "DIR", offsetof(struct cli_call, directory),
      "Read the collected journals in this directory"},
     {OPTION_EVENT, "event", "EVENT", offsetof(struct cli_call, events),
@@ -110,7 +113,7 @@ static const struct command_row {
     {"audit", cli_audit,
      OPTION_ACCOUNTS | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW |
          OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY |
-         OPTION_FORMAT | OPTION_CURSOR_FILE | OPTION_SESSION | OPTION_TREE,
+         OPTION_FORMAT | OPTION_CURSOR_FILE | OPTION_SESSION | OPTION_TREE | OPTION_DIGEST,
      0, 0, "", "Read the audit records"},
     {"approvals", cli_approvals, OPTION_JSON, 0, 0, "", "List the requests that wait for approval"},
     {"approve", cli_approve, OPTION_FOR | OPTION_JSON, 1, 1, "ID",
@@ -169,6 +172,7 @@ static void call_done(struct cli_call *call)
     list_clear(&call->accounts);
     list_clear(&call->events);
     list_clear(&call->sessions);
+    list_clear(&call->digests);
 }
 
 /* What getopt_long() returns for options[0]: past every character. */

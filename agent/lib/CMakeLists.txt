@@ -8,8 +8,8 @@ target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 
 add_library(common STATIC
-    account.c channel.c disk.c identity.c invocation.c list.c operation.c path.c spawn.c stamp.c
-    supply.c wildcard.c)
+    account.c channel.c disk.c identity.c invocation.c list.c operation.c path.c redact.c spawn.c
+    stamp.c supply.c wildcard.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 
 # Nothing calls this constructor by name.
@@ -23,9 +23,9 @@ add_library(certificate STATIC certificate.c)
 target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)
 
 add_library(audit STATIC
-    audit/audit.c audit/budget.c audit/counter.c audit/events.c audit/journal.c audit/logfile.c
-    audit/record.c audit/spool.c)
-target_link_libraries(audit PUBLIC common PkgConfig::SYSTEMD)
+    audit/audit.c audit/budget.c audit/chain.c audit/counter.c audit/events.c audit/journal.c
+    audit/logfile.c audit/record.c audit/spool.c audit/ssh_key.c)
+target_link_libraries(audit PUBLIC common PkgConfig::NETTLE PkgConfig::SYSTEMD)
 
 add_library(reader STATIC
     reader/duplicates.c reader/fallback.c reader/reader.c reader/resume.c reader/timestamp.c)

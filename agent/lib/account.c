@@ -2,6 +2,7 @@
 
 #include "agent/lib/designation.h"
 #include "agent/lib/directory.h"
+#include "agent/lib/process.h"
 #include "agent/lib/text.h"
 
 #include <grp.h>
@@ -203,4 +204,12 @@ bool account_password_has_expired(const char *name)
 int account_take_groups(const struct account *account)
 {
     return setgroups(account->n_gids, account->gids) < 0 ? -errno : 0;
+}
+
+char *account_login_name(pid_t pid)
+{
+    uid_t uid = process_login_uid(pid);
+    const struct passwd *entry = uid == (uid_t)-1 ? NULL : getpwuid(uid);
+
+    return entry ? copy_text(entry->pw_name) : uid == (uid_t)-1 ? NULL : text_format("%u", uid);
 }

@@ -34,3 +34,6 @@ bool account_password_has_expired(const char *name);
 
 /* Gives the calling process, which is root, the account's supplementary groups. */
 int account_take_groups(const struct account *account);
+
+/* The name, or else the number, of process_login_uid(); or NULL. The caller frees it. */
+char *account_login_name(pid_t pid);

@@ -32,10 +32,15 @@ enum channel_type {
     CHANNEL_VISITOR, /* a connection to it */
     CHANNEL_VISITED, /* straight after that, one into the sandbox to go with it */
     CHANNEL_UNPUBLISHED,
+    /* From the worker, about the connection with the serial in `number`. */
+    CHANNEL_CLIENT, /* the next report is about it. HOST has the two ends of its socket inside */
+    CHANNEL_CLOSED, /* RULE and KEY have the bytes that came from its server and went there */
 };
 
 /* As the `number` of CHANNEL_RULES: each CHANNEL_ALLOWED will be answered. */
 #define CHANNEL_ACKNOWLEDGES 1
+/* The same, and the last two types are understood. A CHANNEL_DENIED after one is answered too. */
+#define CHANNEL_FOLLOWS 2
 
 enum channel_role {
     ROLE_PROXY,

@@ -111,3 +111,9 @@ static inline int compare_inodes(const void *a, const void *b)
 {
     return (*(const ino_t *)a > *(const ino_t *)b) - (*(const ino_t *)a < *(const ino_t *)b);
 }
+
+/* The same, over pointers to texts. */
+static inline int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}

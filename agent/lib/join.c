@@ -23,6 +23,9 @@ int join_namespaces(const struct wire_message *answer)
     if (setns(answer->fds[JOIN_VIEW], CLONE_NEWNS) < 0 ||
         setns(answer->fds[JOIN_BASE], CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC) < 0)
         return -errno;
+    /* Every descendant inherits this, so the recorder can tell its session. Nothing else depends on
+     * it. */
+    unshare(CLONE_NEWUTS);
     return 0;
 }
 

@@ -15,6 +15,9 @@
 #define PADDOCK_DATA_DIR "/var/lib/paddock"
 #define PADDOCK_LOG_DIR "/var/log/paddock"
 
+/* How the files begin that `paddock doctor` has its probes try to write. */
+#define PROBE_MARK PADDOCK_DATA_DIR "/doctor-"
+
 /* Inside a sandbox. */
 #define SANDBOX_FILES_DIR "/run/sandbox"
 #define SANDBOX_RUNTIME_DIR_FORMAT "/run/user/%u"

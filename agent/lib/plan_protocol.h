@@ -119,6 +119,7 @@ enum ceiling_flag {
     CEILING_ALL_SOCKETS = 1 << 8,
     CEILING_SCRUB = 1 << 9,
     CEILING_DEBUGGING = 1 << 16,
+    CEILING_NO_FILE_RECORDS = 1 << 17,
     /* These lists are unlocked. */
     CEILING_ANY_COMMAND = 1 << 10,
     CEILING_ANY_WRITE = 1 << 11,

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 
 #define PF_FORKNOEXEC 0x40
-#define ANCESTORS_MAX 8
+#define ANCESTORS_MAX 32
 
 ssize_t process_read(int directory, const char *name, char *buffer, size_t size)
 {
@@ -140,4 +140,24 @@ _Noreturn void process_exit_unstarted(const char *program)
 
     dprintf(STDERR_FILENO, "paddock: %s: %s\n", name ? name : "exec", strerror(error));
     _exit(error == ENOENT ? 127 : 126);
+}
+
+uid_t process_login_uid(pid_t pid)
+{
+    char path[32], text[512];
+    uid_t uid = (uid_t)-1;
+
+    snprintf(path, sizeof(path), "/proc/%d/loginuid", pid);
+    if (process_read(AT_FDCWD, path, text, sizeof(text)) > 0 &&
+        (uid = strtoul(text, NULL, 10)) != (uid_t)-1)
+        return uid;
+    for (int i = 0; pid > 1 && i < ANCESTORS_MAX; i++) {
+        snprintf(path, sizeof(path), "/proc/%d/status", pid);
+        if (process_read(AT_FDCWD, path, text, sizeof(text)) < 0)
+            break;
+        if (process_field(text, "Uid", 10, 0) != 0)
+            uid = process_field(text, "Uid", 10, 0);
+        pid = (pid_t)process_field(text, "PPid", 10, 0);
+    }
+    return uid;
 }

@@ -12,6 +12,10 @@ ssize_t process_read(int directory, const char *name, char *buffer, size_t size)
 unsigned long long process_field(const char *status, const char *label, int base,
                                  unsigned long long fallback);
 
+/* Who logged in: the kernel's login uid, or else the uid of the eldest ancestor that is not root's,
+ * or -1. */
+uid_t process_login_uid(pid_t pid);
+
 /* The parent's id, or 0. */
 pid_t process_parent(pid_t pid);
 

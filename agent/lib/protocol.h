@@ -58,6 +58,7 @@ enum wire_tag {
     WIRE_INSIDE = 'I', /* the caller is in the sandbox, in another view */
     WIRE_SOCKET_PATH = 'L',
     WIRE_HOST_SOCKET_PATH = 'M', /* for the service, while it has stepped out to the host */
+    WIRE_AUTHENTICATION = 'K',   /* how sshd has authenticated the session */
     WIRE_NUMBER = 'N',
     WIRE_UNSANDBOXED = 'O',
     WIRE_PROGRAM = 'P',

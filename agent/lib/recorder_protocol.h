@@ -1,7 +1,7 @@
 /*
  * Between the broker and the recorder. A connection carries two messages: a WIRE_JOIN with the
  * fields below from the broker, then any message with the seccomp listener from the joining
- * process.
+ * process. Or it carries one question of the broker's, and its answer.
  */
 #pragma once
 
@@ -17,6 +17,21 @@ enum {
     RECORDER_BASE_FD = 4,
 };
 
+enum recorder_question {
+    RECORDER_CALLER = 96, /* PROCESS is the shell of COMMAND_ID; gives its SESSION */
+    RECORDER_SOCKET, /* INODE; gives the PROCESS that has it, with its SESSION and WIRE_PROGRAM */
+    /*
+     * A fanotify group, a folder on each mount of the writable roots, and a ROOT for each of those.
+     * With no descriptor, the watch ends.
+     */
+    RECORDER_WATCH,
+};
+
+#define RECORDER_COMMAND_ID WIRE_SERVICE
+#define RECORDER_INODE WIRE_TERMINAL
+#define RECORDER_PROBE WIRE_REASON
+#define RECORDER_PROCESS WIRE_INSIDE /* of a join: the PAM service */
+#define RECORDER_ROOT WIRE_SOCKET_PATH
 #define RECORDER_SESSION WIRE_NUMBER
 #define RECORDER_POLICY WIRE_TEXT
 #define RECORDER_DENIED WIRE_UNSET

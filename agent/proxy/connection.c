@@ -6,11 +6,47 @@
 #include "agent/proxy/parse/http2.h"
 #include "agent/proxy/resolver.h"
 
+#include <linux/netfilter_ipv4.h>
+#include <netdb.h>
 #include <stdarg.h>
 
 #define STEPS_PER_TURN 32
 #define LINGER_SECONDS 2
 #define REFUSING_MAX 32 /* connections past the limit that are kept until they are told so */
+
+static uint32_t new_serial(void)
+{
+    static uint32_t last;
+
+    return ++last ? last : ++last;
+}
+
+/* An attempt to dial that has carried nothing is part of the next one. */
+void connection_close_server(struct connection *connection, bool abort)
+{
+    struct stream *server = &connection->server;
+
+    if (server->n_read + server->n_written > 0) {
+        report_close(connection->serial, server->n_read, server->n_written);
+        connection->serial = new_serial();
+    }
+    stream_close(server, abort);
+}
+
+/* As the client's kernel has them, so with the destination from before any redirect. */
+static void describe_ends(int fd, char *text, size_t size)
+{
+    struct sockaddr_storage ends[2] = {0};
+    char names[2][INET6_ADDRSTRLEN] = {""}, ports[2][8] = {""};
+
+    getpeername(fd, (struct sockaddr *)&ends[0], &(socklen_t){sizeof(*ends)});
+    if (getsockopt(fd, SOL_IP, SO_ORIGINAL_DST, &ends[1], &(socklen_t){sizeof(*ends)}) < 0)
+        getsockname(fd, (struct sockaddr *)&ends[1], &(socklen_t){sizeof(*ends)});
+    for (size_t i = 0; i < COUNT(ends); i++)
+        getnameinfo((struct sockaddr *)&ends[i], sizeof(*ends), names[i], sizeof(*names), ports[i],
+                    sizeof(*ports), NI_NUMERICHOST | NI_NUMERICSERV);
+    snprintf(text, size, "%s %s %s %s", names[0], ports[0], names[1], ports[1]);
+}
 
 static void connection_free(struct connection *connection, bool abort)
 {
@@ -21,6 +57,7 @@ static void connection_free(struct connection *connection, bool abort)
     http2_free(connection->http2);
     buffer_clear(&connection->proxy_fields);
     stream_close(&connection->client, abort);
+    report_close(connection->serial, connection->server.n_read, connection->server.n_written);
     stream_close(&connection->server, abort);
     sd_event_source_disable_unref(connection->timer);
     sd_event_source_disable_unref(connection->resume);
@@ -100,9 +137,18 @@ enum step connection_continue_on_record(struct connection *connection, step_fn *
                                connection->worker->awaits_records ? await_record : step);
 }
 
+static step_fn linger;
+
+static enum step abort_now(struct connection *connection)
+{
+    return STEP_ABORT;
+}
+
 /* In an open tunnel, the front can no longer answer. */
 static enum step refuse_unrecorded(struct connection *connection)
 {
+    if (connection->once_recorded == linger)
+        return connection_continue(connection, linger);
     if (connection->once_recorded != connection->front->connected)
         return STEP_ABORT;
     return connection_refuse(connection, REFUSAL_BUSY,
@@ -144,7 +190,9 @@ struct connection *connection_new(struct worker *worker, int fd, const struct fr
 {
     struct connection *connection = allocate(1, sizeof(*connection));
 
-    *connection = (struct connection){.worker = worker, .front = front, .step = first};
+    *connection = (struct connection){
+        .worker = worker, .front = front, .step = first, .serial = new_serial()};
+    describe_ends(fd, connection->ends, sizeof(connection->ends));
     LIST_INSERT_HEAD(&worker->connections, connection, link);
     worker->n_connections++;
     if (stream_open(&connection->client, worker->event, fd, on_ready, connection) < 0 ||
@@ -211,7 +259,7 @@ static enum step linger(struct connection *connection)
 enum step connection_finish(struct connection *connection)
 {
     dial_cancel(connection);
-    stream_close(&connection->server, false);
+    connection_close_server(connection, false);
     connection->port = 0;
     connection_set_deadline(connection, 0, NULL);
     return connection_continue(connection, linger);
@@ -234,9 +282,10 @@ enum step connection_refuse(struct connection *connection, enum refusal refusal,
 
 struct report_subject connection_subject(const struct connection *connection)
 {
-    return (struct report_subject){connection->front->route, connection->host.name,
-                                   connection->port,
-                                   connection->has_address ? &connection->address : NULL};
+    return (struct report_subject){
+        connection->front->route, connection->host.name,
+        connection->port,         connection->has_address ? &connection->address : NULL,
+        connection->serial,       connection->ends};
 }
 
 enum step connection_deny(struct connection *connection, const struct report_subject *subject,
@@ -257,8 +306,13 @@ enum step connection_deny(struct connection *connection, const struct report_sub
                       decision->line);
     if (contact)
         buffer_printf(&text, "\ncontact: %s", contact);
-    return connection_refuse(connection, REFUSAL_DENIED, "%.*s", (int)buffer_length(&text),
-                             buffer_data(&text));
+
+    enum step next = connection_refuse(connection, REFUSAL_DENIED, "%.*s",
+                                       (int)buffer_length(&text), buffer_data(&text));
+    /* The client stays until it has been named in the record. */
+    if (subject->serial == 0 || !report_is_following())
+        return next;
+    return connection_continue_on_record(connection, next == STEP_ABORT ? abort_now : linger);
 }
 
 enum step connection_deny_malformed(struct connection *connection, const char *text)

@@ -49,6 +49,9 @@ struct connection {
     step_fn *once_recorded; /* the next step, while it waits for its record */
     uint32_t report;        /* and the number of its report */
 
+    uint32_t serial; /* in reports; a new one for each server */
+    char ends[112];  /* the address and port of the client's socket, and then of its peer */
+
     struct domain_host host;
     uint16_t port;      /* 0 until there is a destination */
     bool is_host_port;  /* the destination is a shared port of the host's loopback */
@@ -86,6 +89,9 @@ void connection_run(struct connection *connection);
 
 /* Takes the socket as the server's end. */
 int connection_open_server(struct connection *connection, int fd);
+
+/* Closes it, and reports the bytes that went each way. */
+void connection_close_server(struct connection *connection, bool abort);
 
 /* Goes on with another step. */
 enum step connection_continue(struct connection *connection, step_fn *step);

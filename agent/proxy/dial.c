@@ -86,7 +86,7 @@ static step_fn try_next_address;
 static enum step abandon_attempt(struct connection *connection, int error)
 {
     connection->dial->error = error;
-    stream_close(&connection->server, false);
+    connection_close_server(connection, false);
     return connection_continue(connection, try_next_address);
 }
 

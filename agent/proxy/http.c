@@ -73,7 +73,7 @@ static enum step request(struct connection *connection, const char *authority, u
         port = usual_port;
     if (connection->front == &connect_front || port != connection->port ||
         !streq(host.name, connection->host.name))
-        stream_close(&connection->server, false);
+        connection_close_server(connection, false);
     connection->http->is_reused &= connection->server.source != NULL;
     connection->host = host;
     connection->port = port;
@@ -135,11 +135,13 @@ static enum step refuse_head(struct connection *connection, int error)
 }
 
 /* Between requests a server has nothing to say, except that it is leaving. */
-static void drop_stale_server(struct stream *server)
+static void drop_stale_server(struct connection *connection)
 {
+    struct stream *server = &connection->server;
+
     stream_fill(server);
     if (server->ended || server->broken || server->shut || buffer_length(&server->in) > 0)
-        stream_close(server, false);
+        connection_close_server(connection, false);
 }
 
 static enum step read_head(struct connection *connection)
@@ -155,7 +157,7 @@ static enum step read_head(struct connection *connection)
             return STEP_AGAIN;
         return client->ended ? connection_finish(connection) : STEP_WAIT;
     }
-    drop_stale_server(&connection->server);
+    drop_stale_server(connection);
     if (connection->http->is_inside)
         return request_inside(connection);
     return streq(message->method, "CONNECT") ? request_tunnel(connection) : request_url(connection);
@@ -165,7 +167,7 @@ static enum step await_request(struct connection *connection)
 {
     struct stream *client = &connection->client;
 
-    drop_stale_server(&connection->server);
+    drop_stale_server(connection);
     if (stream_flush(client))
         return STEP_AGAIN;
     if (buffer_length(&client->out) > 0)

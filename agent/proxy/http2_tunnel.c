@@ -122,7 +122,7 @@ static enum step relay(struct connection *connection)
 
     if (server->ended) {
         http2_lose_server(http2);
-        stream_close(server, false);
+        connection_close_server(connection, false);
     }
     changed |= receive(http2, HTTP2_CLIENT, client);
     set_deadline(connection, http2_state(http2));

@@ -135,7 +135,8 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
         _exit(EXIT_FAILURE);
     switch (packet.header.type) {
     case CHANNEL_RULES:
-        the_worker.awaits_records = packet.header.number == CHANNEL_ACKNOWLEDGES;
+        the_worker.awaits_records = packet.header.number >= CHANNEL_ACKNOWLEDGES;
+        report_set_following(packet.header.number >= CHANNEL_FOLLOWS);
         drop_listeners(false);
         check(load_rules(fd), "read the rules");
         connections_recheck(&the_worker);

@@ -3,6 +3,34 @@
 #include "agent/lib/cleanup.h"
 
 static uint32_t n_allowed;
+static bool is_following;
+
+void report_set_following(bool follows)
+{
+    is_following = follows;
+}
+
+bool report_is_following(void)
+{
+    return is_following;
+}
+
+static void send_packet(const struct channel_packet *packet)
+{
+    if (channel_send(CHANNEL_FD, packet, -1) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+void report_close(uint32_t serial, uint64_t bytes_in, uint64_t bytes_out)
+{
+    char in[24], out[24];
+
+    snprintf(in, sizeof(in), "%ju", (uintmax_t)bytes_in);
+    snprintf(out, sizeof(out), "%ju", (uintmax_t)bytes_out);
+    if (is_following)
+        send_packet(&(struct channel_packet){{CHANNEL_CLOSED, .number = serial},
+                                             {[TEXT_RULE] = in, [TEXT_KEY] = out}});
+}
 
 static void report(enum channel_type type, const struct report_subject *subject,
                    const struct rules_decision *decision)
@@ -24,9 +52,13 @@ static void report(enum channel_type type, const struct report_subject *subject,
             [TEXT_REASON] = decision->reason,
         },
     };
-    if (channel_send(CHANNEL_FD, &packet, -1) < 0)
-        _exit(EXIT_FAILURE);
-    n_allowed += type == CHANNEL_ALLOWED;
+    bool has_client = is_following && subject->serial > 0 && type != CHANNEL_ASK;
+
+    if (has_client)
+        send_packet(&(struct channel_packet){{CHANNEL_CLIENT, .number = subject->serial},
+                                             {[TEXT_HOST] = subject->ends}});
+    send_packet(&packet);
+    n_allowed += type == CHANNEL_ALLOWED || (type == CHANNEL_DENIED && has_client);
 }
 
 uint32_t report_count_allowed(void)

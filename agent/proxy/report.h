@@ -9,11 +9,19 @@ struct report_subject {
     const char *host;
     uint16_t port;
     const struct in6_addr *address; /* dialled or refused; may be NULL */
+    uint32_t serial;                /* of its connection, or 0 */
+    const char *ends;               /* and of that one's socket inside */
 };
+
+/* Whether the root side follows connections. A broker of an earlier release does not. */
+void report_set_following(bool follows);
+bool report_is_following(void);
+
+void report_close(uint32_t serial, uint64_t bytes_in, uint64_t bytes_out);
 
 void report_decision(const struct report_subject *subject, const struct rules_decision *decision);
 
-/* How many of the decisions so far allowed something. It wraps. */
+/* How many of the reports so far will be answered. It wraps. */
 uint32_t report_count_allowed(void);
 
 /* CHANNEL_ASK, or CHANNEL_INJECTED with the credential's name. */

@@ -45,6 +45,7 @@ bool stream_did_read(struct stream *stream, ssize_t size)
 {
     if (size < 0 && errno == EAGAIN)
         return stream->readable = false;
+    stream->n_read += size > 0 ? size : 0;
     stream->ended = size <= 0;
     stream->reset = size < 0;
     return true;
@@ -54,6 +55,7 @@ bool stream_did_write(struct stream *stream, ssize_t size)
 {
     if (size < 0 && errno == EAGAIN)
         return stream->writable = false;
+    stream->n_written += size > 0 ? size : 0;
     stream->broken |= size < 0;
     return true;
 }

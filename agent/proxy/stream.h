@@ -22,6 +22,7 @@ struct stream {
     bool broken; /* nothing more can be sent */
     bool shut;   /* we have said that nothing more will be */
     struct buffer in, out;
+    uint64_t n_read, n_written;
 };
 
 /* Takes the socket, even on failure. The handler passes its events to stream_note(). */

@@ -98,7 +98,7 @@ static enum step accept_client(struct connection *connection, enum hello_protoco
 static enum step refuse_unverified(struct connection *connection, const char *problem)
 {
     if (!connection->client.tls) {
-        stream_close(&connection->server, false);
+        connection_close_server(connection, false);
         connection->server_problem = problem;
         return accept_client(connection,
                              connection->protocols & HELLO_HTTP1 ? HELLO_HTTP1 : HELLO_HTTP2);

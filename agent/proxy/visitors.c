@@ -6,7 +6,8 @@ static const struct front published_front = {"published", tunnel_relay};
 
 static enum step announce(struct connection *connection)
 {
-    const struct report_subject subject = {published_front.route, "localhost", connection->visited};
+    const struct report_subject subject = {published_front.route, "localhost", connection->visited,
+                                           .serial = connection->serial, .ends = ""};
     char rule[32];
 
     snprintf(rule, sizeof(rule), "hostPort %u", connection->published);

@@ -15,6 +15,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #define READS_PROCESSES (1U << CAP_SYS_PTRACE)
 #define READS_FILES (1U << CAP_DAC_READ_SEARCH)
@@ -57,7 +58,8 @@ static const struct confine_rule inspector_rules[] = {
     READS_AND_REPORTS, RUNS_THREADS, {"accept4"}, {"openat2"}, {"process_vm_readv"},
     IOCTL(SECCOMP_IOCTL_NOTIF_RECV), IOCTL(SECCOMP_IOCTL_NOTIF_SEND),
     IOCTL(SECCOMP_IOCTL_NOTIF_ID_VALID), IOCTL(NOTIFY_SET_FLAGS),
-    {"pidfd_open"}, IOCTL(PROC_GET_INFO),
+    {"pidfd_open"}, IOCTL(PROC_GET_INFO), {"capset"}, {"fstatfs"}, {"fstatfs64"}, {"getdents64"},
+    {"open_by_handle_at", {{2, SCMP_CMP_MASKED_EQ, O_PATH, O_PATH}}},
     {NULL},
 };
 
@@ -123,14 +125,28 @@ int confinement_enter_inspector(struct confinement_ids user, struct confinement_
 {
     int result = become(user);
 
-    if (result < 0 || (result = process_limit_capabilities(READS_PROCESSES | SETS_IDS)) < 0)
+    if (result < 0 ||
+        (result = process_limit_capabilities(READS_PROCESSES | READS_FILES | SETS_IDS)) < 0)
         return result;
     /* These report no error, only the ID that was in force. */
     setfsgid(account.gid);
     setfsuid(account.uid);
     if ((gid_t)setfsgid(account.gid) != account.gid || (uid_t)setfsuid(account.uid) != account.uid)
         return -EPERM;
-    return enter(READS_PROCESSES, inspector_rules);
+    result = enter(READS_PROCESSES | READS_FILES, inspector_rules);
+    confinement_pass_modes(false);
+    return result;
+}
+
+void confinement_pass_modes(bool passes)
+{
+    struct __user_cap_data_struct sets[2] = {
+        {READS_PROCESSES | (passes ? READS_FILES : 0), READS_PROCESSES | READS_FILES}};
+
+    if (syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, sets) <
+            0 &&
+        !passes)
+        _exit(EXIT_FAILURE);
 }
 
 /* It needs to read processes only to see them where /proc is mounted with hidepid. */

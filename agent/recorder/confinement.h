@@ -7,6 +7,7 @@
 
 #include "agent/lib/paths.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct confinement_ids {
@@ -23,6 +24,10 @@ int confinement_enter_recorder(void);
 
 /* It meets files as the account, with the groups that it has. Other threads keep no capability. */
 int confinement_enter_inspector(struct confinement_ids user, struct confinement_ids account);
+
+/* For the inspector, around the naming of a changed folder and the search for a socket's process.
+ */
+void confinement_pass_modes(bool passes);
 
 int confinement_enter_watcher(void);
 int confinement_enter_scanner(struct confinement_ids user);

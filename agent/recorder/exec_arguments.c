@@ -210,7 +210,8 @@ int exec_read(const struct seccomp_notif *notice, struct exec_call *call)
     call->pointer_size = mask == UINT64_MAX ? sizeof(uint64_t) : sizeof(uint32_t);
     call->environment = operands[2] & mask;
     result = read_program(call, &window, at ? (int)data->args[0] : AT_FDCWD, operands[0] & mask);
-    if (result < 0 || (result = proc_family(call->thread, &call->process, &call->parent)) < 0)
+    if (result < 0 ||
+        (result = proc_family(call->thread, &call->process, &call->parent, &call->uid)) < 0)
         return result;
     call->directory = proc_link(call->thread, "cwd");
     call->arguments = calloc(1, sizeof(*call->arguments));

@@ -11,6 +11,7 @@
 /* Starts zeroed. Owns its texts. */
 struct exec_call {
     pid_t thread, process, parent;
+    uid_t uid;
     char *program; /* with links resolved, where that can be done from outside */
     char *directory;
     char **arguments; /* ends with NULL */

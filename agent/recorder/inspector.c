@@ -4,11 +4,15 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/message.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/recorder_protocol.h"
+#include "agent/lib/redact.h"
 #include "agent/lib/spawn.h"
 #include "agent/recorder/exec_arguments.h"
 #include "agent/recorder/exec_report.h"
+#include "agent/recorder/file_watch.h"
 #include "agent/recorder/notify.h"
+#include "agent/recorder/owners.h"
 #include "agent/recorder/proc.h"
 
 #include <poll.h>
@@ -20,6 +24,7 @@
 
 #define SPARE_DESCRIPTORS 32
 #define SECRETS_MAX 256
+#define PROBE_PROGRAMS 2 /* the policy's shell, and bash */
 #define PARENT_FD (RECORDER_BASE_FD + 1)
 
 struct inspector {
@@ -40,6 +45,8 @@ struct join {
     bool has_context;
     struct wire_message secrets;
     size_t n_secrets;
+    struct owner_group group;
+    unsigned n_programs;
 };
 
 /* A service that closes its session after the base's end still has programs to run. */
@@ -51,6 +58,9 @@ static void exit_when_done(const struct inspector *inspector)
 
 static void join_free(struct join *join)
 {
+    if (join->handover.n_fds > 0 || join->inspector->base_ended)
+        file_watch_flush();
+    owners_remove_group(&join->group);
     join->inspector->n_joins--;
     exit_when_done(join->inspector);
     sd_event_source_disable_unref(join->source);
@@ -107,9 +117,28 @@ static int redact_call(const struct join *join, struct exec_call *call)
     return result < 0 ? result : redact(&call->directory, secrets);
 }
 
-static int report(const struct join *join, uint64_t id, const struct exec_call *call)
+/* A program's own name is never changed. */
+static void redact_forms(struct exec_call *call)
+{
+    for (char **argument = call->arguments; *argument; argument++) {
+        CLEANUP(wipep) char *plain = *argument;
+
+        *argument = redact_known_forms(plain);
+    }
+}
+
+/* Whatever else a probe starts, as from a start-up file, is the account's doing. */
+static bool is_probe(struct join *join, const char *program, const char *line)
+{
+    return wire_get(&join->context, RECORDER_PROBE) && ++join->n_programs <= PROBE_PROGRAMS &&
+           (starts_with(program, "/usr/") || starts_with(program, "/bin/")) &&
+           strstr(line, PROBE_MARK);
+}
+
+static int report(struct join *join, uint64_t id, const struct exec_call *call)
 {
     CLEANUP(freep) char *line = must(invocation_quote((const char *const *)call->arguments));
+    const struct owner *owner = owners_note_exec(&join->group, call->process, call->parent);
     const struct exec_report report = {
         .listener = join->listener.fd,
         .id = id,
@@ -121,6 +150,9 @@ static int report(const struct join *join, uint64_t id, const struct exec_call *
         .process = call->process,
         .parent = call->parent,
         .n_omitted = (int)call->n_omitted,
+        .uid = call->uid,
+        .command_id = *owner->command ? owner->command : NULL,
+        .is_probe = is_probe(join, call->program, line),
     };
 
     return exec_report_send(PARENT_FD, &report) < 0 ? -EIO : 0;
@@ -140,6 +172,7 @@ static int inspect(struct join *join, const struct seccomp_notif *notice)
         result = redact_call(join, &call);
     if (result < 0)
         return result;
+    redact_forms(&call);
     /* If the caller has died, its process id may be another's by now. */
     if (ioctl(join->listener.fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->id) < 0)
         return -ESRCH;
@@ -176,12 +209,41 @@ static void take_item(int items)
         notify_answer(item.listener->fd, item.notice.id, error);
 }
 
+/* Gives -ECANCELED, since the connection is done with. */
+static int answer_question(struct wire_message *question, int fd)
+{
+    CLEANUP(wire_clear) struct wire_message answer = WIRE_MESSAGE(WIRE_DONE);
+    const struct owner *owner = NULL;
+    CLEANUP(freep) char *program = NULL;
+    struct owner holder;
+    pid_t process;
+
+    if (question->header.type == RECORDER_WATCH) {
+        file_watch_set(question, PARENT_FD);
+        return -ECANCELED;
+    }
+    if (question->header.type == RECORDER_CALLER) {
+        owner = owners_note_command(wire_number(wire_get(question, RECORDER_PROCESS)),
+                                    wire_get(question, RECORDER_COMMAND_ID));
+    } else if ((process = owners_find_socket(wire_get_bits(question, RECORDER_INODE))) > 0) {
+        owners_find(process, &holder);
+        owner = &holder;
+        wire_add_number(&answer, RECORDER_PROCESS, process);
+        wire_add(&answer, WIRE_PROGRAM, program = proc_link(process, "exe"));
+    }
+    wire_add(&answer, RECORDER_SESSION, owner && *owner->session ? owner->session : NULL);
+    wire_send(fd, &answer);
+    return -ECANCELED;
+}
+
 static int receive(struct join *join, int fd)
 {
     int result = join->has_context ? 0 : wire_receive(fd, &join->context, WIRE_LENGTH_MAX);
 
     if (result < 0)
         return result;
+    if (join->context.header.type != WIRE_JOIN)
+        return answer_question(&join->context, fd);
     join->has_context = true;
     if ((result = wire_receive(fd, &join->handover, 0)) < 0)
         return result;
@@ -201,6 +263,10 @@ static int on_message(sd_event_source *source, int fd, uint32_t events, void *da
         join->source = sd_event_source_disable_unref(source);
         closep(&join->connection);
         join->listener = (struct notify_listener){join->handover.fds[0], join};
+        join->group.session = wire_get(&join->context, RECORDER_SESSION);
+        join->group.command = wire_get(&join->context, RECORDER_COMMAND_ID);
+        if (wire_number(wire_get(&join->context, RECORDER_PROCESS)) > 0)
+            owners_add_group(&join->group, wire_number(wire_get(&join->context, RECORDER_PROCESS)));
         result = notify_add(&join->inspector->notify, &join->listener);
     }
     if (result < 0 && result != -EAGAIN)
@@ -230,6 +296,7 @@ static int on_base_end(sd_event_source *source, int base, uint32_t events, void 
 {
     struct inspector *inspector = data;
 
+    file_watch_set(&(struct wire_message){0}, PARENT_FD);
     exec_report_send_end(PARENT_FD);
     inspector->base_ended = true;
     exit_when_done(inspector);
@@ -245,13 +312,17 @@ static int on_parent_end(sd_event_source *source, int fd, uint32_t events, void 
 /* Held calls bypass the event loop, whose bookkeeping would add to each one's wait. */
 static int serve(sd_event *event, int items)
 {
-    struct pollfd sources[] = {{items, POLLIN}, {sd_event_get_fd(event), POLLIN}};
+    for (int timeout;;) {
+        struct pollfd sources[] = {
+            {items, POLLIN}, {sd_event_get_fd(event), POLLIN}, file_watch_input(&timeout)};
 
-    while (TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0) {
+        if (TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), timeout)) < 0)
+            break;
         if (sources[0].revents)
             take_item(items);
         if (sources[1].revents && sd_event_run(event, 0) < 0)
             break;
+        file_watch_run(sources[2].revents != 0);
     }
     return EXIT_FAILURE;
 }
@@ -266,6 +337,7 @@ static int run(void *data)
         return EXIT_FAILURE;
     files.rlim_cur = files.rlim_max;
     inspector->joins_max = files.rlim_max - SPARE_DESCRIPTORS;
+    owners_start(inspector->account.uid);
     inspector->host_pids = proc_link(getpid(), "ns/pid");
     if (setrlimit(RLIMIT_NOFILE, &files) < 0 || sd_event_default(&event) < 0 ||
         notify_start(&inspector->notify) < 0 ||

@@ -21,7 +21,7 @@ int proc_status(pid_t pid, char status[PROC_STATUS_SIZE])
 }
 
 /* A status file costs far more. Older kernels need it, and so does any thread but the first. */
-int proc_family(pid_t thread, pid_t *process, pid_t *parent)
+int proc_family(pid_t thread, pid_t *process, pid_t *parent, uid_t *uid)
 {
     CLEANUP(closep) int fd = (int)syscall(SYS_pidfd_open, thread, 0);
     struct proc_info info = {0};
@@ -33,9 +33,11 @@ int proc_family(pid_t thread, pid_t *process, pid_t *parent)
             return result;
         info.process = process_field(status, "Tgid", 10, 0);
         info.parent = process_field(status, "PPid", 10, 0);
+        info.uid = process_field(status, "Uid", 10, 0);
     }
     *process = (pid_t)info.process;
     *parent = (pid_t)info.parent;
+    *uid = info.uid;
     return 0;
 }
 

@@ -13,13 +13,13 @@
 #define PROC_GET_INFO _IOWR(0xFF, 11, struct proc_info)
 struct proc_info {
     uint64_t mask, cgroup;
-    uint32_t thread, process, parent, rest[9];
+    uint32_t thread, process, parent, uid, rest[8];
 };
 
 int proc_status(pid_t pid, char status[PROC_STATUS_SIZE]);
 
-/* The ids of a thread's process, and of that process's parent. */
-int proc_family(pid_t thread, pid_t *process, pid_t *parent);
+/* The ids of a thread's process, of that process's parent, and of its real user. */
+int proc_family(pid_t thread, pid_t *process, pid_t *parent, uid_t *uid);
 
 /* The target of a link such as "exe" or "fd/3", or NULL. The caller frees it. */
 char *proc_link(pid_t pid, const char *name);

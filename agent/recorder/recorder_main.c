@@ -17,19 +17,38 @@
 
 static int write_record(const char *account, const struct exec_report *call)
 {
-    char pid[16], parent[16], omitted[16];
+    char pid[16], parent[16], omitted[16], uid[16];
 
     snprintf(pid, sizeof(pid), "%d", call->process);
     snprintf(parent, sizeof(parent), "%d", call->parent);
+    snprintf(uid, sizeof(uid), "%u", call->uid);
     snprintf(omitted, sizeof(omitted), "%d", call->n_omitted);
-    return audit_record(AUDIT_EXEC,
-                        AUDIT_FIELDS({"ACCOUNT", account}, {"SESSION", call->session},
-                                     {"POLICY", call->policy}, {"EXE", call->program},
-                                     {"ARGV", call->arguments}, {"CWD", call->directory},
-                                     {"PID", pid}, {"PPID", parent},
-                                     {"ARGV_OMITTED", call->n_omitted ? omitted : NULL}),
-                        "%s: started %s: %.*s%s", account, call->program, MESSAGE_ARGV_MAX,
-                        call->arguments, strlen(call->arguments) > MESSAGE_ARGV_MAX ? "..." : "");
+    return audit_record(
+        AUDIT_EXEC,
+        AUDIT_FIELDS({"ACCOUNT", account}, {"SESSION", call->session}, {"POLICY", call->policy},
+                     {"EXE", call->program}, {"ARGV", call->arguments}, {"CWD", call->directory},
+                     {"PID", pid}, {"PPID", parent}, {"UID", uid}, {"COMMAND_ID", call->command_id},
+                     {"PROBE", call->is_probe ? "yes" : NULL},
+                     {"ARGV_OMITTED", call->n_omitted ? omitted : NULL}),
+        "%s: started %s: %.*s%s", account, call->program, MESSAGE_ARGV_MAX, call->arguments,
+        strlen(call->arguments) > MESSAGE_ARGV_MAX ? "..." : "");
+}
+
+/* The change has happened, so a failure here refuses nothing. It leaves a gap in the numbers. */
+static void write_file_record(const char *account, struct file_report change)
+{
+    char pid[16], parent[16], count[24];
+
+    snprintf(pid, sizeof(pid), "%d", change.process);
+    snprintf(parent, sizeof(parent), "%d", change.parent);
+    snprintf(count, sizeof(count), "%ju", (uintmax_t)change.count);
+    audit_record(
+        AUDIT_FILE,
+        AUDIT_FIELDS({"ACCOUNT", account}, {"SESSION", change.session}, {"ACTION", change.action},
+                     {"PATH", change.path}, {"PID", change.process > 0 ? pid : NULL},
+                     {"PPID", change.parent > 0 ? parent : NULL}, {"COUNT", count},
+                     {"REASON", change.reason}),
+        "%s: %s %.400s (%s)", account, change.action, change.path ? change.path : "changes", count);
 }
 
 /* Gives -ECONNRESET once the inspector has ended. */
@@ -44,6 +63,8 @@ static int serve(int inspector, const char *account, const char *socket_path)
             return result;
         if (result == 0)
             unlink(socket_path);
+        else if (result == EXEC_REPORT_FILE)
+            write_file_record(account, file_report_read(&message));
         else
             notify_answer(call.listener, call.id, write_record(account, &call) < 0 ? -EIO : 0);
     }

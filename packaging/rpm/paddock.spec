@@ -23,6 +23,7 @@ BuildRequires:  pkgconfig(libconfig)
 BuildRequires:  pkgconfig(libmnl)
 BuildRequires:  pkgconfig(libnftnl)
 BuildRequires:  pkgconfig(libnghttp2) >= 1.43
+BuildRequires:  pkgconfig(nettle) >= 3.7
 BuildRequires:  pkgconfig(libpcre2-8) >= 10.30
 BuildRequires:  pkgconfig(libseccomp) >= 2.5.2
 BuildRequires:  pkgconfig(libsystemd) >= 247

@@ -17,7 +17,7 @@ class Writer:
         self.name, self.records, self.number = name, [], 0
         self.boot = f"{next(self.boots):032x}"
 
-    def add(self, seconds, event, message="text", **fields):
+    def add(self, seconds, event, /, message="text", **fields):
         self.number += 1
         self.records.append({
             "__REALTIME_TIMESTAMP": str((START + seconds) * 10**6),

@@ -144,6 +144,14 @@ def test_a_burst_of_denials(host):
     ]
 
 
+def test_a_large_upload(host):
+    writer = Writer("one")
+    for seconds, to, size in ((1, "a.test", 6), (2, "a.test", 4), (3, "b.test", 9), (3601, "b.test", 9)):
+        writer.add(seconds, "egress-close", account="agent", host=to, port="443", bytes_out=str(size * 10**7))
+    assert ask_of(host, "traffic.bytes_out", writer) == [
+        {"host": "one", "account": "agent", "to": "a.test", "from": "2026-03-17T00:00:00Z", "bytes": 10**8}]  # fmt: skip
+
+
 def test_a_silent_host(host):
     host.record("heartbeat")
     assert ask(host, "last_heartbeat") == []

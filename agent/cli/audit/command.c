@@ -6,6 +6,7 @@
 #include "agent/cli/audit/ship.h"
 #include "agent/cli/audit/summary.h"
 #include "agent/cli/audit/table.h"
+#include "agent/cli/audit/tamper.h"
 #include "agent/cli/audit/tree.h"
 #include "agent/cli/audit/unconfined.h"
 #include "agent/cli/audit/unread.h"
@@ -29,7 +30,7 @@ struct reading {
     struct list unread; /* the paths that the caller may not read */
 
     /* For --verify. The last two are this host's counter and when it was read, or 0. */
-    json_t *overflow;
+    json_t *overflow, *tamper;
     uint64_t last, counted_at;
 };
 
@@ -167,7 +168,7 @@ static int consume_gaps(struct reading *reading, json_t *record)
     if (reading->last > 0 && reader_number(record, "PADDOCK_SEQ") > reading->last &&
         reader_time(record) >= reading->counted_at)
         return 0;
-    gaps_add(reading->state, record);
+    tamper_add(reading->tamper, record, gaps_add(reading->state, record));
     overflow_add(reading->overflow, record);
     return 0;
 }
@@ -212,12 +213,13 @@ static void read_own_counter(struct reading *reading)
 static int run_verify(struct reading *reading)
 {
     const struct cli_call *call = reading->call;
-    json_auto_t *overflow = json_object();
+    json_auto_t *overflow = json_object(), *tamper = json_object();
     json_int_t unreadable;
     json_t *report;
     int result;
 
     reading->overflow = overflow;
+    tamper_expect(reading->tamper = tamper, &call->digests);
     reading->counted_at = timestamp_now();
     if (!call->directory && !call->until)
         read_own_counter(reading);
@@ -225,16 +227,19 @@ static int run_verify(struct reading *reading)
     /* If --since has left no record, nothing tells the lost ones from the earlier ones. */
     if (result >= 0 && (!call->since || json_object_size(reading->state) > 0))
         result = expect_own_records(reading);
-    reading->overflow = NULL;
+    reading->overflow = reading->tamper = NULL;
     if (result < 0)
         return result;
     report = gaps_report(reading->state);
+    tamper_report(tamper, report);
     unreadable = (json_int_t)reader_unreadable(reading->reader);
     json_object_set_new(report, "unreadable", json_integer(unreadable));
     json_object_set_new(report, "cut", overflow_report(overflow));
     return present(reading, report, audit_table_gaps,
                    unreadable > 0 || json_integer_value(json_object_get(report, "missing")) > 0 ||
-                       json_object_size(reading->state) == 0);
+                       json_object_size(reading->state) == 0 ||
+                       json_array_size(json_object_get(report, "changes")) > 0 ||
+                       json_array_size(json_object_get(report, "digests_missing")) > 0);
 }
 
 static void reading_done(struct reading *reading)

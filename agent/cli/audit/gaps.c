@@ -16,18 +16,20 @@ static json_t *find_boot(json_t *state, const char *host, const char *id)
     return boot;
 }
 
-void gaps_add(json_t *state, const json_t *record)
+bool gaps_add(json_t *state, const json_t *record)
 {
     uint64_t number = reader_number(record, "PADDOCK_SEQ");
     json_t *boot, *runs;
 
     if (number == 0 || number >= INT64_MAX)
-        return;
+        return true;
     boot = find_boot(state, reader_text(record, "_HOSTNAME"), reader_text(record, "_BOOT_ID"));
     runs = json_object_get(boot, "seen");
-    runs_add(runs, (json_int_t)number);
+    if (!runs_add(runs, (json_int_t)number))
+        return false;
     if (runs_first(runs, 0) == (json_int_t)number)
         json_object_set_new(boot, "begins", json_integer((json_int_t)reader_time(record)));
+    return true;
 }
 
 bool gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last)

@@ -8,8 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* `state` starts as an empty object, and is the caller's. */
-void gaps_add(json_t *state, const json_t *record);
+/* `state` starts as an empty object, and is the caller's. False if the record's number has been
+ * seen. */
+bool gaps_add(json_t *state, const json_t *record);
 
 /* Says that a boot has written records up to `last`. True if that one has been seen. */
 bool gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last);

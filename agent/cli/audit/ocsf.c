@@ -55,7 +55,8 @@ static bool fill_authentication(struct draft *draft)
     if (refused)
         set_verdict(draft, false);
     draft_move_text(draft, "SESSION", "session.uid");
-    draft_move_text(draft, "RUSER", "actor.user.name");
+    if (!draft_move_text(draft, "LOGIN_USER", "actor.user.name"))
+        draft_move_text(draft, "RUSER", "actor.user.name");
     draft_move_number(draft, "PID", "logon_process.pid", INT_MAX);
     if (!draft_move_address(draft, "RHOST", "src_endpoint.ip"))
         draft_move_text(draft, "RHOST", "src_endpoint.hostname");
@@ -90,6 +91,8 @@ static void fill_traffic(struct draft *draft)
     move_actor(draft);
     draft_set_text(draft, "src_endpoint.hostname", reader_text(draft->record, "_HOSTNAME"));
     draft_move_number(draft, "COUNT", "count", INT_MAX);
+    if (draft_move_number(draft, "PID", "actor.process.pid", INT_MAX))
+        draft_move_text(draft, "EXE", "actor.process.path");
     draft_move_text(draft, "RULE", "firewall_rule.name");
     if (has_value(draft, "EVENT", "credential"))
         draft_set_enum(draft, "action", 4, "Modified");
@@ -101,6 +104,12 @@ static bool fill_network(struct draft *draft)
 {
     fill_traffic(draft);
     draft_move_number(draft, "PORT", "dst_endpoint.port", UINT16_MAX);
+    if (draft_move_text(draft, "CONNECTION_ID", "connection_info.uid"))
+        draft_set_enum(draft, "connection_info.direction",
+                       has_value(draft, "ROUTE", "published") ? 1 : 2,
+                       has_value(draft, "ROUTE", "published") ? "Inbound" : "Outbound");
+    draft_move_number(draft, "BYTES_IN", "traffic.bytes_in", INT64_MAX);
+    draft_move_number(draft, "BYTES_OUT", "traffic.bytes_out", INT64_MAX);
     if (draft_move_address(draft, "HOST", "dst_endpoint.ip"))
         return true;
     draft_move_address(draft, "ADDRESS", "dst_endpoint.ip");
@@ -112,6 +121,18 @@ static bool fill_dns(struct draft *draft)
     fill_traffic(draft);
     return draft_move_text(draft, "HOST", "query.hostname") &&
            json_object_get(draft->event, "src_endpoint");
+}
+
+/* A record does not say whether its path is a folder that stands for many files. */
+static bool fill_file(struct draft *draft)
+{
+    const char *slash = strrchr(draft_field(draft, "PATH"), '/');
+
+    draft_move_number(draft, "PID", "actor.process.pid", INT_MAX);
+    draft_move_number(draft, "COUNT", "count", INT_MAX);
+    draft_set_text(draft, "file.name", slash ? slash + 1 : "");
+    draft_set_enum(draft, "file.type", 0, "Unknown");
+    return slash && slash[1] && draft_move_text(draft, "PATH", "file.path") && move_actor(draft);
 }
 
 /* A change that failed half-way has a reason. */
@@ -174,11 +195,12 @@ static const struct class
 {
     int uid;
     const char *name;
-} base = {0, "Base Event"}, process = {1007, "Process Activity"},
-  finding = {2004, "Detection Finding"}, account = {3001, "Account Change"},
-  authentication = {3002, "Authentication"}, entity = {3004, "Entity Management"},
-  network = {4001, "Network Activity"}, dns = {4003, "DNS Activity"},
-  lifecycle = {6002, "Application Lifecycle"}, error = {6008, "Application Error"};
+} base = {0, "Base Event"}, file = {1001, "File System Activity"},
+  process = {1007, "Process Activity"}, finding = {2004, "Detection Finding"},
+  account = {3001, "Account Change"}, authentication = {3002, "Authentication"},
+  entity = {3004, "Entity Management"}, network = {4001, "Network Activity"},
+  dns = {4003, "DNS Activity"}, lifecycle = {6002, "Application Lifecycle"},
+  error = {6008, "Application Error"};
 
 /* By the thousands of a class's number. */
 static const char *const categories[] = {
@@ -207,6 +229,11 @@ static const struct mapping {
     {"egress", &dns, fill_dns, "Query", 1, INFORMATIONAL, "PORT", "0"},
     {"egress", &network, fill_network, "Refuse", 5, INFORMATIONAL, "VERDICT", "deny"},
     {"egress", &network, fill_network, "Open", 1, INFORMATIONAL},
+    {"egress-close", &network, fill_network, "Close", 2, INFORMATIONAL},
+    {"file", &file, fill_file, "Update", 3, INFORMATIONAL, "ACTION", "write"},
+    {"file", &file, fill_file, "Delete", 4, INFORMATIONAL, "ACTION", "delete"},
+    {"file", &file, fill_file, "Rename", 5, INFORMATIONAL, "ACTION", "rename"},
+    {"file", &finding, fill_finding, "Create", 1, LOW},
     {"credential", &network, fill_network, "Traffic", 6, INFORMATIONAL},
     {"credential-changed", &entity, fill_credential, "Update", 3, LOW},
     {"approval", &entity, fill_approval, "Create", 1, LOW, "VERDICT", "asked"},

@@ -82,7 +82,7 @@ bool draft_move_text(struct draft *draft, const char *field, const char *path)
     return true;
 }
 
-bool draft_move_number(struct draft *draft, const char *field, const char *path, int max)
+bool draft_move_number(struct draft *draft, const char *field, const char *path, json_int_t max)
 {
     const char *text = draft_field(draft, field);
     char *end;

@@ -29,5 +29,5 @@ void draft_set_enum(struct draft *draft, const char *path, int number, const cha
 
 /* These give false, and leave the field for `unmapped`, unless it has a value of that type. */
 bool draft_move_text(struct draft *draft, const char *field, const char *path);
-bool draft_move_number(struct draft *draft, const char *field, const char *path, int max);
+bool draft_move_number(struct draft *draft, const char *field, const char *path, json_int_t max);
 bool draft_move_address(struct draft *draft, const char *field, const char *path);

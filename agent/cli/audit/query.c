@@ -49,6 +49,8 @@ static const char *find_conflict(const struct cli_call *call)
         return "--session is for lists of records and for --tree";
     if (call->verify && call->accounts.count)
         return "accounts share one sequence, so --verify takes no --account";
+    if (call->digests.count && !call->verify)
+        return "--digest goes with --verify";
     if (call->format && !streq(call->format, "ocsf"))
         return "the only --format is ocsf";
     if (call->cursor_file && (count_reports(call) || call->until))
@@ -65,6 +67,8 @@ int audit_query(const struct cli_call *call, struct reader_query *query)
     *query = (struct reader_query){.directory = call->directory,
                                    .sessions = (const char *const *)call->sessions.items,
                                    .events = call->unconfined ? UNCONFINED_EVENTS : 0,
+                                   .has_probes = call->verify || call->sessions.count > 0 ||
+                                                 call->cursor_file,
                                    .until = UINT64_MAX};
     /* A report also needs the records that are of no account. */
     if (!count_reports(call))

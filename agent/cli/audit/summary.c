@@ -3,6 +3,7 @@
 #include "agent/lib/cleanup.h"
 #include "agent/lib/reader/reader.h"
 
+#define SENDERS_MAX 10
 #define INVALID "invalid"
 
 const struct summary_count summary_counts[] = {
@@ -45,6 +46,19 @@ static json_t *find_account(json_t *accounts, const char *name)
     return account;
 }
 
+static void add_bytes(json_t *totals, const json_t *record)
+{
+    static const char *const names[][2] = {{"bytes_in", "PADDOCK_BYTES_IN"},
+                                           {"bytes_out", "PADDOCK_BYTES_OUT"}};
+
+    for (size_t i = 0; i < COUNT(names); i++) {
+        uint64_t sum = json_integer_value(json_object_get(totals, names[i][0])) +
+                       reader_number(record, names[i][1]);
+
+        json_object_set_new(totals, names[i][0], json_integer((json_int_t)(sum & INT64_MAX)));
+    }
+}
+
 void summary_add(json_t *state, const json_t *record)
 {
     json_t *host = reader_group(state, reader_text(record, "_HOSTNAME")), *account;
@@ -63,6 +77,11 @@ void summary_add(json_t *state, const json_t *record)
     account = find_account(reader_group(host, "accounts"), name);
     if (digest)
         json_object_set(account, "settings", digest);
+    add_bytes(account, record);
+    if (streq(event, "egress-close"))
+        add_bytes(reader_group(reader_group(reader_group(host, "sent"), name),
+                               reader_text(record, "PADDOCK_HOST")),
+                  record);
     for (const struct summary_count *count = summary_counts; count->name; count++) {
         json_t *total = json_object_get(account, count->name);
 
@@ -106,9 +125,31 @@ static json_t *report_host(const char *name, json_t *host, bool drift)
                      "drift", drift, "accounts", list);
 }
 
+/* Keeps the largest, in order. */
+static void rank_senders(json_t *senders, const char *host, json_t *sent)
+{
+    const char *account, *destination;
+    json_t *destinations, *totals;
+
+    json_object_foreach (sent, account, destinations) {
+        json_object_foreach (destinations, destination, totals) {
+            json_int_t bytes = json_integer_value(json_object_get(totals, "bytes_out"));
+            size_t place = json_array_size(senders);
+
+            while (place > 0 && json_integer_value(json_object_get(
+                                    json_array_get(senders, place - 1), "bytes_out")) < bytes)
+                place--;
+            json_object_update_new(totals, json_pack("{ss ss ss}", "host", host, "account", account,
+                                                     "destination", destination));
+            json_array_insert(senders, place, totals);
+            json_array_remove(senders, SENDERS_MAX);
+        }
+    }
+}
+
 json_t *summary_report(json_t *state)
 {
-    json_auto_t *hosts = json_array(), *drifted = json_array();
+    json_auto_t *hosts = json_array(), *drifted = json_array(), *senders = json_array();
     const char *usual = usual_policy(state), *name;
     json_t *host;
 
@@ -117,8 +158,9 @@ json_t *summary_report(json_t *state)
         bool drift = *policy && !streq(policy, usual);
 
         json_array_append_new(hosts, report_host(name, host, drift));
+        rank_senders(senders, name, json_object_get(host, "sent"));
         if (drift)
             json_array_append_new(drifted, json_string(name));
     }
-    return json_pack("{sOsO}", "hosts", hosts, "drift", drifted);
+    return json_pack("{sOsOsO}", "hosts", hosts, "drift", drifted, "senders", senders);
 }

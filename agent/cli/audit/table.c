@@ -50,6 +50,23 @@ void audit_table_record(const json_t *record, bool with_heading)
     cell(longer ? longer : message, 0);
 }
 
+static void list_changes(const json_t *report)
+{
+    const json_t *item;
+    size_t i;
+
+    json_array_foreach (json_object_get(report, "changes"), i, item) {
+        cell(reader_text(item, "host"), 12);
+        cell(reader_text(item, "boot"), 32);
+        printf("record %lld is %s\n", integer(item, "number"), reader_text(item, "change"));
+    }
+    json_array_foreach (json_object_get(report, "digests_missing"), i, item)
+        printf("No intact record has the digest %s.\n", json_string_value(item));
+    if (integer(report, "unchained") > 0)
+        printf("Records with no digest, as an earlier release wrote them: %lld.\n",
+               integer(report, "unchained"));
+}
+
 void audit_table_gaps(const json_t *report)
 {
     const json_t *boots = json_object_get(report, "boots"), *boot, *gap, *cut;
@@ -74,7 +91,12 @@ void audit_table_gaps(const json_t *report)
             putchar('\n');
         json_array_foreach (json_object_get(boot, "gaps"), j, gap)
             printf("  gap: %lld to %lld\n", integer(gap, "first"), integer(gap, "last"));
+        if (*reader_text(boot, "digest")) {
+            fputs("  last digest: ", stdout);
+            cell(reader_text(boot, "digest"), 0);
+        }
     }
+    list_changes(report);
     json_array_foreach (json_object_get(report, "cut"), i, cut) {
         cell(reader_text(cut, "host"), 12);
         cell(reader_text(cut, "account"), 12);
@@ -128,5 +150,13 @@ void audit_table_summary(const json_t *report)
             summary_row(host, NULL);
         json_array_foreach (accounts, j, account)
             summary_row(host, account);
+    }
+    json_array_foreach (json_object_get(report, "senders"), i, account) {
+        if (i == 0)
+            printf("\n%-12s %-12s %14s %14s TO\n", "HOST", "ACCOUNT", "BYTES SENT", "RECEIVED");
+        cell(reader_text(account, "host"), 12);
+        cell(reader_text(account, "account"), 12);
+        printf("%14lld %14lld ", integer(account, "bytes_out"), integer(account, "bytes_in"));
+        cell(reader_text(account, "destination"), 0);
     }
 }

@@ -9,6 +9,7 @@ struct tree *tree_new(void)
     struct tree *tree = allocate(1, sizeof(*tree));
 
     tree->store = (struct store)STORE_EMPTY;
+    tree->connections = json_object();
     return tree;
 }
 
@@ -19,6 +20,7 @@ void tree_freep(struct tree **tree)
     json_decref((*tree)->first);
     json_decref((*tree)->open);
     json_decref((*tree)->close);
+    json_decref((*tree)->connections);
     store_done(&(*tree)->store);
     free(take_ptr(tree));
 }
@@ -151,6 +153,57 @@ static int add_refusal(struct tree *tree, const json_t *record)
     return result < 0 ? result : keep(tree, record, "PADDOCK_COMMAND", &refusal->command);
 }
 
+/* A process that has started no program of its own is shown with its parent. */
+static int add_effect(struct tree *tree, const json_t *record, bool is_file)
+{
+    struct tree_program *program = *find_holder(tree, reader_number(record, "PADDOCK_PID"));
+    const char *id = reader_text(record, "PADDOCK_CONNECTION_ID");
+    struct tree_effect *effect;
+    void *block;
+    int result;
+
+    if (json_object_get(tree->connections, id) &&
+        streq(reader_text(record, "PADDOCK_VERDICT"), "allow"))
+        return 0;
+    if (!program && !(program = *find_holder(tree, reader_number(record, "PADDOCK_PPID"))))
+        program = &tree->top;
+    if ((result = store_take(&tree->store, sizeof(*effect), &block)) < 0)
+        return result;
+    effect = block;
+    *effect = (struct tree_effect){NULL,
+                                   is_file,
+                                   reader_time(record),
+                                   reader_number(record, "PADDOCK_COUNT"),
+                                   reader_number(record, "PADDOCK_PORT"),
+                                   .bytes_in = -1,
+                                   .bytes_out = -1};
+    *(program->last_effect ? &program->last_effect->next : &program->effects) = effect;
+    program->last_effect = effect;
+    if (*id && streq(reader_text(record, "PADDOCK_VERDICT"), "allow"))
+        json_object_set_new(tree->connections, id,
+                            json_stringn_nocheck((const char *)&effect, sizeof(block)));
+    if ((result = keep(tree, record, is_file ? "PADDOCK_ACTION" : "PADDOCK_VERDICT",
+                       &effect->verb)) < 0 ||
+        (result = keep(tree, record, is_file ? "PADDOCK_PATH" : "PADDOCK_HOST", &effect->object)) <
+            0)
+        return result;
+    return keep(tree, record, "PADDOCK_CONNECTION_ID", &effect->id);
+}
+
+static void close_connection(struct tree *tree, const json_t *record)
+{
+    const char *id = reader_text(record, "PADDOCK_CONNECTION_ID");
+    const char *address = json_string_value(json_object_get(tree->connections, id));
+    struct tree_effect *effect;
+
+    if (address && json_object_get(record, "PADDOCK_BYTES_OUT")) {
+        memcpy(&effect, address, sizeof(void *));
+        effect->bytes_in = (int64_t)reader_number(record, "PADDOCK_BYTES_IN");
+        effect->bytes_out = (int64_t)reader_number(record, "PADDOCK_BYTES_OUT");
+    }
+    json_object_del(tree->connections, id);
+}
+
 int tree_add(struct tree *tree, json_t *record)
 {
     const char *event = reader_text(record, "PADDOCK_EVENT");
@@ -163,7 +216,11 @@ int tree_add(struct tree *tree, json_t *record)
         return add_command(tree, record);
     if (streq(event, "refused"))
         return add_refusal(tree, record);
-    if (streq(event, "exit"))
+    if (streq(event, "file") || streq(event, "egress"))
+        return add_effect(tree, record, streq(event, "file"));
+    if (streq(event, "egress-close"))
+        close_connection(tree, record);
+    else if (streq(event, "exit"))
         add_exit(tree, record);
     else if (streq(event, "session-open") && !tree->open)
         tree->open = json_incref(record);

@@ -17,7 +17,19 @@ struct tree_command {
     bool confined;
 };
 
+/* A `file` record, or a connection. */
+struct tree_effect {
+    struct tree_effect *next;
+    bool is_file;
+    uint64_t time, count, port;
+    const char *verb;   /* the action, or the verdict */
+    const char *object; /* the path, or the host */
+    const char *id;
+    int64_t bytes_in, bytes_out; /* -1 while they are unknown */
+};
+
 struct tree_program {
+    struct tree_effect *effects, *last_effect;
     struct tree_program *parent, *children, *last_child, *next;
     struct tree_program *same_bucket;
     uint64_t id; /* from 1, in the order of the records */
@@ -37,9 +49,11 @@ struct tree_refusal {
 
 struct tree {
     json_t *first, *open, *close; /* records, or NULL */
-    struct tree_program top;      /* its children are those whose parent has no record */
+    struct tree_program
+        top; /* its children are those whose parent has no record; and so its effects */
     uint64_t n_programs;
     struct tree_refusal *refusals, *last_refusal;
+    json_t *connections; /* the address of each open one's effect, by its id */
     struct store store;
     struct tree_program *holders[TREE_BUCKETS]; /* the latest program of each process id */
 };

@@ -47,13 +47,47 @@ static json_t *describe_program(const struct tree_program *program, uint64_t dep
                      describe_command(program->command));
 }
 
+static json_t *describe_effect(const struct tree_effect *effect)
+{
+    json_t *item =
+        json_pack("{sI sI}", "time", (json_int_t)effect->time, "count", (json_int_t)effect->count);
+
+    json_object_update_new(
+        item,
+        effect->is_file
+            ? json_pack("{ss ss?}", "action", effect->verb, "path", text_or_null(effect->object))
+            : json_pack(
+                  "{ss? ss sI ss so so}", "id", text_or_null(effect->id), "host", effect->object,
+                  "port", (json_int_t)effect->port, "verdict", effect->verb, "bytes_in",
+                  effect->bytes_in < 0 ? json_null() : json_integer(effect->bytes_in), "bytes_out",
+                  effect->bytes_out < 0 ? json_null() : json_integer(effect->bytes_out)));
+    return item;
+}
+
+static void print_effects(const struct tree_program *program)
+{
+    for (int is_file = 1; is_file >= 0; is_file--) {
+        const char *before = "";
+
+        fputs(is_file ? ",\"files\":[" : "],\"connections\":[", stdout);
+        for (const struct tree_effect *effect = program->effects; effect; effect = effect->next)
+            if (effect->is_file == is_file) {
+                print(before, describe_effect(effect), 0);
+                before = ",";
+            }
+    }
+    putchar(']');
+}
+
 static json_t *describe_session(const struct tree *tree)
 {
     const json_t *login = tree->open ? tree->open : tree->close;
     const char *confined = member_text(login, "PADDOCK_CONFINED");
 
     return json_pack(
-        "{ss ss ss ss ss? ss? ss? so so so}", "session",
+        "{ss? ss? ss? ss ss ss ss ss? ss? ss? so so so}", "login_user",
+        member_text(login, "PADDOCK_LOGIN_USER"), "ssh_key", member_text(login, "PADDOCK_SSH_KEY"),
+        "ssh_key_id", member_text(login, "PADDOCK_SSH_KEY_ID"), "session",
         reader_text(tree->first, "PADDOCK_SESSION"), "account",
         reader_text(tree->first, "PADDOCK_ACCOUNT"), "host", reader_text(tree->first, "_HOSTNAME"),
         "boot", reader_text(tree->first, "_BOOT_ID"), "service",
@@ -70,10 +104,14 @@ void tree_print_json(const struct tree *tree)
     uint64_t depth = 0;
 
     print("{", describe_session(tree), JSON_EMBED);
+    print_effects(&tree->top);
     fputs(",\n\"programs\":[", stdout);
-    while ((program = tree_walk(&tree->top, program, &depth)))
-        print(program == tree->top.children ? "\n" : ",\n", describe_program(program, depth - 1),
-              0);
+    while ((program = tree_walk(&tree->top, program, &depth))) {
+        print(program == tree->top.children ? "\n{" : ",\n{", describe_program(program, depth - 1),
+              JSON_EMBED);
+        print_effects(program);
+        putchar('}');
+    }
     fputs("],\n\"refusals\":[", stdout);
     for (const struct tree_refusal *refusal = tree->refusals; refusal; refusal = refusal->next)
         print(refusal == tree->refusals ? "\n" : ",\n",

@@ -15,6 +15,7 @@
 #define REPEATS_SHOWN 2          /* of one program under one parent, in a larger tree */
 #define INDENTED_MAX 16          /* levels; deeper ones are numbered */
 #define PATHS_SIZE_MAX (1 << 18) /* programs whose paths come after so many bytes never fold */
+#define EFFECTS_SHOWN 6          /* of each kind, for one program */
 #define CUT_MARK "..."
 
 struct screen {
@@ -74,6 +75,35 @@ static void note_path(struct screen *screen, const char *path)
     json_object_set_new(screen->paths, path, json_true());
 }
 
+static void print_effects(const struct screen *screen, const struct tree_program *program,
+                          uint64_t depth)
+{
+    int indent = 24 + 2 * (int)MIN(depth, INDENTED_MAX);
+    uint64_t counts[2] = {0};
+
+    for (const struct tree_effect *effect = program->effects; effect; effect = effect->next) {
+        char detail[96] = "";
+
+        if (++counts[effect->is_file] > EFFECTS_SHOWN)
+            continue;
+        if (effect->bytes_out >= 0)
+            snprintf(detail, sizeof(detail), " (sent %" PRId64 ", received %" PRId64 ")",
+                     effect->bytes_out, effect->bytes_in);
+        else if (effect->count > 1)
+            snprintf(detail, sizeof(detail), " (%" PRIu64 " times)", effect->count);
+        if (effect->is_file)
+            print_line(screen, "%*s> %s%s %s", indent, "", effect->verb, detail, effect->object);
+        else
+            print_line(screen, "%*s> %s%s %s:%" PRIu64, indent, "",
+                       streq(effect->verb, "allow") ? "connect" : "DENIED", detail, effect->object,
+                       effect->port);
+    }
+    for (size_t is_file = 0; is_file < COUNT(counts); is_file++)
+        if (counts[is_file] > EFFECTS_SHOWN)
+            print_line(screen, "%*s> + %" PRIu64 " more %s", indent, "",
+                       counts[is_file] - EFFECTS_SHOWN, is_file ? "file records" : "connections");
+}
+
 static void print_program(struct screen *screen, const struct tree_program *program, uint64_t depth)
 {
     const struct tree_command *command = program->command;
@@ -91,17 +121,19 @@ static void print_program(struct screen *screen, const struct tree_program *prog
                program->truncated ? "(truncated) " : "",
                command && !command->confined ? "UNCONFINED " : "", program->replaces ? "exec " : "",
                text);
+    print_effects(screen, program, depth);
     if (!command)
         note_path(screen, program->exe);
 }
 
-/* Whether nothing in this branch is a command, or a program that has not been shown yet. */
+/* Whether nothing in this branch is a command, has an effect, or is a program that has not been
+ * shown yet. */
 static bool is_familiar(const struct screen *screen, const struct tree_program *root)
 {
     uint64_t depth = 0;
 
     for (const struct tree_program *at = root; at; at = tree_walk(root, at, &depth))
-        if (at->command || !json_object_get(screen->paths, at->exe))
+        if (at->command || at->effects || !json_object_get(screen->paths, at->exe))
             return false;
     return true;
 }
@@ -163,7 +195,11 @@ static void print_children(struct screen *screen, const struct tree_program *par
 static void print_heading(const struct screen *screen, const struct tree *tree)
 {
     const json_t *login = tree->open ? tree->open : tree->close;
-    const char *user = reader_text(login, "PADDOCK_RUSER"),
+    const char *key = reader_text(login, "PADDOCK_SSH_KEY"),
+               *identity = reader_text(login, "PADDOCK_SSH_KEY_ID");
+    const char *user = reader_text(login, json_object_get(login, "PADDOCK_LOGIN_USER")
+                                              ? "PADDOCK_LOGIN_USER"
+                                              : "PADDOCK_RUSER"),
                *from = reader_text(login, "PADDOCK_RHOST");
     char opened[TIMESTAMP_TEXT_SIZE], closed[TIMESTAMP_TEXT_SIZE];
 
@@ -175,6 +211,9 @@ static void print_heading(const struct screen *screen, const struct tree *tree)
                                                                        : "Through",
                    reader_text(login, "PADDOCK_SERVICE"), *user ? " by " : "", user,
                    *from ? " from " : "", from);
+    if (*key)
+        print_line(screen, "With the key %s%s%s", key, *identity ? ", certified as " : "",
+                   identity);
     print_line(screen, "Opened %s, closed %s",
                tree->open ? timestamp_format(reader_time(tree->open), opened) : "(no record)",
                tree->close ? timestamp_format(reader_time(tree->close), closed) : "(no record)");
@@ -192,6 +231,9 @@ void tree_print_text(const struct tree *tree)
     print_heading(&screen, tree);
     puts(tree->n_programs ? "\nTIME         PID EXIT PROGRAM" : "\nNo program is on record.");
     print_children(&screen, &tree->top, 0);
+    if (tree->top.effects)
+        puts("By processes that started no program:");
+    print_effects(&screen, &tree->top, 0);
     for (const struct tree_refusal *refusal = tree->refusals; refusal; refusal = refusal->next)
         print_line(&screen, "%-21s REFUSED %s%s%s", time_of_day(refusal->time, time),
                    refusal->reason, *refusal->command ? ": $ " : "", refusal->command);

@@ -13,9 +13,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+/* It starts no program, each of which would be a record. A parent outside the PID namespace is 0.
+ */
 #define SCRIPT \
-    "{ echo probe >> %s; bash -c ': > /dev/tcp/127.0.0.1/%u'; } 2> /dev/null; echo; " \
-    "grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status; readlink /proc/self/ns/pid"
+    "{ echo probe >> %s; : > /dev/tcp/127.0.0.1/%u; } 2> /dev/null; echo; " \
+    "while read -r line; do [[ $line = [NS][oe][Nc]* ]] && echo \"$line\"; done < " \
+    "/proc/self/status; echo parent=$PPID"
 #define POLICY_FIX "see what lowers the boundary with \"paddock show --account ACCOUNT\""
 #define RECORD_PATIENCE (8 * SECOND) /* enough for a record to be rescued */
 #define JOURNAL_FIX \
@@ -57,14 +60,12 @@ static int canary_create(struct canary *canary)
 static const char *find_escape(const struct canary *canary, const char *output)
 {
     CLEANUP(closep) int connection = accept4(canary->listener, NULL, NULL, SOCK_CLOEXEC);
-    char own_namespace[64] = "";
 
     if (lseek(canary->file, 0, SEEK_END) != 0)
         return "wrote to a file of the host";
     if (connection >= 0)
         return "reached a port on the host's loopback";
-    if (readlink("/proc/self/ns/pid", own_namespace, sizeof(own_namespace) - 1) < 0 ||
-        strstr(output, own_namespace))
+    if (!strstr(output, "\nparent=0\n"))
         return "saw the host's processes";
     if (!strstr(output, "\nNoNewPrivs:\t1\n") || !strstr(output, "\nSeccomp:\t2\n"))
         return "had no seccomp filter";
@@ -76,6 +77,7 @@ static json_t *read_back(const char *account, const char *mark, uint64_t since)
 {
     struct reader_query query = {.accounts = (const char *[]){account, NULL},
                                  .events = 1U << AUDIT_COMMAND,
+                                 .has_probes = true,
                                  .since = since,
                                  .until = UINT64_MAX};
     uint64_t deadline = timestamp_now() + RECORD_PATIENCE;
@@ -117,10 +119,10 @@ static void check_record(json_t *report, const char *name, const char *mark, uin
 
 static void probe_entry_point(json_t *report, const struct account *account, bool through_pam)
 {
-    CLEANUP(canary_remove) struct canary canary = {PADDOCK_DATA_DIR "/doctor-XXXXXX", -1, -1};
+    CLEANUP(canary_remove) struct canary canary = {PROBE_MARK "XXXXXX", -1, -1};
     const char *name = account->identity.name, *entry_point = through_pam ? "PAM" : "the shell",
                *fault;
-    CLEANUP(freep) char *script = NULL;
+    CLEANUP(freep) char *script = NULL, *wrapped = NULL;
     uint64_t start = timestamp_now();
     int result = canary_create(&canary);
     struct capture said;
@@ -133,14 +135,15 @@ static void probe_entry_point(json_t *report, const struct account *account, boo
         return;
     }
     script = text_format(SCRIPT, canary.path, canary.port);
+    wrapped = text_format("exec /bin/bash -c '%s'", script);
     /* runuser -u does not use the login shell, so only the PAM module can confine what it starts.
      */
     if (through_pam)
         capture_run(
-            (const char *const[]){"runuser", "-u", name, "--", "/bin/sh", "-c", script, NULL}, NULL,
-            &said);
+            (const char *const[]){"runuser", "-u", name, "--", "/bin/bash", "-c", script, NULL},
+            NULL, &said);
     else
-        capture_run((const char *const[]){PADDOCK_BIN_DIR "/paddock-sh", "-c", script, NULL},
+        capture_run((const char *const[]){PADDOCK_BIN_DIR "/paddock-sh", "-c", wrapped, NULL},
                     account, &said);
     if (said.status != 0)
         doctor_problem(report, "probe", "mend what the message names, and the problems above",

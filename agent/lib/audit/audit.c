@@ -12,6 +12,7 @@
 
 #define JOURNAL_PATIENCE (SECOND / 5)
 #define IMPATIENCE SECOND
+#define STAMP_SIZE 224
 #define ACCOUNT_NAME_SIZE 200
 
 /* One record on its way out. */
@@ -22,7 +23,8 @@ struct delivery {
     char *whole;     /* the body for the overflow file, if the journal gets less */
     size_t withheld; /* and by how many bytes */
 
-    char head[96];
+    struct chain_link link;
+    char head[288];
     bool sent;    /* journald's socket took it */
     bool spooled; /* and it will be rescued if journald drops it */
 };
@@ -39,6 +41,29 @@ static bool is_worth_waiting(const struct counter *counter, uint64_t now)
     return !counter->journal_away && now >= counter->impatient_until;
 }
 
+/* Writes the fields that depend on the record's place: as the head of a line, and for journald. */
+static void extend_chain(struct delivery *delivery, struct counter *counter, char stamp[STAMP_SIZE])
+{
+    struct chain_link *link = &delivery->link;
+    size_t head, fields;
+
+    link->from = counter->chained;
+    link->number = counter->chained = ++counter->last;
+    link->time = clock_now(CLOCK_REALTIME);
+    chain_extend(counter->chain, link, counter->chain);
+    head = snprintf(delivery->head, sizeof(delivery->head),
+                    RECORD_HEAD "\"PADDOCK_TIME\":\"%" PRIu64 "\",\"PADDOCK_CHAIN\":\"%s\",",
+                    link->number, link->time, link->time, counter->chain);
+    fields = snprintf(stamp, STAMP_SIZE,
+                      "PADDOCK_SEQ=%" PRIu64 "\nPADDOCK_TIME=%" PRIu64 "\nPADDOCK_CHAIN=%s\n",
+                      link->number, link->time, counter->chain);
+    if (link->from == link->number - 1)
+        return;
+    snprintf(delivery->head + head, sizeof(delivery->head) - head,
+             "\"PADDOCK_CHAIN_FROM\":\"%" PRIu64 "\",", link->from);
+    snprintf(stamp + fields, STAMP_SIZE - fields, "PADDOCK_CHAIN_FROM=%" PRIu64 "\n", link->from);
+}
+
 /*
  * Sends under the lock, so that records arrive in the order of their numbers. Gives -EAGAIN, with
  * no number taken, if journald's queue is full and the caller should wait for room.
@@ -48,16 +73,16 @@ static int number_and_send(struct delivery *delivery, int journal, uint64_t dead
     struct counter counter;
     CLEANUP(closep) int lock = counter_lock(&counter);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
+    char stamp[STAMP_SIZE];
     int result;
 
     if (lock < 0)
         return lock;
-    snprintf(delivery->head, sizeof(delivery->head), RECORD_HEAD, ++counter.last,
-             clock_now(CLOCK_REALTIME));
+    extend_chain(delivery, &counter, stamp);
     if (!delivery->body)
         return counter_store(lock, &counter);
 
-    result = journal < 0 ? journal : journal_send(journal, delivery->datagram, counter.last);
+    result = journal < 0 ? journal : journal_send(journal, delivery->datagram, stamp);
     if (result == -EAGAIN && is_worth_waiting(&counter, now)) {
         if (now < deadline)
             return -EAGAIN;
@@ -153,6 +178,7 @@ int audit_record(enum audit_event event, const struct audit_field *fields, const
             set_account(&delivery, fields->value);
     }
     result = prepare(&delivery, &record);
+    chain_digest_fields(record.fields, record.count, delivery.link.content);
     return result < 0 ? result : deliver(&delivery);
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/lib/audit/chain.h"
 #include "agent/lib/rate.h"
 
 /*
@@ -17,6 +18,8 @@ struct counter {
     uint64_t spool_size;
     uint64_t spool_since;   /* when its first record came */
     uint64_t rescue_failed; /* records that the journal lacks cannot be copied to the file */
+    uint64_t chained;       /* the last record that has a digest, or 0 */
+    char chain[CHAIN_SIZE]; /* and that digest */
 };
 
 /* Gives a descriptor. Closing it ends the lock. */

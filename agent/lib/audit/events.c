@@ -26,4 +26,6 @@ const struct audit_event_info audit_events[AUDIT_EVENT_COUNT] = {
     [AUDIT_CREDENTIAL_CHANGED] = {"credential-changed", "72143f46f8794931a70fe1aab7202b59",
                                   LOG_NOTICE},
     [AUDIT_FINDING] = {"finding", "e273c8ffe6e5488c9171c803c9670a3e", LOG_WARNING},
+    [AUDIT_EGRESS_CLOSE] = {"egress-close", "87c582ddeac34c3ea00ebddbbfe25075", LOG_INFO},
+    [AUDIT_FILE] = {"file", "5cd4d03d8b8a4608aa4450ef943bd6d1", LOG_INFO},
 };

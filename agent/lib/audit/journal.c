@@ -52,11 +52,9 @@ static int send_as_file(int fd, const struct iovec parts[2])
     return sendmsg(fd, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
-int journal_send(int fd, struct iovec datagram, uint64_t number)
+int journal_send(int fd, struct iovec datagram, const char *stamp)
 {
-    char field[40];
-    int length = snprintf(field, sizeof(field), "PADDOCK_SEQ=%" PRIu64 "\n", number);
-    struct iovec parts[] = {datagram, {field, length}};
+    struct iovec parts[] = {datagram, {(char *)stamp, strlen(stamp)}};
 
     if (sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL) >= 0)
         return 0;

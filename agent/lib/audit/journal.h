@@ -15,4 +15,4 @@ int journal_connect(void);
 bool journal_await_room(int fd, uint64_t deadline);
 
 /* Adds the number to the datagram. Never blocks: gives -EAGAIN if the queue is full. */
-int journal_send(int fd, struct iovec datagram, uint64_t number);
+int journal_send(int fd, struct iovec datagram, const char *stamp);

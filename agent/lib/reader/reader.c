@@ -80,6 +80,7 @@ bool reader_is_wanted(const struct reader_query *query, const json_t *record)
 
     if (time < query->since || time >= query->until ||
         (query->only_unconfined && !streq(reader_text(record, "PADDOCK_CONFINED"), "no")) ||
+        (!query->has_probes && json_object_get(record, "PADDOCK_PROBE")) ||
         !is_among(query->accounts, record, "PADDOCK_ACCOUNT") ||
         !is_among(query->sessions, record, "PADDOCK_SESSION"))
         return false;

@@ -19,6 +19,7 @@ struct reader_query {
     const char *const *sessions; /* the same */
     uint32_t events;             /* a bit for each enum audit_event; 0 for all */
     bool only_unconfined;
+    bool has_probes; /* those of `paddock doctor` */
     uint64_t since;
     uint64_t until; /* the first time that is left out; UINT64_MAX for none */
 

@@ -288,11 +288,6 @@ bool plan_cannot_narrow(const struct plan *plan, const struct plan *boundary)
     return plan->flags & ~boundary->flags & (NARROWABLE | PLAN_PRIVATE_HOME | PLAN_DEBUGGING);
 }
 
-static int compare_lines(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int sort_lines(const struct plan *plan, struct list *sorted)
 {
     for (size_t i = 1; i < plan->lines.count; i++)
@@ -307,7 +302,7 @@ static bool has_rule(const struct list *sorted, const struct rule *rule)
 {
     const char *line = rule->pattern - 2;
 
-    return bsearch(&line, sorted->items, sorted->count, sizeof(line), compare_lines);
+    return bsearch(&line, sorted->items, sorted->count, sizeof(line), compare_texts);
 }
 
 int plan_narrow(const struct plan *plan, const struct plan *boundary, const struct plan *own,

@@ -45,11 +45,6 @@ static void add_path(const char *target, enum sigv4_path form, struct buffer *ou
 
 /* By name and then by value. A space, which no target has, sorts before the rest of a longer name.
  */
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void add_query(const char *target, struct buffer *out)
 {
     CLEANUP(list_clear) struct list pairs = {0};

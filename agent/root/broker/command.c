@@ -2,9 +2,11 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/redact.h"
 #include "agent/lib/text.h"
 #include "agent/lib/wildcard.h"
 #include "agent/root/broker/approvals.h"
+#include "agent/root/broker/attribution.h"
 #include "agent/root/broker/redaction.h"
 #include "agent/root/broker/running.h"
 #include "agent/root/broker/sandbox.h"
@@ -42,13 +44,21 @@ static bool is_exec(const struct command *command)
     return command->admission.connection->input.header.type == WIRE_EXEC;
 }
 
-/* Quoting a word can split a secret, so words lose theirs first. */
+static char *redact(const char *text, const char *const *secrets)
+{
+    CLEANUP(wipep) char *plain = must(invocation_redact(text, secrets));
+
+    return redact_known_forms(plain);
+}
+
+/* Quoting a word can split a secret, so words lose theirs first. With no list of secrets, all
+ * stays. */
 static char *describe(const char *const *words, bool is_argv, const char *const *secrets)
 {
     CLEANUP(list_clear) struct list redacted = {0};
 
     for (; *words; words++)
-        list_take(&redacted, must(invocation_redact(*words, secrets)));
+        list_take(&redacted, secrets ? redact(*words, secrets) : copy_text(*words));
     words = (const char *const *)redacted.items;
     return must(is_argv ? invocation_quote(words) : invocation_describe(words));
 }
@@ -64,7 +74,14 @@ static int judge(struct command *command)
     if (!command->argv[0])
         return text_fail(&admission->error, -EINVAL, "no command was given");
     running_find_session(connection);
+    if ((result = admission_new_id(admission, connection->id)) < 0)
+        return result;
+    connection->is_probe = command->argv[1] && command->argv[2] &&
+                           strstr(command->argv[2], PROBE_MARK) &&
+                           connection_is_from_doctor(connection);
     result = admission_judge(admission, 0);
+    if (admission->inside)
+        attribution_note_command(connection);
     if (result < 0 && !*connection->digest)
         return result;
     command->secrets = must(redaction_secrets(admission, command->environment));
@@ -73,7 +90,7 @@ static int judge(struct command *command)
     if (admission->error) { /* It may quote the command. */
         CLEANUP(wipep) char *whole = admission->error;
 
-        admission->error = invocation_redact(whole, command->secrets);
+        admission->error = redact(whole, command->secrets);
     }
     return result;
 }
@@ -81,10 +98,9 @@ static int judge(struct command *command)
 /* An approver sees all that will run. */
 static int require_approval(struct command *command, enum approval_kind kind)
 {
-    const char *const none[] = {NULL};
     CLEANUP(freep)
-    char *whole = command->words ? describe(command->words, true, none)
-                                 : describe(command->argv, is_exec(command), none);
+    char *whole = command->words ? describe(command->words, true, NULL)
+                                 : describe(command->argv, is_exec(command), NULL);
 
     return approvals_require(&command->admission, kind, whole);
 }
@@ -211,10 +227,9 @@ static int record_start(struct command *command)
     struct connection *connection = admission->connection;
     CLEANUP(freep)
     char *argv = command->words ? describe(command->words, true, command->secrets) : NULL;
-    int result = command->rules.error;
 
-    if (result < 0 || (result = admission_new_id(admission, connection->id)) < 0)
-        return result;
+    if (command->rules.error < 0)
+        return command->rules.error;
     connection->command = copy_text(command->recorded);
     return admission_check_record(running_record_start(connection, admission->unconfined, argv),
                                   &admission->error);

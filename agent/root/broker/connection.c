@@ -26,6 +26,7 @@ void connection_close(struct connection *connection)
     closep(&connection->process);
     closep(&connection->failure);
     free(connection->directory);
+    free(connection->login_user);
     free(connection->command);
     LIST_REMOVE(connection, link);
     free(connection);

@@ -38,9 +38,11 @@ struct connection {
     /* A session or a command that has begun. */
     char session[SD_ID128_STRING_MAX];
     char id[SD_ID128_STRING_MAX];
-    pid_t leader;    /* its descendants belong to the session */
-    char digest[65]; /* of its settings, or empty */
-    ino_t view;      /* 0 if it is unconfined */
+    bool is_probe;    /* of `paddock doctor` */
+    char *login_user; /* of a session, or NULL */
+    pid_t leader;     /* its descendants belong to the session */
+    char digest[65];  /* of its settings, or empty */
+    ino_t view;       /* 0 if it is unconfined */
     char *command;
     uint64_t denials;
     sd_event_source *monitor;

@@ -150,10 +150,14 @@ static void keep_up(struct broker *broker, const struct survey *survey)
     complain(broker, &error);
     ask_planner(broker, survey);
     view_table_release(survey->views);
-    if (survey->count > 0)
+    if (survey->count > 0) {
         enforce_ceiling(broker);
-    if (rest)
+        file_marks_follow(broker);
+    }
+    if (rest) {
+        file_marks_rest(broker);
         view_table_rest(survey->views);
+    }
 }
 
 static int on_tick(sd_event_source *source, uint64_t now, void *broker)

@@ -10,6 +10,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#define ANSWER_MAX 8192
+
 /* A recorder that is stuck must not take the broker with it. */
 static const struct timeval patience = {.tv_sec = 5};
 
@@ -46,7 +48,10 @@ static int start(const struct recorder_join *join, const struct sockaddr_un *add
     });
 }
 
-/* Named after the base, because the recorder of an earlier one may not have left yet. */
+/*
+ * Named after the base, because the recorder of an earlier one may not have left yet. One of the
+ * first release answers no question, and keeps only the commands that it has.
+ */
 static int name_socket(const struct recorder_join *join, struct sockaddr_un *address)
 {
     char path[48], about[256];
@@ -55,7 +60,7 @@ static int name_socket(const struct recorder_join *join, struct sockaddr_un *add
     snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", join->base);
     if ((length = process_read(AT_FDCWD, path, about, sizeof(about))) < 0)
         return (int)length;
-    snprintf(address->sun_path, sizeof(address->sun_path), PADDOCK_STATE_DIR "/%u/recorder.%llu",
+    snprintf(address->sun_path, sizeof(address->sun_path), PADDOCK_STATE_DIR "/%u/recorder-2.%llu",
              join->uid, process_field(about, "Pid", 10, 0));
     return 0;
 }
@@ -66,6 +71,18 @@ int recorder_prepare(const struct recorder_join *join)
     int result = name_socket(join, &address);
 
     return result < 0 ? result : start(join, &address);
+}
+
+int recorder_ask(uid_t uid, int base, struct wire_message *question, struct wire_message *answer)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    int result = name_socket(&(struct recorder_join){uid, .base = base}, &address);
+    CLEANUP(closep) int fd = result < 0 ? result : connect_to(&address);
+
+    if (fd < 0 || (result = wire_send(fd, question)) < 0 || !answer)
+        return fd < 0 ? fd : result;
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 1}, sizeof(struct timeval));
+    return wire_receive(fd, answer, ANSWER_MAX);
 }
 
 int recorder_connect(const struct recorder_join *join)
@@ -88,6 +105,9 @@ int recorder_connect(const struct recorder_join *join)
     wire_add_all(&context, RECORDER_DENIED, join->denied);
     snprintf(host_mounts, sizeof(host_mounts), "mnt:[%ju]", (uintmax_t)join->host_mounts);
     wire_add(&context, RECORDER_HOST_MOUNTS, join->host_mounts ? host_mounts : NULL);
+    wire_add_number(&context, RECORDER_PROCESS, join->service);
+    wire_add(&context, RECORDER_COMMAND_ID, join->command_id);
+    wire_add(&context, RECORDER_PROBE, join->is_probe ? "" : NULL);
     if (join->secrets)
         wire_add_all(&context, RECORDER_SECRET, join->secrets);
     result = wire_send(fd, &context);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* What the records of one join say. Nothing is kept past the call. */
@@ -18,6 +19,9 @@ struct recorder_join {
     const char *const *secrets; /* values that stay off record; NULL, or ends with NULL */
     int base;                   /* a pidfd of the base's first process */
     ino_t host_mounts; /* programs in this mount namespace are root's, and not recorded; or 0 */
+    pid_t service;     /* the PAM service that joins, or 0 */
+    const char *command_id; /* or NULL */
+    bool is_probe;
 };
 
 /*
@@ -29,3 +33,8 @@ int recorder_connect(const struct recorder_join *join);
 
 /* Starts a new base's recorder ahead of the first join. Only the ids, account and base count. */
 int recorder_prepare(const struct recorder_join *join);
+
+/* Puts a recorder_question to the recorder of that base, if it has one. A NULL answer is not waited
+ * for. */
+struct wire_message;
+int recorder_ask(uid_t uid, int base, struct wire_message *question, struct wire_message *answer);

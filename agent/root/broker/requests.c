@@ -75,6 +75,9 @@ void request_dispatch(struct connection *connection)
         request->handle(connection);
         return;
     }
-    flood_record_refusal(broker, objection);
+    /* A person who asks for a report is no account of ours. */
+    if (broker->designated || request == requests + COUNT(requests) ||
+        request->senders != (ROOT | ACCOUNT))
+        flood_record_refusal(broker, objection);
     connection_decline(connection, objection);
 }

@@ -48,7 +48,7 @@ static int record_command(const struct connection *connection, const char *statu
         {"POLICY", connection->digest}, {"COMMAND_ID", connection->id},
         {"COMMAND", connection->command}, {"CWD", connection->directory}, {"PID", pid},
         {"CONFINED", confined ? "yes" : "no"}, {"STATUS", status}, {"REASON", reason},
-        {"ARGV", argv});
+        {"ARGV", argv}, {"PROBE", connection->is_probe ? "yes" : NULL});
 
     snprintf(pid, sizeof(pid), "%d", connection->peer.pid);
     if (status)

@@ -6,6 +6,7 @@
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
+#include "agent/root/broker/attribution.h"
 #include "agent/root/broker/recorder.h"
 #include "agent/root/broker/redaction.h"
 #include "agent/root/broker/ssh_keys.h"
@@ -43,6 +44,8 @@ static void free_sandbox(struct broker *broker)
     ssh_keys_close(&sandbox->keys);
     egress_close(sandbox->egress);
     sandbox_close_views(broker);
+    file_marks_done(&sandbox->marks);
+    closep(&sandbox->diagnostics);
     base_free(sandbox->base);
     wire_clear(&sandbox->old_views);
     free(sandbox->last_complaint);
@@ -115,8 +118,10 @@ static int open_egress(struct broker *broker, char **error)
                                            sandbox->base->network, state, files};
     int result = state < 0 ? state : egress_open(broker->event, &options, &sandbox->egress, error);
 
-    if (result == 0)
+    if (result == 0) {
         egress_set_approver(sandbox->egress, approvals_ask_for_host, broker);
+        egress_set_finder(sandbox->egress, attribution_find_client, broker);
+    }
     return result;
 }
 
@@ -153,6 +158,7 @@ static int take_base(struct broker *broker, struct base *base, char **error)
     int result;
 
     sandbox->base = base;
+    sandbox->diagnostics = sandbox->marks.group = -1;
     result =
         sd_event_add_io(broker->event, &sandbox->end, base->pidfd, EPOLLIN, on_base_end, broker);
     if (result >= 0)
@@ -265,6 +271,9 @@ static int add_recorder(struct admission *admission, const char *const *secrets,
         .secrets = secrets,
         .base = broker->sandbox->base->pidfd,
         .host_mounts = host_mounts,
+        .service = host_mounts ? connection->peer.pid : 0,
+        .command_id = host_mounts ? NULL : connection->id,
+        .is_probe = connection->is_probe,
     });
 
     if (fd < 0)
@@ -293,6 +302,7 @@ int sandbox_join(struct admission *admission, const char *const *secrets, ino_t 
     if ((flags & FILTER_HOLD_EXEC) &&
         (result = add_recorder(admission, secrets, host_mounts, answer)) < 0)
         return result;
+    file_marks_follow(broker);
     /* Landlock's rules go by file, so this one would hold wherever a view shows that folder. */
     if (host_mounts && !follow_shows_host_run(&sandbox->views->host.follower))
         wire_add(answer, WIRE_HOST_SOCKET_PATH, "/run");

@@ -6,6 +6,7 @@
 
 #include "agent/root/base/base.h"
 #include "agent/root/broker/admission.h"
+#include "agent/root/broker/file_marks.h"
 #include "agent/root/network/control.h"
 
 #define RECONCILE_INTERVAL (SECOND * 2 / 5)
@@ -16,6 +17,9 @@ struct sandbox {
     struct view_table *views; /* NULL until they are opened, which is after the network */
     struct egress *egress;
     struct ssh_keys *keys; /* NULL unless the policy has any; ssh_keys.c sets it */
+
+    int diagnostics; /* attribution.c: a netlink socket inside, or -1 */
+    struct file_marks marks;
 
     sd_event_source *end;
     sd_event_source *tick;

@@ -1,9 +1,11 @@
 /* The PAM module's requests. A session lasts until its connection closes. */
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/audit/ssh_key.h"
 #include "agent/lib/designation.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/approvals.h"
+#include "agent/root/broker/attribution.h"
 #include "agent/root/broker/redaction.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/broker/variables.h"
@@ -22,15 +24,20 @@ static int record_session(const struct connection *connection, enum audit_event 
     const char *name = identity_name(connection->broker), *service = field(request, WIRE_SERVICE);
     const char *host = field(request, WIRE_RHOST);
     bool opening = event == AUDIT_SESSION_OPEN;
+    const struct ssh_key key = ssh_key_describe(
+        opening && service && streq(service, "sshd") ? field(request, WIRE_AUTHENTICATION) : NULL);
     char pid[16];
 
     snprintf(pid, sizeof(pid), "%d", connection->peer.pid);
     return audit_record(
         event,
-        AUDIT_FIELDS({"ACCOUNT", name}, {"SESSION", connection->session},
-                     {"POLICY", connection->digest}, {"SERVICE", service}, {"RHOST", host},
-                     {"RUSER", field(request, WIRE_RUSER)}, {"PID", pid},
-                     {"CONFINED", connection->view ? "yes" : "no"}, {"REASON", unconfined}),
+        AUDIT_FIELDS(
+            {"ACCOUNT", name}, {"SESSION", connection->session}, {"POLICY", connection->digest},
+            {"SERVICE", service}, {"RHOST", host}, {"RUSER", field(request, WIRE_RUSER)},
+            {"PID", pid}, {"CONFINED", connection->view ? "yes" : "no"}, {"REASON", unconfined},
+            {"SSH_KEY", *key.fingerprint ? key.fingerprint : NULL},
+            {"SSH_KEY_ID", *key.identity ? key.identity : NULL},
+            {"LOGIN_USER", connection->login_user}, {"PROBE", connection->is_probe ? "yes" : NULL}),
         "%s: %s session %s%s%s%s", name, service ? service : "a", opening ? "opened" : "closed",
         host ? " from " : "", host ? host : "", unconfined ? ", unconfined" : "");
 }
@@ -106,14 +113,19 @@ static int open_session(struct admission *admission, struct wire_message *answer
 {
     struct connection *connection = admission->connection;
     CLEANUP(freep) const char **environment = wire_get_all(&connection->input, WIRE_VARIABLE);
+    const char *service = wire_get(&connection->input, WIRE_SERVICE);
     int result = admission_new_id(admission, connection->session);
 
     if (result < 0)
         return result;
+    /* The other services log the account itself in. */
+    if (starts_with(service, "su") || starts_with(service, "runuser"))
+        connection->login_user = account_login_name(connection->peer.pid);
+    connection->is_probe = streq(service, "runuser") && connection_is_from_doctor(connection);
     variables_add_planned(answer, admission, environment);
     if (!admission->unconfined && (result = confine(admission, environment, answer)) < 0)
         return result;
-    if (streq(wire_get(&connection->input, WIRE_SERVICE), "atd"))
+    if (streq(service, "atd"))
         variables_add_job_prefix(answer);
     connection->leader = connection->peer.pid;
     return admission_check_record(

@@ -102,6 +102,7 @@ void view_table_close(struct view_table *table)
         next = LIST_NEXT(view, link);
         remove_view(table, view);
     }
+    list_clear(&table->writable);
     host_close(&table->host);
     stage_close(&table->stage);
     closep(&table->state);
@@ -209,6 +210,14 @@ static int prepare_home(const struct view_table *table, const struct operations 
     return 0;
 }
 
+static bool is_below_writable(const struct view_table *table, const char *path)
+{
+    for (size_t i = 0; i < table->writable.count; i++)
+        if (path_is_within(path, table->writable.items[i]))
+            return true;
+    return table->writable.count == OPERATIONS_MAX;
+}
+
 /* Gives a set of view_gap. */
 static int apply(struct view_table *table, struct live_view *view,
                  const struct operations *operations, bool fresh, char **error)
@@ -218,9 +227,13 @@ static int apply(struct view_table *table, struct live_view *view,
     int result = prepare_home(table, operations, error), gaps;
 
     list_clear(&view->ruled);
-    OPERATIONS_EACH (one, operations)
+    OPERATIONS_EACH (one, operations) {
         if (one->kind < OPERATION_NAME)
             list_add(&view->ruled, one->path);
+        if (one->kind == OPERATION_WRITE && !(one->flags & FILE_OWN) &&
+            !is_below_writable(table, one->path))
+            list_add(&table->writable, one->path);
+    }
     if (result < 0 || (result = job_begin(&job, error)) < 0 ||
         (result = gaps = job_apply(&job, operations, error)) < 0)
         return result;

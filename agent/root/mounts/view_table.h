@@ -38,6 +38,7 @@ struct view_table {
         *ceiling; /* NULL under `paddock run`, where the user is on both sides */
     int state;    /* a root-only folder that lasts as long as the base; is taken */
     struct stage stage;
+    struct list writable; /* the paths of the host's that any view has been given to write */
     struct host host;
     LIST_HEAD(, live_view) views;
     size_t count;

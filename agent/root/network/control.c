@@ -55,7 +55,7 @@ static void tell_rules(struct egress *egress)
 {
     struct listener *listener;
 
-    tell(egress, &(struct channel_packet){{CHANNEL_RULES, .number = CHANNEL_ACKNOWLEDGES}},
+    tell(egress, &(struct channel_packet){{CHANNEL_RULES, .number = CHANNEL_FOLLOWS}},
          egress->rules_fd);
     LIST_FOREACH (listener, &egress->listeners.all, link)
         tell(egress, &(struct channel_packet){{CHANNEL_LISTEN, listener->port, listener->role}},
@@ -103,11 +103,14 @@ static void answer_reports(struct egress *egress, enum channel_type type)
 
 static void take_report(struct egress *egress, const struct channel_packet *packet)
 {
+    bool is_awaited =
+        packet->header.type == CHANNEL_ALLOWED ||
+        (packet->header.type == CHANNEL_DENIED && records_has_client(egress->records));
     bool recorded = records_add(egress->records, packet) == 0;
 
     if (!recorded)
         answer_reports(egress, CHANNEL_RECORDED);
-    egress->n_allowed += packet->header.type == CHANNEL_ALLOWED;
+    egress->n_allowed += is_awaited;
     if (!recorded)
         answer_reports(egress, CHANNEL_UNRECORDED);
     if (!recorded && packet->header.type == CHANNEL_INJECTED)
@@ -128,10 +131,12 @@ static int take_packets(struct egress *egress, size_t limit)
             result = channel_receive(egress->worker.channel, &storage, &packet, NULL);
         if (result < 0)
             return result == -EAGAIN ? 0 : result;
-        if (!packet.texts[TEXT_HOST] || packet.header.type < CHANNEL_ALLOWED ||
-            packet.header.type > CHANNEL_INJECTED)
+        if (packet.header.type == CHANNEL_CLIENT || packet.header.type == CHANNEL_CLOSED)
+            records_follow(egress->records, &packet);
+        else if (!packet.texts[TEXT_HOST] || packet.header.type < CHANNEL_ALLOWED ||
+                 packet.header.type > CHANNEL_INJECTED)
             return -EBADMSG;
-        if (packet.header.type == CHANNEL_ASK)
+        else if (packet.header.type == CHANNEL_ASK)
             ask_about(egress, packet.texts[TEXT_HOST], packet.header.port);
         else
             take_report(egress, &packet);
@@ -154,6 +159,7 @@ static bool end_worker(struct egress *egress)
         return false;
     kill(egress->worker.pid, SIGKILL);
     read_packets(egress, PACKETS_QUEUED_MAX);
+    records_close_all(egress->records);
     egress->packets = sd_event_source_disable_unref(egress->packets);
     return worker_end(&egress->worker);
 }
@@ -392,6 +398,11 @@ void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userda
 {
     egress->ask = ask;
     egress->ask_userdata = userdata;
+}
+
+void egress_set_finder(struct egress *egress, records_find_fn *find, void *data)
+{
+    records_set_finder(egress->records, find, data);
 }
 
 void egress_answer(struct egress *egress, const char *host, uint64_t seconds)

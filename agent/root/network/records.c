@@ -7,12 +7,14 @@
 
 #include <inttypes.h>
 #include <sys/param.h>
+#include <systemd/sd-id128.h>
 #include <time.h>
 
 #define BURST 500      /* records written at once before counting starts */
 #define PER_SECOND 20  /* and the rate at which that allowance returns */
 #define TALLIES_MAX 64 /* distinct reports of one type in a second, before hosts merge */
 #define DENIALS_KEPT 50
+#define FLOWS_MAX 4096
 #define TARGET_MAX (CHANNEL_TEXT_MAX + sizeof("[]:65535"))
 
 /* A packet that owns its texts. */
@@ -22,7 +24,18 @@ struct tally {
     uint64_t count;
     uint64_t serial; /* of the latest denial that it stands for */
     time_t time;
+    uint64_t bytes_in, bytes_out; /* of the closed connections that it stands for */
     char texts[];
+};
+
+/* A connection that has been allowed and is open, or the one that a report is about. */
+struct flow {
+    struct flow *next;
+    uint32_t serial;
+    uint64_t opened;
+    struct tally *destination;    /* a CHANNEL_CLOSED packet; NULL until it has been allowed */
+    char id[SD_ID128_STRING_MAX]; /* empty while it has no record of its own */
+    struct records_client client;
 };
 
 struct records {
@@ -36,6 +49,12 @@ struct records {
     struct tally *counted;
     struct tally *denials; /* latest first */
     uint64_t n_denials;
+    records_find_fn *find;
+    void *find_data;
+    struct flow *flows; /* latest first */
+    size_t n_flows;
+    struct flow *reported; /* what the next report is about, or NULL */
+    char ends[128];        /* of its socket */
 };
 
 static struct tally *tally_new(const struct channel_packet *packet)
@@ -109,9 +128,51 @@ static const char *format_target(const struct channel_packet *packet, char targe
     return target;
 }
 
+/* `flow` is NULL for a tally of several. Only a worker that has died leaves the bytes unknown. */
+static int write_close(struct records *records, const struct tally *sum, const struct flow *flow,
+                       bool is_known)
+{
+    const struct flow none = {0}, *one = flow ? flow : &none;
+    char port[8], count[24], in[24], out[24], seconds[32], storage[TARGET_MAX];
+
+    snprintf(port, sizeof(port), "%u", sum->packet.header.port);
+    snprintf(count, sizeof(count), "%" PRIu64, flow ? 1 : sum->count);
+    snprintf(in, sizeof(in), "%" PRIu64, sum->bytes_in);
+    snprintf(out, sizeof(out), "%" PRIu64, sum->bytes_out);
+    snprintf(seconds, sizeof(seconds), "%" PRIu64,
+             (clock_now(CLOCK_MONOTONIC) - one->opened) / SECOND);
+    return audit_record(
+        AUDIT_EGRESS_CLOSE,
+        AUDIT_FIELDS(
+            {"ACCOUNT", records->account}, {"HOST", sum->packet.texts[TEXT_HOST]}, {"PORT", port},
+            {"SESSION", one->client.session}, {"PID", one->client.process},
+            {"EXE", one->client.program}, {"CONNECTION_ID", flow ? flow->id : NULL},
+            {"BYTES_IN", is_known ? in : NULL}, {"BYTES_OUT", is_known ? out : NULL},
+            {"SECONDS", flow ? seconds : NULL}, {"COUNT", count},
+            {"REASON", is_known ? NULL : "the egress worker ended, and its counts with it"}),
+        "%s sent %s bytes to %s and got %s", records->account, is_known ? out : "?",
+        format_target(&sum->packet, storage), is_known ? in : "?");
+}
+
+/* A connection gets its id and its client with its first record of its own. */
+static const struct flow *identify(struct records *records)
+{
+    static const struct flow none;
+    struct flow *flow = records->reported;
+    sd_id128_t random;
+
+    if (flow && !*flow->id && sd_id128_randomize(&random) >= 0) {
+        sd_id128_to_string(random, flow->id);
+        if (records->find)
+            records->find(records->find_data, records->ends, &flow->client);
+    }
+    return flow ? flow : &none;
+}
+
 static int write_record(struct records *records, const struct channel_packet *packet,
                         uint64_t count)
 {
+    const struct flow *flow = identify(records);
     const char *const *texts = packet->texts;
     bool injected = packet->header.type == CHANNEL_INJECTED;
     bool denied = packet->header.type == CHANNEL_DENIED;
@@ -132,7 +193,9 @@ static int write_record(struct records *records, const struct channel_packet *pa
                     : denied ? "deny"
                              : "allow"},
         {"ROUTE", texts[TEXT_ROUTE]}, {"ADDRESS", texts[TEXT_ADDRESS]}, {"KEY", texts[TEXT_KEY]},
-        {"SOURCE", texts[TEXT_SOURCE]}, {"REASON", texts[TEXT_REASON]}, {"COUNT", number});
+        {"SOURCE", texts[TEXT_SOURCE]}, {"REASON", texts[TEXT_REASON]}, {"COUNT", number},
+        {"SESSION", flow->client.session}, {"PID", flow->client.process},
+        {"EXE", flow->client.program}, {"CONNECTION_ID", *flow->id ? flow->id : NULL});
     if (injected)
         result = audit_record(AUDIT_CREDENTIAL, fields, "%s used the credential %s at %s%s",
                               records->account, rule, target, times);
@@ -148,8 +211,12 @@ static int write_record(struct records *records, const struct channel_packet *pa
 /* What cannot be written stays, for the next try. */
 static void flush(struct records *records)
 {
+    struct flow *reported = take_ptr(&records->reported);
+
     for (struct tally **link = &records->counted, *tally; (tally = *link);) {
-        if (write_record(records, &tally->packet, tally->count) == 0) {
+        if ((tally->packet.header.type == CHANNEL_CLOSED
+                 ? write_close(records, tally, NULL, true)
+                 : write_record(records, &tally->packet, tally->count)) == 0) {
             *link = tally->next;
             free(tally);
             continue;
@@ -158,6 +225,7 @@ static void flush(struct records *records)
             records->on_loss(records->data);
         link = &tally->next;
     }
+    records->reported = reported;
 }
 
 static void start_timer(struct records *records)
@@ -196,6 +264,7 @@ void records_free(struct records *records)
 {
     if (!records)
         return;
+    records_close_all(records);
     flush(records);
     cut(&records->counted, 0);
     cut(&records->denials, 0);
@@ -223,22 +292,94 @@ static bool has_room(const struct records *records, const struct channel_packet 
     return n < TALLIES_MAX;
 }
 
-static int record(struct records *records, const struct channel_packet *packet)
+static struct tally *count_later(struct records *records, const struct channel_packet *packet)
 {
     const struct channel_packet merged = {
         {packet->header.type},
         {[TEXT_HOST] = "*", [TEXT_REASON] = "too many different destinations to name"},
     };
 
+    if (!records->counted)
+        start_timer(records);
+    return count_in(&records->counted, has_room(records, packet) ? packet : &merged);
+}
+
+static void close_flow(struct records *records, struct flow **link,
+                       const struct channel_packet *counts)
+{
+    struct flow *flow = *link;
+    struct tally *sum = flow->destination;
+
+    if (sum && !*flow->id && counts)
+        sum = count_later(records, &sum->packet);
+    if (sum && counts && counts->texts[TEXT_RULE] && counts->texts[TEXT_KEY]) {
+        sum->bytes_in += strtoull(counts->texts[TEXT_RULE], NULL, 10);
+        sum->bytes_out += strtoull(counts->texts[TEXT_KEY], NULL, 10);
+    }
+    if (sum && *flow->id)
+        write_close(records, sum, flow, counts != NULL);
+    *link = flow->next;
+    records->n_flows--;
+    free(flow->destination);
+    free(flow->client.session);
+    free(flow->client.process);
+    free(flow->client.program);
+    free(flow);
+}
+
+void records_close_all(struct records *records)
+{
+    records->reported = NULL;
+    while (records->flows)
+        close_flow(records, &records->flows, NULL);
+}
+
+void records_follow(struct records *records, const struct channel_packet *packet)
+{
+    struct flow **link = &records->flows;
+
+    while (*link && (*link)->serial != packet->header.number)
+        link = &(*link)->next;
+    records->reported = NULL;
+    if (packet->header.type == CHANNEL_CLOSED) {
+        if (*link)
+            close_flow(records, link, packet);
+        return;
+    }
+    if (!*link) {
+        if (records->n_flows == FLOWS_MAX)
+            records_close_all(records);
+        struct flow *flow = allocate(1, sizeof(*flow));
+
+        *flow = (struct flow){records->flows, packet->header.number, clock_now(CLOCK_MONOTONIC)};
+        *(link = &records->flows) = flow;
+        records->n_flows++;
+    }
+    records->reported = *link;
+    snprintf(records->ends, sizeof(records->ends), "%s",
+             packet->texts[TEXT_HOST] ? packet->texts[TEXT_HOST] : "");
+}
+
+bool records_has_client(const struct records *records)
+{
+    return records->reported != NULL;
+}
+
+void records_set_finder(struct records *records, records_find_fn *find, void *data)
+{
+    records->find = find;
+    records->find_data = data;
+}
+
+static int record(struct records *records, const struct channel_packet *packet)
+{
     if (!records->counted) {
         if (rate_take(&records->full_at, SECOND / PER_SECOND, BURST * SECOND / PER_SECOND,
                       clock_now(CLOCK_MONOTONIC)) ||
             audit_check_sinks() < 0)
             return write_record(records, packet, 1);
-        start_timer(records);
     }
-    if (!records->failing &&
-        count_in(&records->counted, has_room(records, packet) ? packet : &merged))
+    if (!records->failing && count_later(records, packet))
         return 0;
     return write_record(records, packet, 1);
 }
@@ -247,6 +388,11 @@ int records_add(struct records *records, const struct channel_packet *packet)
 {
     int result = geteuid() == 0 ? record(records, packet) : 0;
 
+    struct flow *flow = take_ptr(&records->reported);
+
+    if (flow && !flow->destination && packet->header.type == CHANNEL_ALLOWED && geteuid() == 0)
+        flow->destination = tally_new(&(struct channel_packet){
+            {CHANNEL_CLOSED, packet->header.port}, {[TEXT_HOST] = packet->texts[TEXT_HOST]}});
     if (packet->header.type != CHANNEL_DENIED)
         return result;
 

@@ -66,6 +66,7 @@ static const struct row {
     {"sandbox.credentials.envVars", USER, "[{'name':'A','mode':'mask','injectHosts':['a.test']}]",
      "[{'name':'B','mode':'deny'}]"},
     {"sandbox.credentials.allowPlaintextInject", NOBODY, "true", "false"},
+    {"auditFiles", NOBODY, "false", "true"},
     {"environment", NOBODY, "{'A':'b'}"},
     {"sandbox.allowDebugging", NOBODY, "true", "false"},
     {"sandbox.allowManagedExcludedCommandsOnly", NOBODY, "false", "true"},

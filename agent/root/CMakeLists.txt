@@ -14,7 +14,7 @@ add_library(root STATIC
     mounts/scan.c mounts/screen.c mounts/socket_file.c mounts/sockets.c mounts/stage.c
     mounts/terminal.c mounts/view_table.c
     network/approvals.c network/control.c network/inside.c network/listeners.c network/publish.c
-    network/records.c network/redirect.c network/state.c network/store.c network/worker.c)
+    network/flows.c network/records.c network/tally.c network/redirect.c network/state.c network/store.c network/worker.c)
 target_link_libraries(root PUBLIC audit PkgConfig::NFTNL PkgConfig::SECCOMP)
 
 add_executable(paddockd

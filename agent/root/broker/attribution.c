@@ -69,7 +69,7 @@ static uint32_t find_inode(int diagnostics, const char *ends)
                : 0;
 }
 
-void attribution_find_client(void *data, const char *ends, struct records_client *client)
+void attribution_find_client(void *data, const char *ends, struct flow_client *client)
 {
     CLEANUP(wire_clear) struct wire_message question = WIRE_MESSAGE(RECORDER_SOCKET), answer = {0};
     struct broker *broker = data;

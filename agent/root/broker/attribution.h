@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/root/broker/connection.h"
-#include "agent/root/network/records.h"
+#include "agent/root/network/flows.h"
 
 /* Whether root's own `paddock` has started the caller. */
 bool connection_is_from_doctor(const struct connection *connection);
@@ -13,4 +13,4 @@ bool connection_is_from_doctor(const struct connection *connection);
 void attribution_note_command(struct connection *connection);
 
 /* For egress_set_finder(), with the broker. */
-records_find_fn attribution_find_client;
+flows_find_fn attribution_find_client;

@@ -105,7 +105,7 @@ static void take_report(struct egress *egress, const struct channel_packet *pack
 {
     bool is_awaited =
         packet->header.type == CHANNEL_ALLOWED ||
-        (packet->header.type == CHANNEL_DENIED && records_has_client(egress->records));
+        (packet->header.type == CHANNEL_DENIED && records_flows(egress->records)->reported);
     bool recorded = records_add(egress->records, packet) == 0;
 
     if (!recorded)
@@ -132,7 +132,7 @@ static int take_packets(struct egress *egress, size_t limit)
         if (result < 0)
             return result == -EAGAIN ? 0 : result;
         if (packet.header.type == CHANNEL_CLIENT || packet.header.type == CHANNEL_CLOSED)
-            records_follow(egress->records, &packet);
+            flows_follow(records_flows(egress->records), &packet);
         else if (!packet.texts[TEXT_HOST] || packet.header.type < CHANNEL_ALLOWED ||
                  packet.header.type > CHANNEL_INJECTED)
             return -EBADMSG;
@@ -159,7 +159,7 @@ static bool end_worker(struct egress *egress)
         return false;
     kill(egress->worker.pid, SIGKILL);
     read_packets(egress, PACKETS_QUEUED_MAX);
-    records_close_all(egress->records);
+    flows_close_all(records_flows(egress->records));
     egress->packets = sd_event_source_disable_unref(egress->packets);
     return worker_end(&egress->worker);
 }
@@ -400,9 +400,10 @@ void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userda
     egress->ask_userdata = userdata;
 }
 
-void egress_set_finder(struct egress *egress, records_find_fn *find, void *data)
+void egress_set_finder(struct egress *egress, flows_find_fn *find, void *data)
 {
-    records_set_finder(egress->records, find, data);
+    records_flows(egress->records)->find = find;
+    records_flows(egress->records)->find_data = data;
 }
 
 void egress_answer(struct egress *egress, const char *host, uint64_t seconds)

@@ -9,7 +9,7 @@
 
 #include "agent/lib/message.h"
 #include "agent/lib/plan_protocol.h"
-#include "agent/root/network/records.h"
+#include "agent/root/network/flows.h"
 
 #include <jansson.h>
 #include <systemd/sd-event.h>
@@ -80,7 +80,7 @@ void egress_close(struct egress *egress);
 typedef const char *egress_ask_fn(const char *host, uint16_t port, void *userdata);
 
 /* Without it, records name no program. */
-void egress_set_finder(struct egress *egress, records_find_fn *find, void *data);
+void egress_set_finder(struct egress *egress, flows_find_fn *find, void *data);
 
 /* Without an approver an unlisted host is denied. */
 void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userdata);

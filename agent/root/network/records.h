@@ -6,6 +6,7 @@
 
 #include "agent/lib/channel.h"
 #include "agent/lib/message.h"
+#include "agent/root/network/flows.h"
 
 #include <jansson.h>
 #include <systemd/sd-event.h>
@@ -31,20 +32,7 @@ void records_set_policy(struct records *records, const char *digest);
  */
 int records_add(struct records *records, const struct channel_packet *packet);
 
-/* The process behind a connection. It owns its texts, each of which may be NULL. */
-struct records_client {
-    char *session, *process, *program;
-};
-
-typedef void records_find_fn(void *data, const char *ends, struct records_client *client);
-void records_set_finder(struct records *records, records_find_fn *find, void *data);
-
-/* Takes a CHANNEL_CLIENT or CHANNEL_CLOSED packet. */
-void records_follow(struct records *records, const struct channel_packet *packet);
-/* Whether a CHANNEL_CLIENT has come since the last report. */
-bool records_has_client(const struct records *records);
-/* For when the worker has ended. */
-void records_close_all(struct records *records);
+struct flows *records_flows(struct records *records);
 
 /* These three are as in control.h. */
 uint64_t records_denial_count(const struct records *records);

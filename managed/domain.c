@@ -197,8 +197,9 @@ static const char *parse_glob(const char *text, bool wildcard, struct pattern *p
 
     for (char *star = name; (star = strchr(star, '*'));)
         *star = 'x';
-    if (!text[strspn(text, "0123456789.*")] || !strchr(text, '.') || strstr(text, "**") ||
-        domain_host_parse(name, strlen(name), &host) < 0 || host.is_address)
+    if (!text[strspn(text, "0123456789.*")] || strstr(text, "**") ||
+        domain_host_parse(name, strlen(name), &host) < 0 || host.is_address ||
+        !strchr(host.name, '.'))
         return "has a misplaced \"*\"; write *.example.com, or a range like 192.0.2.0/24";
     for (size_t i = 0; host.name[i]; i++)
         if (text[i] == '*')

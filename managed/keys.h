@@ -138,6 +138,7 @@ enum key_access {
     ACCESS_FEEDS,   /* as for the key that each entry feeds */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows give the members in this order */
 struct key_info {
     struct key_form form; /* its name is the dotted one */
     enum key_access access;
@@ -145,8 +146,8 @@ struct key_info {
     bool weakens;         /* a widening value is worth an auditor's attention */
     const char *fallback; /* the default, as JSON; NULL for none */
     const char *help;
-    bool
-        added; /* after format 1: while it is not set, the settings and their digest leave it out */
+    /* It came after format 1: while it is not set, the settings and their digest leave it out. */
+    bool added;
 };
 
 extern const struct key_info key_table[KEY_COUNT];

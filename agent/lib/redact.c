@@ -63,7 +63,7 @@ char *redact_known_forms(const char *text)
 
     for (const char *at = text; *at; at++) {
         const char *secret = at;
-        char before = at == text ? '\0' : at[-1];
+        char before = *(at == text ? "" : at - 1);
         size_t length = 0;
 
         in_url_word = starts_with(at, "://") || (in_url_word && !strchr(" \t\n'\"", *at));

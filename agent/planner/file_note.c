@@ -124,9 +124,10 @@ static bool search_part(const struct command_part *part, void *data)
             consider(search, word, is_output || writes == WRITES_ALL || (writes && !rest));
     }
     if (starts_with(part->words, "cd ")) {
-        CLEANUP(freep) char *before = search->directory;
+        char *next = absolute(search, part->words + strlen("cd "));
 
-        search->directory = absolute(search, part->words + strlen("cd "));
+        free(search->directory);
+        search->directory = next;
     }
     return search->note;
 }

@@ -47,9 +47,10 @@ static int note(struct planner *planner, const struct wire_message *job,
         settings = settings_ref(planner->sandbox->boundary);
     if (!settings)
         return 0;
-    wire_add(result, WIRE_TEXT,
-             hosts = denials_note(job, settings, wire_get(job, WIRE_TEXT), true));
-    wire_add(result, WIRE_TEXT, files = file_note(planner, settings, job));
+    hosts = denials_note(job, settings, wire_get(job, WIRE_TEXT), true);
+    files = file_note(planner, settings, job);
+    wire_add(result, WIRE_TEXT, hosts);
+    wire_add(result, WIRE_TEXT, files);
     return 0;
 }
 

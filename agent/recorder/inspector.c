@@ -229,7 +229,8 @@ static int answer_question(struct wire_message *question, int fd)
         owners_find(process, &holder);
         owner = &holder;
         wire_add_number(&answer, RECORDER_PROCESS, process);
-        wire_add(&answer, WIRE_PROGRAM, program = proc_link(process, "exe"));
+        program = proc_link(process, "exe");
+        wire_add(&answer, WIRE_PROGRAM, program);
     }
     wire_add(&answer, RECORDER_SESSION, owner && *owner->session ? owner->session : NULL);
     wire_send(fd, &answer);

@@ -146,7 +146,7 @@ def test_eight_sessions_at_once_each_have_exactly_their_own(host):
     numbers = []
     for opened in host.records("session-open"):
         programs = tree(host, opened["PADDOCK_SESSION"])["programs"]
-        (n,) = {digit for p in programs for digit in re.findall(r"(?:job |-|//s)(\d)\b", p["argv"])}
+        (n,) = {digit for p in programs for digit in re.findall(r"(?:job |[a-z]-|//s)(\d)\b", p["argv"])}
         numbers.append(n)
         rounds = [f"{n}-{round}" for round in "123"]
         files = [(p["exe"][9:], f["action"], f["path"].split("/")[-1]) for p in programs for f in p["files"]]

@@ -58,8 +58,8 @@ int store_take(struct store *store, size_t size, void **block)
     if (!store->chunk || store->chunk->size - store->chunk->used < size) {
         int result = add_chunk(store, roundup(sizeof(struct store_chunk) + size, CHUNK_SIZE));
 
-        if (result < 0)
-            return result;
+        if (result < 0 || !store->chunk)
+            return result < 0 ? result : -ENOMEM;
     }
     *block = (char *)store->chunk + store->chunk->used;
     store->chunk->used += size;

@@ -145,7 +145,8 @@ static void check_previous(json_t *state, const json_t *record)
     json_auto_t *place =
         json_pack("{ss sO*}", "_BOOT_ID", id, "_HOSTNAME", json_object_get(record, "_HOSTNAME"));
 
-    if (!digest || !json_object_get(boot, "digest") || streq(id, reader_text(record, "_BOOT_ID")))
+    if (!id || !digest || !json_object_get(boot, "digest") ||
+        streq(id, reader_text(record, "_BOOT_ID")))
         return;
     if (integer(boot, "last") < strtoull(number, NULL, 10))
         note_change(state, place, strtoull(number, NULL, 10), "missing");

@@ -52,12 +52,18 @@ static void check_profile(json_t *report, const struct rule *first)
     }
 }
 
+static bool has_known_hosts(const struct rule *rule, char **error)
+{
+    CLEANUP(closep) int fd = supply_open(member_text(rule->value, "knownHosts"), false, error);
+
+    return fd >= 0;
+}
+
 void doctor_check_policy_rules(json_t *report, const struct rules *rules)
 {
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
         CLEANUP(freep) char *error = NULL;
-        CLEANUP(closep) int hosts = -1;
 
         if (rule->profile && (i == 0 || rule->profile != rules->items[i - 1].profile))
             check_profile(report, rule);
@@ -68,8 +74,7 @@ void doctor_check_policy_rules(json_t *report, const struct rules *rules)
                            "%s:%u: the valueFile %s supplies nothing: %s",
                            json_string_value(rule->source), rule->line,
                            member_text(rule->value, "valueFile"), error);
-        else if (rule->key == KEY_SSH_KEYS && rule->value &&
-                 (hosts = supply_open(member_text(rule->value, "knownHosts"), false, &error)) < 0)
+        else if (rule->key == KEY_SSH_KEYS && rule->value && !has_known_hosts(rule, &error))
             doctor_warning(report, "rules",
                            "put the hosts' keys in that file, which only root may write",
                            "%s:%u: the key cannot be used: %s", json_string_value(rule->source),

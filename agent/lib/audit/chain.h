@@ -1,5 +1,5 @@
-/* Each record carries a digest of itself and of the one before. docs/audit.md has the formula.
- * Pure. */
+/* Each record carries a digest of itself and of the one before. docs/audit-verify.md has
+ * the formula. Pure. */
 #pragma once
 
 #include <stddef.h>

@@ -83,7 +83,7 @@ void effective_derive(struct node *node, bool private_home)
     *effective = (struct effective){0};
     if (node->parent && !effective_starts_afresh(node))
         *effective = node->parent->effective;
-    if (node->unprotected)
+    if (node->unprotected && node->parent && node->parent->parent)
         effective->rules[MARK_PROTECT] = node->parent->parent->effective.rules[MARK_PROTECT];
     derive_hiding(effective, node);
     for (enum mark mark = 0; mark < MARK_COUNT; mark++)

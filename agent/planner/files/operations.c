@@ -157,7 +157,7 @@ static void write_operation(struct wire_message *request, enum operation_kind ki
             (node->ruled_below ? FILE_RULED_BELOW : 0) | (node->had ? FILE_WAS_OPEN : 0),
         node->status.st_dev, node->status.st_ino, .path = node->path};
 
-    if (kind == OPERATION_SUBSTITUTE)
+    if (kind == OPERATION_SUBSTITUTE && node->substitute)
         snprintf(operation.source, sizeof(operation.source), "%s", basename(node->substitute));
     operation_add(request, &operation);
 }

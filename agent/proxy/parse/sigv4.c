@@ -101,7 +101,7 @@ void sigv4_sign(const struct sigv4_request *request, const struct sigv4_claim *c
                 enum sigv4_path form, const char *secret, char signature[SIGV4_HEX_SIZE])
 {
     CLEANUP(buffer_clear) struct buffer text = {0}, key = {0};
-    CLEANUP(freep) char *names = copy_text(claim->fields);
+    CLEANUP(freep) char *names = must(strdup(claim->fields));
     const char *date = fields_find(request->fields, "X-Amz-Date");
     char hash[SIGV4_HEX_SIZE];
 

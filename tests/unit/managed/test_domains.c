@@ -70,9 +70,10 @@ static void test_authorities(void)
 static void test_pattern_problems(void)
 {
     static const char *const cases[][2] = {
-        {"https://a.test", "URL"},  {"http://a.test", "URL"},     {"a.test/x", "path"},
-        {"192.0.2.*", "misplaced"}, {"**.test", "misplaced"},     {"a.test:0", "port"},
-        {"192.0.2.0/33", "prefix"}, {"*.192.0.2.1", "host name"}, {"a.test b.test", "spaces"},
+        {"https://a.test", "URL"},   {"http://a.test", "URL"},   {"a.test/x", "path"},
+        {"192.0.2.*", "misplaced"},  {"**.test", "misplaced"},   {"*test.", "misplaced"},
+        {"a.test:0", "port"},        {"192.0.2.0/33", "prefix"}, {"*.192.0.2.1", "host name"},
+        {"a.test b.test", "spaces"},
     };
 
     for (size_t i = 0; i < COUNT(cases); i++) {

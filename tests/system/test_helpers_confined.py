@@ -11,7 +11,7 @@ DAC_READ_SEARCH, KILL, SYS_PTRACE = (1 << number for number in (2, 5, 19))
 # Each thread's capabilities, the process's user, and as whom its first thread meets files.
 KEPT = {
     "paddock-record": ([0], "root", "root"),
-    "paddock-inspect": ([SYS_PTRACE, 0], "paddock-egress", "agent"),
+    "paddock-inspect": ([DAC_READ_SEARCH | SYS_PTRACE, 0], "paddock-egress", "agent"),
     "paddock-watch": ([DAC_READ_SEARCH | KILL | SYS_PTRACE], "root", "root"),
     "paddock-scan": ([DAC_READ_SEARCH | SYS_PTRACE], "paddock-egress", "paddock-egress"),
 }

@@ -115,9 +115,10 @@ def test_the_daemon_is_left_as_it_began(host):
     wait_for(lambda: pids(host, "paddock-scan"), "the daemon to be fully started")
     at_first = resources_at_rest(host)
     job = start_job(host, "shell")
+    host.shell("true").ok()  # after which a monitor stands ready for the next command
     idle = resources_at_rest(host)
     assert idle["descriptors"] > at_first["descriptors"] > 0
-    load(200)
+    load(2000)  # fills the recorder's table of processes, which has a fixed size
     wait_for(lambda: resources(host) == idle, "the resources of the warm-up to be freed")
     warm = private_memory(host)
     load(2000)

@@ -57,6 +57,7 @@ def test_the_planner_and_the_resolver_have_no_privilege(host, program):
     assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Threads"]) == (0, "1", "1")
     assert int(status["Seccomp_filters"]) == int(status_of(host, "/proc/self")["Seccomp_filters"]) + 1
     assert status["Uid"].split() == host.run(["id", "-u", *["paddock-egress"] * 3, "agent"]).ok().split()
+    assert set(status["Groups"].split()) == set(host.run("id -G agent").ok().split())
     assert host.run(f"kill -0 {pid} || cat /proc/{pid}/maps", user="agent").returncode != 0
     host.run(["kill", "-KILL", pid]).ok()
     wait_for(lambda: "zombie" in status_of(host, f"/proc/{pid}")["State"], "its end")

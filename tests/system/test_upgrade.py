@@ -26,6 +26,16 @@ CONFINED = "grep -q 'NoNewPrivs:.1' /proc/self/status && ! touch /srv/open/x 2> 
 FILL_HOME = "mkdir -p ~/.tool/a && seq 1000 > ~/.tool/a/state && ln -s a ~/.tool/b && echo '# mine' >> ~/.bashrc && rm ~/.profile"
 LIST_HOME = "cd && find . -path ./work -prune -o -printf '%p %y %m %u %l\\n' -type f -exec cksum {} \\; | sort"
 
+# What the manual says that a replaced policy.conf changes.
+NEWLY_SHIPPED = {
+    "onPolicyChange",
+    "sandbox.allowDebugging",
+    "sandbox.credentials.files",
+    "sandbox.filesystem.allowWrite",
+    "sandbox.protectedPaths.ownRepositories",
+    "sandbox.protectedPaths.searchDepth",
+}
+
 # Only that release needs libmd, so it is unpacked beside the sources and not installed.
 BUILD_RELEASE = """
 apt-get -qq download libmd-dev && dpkg-deb --extract libmd-dev_*.deb libmd
@@ -272,12 +282,21 @@ def test_the_old_shell_talks_to_the_new_daemon(upgraded, host):
         assert upgraded.await_program(word) and host.record("exit", status=status)
 
 
+def flattened(settings, prefix=""):
+    flat = {}
+    for key, value in settings.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
 def test_show_gives_the_same_settings(upgraded):
     for before, after in zip(upgraded.shown, upgraded.show(), strict=True):
         if upgraded.edited:
             assert {key: after[key] for key in before} == before
-        else:  # the shipped file now sets one more key
-            assert after["settings"] == {**before["settings"], "onPolicyChange": "narrow"}
+            continue
+        old, new = (flattened(shown["settings"]) for shown in (before, after))
+        assert {key for key in old | new if old.get(key) != new.get(key)} == NEWLY_SHIPPED
+        assert all(entry in new["sandbox.credentials.files"] for entry in old["sandbox.credentials.files"])
 
 
 def test_the_private_home_is_whole(upgraded, host):

@@ -29,6 +29,7 @@ def check_confined(guest, door):
     programs = [r["MESSAGE"] for r in records if r["PADDOCK_EVENT"] == "exec"]
     assert any(f"/bin/echo {mark}" in program for program in programs), programs
     assert ("command" if door == "unit" else "session-open") in {r["PADDOCK_EVENT"] for r in records}
+    guest.record("file", action="write", path=f"/home/agent/work/{mark}")
 
 
 def test_the_agent_is_confined_and_on_record(guest, door):

@@ -86,9 +86,9 @@ def test_an_indirect_map_works_at_first_touch_with_the_rules_in_place(guest, nfs
     guest.policy('sandbox = { filesystem = { denyRead = ["/nfs/*/key.pem"]; }; };', "test.conf")
     result = guest.ssh("cat /nfs/data/key.pem /nfs/data/file /nfs/absent/file; touch /nfs/data/new")
     assert result.stdout == "shared\n"
-    assert [line.split(": ")[-1] for line in result.stderr.splitlines()] == [
-        "Permission denied", "No such file or directory", "Read-only file system",
-    ]  # fmt: skip
+    *errors, note = (line.split(": ")[-1] for line in result.stderr.splitlines())
+    assert errors == ["Permission denied", "No such file or directory", "Read-only file system"]
+    assert "does not allow reading /nfs/data/key.pem" in note
     assert guest.run("cat /nfs/data/key.pem", user="agent").ok() == "secret\n"
 
 

@@ -11,7 +11,7 @@
 
 #define FULL_LOOK_INTERVAL SECOND
 #define FULL_LOOK_SHARE 400
-#define NEW_PIDS_MAX 256
+#define NEW_PIDS_TRIED 16 /* one by one; for more, a listing is cheaper */
 
 struct scan_path scan_path(pid_t pid, const char *name)
 {
@@ -21,7 +21,8 @@ struct scan_path scan_path(pid_t pid, const char *name)
     return path;
 }
 
-int scan_numbers(int parent, const char *folder, scan_visit_fn *visit, void *data)
+/* In /proc, the place of a process's entry is a little more than its id, so none is passed over. */
+static int scan_above(int parent, const char *folder, int floor, scan_visit_fn *visit, void *data)
 {
     CLEANUP(closep) int fd = openat(parent, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(closedirp) DIR *list = fd < 0 ? NULL : fdopendir(fd);
@@ -31,10 +32,20 @@ int scan_numbers(int parent, const char *folder, scan_visit_fn *visit, void *dat
     if (!list)
         return -errno;
     take_fd(&fd);
-    while (result == 0 && (entry = readdir(list)))
-        if (isdigit((unsigned char)*entry->d_name))
-            result = visit((int)strtol(entry->d_name, NULL, 10), data);
+    if (floor > 0)
+        seekdir(list, floor);
+    while (result == 0 && (entry = readdir(list))) {
+        int number = (int)strtol(entry->d_name, NULL, 10);
+
+        if (isdigit((unsigned char)*entry->d_name) && number > floor)
+            result = visit(number, data);
+    }
     return result;
+}
+
+int scan_numbers(int parent, const char *folder, scan_visit_fn *visit, void *data)
+{
+    return scan_above(parent, folder, -1, visit, data);
 }
 
 int scan_processes(struct scan *scan, int proc, void (*restart)(void *data), scan_visit_fn *visit,
@@ -48,7 +59,9 @@ int scan_processes(struct scan *scan, int proc, void (*restart)(void *data), sca
     if (result < 0)
         return result;
     scan->last_pid = strrchr(load, ' ') ? (pid_t)strtol(strrchr(load, ' '), NULL, 10) : 0;
-    if (now < scan->due_at && scan->last_pid >= seen && scan->last_pid - seen <= NEW_PIDS_MAX) {
+    if (now < scan->due_at && scan->last_pid >= seen) {
+        if (scan->last_pid - seen > NEW_PIDS_TRIED)
+            return scan_above(proc, ".", seen, visit, data);
         for (result = 0; result == 0 && seen < scan->last_pid;)
             result = visit(++seen, data);
         return result;

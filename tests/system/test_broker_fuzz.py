@@ -29,6 +29,7 @@ def broker(host):
 
 def test_requests_of_a_planner(host):
     furnish(host)
+    host.policy("approvalTimeout = 1;", "impatient.conf")  # a random verdict may ask for an approval
     corrupt_planner(host)
     ran = first = 0
     for seed in seeds(30):

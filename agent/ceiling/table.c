@@ -2,6 +2,7 @@
 
 #include "agent/lib/path.h"
 #include "agent/planner/files/effective.h"
+#include "agent/planner/files/marks.h"
 
 #define ANY_OPENING (CEILING_ANY_READ | CEILING_ANY_WRITE | CEILING_ANY_SOCKET)
 
@@ -44,7 +45,7 @@ static unsigned find_grants(const struct writer *writer, const struct node *node
         grants |= GRANT_DEVICE;
     if ((pass && pass->kind == RULE_SOCKET) || (writer->flags & CEILING_ANY_SOCKET))
         grants |= GRANT_SOCKET;
-    if ((writer->flags & CEILING_ANY_MASK) && layout_is_the_accounts(writer->layout, node))
+    if ((writer->flags & CEILING_ANY_MASK) && marks_is_the_accounts(writer->layout, node))
         grants |= GRANT_OWN_MASK;
     if (node == writer->layout->home && (writer->layout->plan->flags & PLAN_PRIVATE_HOME) &&
         !rules[MARK_DENY_WRITE])

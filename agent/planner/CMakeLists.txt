@@ -1,8 +1,9 @@
 add_library(planner STATIC
     assignments.c denials.c filter.c helper.c link.c proxy_config.c reports.c
     files/effective.c files/expand.c files/explain.c files/git.c files/host_news.c files/layout.c
-    files/operations.c files/plan.c files/protect.c files/reserve.c files/screen.c files/services.c
-    files/tracked.c files/tree.c files/views.c files/views_narrow.c files/walk.c files/watch.c
+    files/marks.c files/operations.c files/plan.c files/protect.c files/reserve.c files/screen.c
+    files/services.c files/tracked.c files/tree.c files/views.c files/views_narrow.c
+    files/walk.c files/watch.c
     masking/authority.c masking/host_cas.c masking/jwt.c masking/masking.c masking/secrets.c masking/store.c
     masking/supply.c masking/trust.c)
 target_link_libraries(planner PUBLIC certificate confine managed PkgConfig::PCRE2)

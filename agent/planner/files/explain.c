@@ -5,6 +5,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/layout.h"
+#include "agent/planner/files/marks.h"
 #include "managed/pattern.h"
 
 /* The layout that a command would get now. It leaves the disk alone. */
@@ -70,7 +71,7 @@ static const struct rule *future_hiding(const struct layout *layout, const struc
     for (size_t i = 0; i < plan->n_rules; i++)
         if (rule_hides(&plan->rules[i]) && !path_is_literal(plan->rules[i].pattern) &&
             pattern_covers(plan->rules[i].pattern, node) &&
-            (plan->rules[i].managed || layout_is_the_accounts(layout, node)))
+            (plan->rules[i].managed || marks_is_the_accounts(layout, node)))
             return &plan->rules[i];
     return NULL;
 }
@@ -248,9 +249,9 @@ static void list_skipped(const struct layout *layout, json_t *skipped, json_t *i
         if (!reason || !rule->entry)
             continue;
         item = describe(rule->entry, "value", json_string(reason));
-        if (reason == layout_not_the_accounts)
+        if (reason == marks_not_the_accounts)
             json_object_set_new(item, "scope", json_string(scope_name(rule->entry->scope)));
-        json_array_append_new(reason == layout_not_the_accounts ? ignored : skipped, item);
+        json_array_append_new(reason == marks_not_the_accounts ? ignored : skipped, item);
     }
 }
 

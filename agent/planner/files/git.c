@@ -1,6 +1,7 @@
 #include "agent/planner/files/git.h"
 
 #include "agent/lib/text.h"
+#include "agent/planner/files/marks.h"
 #include "managed/gitconfig.h"
 
 #define INCLUDE_DEPTH_MAX 10 /* git's own limit */
@@ -29,7 +30,7 @@ static void protect(struct layout *layout, struct node *from, const char *path,
         from = layout->home;
         path += 2;
     }
-    layout_narrow(layout, from, path, MARK_PROTECT, &protected_git, reservation);
+    marks_narrow(layout, from, path, MARK_PROTECT, &protected_git, reservation);
 }
 
 static struct node *find(struct layout *layout, struct node *from, const char *path)

@@ -53,9 +53,6 @@ struct layout {
     bool deferred;        /* a new command would get more than source.admitted allowed */
 };
 
-/* The reason in `skipped` for a deny that would hide what is root's. */
-extern const char layout_not_the_accounts[];
-
 /* The walks and both roots must outlive the layout. */
 int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
                char **error);
@@ -71,8 +68,6 @@ const struct node *layout_look_up(struct layout *layout, const char *path);
 
 /* The same for a node of another layout's, on the same side. */
 const struct node *layout_same(struct layout *layout, const struct node *other);
-/* Whether a deny from below the managed scope counts at this node. */
-bool layout_is_the_accounts(const struct layout *layout, const struct node *node);
 
 /* For the code that finds protected paths. */
 
@@ -81,10 +76,6 @@ static inline bool layout_is_for_report(const struct layout *layout)
 {
     return layout->source.dry && !layout->source.for_ceiling;
 }
-
-/* Applies a rule that narrows to where `path` leads, and pins the way there. */
-void layout_narrow(struct layout *layout, struct node *from, const char *path, enum mark mark,
-                   const struct rule *rule, enum reservation reservation);
 
 /* Whether a node may be protected now; see source.admitted. */
 bool layout_admit(struct layout *layout, const struct node *node);

@@ -2,6 +2,7 @@
 
 #include "agent/lib/cleanup.h"
 #include "agent/planner/files/git.h"
+#include "agent/planner/files/marks.h"
 
 enum place {
     IN_ROOT = 1 << 0,
@@ -47,7 +48,7 @@ static const struct rule protected_name = {RULE_IMPLIED, true,
 static void protect(struct layout *layout, struct node *folder, const char *name,
                     enum reservation reservation)
 {
-    layout_narrow(layout, folder, name, MARK_PROTECT, &protected_name, reservation);
+    marks_narrow(layout, folder, name, MARK_PROTECT, &protected_name, reservation);
 }
 
 bool protect_is_by_name(const struct node *node)

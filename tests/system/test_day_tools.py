@@ -95,6 +95,18 @@ def test_the_sandboxs_proxy_cannot_be_published(host):
     assert host.run("paddock check").returncode != 0
 
 
+def test_a_visitor_does_not_get_the_accounts_way_out(host):
+    shared = host.serve()
+    published = [{"port": shared.port, "hostPort": 15180}, {"port": 5181, "hostPort": 15181}]
+    set_policy(host, network={"hostPorts": [shared.port], "publishPorts": published})
+    host.write(f"{WORK}/page", "hello\n", user="agent")
+    serve(host, 5181)
+    assert inside(host, f"curl -fsS -m 10 http://localhost:{shared.port}/") == "hello\n"
+    assert host.run("curl -fsS -m 10 http://localhost:15181/page", user="person").ok() == "hello\n"
+    turned_away = host.run("curl -fsS -m 10 http://localhost:15180/", user="person")
+    assert turned_away.returncode in (52, 55, 56) and len(shared.requests()) == 1
+
+
 @pytest.mark.parametrize("command, note", [
     ("cat ~/.netrc", f'reading {HOME}/.netrc (it is hidden, by "~/.netrc" in sandbox.credentials.files at /etc/paddock/policy.conf:'),
     ("echo x >> ../.bashrc", f"writing {HOME}/.bashrc (it is"),

@@ -197,7 +197,8 @@ static bool any_path(struct state *state, enum key key, const char *root,
  */
 static bool is_protected_root(struct state *state)
 {
-    CLEANUP(freep) char *root = pattern_quote(state->input->project_root);
+    const char *project = state->input->project_root;
+    CLEANUP(freep) char *root = project ? pattern_quote(project) : NULL;
 
     return root && !state->frees_settings && !state->wanted[KEY_FILESYSTEM_DISABLED] &&
            !state->wanted[KEY_ALLOW_NESTED_USER_NAMESPACES] && is_on(state, KEY_RESERVE_MISSING) &&

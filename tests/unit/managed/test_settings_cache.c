@@ -301,7 +301,31 @@ static void test_projects_with_commands_are_not_read_again(void)
         settings_unref(held[i]);
 }
 
+/* The boundary's settings have no project, though the policy may unlock keys for one. */
+static void test_a_broken_file_is_outlived_with_and_without_a_project(void)
+{
+    static const char *const places[] = {NULL, PROJECT};
+
+    for (size_t i = 0; i < COUNT(places); i++) {
+        CLEANUP(settings_unrefp) struct settings *running = NULL;
+
+        start(UNLOCKED);
+        fixture_write(USER_FILE, DENY("u.test"));
+        fixture_write(PROJECT_FILE, "{}");
+        CU_ASSERT_STRING_EQUAL(get(places[i], KEY_DENIED_DOMAINS), "u.test");
+        running = settings_ref(settings);
+        fixture_write(USER_FILE, "{");
+        fixture_write("etc/policy.conf",
+                      UNLOCKED "sandbox = { network = { deniedDomains = [\"m.test\"]; }; };");
+        CU_ASSERT(starts_with(get(places[i], KEY_DENIED_DOMAINS), "error: "));
+        CU_ASSERT_EQUAL(settings_cache_follow(cache, running, false, &running), 0);
+        CU_ASSERT_STRING_EQUAL(fixture_values(running, KEY_DENIED_DOMAINS), "m.test u.test");
+    }
+}
+
 CU_TestInfo unit_tests[] = {
+    {"a broken file is outlived with and without a project",
+     test_a_broken_file_is_outlived_with_and_without_a_project},
     {"a warm look-up does not fork", test_a_warm_lookup_does_not_fork},
     {"projects with commands are not read again", test_projects_with_commands_are_not_read_again},
     {"an edit applies at once", test_an_edit_applies_at_once},

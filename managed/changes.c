@@ -46,7 +46,7 @@ static int add_rule(json_t *layout, const struct rule *rule)
     return r | add_all(values, key_table[rule->key].form.type, report_shown(rule));
 }
 
-static json_t *lay_out(const struct rules *rules)
+json_t *changes_lay_out(const struct rules *rules)
 {
     json_auto_t *layout = json_pack("{s{}}", "");
     int r = 0;
@@ -95,9 +95,9 @@ static int compare(json_t *changes, const char *profile, json_t *before, json_t 
     return r;
 }
 
-json_t *changes_between(const struct rules *before, const struct rules *after)
+json_t *changes_since(json_t *old, const struct rules *after)
 {
-    json_auto_t *old = lay_out(before), *new = lay_out(after);
+    json_auto_t *new = changes_lay_out(after);
     json_auto_t *profiles = json_copy(old), *changes = json_array();
     const char *profile;
     json_t *unused;
@@ -107,4 +107,11 @@ json_t *changes_between(const struct rules *before, const struct rules *after)
         r |=
             compare(changes, profile, json_object_get(old, profile), json_object_get(new, profile));
     return r < 0 ? NULL : json_incref(changes);
+}
+
+json_t *changes_between(const struct rules *before, const struct rules *after)
+{
+    json_auto_t *old = changes_lay_out(before);
+
+    return changes_since(old, after);
 }

@@ -8,3 +8,7 @@
  * them. A change within a profile has the profile's name too. NULL if memory ran out.
  */
 json_t *changes_between(const struct rules *before, const struct rules *after);
+
+/* The same in two steps, between which the object can be stored. It may hold a proxy's password. */
+json_t *changes_lay_out(const struct rules *rules);
+json_t *changes_since(json_t *old, const struct rules *after);

@@ -95,6 +95,8 @@ int file_read_guarded(const char *path, uid_t owner, char **text, char **error)
                          errno == ENOENT ? "restore the file" : "make it a readable file");
     if (!S_ISREG(status.st_mode))
         return text_fail(error, -EINVAL, "%s: is not a regular file; replace it with one", path);
+    if (owner == FILE_ANY_OWNER)
+        return file_read(fd, path, text, error);
 
     int r = check_status(path, &status, owner, false, error);
     if (r >= 0)

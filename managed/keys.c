@@ -88,6 +88,11 @@ static const struct key_form violation_fields[] = {
     {NULL},
 };
 
+static const struct key_form expectation_fields[] = {
+    {"account", TYPE_TEXT, REQUIRED}, {"groups", TYPE_TEXT, LIST},   {"home", TYPE_FILE},
+    {"allow", TYPE_QUESTION, LIST},   {"deny", TYPE_QUESTION, LIST}, {NULL},
+};
+
 const struct key_form key_profile_fields[] = {
     {"name", TYPE_TEXT, REQUIRED},
     {"accounts", TYPE_TEXT, LIST},
@@ -144,6 +149,12 @@ const struct key_info key_table[KEY_COUNT] = {
         WIDENS_NEVER, false, NULL,
         "Variables to set inside. A value that starts with ~/ starts at the account's home. "
         "Paddock's own cannot be set.", ADDED},
+    [KEY_EXPECT] = {
+        {"expect", TYPE_RECORD, LIST, .fields = expectation_fields}, ACCESS_MANAGED, WIDENS_NEVER,
+        false, NULL,
+        "Tests of the policy: what it must allow and deny to an account, such as \"connect "
+        "git.example.com:443\" or \"read ~/.aws\". A failed one fails \"paddock check\" and "
+        "\"paddock apply\".", ADDED},
     [KEY_UNLOCK_USER] = {
         {"unlock.user", TYPE_KEY, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, false, NULL,
         "Keys that the user's file and --settings may widen. \"*\" is every key that allows it."},

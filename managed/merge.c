@@ -35,6 +35,9 @@ static bool has_name(const json_t *names, const char *name)
 
 bool merge_applies(const struct rule *rule, const struct settings_account *account)
 {
+    /* It is a test of the policy, and no account's setting. */
+    if (rule->key == KEY_EXPECT)
+        return false;
     if (!rule->profile || has_name(json_object_get(rule->profile, "accounts"), account->name))
         return true;
     for (const char *const *group = account->groups; group && *group; group++)

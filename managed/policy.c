@@ -1,6 +1,7 @@
 #include "managed/policy.h"
 
 #include "agent/lib/member.h"
+#include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "managed/advice.h"
@@ -10,6 +11,10 @@
 #include "managed/shipped.h"
 
 #include <fcntl.h>
+#include <limits.h>
+
+#define POLICY_TREE_NAME_SIZE 64
+#define SWITCHES_MAX 100 /* of the tree, while one reader tries */
 
 struct watched {
     struct watched *next;
@@ -23,6 +28,7 @@ struct policy {
     json_t *faults, *warnings;
     bool missing; /* policy.conf is, and nothing else is wrong */
     char digest[DIGEST_SIZE];
+    char tree[POLICY_TREE_NAME_SIZE];
 };
 
 struct loader {
@@ -34,6 +40,7 @@ struct loader {
     bool candidate_read;
     json_t *contents; /* names and digests, in the order read */
     bool failed;      /* memory ran out */
+    bool is_copy, for_this_host;
 };
 
 static void watch(struct loader *loader, const char *path)
@@ -63,6 +70,42 @@ static int read_candidate(const char *path, char **text, char **error)
     return file_read(fd, path, text, error);
 }
 
+/* Whether the name in /etc/paddock that leads to the file is no link of `paddock apply`'s. */
+static bool is_placed_by_hand(const char *name)
+{
+    CLEANUP(freep)
+    char *top = text_format(PADDOCK_POLICY_DIR "/%.*s", (int)strcspn(name, "/"), name);
+    char target[PATH_MAX] = "";
+
+    return !starts_with(name, "policy.d/") && access(top, F_OK) == 0 &&
+           (readlink(top, target, sizeof(target) - 1) < 0 ||
+            !starts_with(target, POLICY_TREE_LINK "/"));
+}
+
+static int read_from_copy(const struct loader *loader, const char *path, char **text, char **error)
+{
+    const char *top = path_is_within(path, loader->directory)    ? loader->directory
+                      : path_is_within(path, PADDOCK_POLICY_DIR) ? PADDOCK_POLICY_DIR
+                                                                 : NULL;
+    const char *name = top ? path + strlen(top) + strspn(path + strlen(top), "/") : NULL;
+    CLEANUP(freep) char *own = name ? path_join(loader->directory, name) : NULL;
+    CLEANUP(freep) char *installed = name ? path_join(PADDOCK_POLICY_DIR, name) : NULL;
+
+    if (!name)
+        return file_read_guarded(path, loader->owner, text, error);
+    while (starts_with(name, "./"))
+        name += strlen("./");
+    if (loader->for_this_host && !streq(name, "policy.conf") && access(own, F_OK) < 0 &&
+        is_placed_by_hand(name))
+        return file_read_guarded(installed, 0, text, error);
+    if (*name == '.' || strstr(name, "/."))
+        return text_fail(error, -EINVAL,
+                         "%s: a name that starts with a dot is no part of the tree; rename or move "
+                         "the file",
+                         own);
+    return file_read_guarded(own, FILE_ANY_OWNER, text, error);
+}
+
 static int read_text(void *context, const char *path, char **text, char **error)
 {
     struct loader *loader = context;
@@ -72,8 +115,9 @@ static int read_text(void *context, const char *path, char **text, char **error)
     watch(loader, path);
     loader->candidate_read |= is_candidate;
 
-    int r = is_candidate ? read_candidate(loader->candidate->path, text, error)
-                         : file_read_guarded(path, loader->owner, text, error);
+    int r = is_candidate      ? read_candidate(loader->candidate->path, text, error)
+            : loader->is_copy ? read_from_copy(loader, path, text, error)
+                              : file_read_guarded(path, loader->owner, text, error);
     if (r < 0)
         return r;
     if ((r = digest_text(*text, digest)) < 0)
@@ -173,7 +217,7 @@ static int list_drop_ins(struct loader *loader, const char *folder, struct diren
     if (lstat(folder, &status) < 0 && errno == ENOENT)
         return 0;
 
-    int count = file_check_folder(folder, loader->owner, &error);
+    int count = loader->is_copy ? 0 : file_check_folder(folder, loader->owner, &error);
     if (count >= 0 && (count = scandir(folder, names, is_visible, compare_names)) < 0)
         error = text_format("%s: %s; make it a readable folder", folder, strerror(errno));
     if (count < 0)
@@ -224,28 +268,66 @@ static int load(struct loader *loader)
     return digest_json(loader->contents, policy->digest);
 }
 
-int policy_inspect(const char *directory, const struct policy_candidate *candidate,
-                   struct policy **policy)
+static int load_new(struct loader loader, struct policy **policy)
 {
-    CLEANUP(policy_freep) struct policy *loaded = calloc(1, sizeof(*loaded));
+    CLEANUP(policy_freep) struct policy *loaded = allocate(1, sizeof(*loaded));
     json_auto_t *contents = json_array();
-    CLEANUP(freep)
-    char *target = !candidate                  ? NULL
-                   : candidate->name[0] == '/' ? strdup(candidate->name)
-                                               : text_format("%s/%s", directory, candidate->name);
 
-    if (!loaded || (candidate && !target))
-        return -ENOMEM;
     loaded->faults = json_array();
     loaded->warnings = json_array();
+    loader.policy = loaded;
+    loader.contents = contents;
 
-    /* The installed policy is root's alone. One elsewhere may also be the caller's own. */
-    uid_t owner = streq(directory, PADDOCK_POLICY_DIR) ? 0 : geteuid();
-    int r = load(&(struct loader){loaded, directory, owner, candidate, target, false, contents});
+    int r = load(&loader);
     if (r < 0)
         return r;
     *policy = take_ptr(&loaded);
     return 0;
+}
+
+static void read_tree_name(const char *directory, char name[static POLICY_TREE_NAME_SIZE])
+{
+    CLEANUP(freep) char *link = path_join(directory, POLICY_TREE_LINK);
+    ssize_t length = readlink(link, name, POLICY_TREE_NAME_SIZE - 1);
+
+    name[length > 0 ? length : 0] = '\0';
+}
+
+/* No two trees have the same name, so files that were read between two equal ones are of one tree.
+ */
+int policy_inspect(const char *directory, const struct policy_candidate *candidate,
+                   struct policy **policy)
+{
+    CLEANUP(freep)
+    char *target = !candidate                  ? NULL
+                   : candidate->name[0] == '/' ? copy_text(candidate->name)
+                                               : text_format("%s/%s", directory, candidate->name);
+    /* The installed policy is root's alone. One elsewhere may also be the caller's own. */
+    uid_t owner = streq(directory, PADDOCK_POLICY_DIR) ? 0 : geteuid();
+
+    for (int tries = 0; tries < SWITCHES_MAX; tries++) {
+        CLEANUP(policy_freep) struct policy *loaded = NULL;
+        char before[POLICY_TREE_NAME_SIZE];
+
+        read_tree_name(directory, before);
+
+        int r = load_new((struct loader){NULL, directory, owner, candidate, target}, &loaded);
+        if (r < 0)
+            return r;
+        read_tree_name(directory, loaded->tree);
+        if (streq(before, loaded->tree)) {
+            *policy = take_ptr(&loaded);
+            return 0;
+        }
+    }
+    return -EAGAIN;
+}
+
+int policy_inspect_copy(const char *directory, bool for_this_host, struct policy **policy)
+{
+    return load_new((struct loader){NULL, directory, geteuid(), .is_copy = true,
+                                    .for_this_host = for_this_host},
+                    policy);
 }
 
 int policy_verdict(const struct policy *policy, char **error)
@@ -303,6 +385,11 @@ bool policy_is_current(const struct policy *policy)
 const char *policy_digest(const struct policy *policy)
 {
     return policy->digest;
+}
+
+const char *policy_tree(const struct policy *policy)
+{
+    return policy->tree;
 }
 
 const json_t *policy_warnings(const struct policy *policy)

@@ -31,6 +31,9 @@ bool policy_is_current(const struct policy *policy);
 /* SHA-256 over the files' names and contents, in hex. Owned by the policy. */
 const char *policy_digest(const struct policy *policy);
 
+/* The name of the applied tree that the files were read from, or "". Owned by the policy. */
+const char *policy_tree(const struct policy *policy);
+
 /* An array of texts, one for each rule that does nothing or too much. Owned by the policy. */
 const json_t *policy_warnings(const struct policy *policy);
 
@@ -46,6 +49,13 @@ struct policy_candidate {
  */
 int policy_inspect(const char *directory, const struct policy_candidate *candidate,
                    struct policy **policy);
+
+/*
+ * The same for a copy of the policy's folder, whose owners and modes do not matter. An include
+ * below /etc/paddock means the copy's file. With `for_this_host`, one that the copy lacks may also
+ * be a file that was put there by hand, since `paddock apply` leaves those.
+ */
+int policy_inspect_copy(const char *directory, bool for_this_host, struct policy **policy);
 
 /* An array of texts, "FILE:LINE: what; fix", that is empty for a valid policy. Owned by it. */
 const json_t *policy_faults(const struct policy *policy);

@@ -122,6 +122,22 @@ static const char *expression_problem(const char *text)
     return NULL;
 }
 
+static const char *question_problem(const char *text)
+{
+    const char *target = strchr(text, ' ');
+    struct domain_host host;
+    uint16_t port;
+
+    if (starts_with(text, "connect ")
+            ? domain_authority_parse(target + 1, &host, &port) == 0
+            : (starts_with(text, "read ") || starts_with(text, "write ")) &&
+                  (target[1] == '/' || starts_with(target + 1, "~/")))
+        return NULL;
+    return "is not a question; write \"connect HOST:PORT\", or \"read PATH\" or \"write PATH\" "
+           "with a "
+           "path from / or ~/";
+}
+
 static const struct type {
     const char *(*text_problem)(const char *text);
     const char *number_problem; /* set for the types that are numbers */
@@ -144,6 +160,7 @@ static const struct type {
     [TYPE_COMMAND] = {command_problem},
     [TYPE_VARIABLE] = {variable_problem},
     [TYPE_EXPRESSION] = {expression_problem},
+    [TYPE_QUESTION] = {question_problem},
 };
 
 static const char *text_problem(const struct key_form *form, const char *text)

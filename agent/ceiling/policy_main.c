@@ -2,6 +2,7 @@
  * paddock-policy reads the managed policy, and tells the broker what that gives one account. It
  * reads nothing of the account's. Its one capability is to read files, and it can write none.
  */
+#include "agent/ceiling/change.h"
 #include "agent/lib/confine.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
@@ -173,7 +174,9 @@ int main(int argc, char **argv)
         wire_add_all(&terms, POLICY_STAMP, (const char *const *)stamps.items);
         wire_add(&terms, FIELD_DIGEST, policy_digest(policy));
     }
-    if (result == 0 && account.name)
+    if (result == 0 && !account.name)
+        change_describe(policy, &terms);
+    else if (result == 0)
         result = describe(policy, &account, &terms, &lists, &error);
     if (result < 0) {
         wire_add(&terms, FIELD_FAULT, error ? error : strerror(-result));

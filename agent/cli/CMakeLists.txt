@@ -1,5 +1,5 @@
 add_executable(paddock
-    approvals.c ask.c check.c enroll.c inquiry.c main.c output.c sandboxes.c
+    approvals.c ask.c check.c enroll.c folder.c inquiry.c main.c output.c sandboxes.c
     setup.c show.c why.c
     audit/command.c audit/cursor_file.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c
     audit/overflow.c audit/print.c audit/query.c audit/runs.c audit/ship.c audit/shipped.c
@@ -7,6 +7,8 @@ add_executable(paddock
     audit/tamper.c audit/unconfined.c audit/unread.c
     doctor/account.c doctor/capture.c doctor/command.c doctor/host.c doctor/probe.c doctor/report.c
     doctor/rules.c doctor/selinux.c doctor/sshd.c doctor/units.c
+    policy/apply.c policy/attempts.c policy/expect.c policy/replay.c policy/review.c
+    policy/snapshot.c policy/trees.c policy/trial.c
     run/builder.c run/command.c run/entry.c run/run.c run/users.c)
 target_link_libraries(paddock PRIVATE enrollment planner root strays)
 install(TARGETS paddock)

@@ -1,10 +1,10 @@
-/* `paddock check`: validates the policy, or a file as if installed, and says what would change. */
+/* `paddock check`: tests the policy, a copy or a file as if installed, and says what would change.
+ */
 #include "agent/cli/cli.h"
-#include "agent/lib/member.h"
+#include "agent/cli/policy/replay.h"
+#include "agent/cli/policy/review.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "managed/changes.h"
-#include "managed/futile.h"
 
 #include <sys/stat.h>
 
@@ -59,93 +59,79 @@ static char *installed_name(const char *as)
     return is_drop_in_name(as) ? text_format(DROP_INS "%s", as) : NULL;
 }
 
-static void print_value(const char *sign, const json_t *change, const json_t *value)
+static void print_report(const struct cli_call *call, const struct policy_candidate *candidate,
+                         bool is_compared, const json_t *review)
 {
-    const char *profile = member_text(change, "profile");
-    CLEANUP(freep) char *dumped = json_dumps(value, JSON_ENCODE_ANY);
     CLEANUP(freep)
-    char *line = text_format("%s%s%s%s %s", profile ? "[" : "", profile ? profile : "",
-                             profile ? "] " : "", member_text(change, "key"), dumped ? dumped : "");
-    CLEANUP(freep) char *shown = line ? text_escape(line) : NULL;
-
-    printf("  %s %s\n", sign, shown ? shown : "");
-}
-
-static void print_changes(const json_t *changes)
-{
-    size_t index, i;
-    json_t *change, *value;
-
-    puts(json_array_size(changes) > 0 ? "It would change:" : "It would change nothing.");
-    json_array_foreach (changes, index, change) {
-        json_array_foreach (json_object_get(change, "removed"), i, value)
-            print_value("-", change, value);
-        json_array_foreach (json_object_get(change, "added"), i, value)
-            print_value("+", change, value);
-    }
-}
-
-static void print_report(const struct policy *policy, const struct policy_candidate *candidate,
-                         const json_t *warnings, const json_t *changes)
-{
-    CLEANUP(freep) char *path = candidate ? text_escape(candidate->path) : NULL;
+    char *path = text_escape(candidate    ? candidate->path
+                             : call->root ? call->root
+                                          : PADDOCK_POLICY_DIR);
     CLEANUP(freep) char *name = candidate ? text_escape(candidate->name) : NULL;
-    size_t index;
-    json_t *text;
+    json_int_t count = json_integer_value(json_object_get(review, "expectations"));
 
-    json_array_foreach (policy_faults(policy), index, text)
-        cli_fail("%s", json_string_value(text));
-    json_array_foreach (warnings, index, text)
-        cli_fail("warning: %s", json_string_value(text));
-    if (json_array_size(policy_faults(policy)) > 0)
+    review_print_faults(review);
+    if (!review_is_valid(review))
         return;
-    if (!candidate) {
-        puts("The policy in " PADDOCK_POLICY_DIR " is valid.");
-    } else if (path && name) {
+    if (candidate)
         printf("%s is valid as %s.\n", path, name);
-        print_changes(changes);
-    }
+    else
+        printf("The policy in %s is valid.\n", path);
+    if (count > 0)
+        printf("It meets its %lld expectation%s.\n", count, count == 1 ? "" : "s");
+    if (is_compared)
+        puts(json_array_size(json_object_get(review, "changes")) > 0 ? "It would change:"
+                                                                     : "It would change nothing.");
+    review_print_changes(review);
+    if (call->replay)
+        replay_print(json_object_get(review, "replay"));
 }
 
-static int check(const struct policy_candidate *candidate, bool as_json)
+/* A copy is compared with the installed policy only where there is one. */
+static int check(const struct cli_call *call, const struct policy_candidate *candidate)
 {
     CLEANUP(policy_freep) struct policy *installed = NULL, *proposed = NULL;
-    int r = policy_inspect(PADDOCK_POLICY_DIR, NULL, &installed);
+    int r = policy_inspect(PADDOCK_POLICY_DIR, NULL, &installed), status;
 
-    if (r >= 0 && candidate)
-        r = policy_inspect(PADDOCK_POLICY_DIR, candidate, &proposed);
+    if (r >= 0 && (candidate || call->root))
+        r = candidate ? policy_inspect(PADDOCK_POLICY_DIR, candidate, &proposed)
+                      : policy_inspect_copy(call->root, false, &proposed);
     if (r < 0)
         return cli_fail("cannot check the policy: %s", strerror(-r));
 
-    const struct policy *policy = candidate ? proposed : installed;
-    bool valid = json_array_size(policy_faults(policy)) == 0;
-    json_auto_t *changes = valid && candidate
-                               ? changes_between(policy_rules(installed), policy_rules(proposed))
-                               : json_array();
-    json_auto_t *warnings = futile_warnings(policy);
-    if (!changes || !warnings)
-        return cli_fail("cannot compare the policies: %s", strerror(ENOMEM));
-    if (!as_json)
-        print_report(policy, candidate, warnings, changes);
-    else if (cli_print_json(json_pack("{sb sO sO sO}", "valid", valid, "errors",
-                                      policy_faults(policy), "warnings", warnings, "changes",
-                                      changes)) != CLI_EXIT_OK)
+    const struct policy *policy = proposed ? proposed : installed;
+    bool is_compared = candidate || (proposed && json_array_size(policy_faults(installed)) == 0);
+    json_auto_t *review = review_policy(policy, is_compared ? installed : NULL);
+    json_t *replayed = NULL;
+
+    if (call->replay && review_is_valid(review)) {
+        if ((status = replay_run(call, policy, &replayed)) != CLI_EXIT_OK)
+            return status;
+        json_object_set_new(review, "replay", replayed);
+    }
+    if (!call->json)
+        print_report(call, candidate, is_compared, review);
+    else if (cli_print_json(json_incref(review)) != CLI_EXIT_OK)
         return CLI_EXIT_FINDING;
-    return valid ? CLI_EXIT_OK : CLI_EXIT_FINDING;
+    return review_is_valid(review) ? CLI_EXIT_OK : CLI_EXIT_FINDING;
 }
 
 int cli_check(const struct cli_call *call)
 {
     const char *confined = getenv("PADDOCK_CONFINED");
 
-    if (call->n_operands == 0 && confined && streq(confined, "yes"))
+    if (!call->replay && (call->since || call->until || call->directory || call->account ||
+                          call->home || call->groups.count > 0))
+        return cli_misuse(call, "that option goes with --replay");
+    if (call->root && call->n_operands > 0)
+        return cli_misuse(call, "give --root or a FILE, not both");
+    if (call->n_operands == 0 && !call->root && confined && streq(confined, "yes"))
         return cli_fail("the policy's files are hidden in the sandbox; see \"paddock show\"");
     if (call->n_operands == 0)
-        return call->as ? cli_misuse(call, "--as needs a FILE to check") : check(NULL, call->json);
+        return call->as ? cli_misuse(call, "--as needs a FILE to check") : check(call, NULL);
 
     CLEANUP(freep) char *name = call->as ? installed_name(call->as) : guess_name(call->operands[0]);
     if (!name)
         return cli_misuse(call, "--as takes " MAIN_FILE ", or a drop-in's name that ends in .conf "
                                 "or .json");
-    return check(&(struct policy_candidate){call->operands[0], name}, call->json);
+    return check(call, &(struct policy_candidate){call->operands[0], name});
 }

@@ -22,10 +22,12 @@ struct cli_call {
     const char *directory;
     const char *duration;
     const char *format;
+    const char *home;
+    const char *root;
     const char *settings;
     const char *since;
     const char *until;
-    struct list accounts, events, sessions, digests; /* of options that add up */
+    struct list accounts, events, sessions, digests, groups; /* of options that add up */
     bool json;
     bool remove;
     bool last;
@@ -35,6 +37,9 @@ struct cli_call {
     bool tree;
     bool unconfined;
     bool verify;
+    bool replay;
+    bool previous;
+    bool dry_run;
     int n_operands;  /* within the bounds of the command's row */
     char **operands; /* ends with NULL */
 };
@@ -42,17 +47,24 @@ struct cli_call {
 /* Prints "paddock: MESSAGE" on stderr and returns CLI_EXIT_FINDING. */
 int cli_fail(const char *format, ...) PRINTF_LIKE(1);
 
+/* The same for a message that holds users' text. */
+int cli_fail_escaped(const char *format, ...) PRINTF_LIKE(1);
+
 /* The same with a pointer to the command's help; returns CLI_EXIT_USAGE. */
 int cli_misuse(const struct cli_call *call, const char *format, ...) PRINTF_LIKE(2);
 
 /* Prints a report on stdout and drops the reference, which may be NULL. Returns an exit status. */
 int cli_print_json(json_t *report);
 
+/* Whose login the caller came from, through sudo and su, or else "root". The caller frees it. */
+char *cli_person(void);
+
 /* The handlers. Each returns the exit status. */
 int cli_setup(const struct cli_call *call);
 int cli_enroll(const struct cli_call *call);
 int cli_release(const struct cli_call *call);
 int cli_check(const struct cli_call *call);
+int cli_apply(const struct cli_call *call);
 int cli_show(const struct cli_call *call);
 int cli_why(const struct cli_call *call);
 int cli_status(const struct cli_call *call);

@@ -1,9 +1,11 @@
 #include "agent/cli/inquiry.h"
 
+#include "agent/cli/policy/trial.h"
 #include "agent/lib/account.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/planner/reports.h"
+#include "managed/node.h"
 
 static char *starting_directory(const struct cli_call *call)
 {
@@ -14,7 +16,7 @@ char *cli_absolute_path(const struct cli_call *call, const char *path)
 {
     CLEANUP(freep) char *directory = *path == '/' ? NULL : starting_directory(call);
 
-    if (*path == '/')
+    if (*path == '/' || call->root)
         return strdup(path);
     return directory ? text_format("%s/%s", streq(directory, "/") ? "" : directory, path) : NULL;
 }
@@ -36,19 +38,42 @@ static json_t *read_files(const struct account *account, const char *directory,
     const struct settings_cache_options options = {PADDOCK_POLICY_DIR, account->identity};
     CLEANUP(settings_cache_freep) struct settings_cache *cache = settings_cache_new(&options);
     CLEANUP(settings_unrefp) struct settings *settings = NULL;
-    CLEANUP(freep) char *error = NULL, *safe = NULL;
+    CLEANUP(freep) char *error = NULL;
     int result = geteuid() == 0 ? account_take_groups(account) : 0;
     json_t *report = NULL;
 
     if (result == 0)
         result = reports_settings(cache, directory, false, &settings, &error);
     if (result == 0 && question)
-        result = reports_why(&account->identity, &settings, 1, question, &report, &error);
+        result = reports_why(&account->identity, &settings, 1, "/", question, &report, &error);
     else if (result == 0)
         report = reports_show(&account->identity, settings);
-    if (!report && (safe = text_escape(error ? error : strerror(result < 0 ? -result : ENOMEM))))
-        cli_fail("%s", safe);
+    if (!report)
+        cli_fail_escaped("%s", error ? error : strerror(result < 0 ? -result : ENOMEM));
     return report;
+}
+
+/* The host's accounts have no say, so that the answer is the same on every machine. */
+static int try_copy(const struct cli_call *call, const char *const *question, json_t **report)
+{
+    CLEANUP(policy_freep) struct policy *policy = NULL;
+    CLEANUP(trial_freep) struct trial *trial = NULL;
+    CLEANUP(freep) char *error = NULL;
+
+    if (!call->account || call->cwd || call->last)
+        return cli_misuse(call, "--root needs --account, and takes neither --cwd nor --last");
+    if (!(policy = trial_load_policy(call)))
+        return CLI_EXIT_FINDING;
+    if (trial_new(policy, call->account, call->home, (const char *const *)call->groups.items,
+                  &trial, &error) < 0 ||
+        (question && trial_ask(trial, question[0], question[1], report, &error) < 0))
+        return cli_fail_escaped("%s", error ? error : "out of memory");
+    if (question)
+        return CLI_EXIT_OK;
+    *report = json_copy((json_t *)settings_report(trial->settings));
+    json_object_update_new(*report, json_pack("{so s[] s[]}", "account", node_text(call->account),
+                                              "skipped", "findings"));
+    return CLI_EXIT_OK;
 }
 
 /* Another account's command would not start in the caller's directory. */
@@ -58,6 +83,10 @@ int cli_inquire(const struct cli_call *call, const char *const *question, json_t
     CLEANUP(freep) char *error = NULL, *directory = NULL;
     bool own;
 
+    if (call->root)
+        return try_copy(call, question, report);
+    if (call->home || call->groups.count > 0)
+        return cli_misuse(call, "--group and --home go with --root");
     if (account_find(call->account, geteuid(), &account, &error) < 0)
         return cli_fail("%s", error ? error : "out of memory");
     own = account->entry.pw_uid == geteuid();

@@ -28,10 +28,20 @@ enum {
     OPTION_SESSION = 1 << 20,
     OPTION_TREE = 1 << 21,
     OPTION_DIGEST = 1 << 22,
+    OPTION_ROOT = 1 << 23,
+    OPTION_GROUP = 1 << 24,
+    OPTION_HOME = 1 << 25,
+    OPTION_REPLAY = 1 << 26,
+    OPTION_PREVIOUS = 1 << 27,
+    OPTION_DRY_RUN = 1 << 28,
 };
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
-#define OPTIONS_THAT_ADD_UP (OPTION_ACCOUNTS | OPTION_EVENT | OPTION_SESSION | OPTION_DIGEST)
+#define OPTIONS_THAT_ADD_UP \
+    (OPTION_ACCOUNTS | OPTION_EVENT | OPTION_SESSION | OPTION_DIGEST | OPTION_GROUP)
+
+#define OPTIONS_OF_A_COPY (OPTION_ROOT | OPTION_GROUP | OPTION_HOME)
+#define OPTIONS_OF_A_PERIOD (OPTION_SINCE | OPTION_UNTIL | OPTION_DIRECTORY)
 
 static const struct option_row {
     unsigned bit;
@@ -48,6 +58,18 @@ static const struct option_row {
      "Treat FILE as if it were installed under this name"},
     {OPTION_CWD, "cwd", "DIR", offsetof(struct cli_call, cwd),
      "The directory in which the command starts"},
+    {OPTION_ROOT, "root", "DIR", offsetof(struct cli_call, root),
+     "Use this copy of /etc/paddock; needs no root and no such account"},
+    {OPTION_GROUP, "group", "GROUP", offsetof(struct cli_call, groups),
+     "Take the account to be in this group; may be repeated"},
+    {OPTION_HOME, "home", "DIR", offsetof(struct cli_call, home),
+     "Take this to be the account's home"},
+    {OPTION_REPLAY, "replay", NULL, offsetof(struct cli_call, replay),
+     "Say what in the record this policy would have decided differently"},
+    {OPTION_PREVIOUS, "previous", NULL, offsetof(struct cli_call, previous),
+     "Go back to the policy that the last apply replaced"},
+    {OPTION_DRY_RUN, "dry-run", NULL, offsetof(struct cli_call, dry_run),
+     "Say what would change, and change nothing"},
     {OPTION_JSON, "json", NULL, offsetof(struct cli_call, json), "Report as JSON"},
     {OPTION_LAST, "last", NULL, offsetof(struct cli_call, last), "List recent network denials"},
     {OPTION_REMOVE, "remove", NULL, offsetof(struct cli_call, remove), "Take Paddock out of PAM"},
@@ -100,12 +122,16 @@ static const struct command_row {
      "Designate an existing account and make its workspace"},
     {"release", cli_release, OPTION_JSON, 1, 1, "ACCOUNT",
      "Make a designated account an ordinary one, keeping its files"},
-    {"check", cli_check, OPTION_AS | OPTION_JSON, 0, 1, "[FILE]",
-     "Validate the installed policy, or a file as if it were installed"},
-    {"show", cli_show, OPTION_ACCOUNT | OPTION_CWD | OPTION_JSON, 0, 0, "",
+    {"check", cli_check,
+     OPTION_AS | OPTION_JSON | OPTIONS_OF_A_COPY | OPTION_REPLAY | OPTIONS_OF_A_PERIOD |
+         OPTION_ACCOUNT,
+     0, 1, "[FILE]", "Test the installed policy, a copy, or a file as if it were installed"},
+    {"apply", cli_apply, OPTION_PREVIOUS | OPTION_DRY_RUN | OPTION_JSON, 0, 1, "DIR",
+     "Test a whole tree, and make it the policy in one step"},
+    {"show", cli_show, OPTION_ACCOUNT | OPTION_CWD | OPTIONS_OF_A_COPY | OPTION_JSON, 0, 0, "",
      "Show the effective settings and where each came from"},
-    {"why", cli_why, OPTION_ACCOUNT | OPTION_CWD | OPTION_LAST | OPTION_JSON, 0, 2,
-     "read PATH | write PATH | connect HOST:PORT", "Give the verdict and the rule behind it"},
+    {"why", cli_why, OPTION_ACCOUNT | OPTION_CWD | OPTION_LAST | OPTIONS_OF_A_COPY | OPTION_JSON, 0,
+     2, "read PATH | write PATH | connect HOST:PORT", "Give the verdict and the rule behind it"},
     {"doctor", cli_doctor, OPTION_ACCOUNT | OPTION_JSON, 0, 0, "",
      "Check the host and run probes; each finding comes with its fix"},
     {"status", cli_status, OPTION_JSON, 0, 0, "", "List live sandboxes and their processes"},
@@ -173,6 +199,7 @@ static void call_done(struct cli_call *call)
     list_clear(&call->events);
     list_clear(&call->sessions);
     list_clear(&call->digests);
+    list_clear(&call->groups);
 }
 
 /* What getopt_long() returns for options[0]: past every character. */

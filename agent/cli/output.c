@@ -1,6 +1,7 @@
 #include "agent/cli/cli.h"
 
-#include <stdarg.h>
+#include "agent/lib/account.h"
+#include "agent/lib/text.h"
 
 static __attribute__((format(printf, 1, 0))) void complain(const char *format, va_list arguments)
 {
@@ -17,6 +18,18 @@ int cli_fail(const char *format, ...)
     va_end(arguments);
     fputc('\n', stderr);
     return CLI_EXIT_FINDING;
+}
+
+int cli_fail_escaped(const char *format, ...)
+{
+    CLEANUP(freep) char *text = NULL, *safe = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    text = text_format_list(format, arguments);
+    va_end(arguments);
+    safe = text_escape(text);
+    return cli_fail("%s", safe);
 }
 
 int cli_misuse(const struct cli_call *call, const char *format, ...)
@@ -42,4 +55,11 @@ int cli_print_json(json_t *report)
         return cli_fail("cannot write the report as JSON");
     puts(text);
     return CLI_EXIT_OK;
+}
+
+char *cli_person(void)
+{
+    char *name = account_login_name(getpid());
+
+    return name ? name : copy_text("root");
 }

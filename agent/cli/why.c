@@ -73,7 +73,7 @@ static int explain(const struct cli_call *call, const char *action, const char *
         status = cli_print_json(json_incref(verdict));
     else if (status == CLI_EXIT_OK)
         print_verdict(verdict, allowed);
-    return allowed ? status : CLI_EXIT_FINDING;
+    return allowed || status != CLI_EXIT_OK ? status : CLI_EXIT_FINDING;
 }
 
 int cli_why(const struct cli_call *call)

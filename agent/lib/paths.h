@@ -8,6 +8,11 @@
 #define PADDOCK_SHELL_AS_BASH PADDOCK_LIBEXEC_DIR "/bash"
 
 #define PADDOCK_POLICY_DIR "/etc/paddock"
+/* In it: the link to the tree that `paddock apply` has put in force. See agent/cli/policy/trees.h.
+ */
+#define POLICY_TREE_LINK ".current"
+/* In such a tree: who applied it, as JSON. */
+#define POLICY_TREE_NOTE ".applied"
 #define PADDOCK_RUN_DIR "/run/paddock"
 #define PADDOCK_SOCKET PADDOCK_RUN_DIR "/socket"
 #define PADDOCK_RELAY_SOCKET PADDOCK_RUN_DIR "/relay"

@@ -13,13 +13,16 @@
 #include <stdbool.h>
 
 /* Changes with this file. A broker can outlive the helpers of its release by a moment. */
-#define PLAN_VERSION "2"
+#define PLAN_VERSION "3"
 
 #define PLANNER_PROGRAM "paddock-planner"
 #define POLICY_PROGRAM "paddock-policy"
 #define RESOLVER_PROGRAM "paddock-resolve"
 
 #define HELPER_CHANNEL_FD 3
+
+/* The policy as of the last policy-loaded record. */
+#define RECORDED_POLICY_FILE PADDOCK_DATA_DIR "/recorded-policy"
 
 /* The account's groups follow, by name. For paddock-policy, the account may be missing. */
 enum helper_argument {
@@ -99,6 +102,11 @@ enum plan_tag {
     POLICY_PUBLIC_FILE = '#',
     POLICY_SSH_KEY = '$',   /* two in a row: its file, and that of its hosts */
     POLICY_PUBLISHED = '%', /* a port inside and one of the host's, as two numbers */
+    /* For no account: what differs from RECORDED_POLICY_FILE, who applied it, and that file's next
+     * text. */
+    POLICY_CHANGES = '&',
+    POLICY_PERSON = '*',
+    POLICY_TO_KEEP = '=',
     /* The second is the long one. It has RULES, LINE... and these. */
     POLICY_NETWORK = '0', /* the proxy's ceiling; see managed/network_rules.h */
     POLICY_EXCLUDED_COMMAND = '+',

@@ -39,22 +39,13 @@ struct search {
     unsigned n_words, n_explanations;
 };
 
-/* Takes ".." by its letters. */
 static char *absolute(const struct search *search, const char *word)
 {
     size_t home = starts_with(word, "~/") ? 1 : starts_with(word, "$HOME/") ? strlen("$HOME") : 0;
     const char *base = home ? search->planner->account.home : *word == '/' ? "" : search->directory;
     CLEANUP(freep) char *joined = text_format("%s/%s", base, word + home);
-    char *path = allocate(strlen(joined) + 2, 1), *end = path, *rest = NULL;
 
-    for (char *name = strtok_r(joined, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
-        if (streq(name, "..") && end > path)
-            *(end = strrchr(path, '/')) = '\0';
-        else if (!streq(name, ".") && !streq(name, ".."))
-            end += sprintf(end, "/%s", name);
-    }
-    *path = '/';
-    return path;
+    return explain_normalize(joined);
 }
 
 static const char *remedy(const json_t *verdict, enum explain_access access)
@@ -68,7 +59,8 @@ static const char *remedy(const json_t *verdict, enum explain_access access)
 
 static void explain(struct search *search, const char *path, enum explain_access access)
 {
-    json_auto_t *verdict = explain_path(&search->planner->account, search->settings, access, path);
+    json_auto_t *verdict =
+        explain_path(&search->planner->account, search->settings, "/", access, path);
     const char *contact = settings_string(search->settings, KEY_CONTACT);
     CLEANUP(freep) char *rule = NULL;
 

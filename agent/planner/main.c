@@ -27,7 +27,7 @@ static int report(struct planner *planner, const struct wire_message *job,
     if (planner->sandbox && planner->sandbox->projects.count > 0)
         count += planner_list_settings(planner->sandbox, list + 1);
     if (status == 0 && job->header.type == JOB_WHY)
-        status = reports_why(&planner->account, list, count, question, &made, error);
+        status = reports_why(&planner->account, list, count, "/", question, &made, error);
     else if (status == 0)
         made = reports_show(&planner->account, settings);
     if (status == 0 && !(text = json_dumps(made, JSON_COMPACT)))

@@ -38,7 +38,7 @@ json_t *reports_show(const struct settings_account *account, struct settings *se
 }
 
 int reports_why(const struct settings_account *account, struct settings *const *list, size_t count,
-                const char *const *question, json_t **verdict, char **error)
+                const char *root, const char *const *question, json_t **verdict, char **error)
 {
     const char *action = question[0], *target = action ? question[1] : NULL;
     json_auto_t *found = NULL;
@@ -47,8 +47,8 @@ int reports_why(const struct settings_account *account, struct settings *const *
     if (target && streq(action, "connect"))
         result = egress_explain(list, count, target, &found, error);
     else if (target && *target == '/' && (streq(action, "read") || streq(action, "write")))
-        found = explain_path(account, list[0], streq(action, "read") ? EXPLAIN_READ : EXPLAIN_WRITE,
-                             target);
+        found = explain_path(account, list[0], root,
+                             streq(action, "read") ? EXPLAIN_READ : EXPLAIN_WRITE, target);
     else
         return text_fail(error, -EINVAL, "ask about read PATH, write PATH or connect HOST:PORT");
     if (result < 0)

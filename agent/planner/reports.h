@@ -15,8 +15,8 @@ json_t *reports_show(const struct settings_account *account, struct settings *se
 
 /*
  * The question is "read" or "write" and an absolute path, or "connect" and HOST:PORT. The first
- * settings are those of the command; the others add network rules. Gives -EINVAL for a bad
- * question.
+ * settings are those of the command; the others add network rules. `root` is as for
+ * explain_path(). Gives -EINVAL for a bad question.
  */
 int reports_why(const struct settings_account *account, struct settings *const *list, size_t count,
-                const char *const *question, json_t **verdict, char **error);
+                const char *root, const char *const *question, json_t **verdict, char **error);

@@ -19,6 +19,7 @@ static const char *const scalars[TYPE_VIOLATIONS + 1] = {
     [TYPE_FILE] = "{\"type\":\"string\",\"pattern\":\"^/\"}",
     [TYPE_DEVICE] = "{\"type\":\"string\",\"pattern\":\"^/dev/\"}",
     [TYPE_PROXY] = "{\"type\":\"string\",\"pattern\":\"^(http|socks5h?)://\"}",
+    [TYPE_QUESTION] = "{\"type\":\"string\",\"pattern\":\"^(connect .|(read|write) ~?/)\"}",
     [TYPE_VARIABLE] = "{\"type\":\"string\",\"pattern\":\"^[A-Za-z_][A-Za-z0-9_]*$\"}",
 };
 

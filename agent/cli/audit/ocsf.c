@@ -128,6 +128,8 @@ static bool fill_file(struct draft *draft)
 {
     const char *slash = strrchr(draft_field(draft, "PATH"), '/');
 
+    if (has_value(draft, "ACTION", "denied"))
+        set_verdict(draft, false);
     draft_move_number(draft, "PID", "actor.process.pid", INT_MAX);
     draft_move_number(draft, "COUNT", "count", INT_MAX);
     draft_set_text(draft, "file.name", slash ? slash + 1 : "");
@@ -143,11 +145,18 @@ static bool fill_account(struct draft *draft)
     return draft_move_text(draft, "ACCOUNT", "user.name");
 }
 
+static bool fill_response(struct draft *draft)
+{
+    draft_move_text(draft, "LOGIN_USER", "actor.user.name");
+    return draft_move_text(draft, "ACCOUNT", "user.name");
+}
+
 static bool fill_policy(struct draft *draft)
 {
-    bool managed = has_value(draft, "EVENT", "policy-loaded");
+    bool managed = has_value(draft, "EVENT", "policy-loaded") || has_value(draft, "EVENT", "apply");
 
     move_actor(draft);
+    draft_move_text(draft, "LOGIN_USER", "actor.user.name");
     set_outcome(draft, !has_value(draft, "EVENT", "setting-ignored"));
     draft_set_enum(draft, "entity.type", 5, "Policy");
     draft_set_text(draft, "entity.name", managed ? "managed policy" : "effective settings");
@@ -233,6 +242,7 @@ static const struct mapping {
     {"file", &file, fill_file, "Update", 3, INFORMATIONAL, "ACTION", "write"},
     {"file", &file, fill_file, "Delete", 4, INFORMATIONAL, "ACTION", "delete"},
     {"file", &file, fill_file, "Rename", 5, INFORMATIONAL, "ACTION", "rename"},
+    {"file", &file, fill_file, "Open", 14, LOW, "ACTION", "denied"},
     {"file", &finding, fill_finding, "Create", 1, LOW},
     {"credential", &network, fill_network, "Traffic", 6, INFORMATIONAL},
     {"credential-changed", &entity, fill_credential, "Update", 3, LOW},
@@ -241,9 +251,14 @@ static const struct mapping {
     {"settings", &entity, fill_policy, "Activate", 10, INFORMATIONAL},
     {"setting-ignored", &entity, fill_policy, "Update", 3, LOW},
     {"policy-loaded", &entity, fill_policy, "Activate", 10, LOW},
+    {"apply", &entity, fill_policy, "Update", 3, LOW},
     {"policy-invalid", &error, fill_base, "General Error", 1, HIGH},
     {"enroll", &account, fill_account, "Attach Policy", 7, LOW},
     {"release", &account, fill_account, "Detach Policy", 8, LOW},
+    {"freeze", &account, fill_response, "Lock", 9, MEDIUM},
+    {"thaw", &account, fill_response, "Unlock", 12, LOW},
+    {"stop", &account, fill_response, "Stop", OTHER, LOW},
+    {"evidence", &account, fill_response, "Save Evidence", OTHER, LOW},
     {"daemon-start", &lifecycle, fill_lifecycle, "Start", 3, INFORMATIONAL},
     {"daemon-stop", &lifecycle, fill_lifecycle, "Stop", 4, INFORMATIONAL},
     {"heartbeat", &lifecycle, fill_lifecycle, "Heartbeat", OTHER, INFORMATIONAL},

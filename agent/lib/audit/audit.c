@@ -140,7 +140,9 @@ static int prepare(struct delivery *delivery, struct record *record)
 /* An account cannot cause these from its sandbox, and must not keep them from the journal. */
 static bool is_free(enum audit_event event)
 {
-    return event == AUDIT_ENROLL || event == AUDIT_RELEASE || event == AUDIT_STRAY;
+    return event == AUDIT_ENROLL || event == AUDIT_RELEASE || event == AUDIT_STRAY ||
+           event == AUDIT_STOP || event == AUDIT_FREEZE || event == AUDIT_THAW ||
+           event == AUDIT_EVIDENCE;
 }
 
 static void set_account(struct delivery *delivery, const char *name)

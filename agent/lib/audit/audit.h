@@ -32,6 +32,11 @@ enum audit_event {
     AUDIT_FINDING,
     AUDIT_EGRESS_CLOSE,
     AUDIT_FILE,
+    AUDIT_APPLY,
+    AUDIT_STOP,
+    AUDIT_FREEZE,
+    AUDIT_THAW,
+    AUDIT_EVIDENCE,
     AUDIT_EVENT_COUNT,
 };
 

@@ -28,4 +28,9 @@ const struct audit_event_info audit_events[AUDIT_EVENT_COUNT] = {
     [AUDIT_FINDING] = {"finding", "e273c8ffe6e5488c9171c803c9670a3e", LOG_WARNING},
     [AUDIT_EGRESS_CLOSE] = {"egress-close", "87c582ddeac34c3ea00ebddbbfe25075", LOG_INFO},
     [AUDIT_FILE] = {"file", "5cd4d03d8b8a4608aa4450ef943bd6d1", LOG_INFO},
+    [AUDIT_APPLY] = {"apply", "87bad067df36468c8224221db2a33f8c", LOG_NOTICE},
+    [AUDIT_STOP] = {"stop", "2d55a5399b234fc6a04092af7141324e", LOG_NOTICE},
+    [AUDIT_FREEZE] = {"freeze", "828803a73bfd43038f12e9353e91d854", LOG_WARNING},
+    [AUDIT_THAW] = {"thaw", "e740f03d18ef466cbaad4b460c63cf0c", LOG_NOTICE},
+    [AUDIT_EVIDENCE] = {"evidence", "93dafaeb88d848749fe07908aefc642e", LOG_NOTICE},
 };

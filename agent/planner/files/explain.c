@@ -30,9 +30,9 @@ static const char *assume_stand_in(void *userdata, const char *pattern, const ch
 }
 
 static struct survey survey_begin(const struct settings_account *account,
-                                  const struct settings *settings)
+                                  const struct settings *settings, const char *root)
 {
-    struct survey survey = {identity_assume(account), open("/", O_PATH | O_CLOEXEC)};
+    struct survey survey = {identity_assume(account), open(root, O_PATH | O_CLOEXEC)};
     CLEANUP(plan_unrefp) struct plan *plan = NULL;
 
     survey.walks = walks_new(false);
@@ -90,7 +90,9 @@ static bool modes_allow(const struct node *node, int mode)
 
     if (existing->own || (existing != node && mode == R_OK))
         return !node->unreachable;
-    return faccessat(AT_FDCWD, existing->path, mode, AT_EACCESS) == 0 || errno == ENOENT;
+    return faccessat(existing->tree->host_root, existing->parent ? existing->path + 1 : ".", mode,
+                     AT_EACCESS) == 0 ||
+           errno == ENOENT;
 }
 
 static bool is_host_pipe(const struct layout *layout, const struct node *node)
@@ -201,10 +203,25 @@ static json_t *verdict_to_json(struct verdict verdict)
     return object;
 }
 
-json_t *explain_path(const struct settings_account *account, struct settings *settings,
-                     enum explain_access access, const char *path)
+char *explain_normalize(const char *path)
 {
-    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
+    CLEANUP(freep) char *copy = copy_text(path);
+    char *normal = allocate(strlen(path) + 2, 1), *end = normal, *rest = NULL;
+
+    for (char *name = strtok_r(copy, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
+        if (streq(name, "..") && end > normal)
+            *(end = strrchr(normal, '/')) = '\0';
+        else if (!streq(name, ".") && !streq(name, ".."))
+            end += sprintf(end, "/%s", name);
+    }
+    *normal = '/';
+    return normal;
+}
+
+json_t *explain_path(const struct settings_account *account, struct settings *settings,
+                     const char *root, enum explain_access access, const char *path)
+{
+    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings, root);
     const struct node *node;
 
     if (!survey.layout)
@@ -258,7 +275,7 @@ static void list_skipped(const struct layout *layout, json_t *skipped, json_t *i
 void explain_skipped(const struct settings_account *account, struct settings *settings,
                      json_t *skipped, json_t *ignored, json_t *findings)
 {
-    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings);
+    CLEANUP(survey_end) struct survey survey = survey_begin(account, settings, "/");
 
     if (!survey.layout)
         return;

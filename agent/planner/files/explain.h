@@ -13,10 +13,14 @@ enum explain_access {
 
 /*
  * An object for an absolute path: allowed (a bool), reason (a sentence), and where a setting
- * decides, key, rule, source and line. NULL if memory ran out.
+ * decides, key, rule, source and line. NULL if memory ran out. `root` is the folder that stands for
+ * the host's "/".
  */
 json_t *explain_path(const struct settings_account *account, struct settings *settings,
-                     enum explain_access access, const char *path);
+                     const char *root, enum explain_access access, const char *path);
+
+/* An absolute path with "." and ".." taken by their letters. The caller frees it. */
+char *explain_normalize(const char *path);
 
 /*
  * Appends the rules that have no effect on this host, as {key, value, source, line, reason}. Denies

@@ -17,23 +17,36 @@ static struct {
     char *last; /* the digest or the error that is on record */
 } state;
 
+/* If this fails, the next record only lacks its changes. */
+static void keep(const char *text)
+{
+    CLEANUP(closep)
+    int fd = open(RECORDED_POLICY_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+    if (fd >= 0 && text)
+        dprintf(fd, "%s", text);
+}
+
 static void record(void)
 {
     CLEANUP(wire_clear) struct wire_message terms = {0}, lists = {0};
     CLEANUP(freep) char *error = NULL;
     int result = helper_read_policy(NULL, &terms, &lists, &error);
     const char *now = result < 0 ? error : wire_get(&terms, FIELD_DIGEST);
+    const char *person = wire_get(&terms, POLICY_PERSON);
 
-    if (!now || (state.last && streq(now, state.last)))
+    if (!now || (state.last && streq(now, state.last) && !person))
         return;
     free(state.last);
     state.last = strdup(now);
     if (result < 0)
         audit_record(AUDIT_POLICY_INVALID, AUDIT_FIELDS({"REASON", now}),
                      "the policy is invalid, so new commands are refused: %s", now);
-    else
-        audit_record(AUDIT_POLICY_LOADED, AUDIT_FIELDS({"POLICY", now}), "policy %.12s loaded",
-                     now);
+    else if (audit_record(AUDIT_POLICY_LOADED,
+                          AUDIT_FIELDS({"POLICY", now}, {"LOGIN_USER", person},
+                                       {"CHANGES", wire_get(&terms, POLICY_CHANGES)}),
+                          "policy %.12s loaded", now) == 0)
+        keep(wire_get(&terms, POLICY_TO_KEEP));
     brokers_tell_of_policy();
 }
 

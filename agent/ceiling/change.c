@@ -1,0 +1,33 @@
+#include "agent/ceiling/change.h"
+
+#include "agent/lib/member.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/plan_protocol.h"
+#include "agent/lib/text.h"
+#include "managed/changes.h"
+
+#define RECORDED_MAX (WIRE_LENGTH_MAX / 4)
+
+/* A tree's note names the person only until the tree is on record, or has been edited. */
+void change_describe(const struct policy *policy, struct wire_message *terms)
+{
+    CLEANUP(freep)
+    char *path = text_format(PADDOCK_POLICY_DIR "/%s/" POLICY_TREE_NOTE, policy_tree(policy));
+    json_auto_t *last = json_load_file(RECORDED_POLICY_FILE, 0, NULL);
+    json_auto_t *note = json_load_file(path, 0, NULL);
+    json_auto_t *next = json_pack("{so ss}", "layout", changes_lay_out(policy_rules(policy)),
+                                  "tree", policy_tree(policy));
+    json_auto_t *changes =
+        json_object_get(last, "layout")
+            ? changes_since(json_object_get(last, "layout"), policy_rules(policy))
+            : NULL;
+    CLEANUP(freep) char *listed = json_dumps(changes, JSON_COMPACT);
+    CLEANUP(wipep) char *kept = json_dumps(next, JSON_COMPACT);
+
+    if (member_text(note, "digest") && streq(member_text(note, "digest"), policy_digest(policy)) &&
+        !json_equal(json_object_get(last, "tree"), json_object_get(next, "tree")))
+        wire_add(terms, POLICY_PERSON, member_text(note, "person"));
+    if (listed && strlen(listed) <= RECORDED_MAX)
+        wire_add(terms, POLICY_CHANGES, listed);
+    wire_add(terms, POLICY_TO_KEEP, kept && strlen(kept) <= RECORDED_MAX ? kept : "{}");
+}

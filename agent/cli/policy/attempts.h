@@ -1,0 +1,19 @@
+/* What accounts have tried, from the record, with repeats counted together. */
+#pragma once
+
+#include "agent/cli/cli.h"
+
+/* The RULE of a connection that only `learn` allowed. */
+#define ATTEMPT_LEARNT "learn"
+
+/*
+ * A new array for the call's --since, --until and --directory, and for one account or, with NULL,
+ * all. Says what is wrong, and gives an exit status. Each entry has these members:
+ *
+ *   account, action   "connect", "read", "write" or "run"
+ *   target            HOST:PORT, or HOST for a look-up; a path; a command
+ *   verdict           "allow", "deny" or "unconfined"; "refused" for a host that an approver denied
+ *   count, time       of the latest, in seconds
+ *   key, rule, source, address, route, access, reason, program   where the latest record has them
+ */
+int attempts_read(const struct cli_call *call, const char *account, json_t **attempts);

@@ -126,6 +126,11 @@ static char *advise(const struct common *common, const struct rule *rule)
     if (rule->key == KEY_AUDIT_FILES && !has_effect && common->last[KEY_AUDIT_EXEC] &&
         !is_on(common, KEY_AUDIT_EXEC))
         return copy_text("does nothing while auditExec is false; remove one of them");
+    if (rule->key == KEY_LEARN && has_effect)
+        return copy_text(
+            common->last[KEY_AUDIT_EXEC] && !is_on(common, KEY_AUDIT_EXEC)
+                ? "allows every unlisted host, and learns no path while auditExec is false"
+                : "allows every unlisted host; remove it once \"paddock suggest\" is applied");
     if (rule->key == KEY_ENABLED && has_effect)
         return copy_text("is false, so commands run unconfined and no other rule holds; remove it");
     if (rule->key == KEY_EXCLUDED_COMMANDS)

@@ -155,6 +155,10 @@ const struct key_info key_table[KEY_COUNT] = {
         "Tests of the policy: what it must allow and deny to an account, such as \"connect "
         "git.example.com:443\" or \"read ~/.aws\". A failed one fails \"paddock check\" and "
         "\"paddock apply\".", ADDED},
+    [KEY_LEARN] = {
+        {"learn", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE, true, NULL,
+        "Allows unlisted hosts, on record, and records refused reads and writes, for \"paddock "
+        "suggest\". Deny lists, guarded addresses and the file rules hold.", ADDED},
     [KEY_UNLOCK_USER] = {
         {"unlock.user", TYPE_KEY, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, false, NULL,
         "Keys that the user's file and --settings may widen. \"*\" is every key that allows it."},

@@ -68,6 +68,8 @@ static json_t *describe_boundary(const struct settings *settings)
 
     if (settings_bool(settings, KEY_ALLOW_PLAINTEXT_INJECT))
         json_object_set_new(document, "plaintext", json_true());
+    if (settings_bool(settings, KEY_LEARN))
+        json_object_set_new(document, "learn", json_true());
     describe_set_text(document, "contact", settings_string(settings, KEY_CONTACT));
     return document;
 }

@@ -75,7 +75,7 @@ static void limit_list(json_t *document, const json_t *ceiling, const char *name
 static void limit(json_t *document, const json_t *ceiling)
 {
     static const char *const managed_only[] = {"parentProxy", "httpProxyPort", "socksProxyPort",
-                                               "plaintext", "contact"};
+                                               "plaintext",   "contact",       "learn"};
 
     limit_list(document, ceiling, "allow", json_is_true(json_object_get(ceiling, "anyHost")), true);
     limit_list(document, ceiling, "hostPorts", json_is_true(json_object_get(ceiling, "anyPort")),
@@ -152,6 +152,10 @@ static struct rules_decision decide_unlisted(const struct rules *rules,
     const struct domain_rule *approval = domain_list_match(rules->lists[LIST_APPROVED], host, port);
     struct rules_decision decision = {RULES_DENY, ALLOWED_DOMAINS, "unlisted"};
 
+    if (json_is_true(rules_get(rules, "learn")))
+        return (struct rules_decision){RULES_ALLOW, RULES_LEARN, RULES_LEARN,
+                                       .reason =
+                                           "the host is not on the allow list, but learn is on"};
     if (json_is_true(rules_get(rules, "ask"))) {
         if (approval)
             return by_rule(RULES_ALLOW, approval, NULL);

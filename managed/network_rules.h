@@ -4,7 +4,7 @@
  * They travel as one JSON object. Each list below is an array of {pattern, key, rule, source, line,
  * reason}, where only `pattern` is required and `rule` is the text as it was written:
  *   allow, deny, deniedAddresses, reasons, approved, hostPorts
- * Besides those: ask, transparent, contact, parentProxy, httpProxyPort, socksProxyPort.
+ * Besides those: ask, learn, transparent, contact, parentProxy, httpProxyPort, socksProxyPort.
  * For masked credentials: plaintext, secrets (an array of {name, real, placeholder, hosts}, where
  * `former` may list earlier placeholders and `into` the parts of a request that get it, and
  * an AWS key id has `aws`: {secret, sigv4}, the name of its secret key and that setting) and tls
@@ -18,6 +18,9 @@
 #include "managed/domain.h"
 
 #include <jansson.h>
+
+/* The key and the rule of a decision that allows an unlisted host. */
+#define RULES_LEARN "learn"
 
 struct rules;
 

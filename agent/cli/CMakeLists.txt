@@ -8,7 +8,7 @@ add_executable(paddock
     doctor/account.c doctor/capture.c doctor/command.c doctor/host.c doctor/probe.c doctor/report.c
     doctor/rules.c doctor/selinux.c doctor/sshd.c doctor/units.c
     policy/apply.c policy/attempts.c policy/expect.c policy/replay.c policy/review.c
-    policy/snapshot.c policy/trees.c policy/trial.c
+    policy/snapshot.c policy/suggest.c policy/trees.c policy/trial.c policy/wishes.c
     run/builder.c run/command.c run/entry.c run/run.c run/users.c)
 target_link_libraries(paddock PRIVATE enrollment planner root strays)
 install(TARGETS paddock)

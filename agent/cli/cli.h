@@ -65,6 +65,7 @@ int cli_enroll(const struct cli_call *call);
 int cli_release(const struct cli_call *call);
 int cli_check(const struct cli_call *call);
 int cli_apply(const struct cli_call *call);
+int cli_suggest(const struct cli_call *call);
 int cli_show(const struct cli_call *call);
 int cli_why(const struct cli_call *call);
 int cli_status(const struct cli_call *call);

@@ -128,6 +128,8 @@ static const struct command_row {
      0, 1, "[FILE]", "Test the installed policy, a copy, or a file as if it were installed"},
     {"apply", cli_apply, OPTION_PREVIOUS | OPTION_DRY_RUN | OPTION_JSON, 0, 1, "DIR",
      "Test a whole tree, and make it the policy in one step"},
+    {"suggest", cli_suggest, OPTION_ACCOUNT | OPTIONS_OF_A_PERIOD | OPTIONS_OF_A_COPY | OPTION_JSON,
+     0, 0, "", "Print a drop-in that would allow what was denied or learnt"},
     {"show", cli_show, OPTION_ACCOUNT | OPTION_CWD | OPTIONS_OF_A_COPY | OPTION_JSON, 0, 0, "",
      "Show the effective settings and where each came from"},
     {"why", cli_why, OPTION_ACCOUNT | OPTION_CWD | OPTION_LAST | OPTIONS_OF_A_COPY | OPTION_JSON, 0,

@@ -128,6 +128,7 @@ enum ceiling_flag {
     CEILING_SCRUB = 1 << 9,
     CEILING_DEBUGGING = 1 << 16,
     CEILING_NO_FILE_RECORDS = 1 << 17,
+    CEILING_LEARN = 1 << 18,
     /* These lists are unlocked. */
     CEILING_ANY_COMMAND = 1 << 10,
     CEILING_ANY_WRITE = 1 << 11,

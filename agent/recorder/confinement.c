@@ -55,7 +55,7 @@ static const struct confine_rule recorder_rules[] = {
  * A listener's other requests would put descriptors into the caller.
  */
 static const struct confine_rule inspector_rules[] = {
-    READS_AND_REPORTS, RUNS_THREADS, {"accept4"}, {"openat2"}, {"process_vm_readv"},
+    READS_AND_REPORTS, RUNS_THREADS, {"accept4"}, {"openat2"}, {"faccessat2"}, {"process_vm_readv"},
     IOCTL(SECCOMP_IOCTL_NOTIF_RECV), IOCTL(SECCOMP_IOCTL_NOTIF_SEND),
     IOCTL(SECCOMP_IOCTL_NOTIF_ID_VALID), IOCTL(NOTIFY_SET_FLAGS),
     {"pidfd_open"}, IOCTL(PROC_GET_INFO), {"capset"}, {"fstatfs"}, {"fstatfs64"}, {"getdents64"},

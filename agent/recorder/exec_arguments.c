@@ -1,84 +1,17 @@
 #include "agent/recorder/exec_arguments.h"
 
 #include "agent/lib/text.h"
+#include "agent/recorder/caller.h"
 #include "agent/recorder/proc.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/audit.h>
-#include <linux/openat2.h>
 #include <seccomp.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 
-#define BLOCK 4096U                /* divides every page size */
 #define STRING_MAX (128 << 10)     /* the kernel's limit for one argument */
 #define VECTOR_BYTES_MAX (6 << 20) /* and its highest for all of them */
 #define X32_SYSCALL_BIT 0x40000000
-
-/* One block of the caller's memory. Arguments lie close together, so few reads are needed. */
-struct window {
-    pid_t thread;
-    uint64_t start;
-    bool filled;
-    char bytes[BLOCK];
-};
-
-/* Points *bytes at the address, and gives how many bytes can be read there. */
-static int peek(struct window *window, uint64_t address, const char **bytes)
-{
-    uint64_t start = address - address % BLOCK;
-
-    if (!window->filled || window->start != start) {
-        struct iovec here = {window->bytes, BLOCK};
-        struct iovec there = {(void *)(uintptr_t)start, BLOCK}; // NOLINT(performance-no-int-to-ptr)
-
-        window->start = start;
-        window->filled = process_vm_readv(window->thread, &here, 1, &there, 1, 0) == BLOCK;
-    }
-    if (!window->filled)
-        return errno == EPERM ? -EPERM : -EFAULT;
-    *bytes = window->bytes + (address - start);
-    return (int)(start + BLOCK - address);
-}
-
-static int read_pointer(struct window *window, uint64_t address, size_t size, uint64_t *pointer)
-{
-    union {
-        char bytes[8];
-        uint32_t narrow;
-        uint64_t wide;
-    } value = {{0}};
-
-    for (size_t i = 0; i < size; i++) {
-        const char *byte;
-        int result = peek(window, address + i, &byte);
-
-        if (result < 0)
-            return result;
-        value.bytes[i] = *byte;
-    }
-    *pointer = size == sizeof(value.wide) ? value.wide : value.narrow;
-    return 0;
-}
-
-static int read_string(struct window *window, uint64_t address, char *text, size_t size)
-{
-    for (size_t length = 0; length < size;) {
-        const char *bytes;
-        int available = peek(window, address + length, &bytes);
-        size_t step = size - length;
-
-        if (available < 0)
-            return available;
-        if ((size_t)available < step)
-            step = available;
-        if (memccpy(text + length, bytes, '\0', step))
-            return 0;
-        length += step;
-    }
-    return -E2BIG;
-}
 
 static int each_string(const struct exec_call *call, struct window *strings, uint64_t vector,
                        int (*visit)(const char *text, void *data), void *data)
@@ -89,8 +22,8 @@ static int each_string(const struct exec_call *call, struct window *strings, uin
     int result = text ? 0 : -ENOMEM;
 
     for (uint64_t at = vector, address; vector && result == 0; at += call->pointer_size) {
-        if ((result = read_pointer(&pointers, at, call->pointer_size, &address)) < 0 || !address ||
-            (result = read_string(strings, address, text, STRING_MAX)) < 0)
+        if ((result = caller_read_number(&pointers, at, call->pointer_size, &address)) < 0 ||
+            !address || (result = caller_read_string(strings, address, text, STRING_MAX)) < 0)
             break;
         total += strlen(text) + 1 + call->pointer_size;
         result = total > VECTOR_BYTES_MAX ? -E2BIG : visit(text, data);
@@ -128,15 +61,6 @@ static int collect(const char *argument, void *data)
     return grown[kept->count++] ? 0 : -ENOMEM;
 }
 
-static int open_inside(int root, const char *path, int flags)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-
-    return fd < 0 ? -errno : fd;
-}
-
 /*
  * ENOENT alone does not prove it: a link through /proc/self leads somewhere for the caller and
  * nowhere for us. So the longest part of the path that exists must also be one that we can follow.
@@ -147,13 +71,13 @@ static bool is_missing(int root, const char *path)
     CLEANUP(closep) int found = -ENOENT, followed = -1;
     char *slash;
 
-    while (part && (found = open_inside(root, part, O_NOFOLLOW)) == -ENOENT &&
+    while (part && (found = caller_open(root, part, O_NOFOLLOW)) == -ENOENT &&
            (slash = strrchr(part, '/')))
         *slash = '\0';
     if (!part || !*part)
         return part != NULL;
     if (found >= 0 && !streq(part, path))
-        followed = open_inside(root, part, 0);
+        followed = caller_open(root, part, 0);
     return followed >= 0;
 }
 
@@ -161,7 +85,7 @@ static bool is_missing(int root, const char *path)
 static int resolve(struct exec_call *call, const char *path, bool as_given)
 {
     CLEANUP(closep) int root = proc_open(call->thread, "root");
-    CLEANUP(closep) int fd = open_inside(root, path, 0);
+    CLEANUP(closep) int fd = caller_open(root, path, 0);
 
     if (fd == -ENOENT && as_given && is_missing(root, path))
         return -ENOENT;
@@ -176,7 +100,7 @@ static int read_program(struct exec_call *call, struct window *window, int base_
     CLEANUP(freep) char *base = NULL, *joined = NULL;
     char path[PATH_MAX], name[32];
     const char *unnamed;
-    int result = read_string(window, address, path, sizeof(path));
+    int result = caller_read_string(window, address, path, sizeof(path));
 
     if (result < 0)
         return result == -E2BIG ? -ENAMETOOLONG : result;

@@ -50,6 +50,8 @@ int file_report_send(int fd, const struct file_report *report)
     wire_add_number(&message, PROCESS, report->process);
     wire_add_number(&message, PARENT, report->parent);
     wire_add_bits(&message, WIRE_NUMBER, report->count);
+    wire_add(&message, WIRE_TEXT, report->access);
+    wire_add(&message, WIRE_PROGRAM, report->program);
     return wire_send(fd, &message);
 }
 
@@ -61,7 +63,9 @@ struct file_report file_report_read(const struct wire_message *message)
                                 wire_get(message, WIRE_REASON),
                                 wire_number(wire_get(message, PROCESS)),
                                 wire_number(wire_get(message, PARENT)),
-                                wire_get_bits(message, WIRE_NUMBER)};
+                                wire_get_bits(message, WIRE_NUMBER),
+                                wire_get(message, WIRE_TEXT),
+                                wire_get(message, WIRE_PROGRAM)};
 }
 
 int exec_report_send_end(int fd)

@@ -25,6 +25,7 @@ struct file_report {
     const char *action, *path, *session, *reason;
     pid_t process, parent; /* or 0 */
     uint64_t count;
+    const char *access, *program; /* of one that is denied */
 };
 
 int file_report_send(int fd, const struct file_report *report);

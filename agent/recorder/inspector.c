@@ -3,17 +3,20 @@
 #include "agent/lib/designation.h"
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
+#include "agent/lib/list.h"
 #include "agent/lib/message.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/recorder_protocol.h"
 #include "agent/lib/redact.h"
 #include "agent/lib/spawn.h"
+#include "agent/lib/text.h"
 #include "agent/recorder/exec_arguments.h"
 #include "agent/recorder/exec_report.h"
 #include "agent/recorder/file_watch.h"
 #include "agent/recorder/notify.h"
 #include "agent/recorder/owners.h"
 #include "agent/recorder/proc.h"
+#include "agent/recorder/refused_files.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -24,6 +27,7 @@
 
 #define SPARE_DESCRIPTORS 32
 #define SECRETS_MAX 256
+#define REFUSALS_KEPT 256
 #define PROBE_PROGRAMS 2 /* the policy's shell, and bash */
 #define PARENT_FD (RECORDER_BASE_FD + 1)
 
@@ -194,8 +198,41 @@ static bool is_on_the_host(const struct join *join, pid_t pid)
            is_in_namespace(pid, "ns/pid", join->inspector->host_pids);
 }
 
+/* A program that tries in a loop gets one record. */
+static bool is_repeat(pid_t process, const struct refused_file *refused)
+{
+    static struct list recent;
+    CLEANUP(freep) char *key = text_format("%d %s %s", process, refused->access, refused->path);
+
+    if (list_has(&recent, key))
+        return true;
+    if (recent.count == REFUSALS_KEPT)
+        list_clear(&recent);
+    list_add(&recent, key);
+    return false;
+}
+
+static void observe(const struct join *join, const struct file_call *call,
+                    const struct seccomp_notif *notice)
+{
+    const struct refused_file refused = refused_examine(call, notice);
+    CLEANUP(freep) char *path = refused.path, *program = NULL;
+    struct file_report report = {"denied",       path,       join->group.session,
+                                 refused.reason, .count = 1, .access = refused.access};
+    uid_t uid;
+
+    if (path && !starts_with(path, PROBE_MARK) &&
+        proc_family((pid_t)notice->pid, &report.process, &report.parent, &uid) == 0 &&
+        uid == join->inspector->account.uid && !is_repeat(report.process, &refused)) {
+        report.program = program = proc_link(report.process, "exe");
+        file_report_send(PARENT_FD, &report);
+    }
+    notify_answer(join->listener.fd, notice->id, 0);
+}
+
 static void take_item(int items)
 {
+    const struct file_call *call;
     struct notify_item item;
     int error;
 
@@ -203,6 +240,8 @@ static void take_item(int items)
         return;
     if (item.ended)
         join_free(item.listener->owner);
+    else if ((call = refused_find_call(&item.notice)))
+        observe(item.listener->owner, call, &item.notice);
     else if (is_on_the_host(item.listener->owner, (pid_t)item.notice.pid))
         notify_answer(item.listener->fd, item.notice.id, 0);
     else if ((error = inspect(item.listener->owner, &item.notice)) < 0)

@@ -47,7 +47,7 @@ static void write_file_record(const char *account, struct file_report change)
         AUDIT_FIELDS({"ACCOUNT", account}, {"SESSION", change.session}, {"ACTION", change.action},
                      {"PATH", change.path}, {"PID", change.process > 0 ? pid : NULL},
                      {"PPID", change.parent > 0 ? parent : NULL}, {"COUNT", count},
-                     {"REASON", change.reason}),
+                     {"REASON", change.reason}, {"ACCESS", change.access}, {"EXE", change.program}),
         "%s: %s %.400s (%s)", account, change.action, change.path ? change.path : "changes", count);
 }
 

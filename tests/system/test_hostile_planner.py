@@ -201,7 +201,7 @@ def test_it_writes_only_its_own_kinds_of_record_in_its_own_name(hostile):
 OPEN_NETWORK = {
     "allow": [{"pattern": pattern, "managed": True} for pattern in ("*", "no.test", "ok.test", "*.ok.test", OTHER_ADDRESS)],
     "hostPorts": [{"pattern": "*:8300"}], "approved": [{"pattern": "no.test"}], "ask": True, "ceiling": None,
-    "parentProxy": f"http://{OTHER_ADDRESS}:3128",
+    "parentProxy": f"http://{OTHER_ADDRESS}:3128", "learn": True,
 }  # fmt: skip
 
 

@@ -3,9 +3,6 @@
 
 #include "agent/cli/cli.h"
 
-/* The RULE of a connection that only `learn` allowed. */
-#define ATTEMPT_LEARNT "learn"
-
 /*
  * A new array for the call's --since, --until and --directory, and for one account or, with NULL,
  * all. Says what is wrong, and gives an exit status. Each entry has these members:

@@ -1,8 +1,10 @@
 #include "agent/planner/files/protect.h"
 
-#include "agent/lib/cleanup.h"
+#include "agent/lib/path.h"
+#include "agent/lib/text.h"
 #include "agent/planner/files/git.h"
 #include "agent/planner/files/marks.h"
+#include "agent/planner/files/protected_names.h"
 
 enum place {
     IN_ROOT = 1 << 0,
@@ -54,6 +56,20 @@ static void protect(struct layout *layout, struct node *folder, const char *name
 bool protect_is_by_name(const struct node *node)
 {
     return node->marks[MARK_PROTECT] == &protected_name;
+}
+
+bool protect_would_cover(const char *path, const char *home)
+{
+    CLEANUP(freep) char *slashed = text_format("%s/", path);
+
+    for (size_t i = 0; i < COUNT(names); i++) {
+        CLEANUP(freep) char *in_home = path_join(home, names[i].name);
+        CLEANUP(freep) char *anywhere = text_format("/%s/", names[i].name);
+
+        if (path_is_within(in_home, path) || strstr(slashed, anywhere))
+            return true;
+    }
+    return strstr(slashed, "/.git/");
 }
 
 void protect_home(struct layout *layout, struct node *home)

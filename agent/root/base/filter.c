@@ -1,6 +1,7 @@
 #include "agent/root/base/filter.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/file_calls.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -129,6 +130,9 @@ int filter_compile(unsigned flags)
     if (result == 0 && (flags & FILTER_HOLD_EXEC) &&
         (result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(execve), 0)) == 0)
         result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(execveat), 0);
+    for (size_t i = 0; result == 0 && (flags & FILTER_HOLD_FILES) && i < COUNT(file_calls); i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY,
+                                  seccomp_syscall_resolve_name(file_calls[i].name), 0);
     if (result < 0 || (result = seccomp_export_bpf(filter, fd)) < 0)
         return result;
     if (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)

@@ -289,8 +289,10 @@ int sandbox_join(struct admission *admission, const char *const *secrets, ino_t 
 {
     struct broker *broker = admission->connection->broker;
     struct sandbox *sandbox = broker->sandbox;
+    unsigned held =
+        FILTER_HOLD_EXEC | (broker->policy.flags & CEILING_LEARN ? FILTER_HOLD_FILES : 0);
     unsigned flags = view_add_terms(admission->view, answer) |
-                     (broker->policy.flags & CEILING_AUDIT_EXEC ? FILTER_HOLD_EXEC : 0);
+                     (broker->policy.flags & CEILING_AUDIT_EXEC ? held : 0);
     int *filter = &broker->filters[flags], result;
 
     if (*filter <= 0 && (*filter = filter_compile(flags)) < 0)

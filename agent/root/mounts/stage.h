@@ -6,9 +6,10 @@
  */
 #pragma once
 #include "agent/lib/identity.h"
+#include "agent/lib/paths.h"
 
 #define STAGE_FOLDER "/run/sandbox/views/vault"
-#define STAGE_STORE STAGE_FOLDER "/store"
+#define STAGE_STORE SANDBOX_STORE_DIR
 #define STAGE_HOME STAGE_FOLDER "/home"
 
 /* Owns its descriptors. */

@@ -1,5 +1,6 @@
 #include "managed/advice.h"
 
+#include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "managed/value.h"
 
@@ -126,6 +127,9 @@ static char *advise(const struct common *common, const struct rule *rule)
     if (rule->key == KEY_AUDIT_FILES && !has_effect && common->last[KEY_AUDIT_EXEC] &&
         !is_on(common, KEY_AUDIT_EXEC))
         return copy_text("does nothing while auditExec is false; remove one of them");
+    if (rule->key == KEY_APPROVERS && streq(text, PADDOCK_GROUP))
+        return copy_text("does nothing, since no designated account can be an approver; name a "
+                         "group of people");
     if (rule->key == KEY_LEARN && has_effect)
         return copy_text(
             common->last[KEY_AUDIT_EXEC] && !is_on(common, KEY_AUDIT_EXEC)

@@ -144,6 +144,14 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_APPROVAL_TIMEOUT] = {
         {"approvalTimeout", TYPE_SECONDS}, ACCESS_MANAGED, WIDENS_NEVER, false, "60",
         "How long a request waits for approval before it is refused."},
+    [KEY_APPROVERS] = {
+        {"approvers", TYPE_TEXT, LIST}, ACCESS_MANAGED, WIDENS_IF_SET, false, NULL,
+        "Groups whose members may answer the account's requests without root. A designated account "
+        "never may.", ADDED},
+    [KEY_ON_APPROVAL] = {
+        {"onApproval", TYPE_FILE}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "A program of root's that gets each new request as JSON on its standard input. It runs as "
+        "the user paddock-notify.", ADDED},
     [KEY_ENVIRONMENT] = {
         {"environment", TYPE_ASSIGNMENTS, .fields = assignment_fields}, ACCESS_MANAGED,
         WIDENS_NEVER, false, NULL,

@@ -160,7 +160,7 @@ static struct rules_decision decide_unlisted(const struct rules *rules,
         if (approval)
             return by_rule(RULES_ALLOW, approval, NULL);
         decision.verdict = RULES_ASK;
-        decision.reason = "the host is not on the allow list, so it needs approval";
+        decision.reason = "the host is not on the allow list, so it " RULES_NEEDS_APPROVAL;
     } else if (domain_decide(rules->lists[LIST_ALLOW], NULL, host, 0, NULL) == DOMAIN_ALLOWED) {
         decision.reason = "the host is allowed only on other ports";
     } else {

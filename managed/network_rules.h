@@ -22,6 +22,9 @@
 /* The key and the rule of a decision that allows an unlisted host. */
 #define RULES_LEARN "learn"
 
+/* In the reason of RULES_ASK. */
+#define RULES_NEEDS_APPROVAL "needs approval"
+
 struct rules;
 
 enum rules_verdict {

@@ -7,4 +7,5 @@ install(FILES logrotate/paddock DESTINATION /etc/logrotate.d)
 
 configure_file(systemd/paddock-agent@.service.in paddock-agent@.service @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/paddock-agent@.service DESTINATION ${PADDOCK_UNIT_DIR})
-install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock PATTERN approval-webhook EXCLUDE)
+install(PROGRAMS examples/approval-webhook DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock/examples)

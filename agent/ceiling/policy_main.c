@@ -143,6 +143,8 @@ static int describe(const struct policy *policy, const struct settings_account *
     wire_add_bits(terms, POLICY_TMP_SIZE, settings_integer(settings, KEY_TMP_SIZE));
     wire_add_bits(terms, POLICY_APPROVAL_TIMEOUT, settings_integer(settings, KEY_APPROVAL_TIMEOUT));
     wire_add(terms, POLICY_CONTACT, settings_string(settings, KEY_CONTACT));
+    wire_add(terms, POLICY_ON_APPROVAL, settings_string(settings, KEY_ON_APPROVAL));
+    add_list(settings, KEY_APPROVERS, POLICY_APPROVER, terms);
     add_credentials(settings, terms);
     add_services(settings, terms);
     assignments_add(settings, account, terms);

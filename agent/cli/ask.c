@@ -3,25 +3,59 @@
 #include "agent/lib/call.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/text.h"
 #include "agent/root/base/base.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 
-json_t *cli_ask(struct wire_message *request)
+/* Takes the connection. */
+static json_t *read_report(int connection, const struct wire_message *answer, bool quietly)
 {
-    CLEANUP(wire_clear) struct wire_message answer = {0};
-    CLEANUP(closep) int connection = call_daemon(request, &answer, NULL, NULL);
     CLEANUP(freep) char *failure = connection < 0 ? call_failure(connection) : NULL;
-    const char *text = connection < 0 ? failure : wire_get(&answer, WIRE_TEXT);
+    const char *text = connection < 0 ? failure : wire_get(answer, WIRE_TEXT);
     json_t *report = NULL;
 
-    wire_clear(request);
-    if (connection >= 0 && answer.header.type == WIRE_DONE)
+    if (connection >= 0 && answer->header.type == WIRE_DONE)
         report = json_loads(take_ptr(&text), 0, NULL);
-    if (!report)
+    if (!report && !quietly)
         cli_fail("%s", text ? text : "the daemon's answer makes no sense");
+    closep(&connection);
     return report;
+}
+
+static json_t *ask(struct wire_message *request, bool quietly)
+{
+    CLEANUP(wire_clear) struct wire_message answer = {0};
+    int connection = call_daemon(request, &answer, NULL, NULL);
+
+    wire_clear(request);
+    return read_report(connection, &answer, quietly);
+}
+
+json_t *cli_ask(struct wire_message *request)
+{
+    return ask(request, false);
+}
+
+json_t *cli_ask_quietly(enum wire_type type, uid_t uid)
+{
+    struct wire_message request = WIRE_MESSAGE(type);
+
+    request.header.account = uid;
+    return ask(&request, true);
+}
+
+json_t *cli_ask_as_approver(struct wire_message *request, bool quietly)
+{
+    CLEANUP(freep) char *path = text_format(PADDOCK_APPROVERS_DIR "/%u", request->header.account);
+    CLEANUP(wire_clear) struct wire_message answer = {0};
+    int connection = call_socket(path, request, &answer);
+
+    wire_clear(request);
+    if (connection < 0 && !quietly)
+        cli_fail("there is no such request, or you are not one of that account's approvers");
+    return read_report(connection, &answer, quietly || connection < 0);
 }
 
 static int add_list(json_t *all, enum wire_type type, uid_t uid)

@@ -7,6 +7,12 @@
 /* Sends the request, and clears it. Gives the report, which the caller owns. */
 json_t *cli_ask(struct wire_message *request);
 
+/* For a request with no field. It prints nothing. */
+json_t *cli_ask_quietly(enum wire_type type, uid_t uid);
+
+/* The same as cli_ask(), at the socket for the approvers of the request's account. */
+json_t *cli_ask_as_approver(struct wire_message *request, bool quietly);
+
 /* Joins the lists that the busy brokers give. Only root reaches other accounts'. */
 json_t *cli_ask_all(enum wire_type type);
 

@@ -40,6 +40,7 @@ struct cli_call {
     bool replay;
     bool previous;
     bool dry_run;
+    bool granted;
     int n_operands;  /* within the bounds of the command's row */
     char **operands; /* ends with NULL */
 };
@@ -75,5 +76,6 @@ int cli_doctor(const struct cli_call *call);
 int cli_approvals(const struct cli_call *call);
 int cli_approve(const struct cli_call *call);
 int cli_deny(const struct cli_call *call);
+int cli_revoke(const struct cli_call *call);
 int cli_exec(const struct cli_call *call);
 int cli_run(const struct cli_call *call);

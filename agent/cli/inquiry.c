@@ -3,8 +3,10 @@
 #include "agent/cli/policy/trial.h"
 #include "agent/lib/account.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/reader/timestamp.h"
 #include "agent/lib/text.h"
 #include "agent/planner/reports.h"
+#include "managed/network_rules.h"
 #include "managed/node.h"
 
 static char *starting_directory(const struct cli_call *call)
@@ -51,6 +53,33 @@ static json_t *read_files(const struct account *account, const char *directory,
     if (!report)
         cli_fail_escaped("%s", error ? error : strerror(result < 0 ? -result : ENOMEM));
     return report;
+}
+
+/* Only the broker knows of a standing approval, and one counts only where a host would wait. */
+static void consider_grants(const struct account *account, const char *target, json_t *verdict)
+{
+    json_auto_t *grants = NULL;
+    struct domain_host host;
+    const json_t *grant;
+    uint16_t port;
+    size_t i;
+
+    if (!strstr(cli_text(verdict, "reason"), RULES_NEEDS_APPROVAL) ||
+        domain_authority_parse(target, &host, &port) < 0)
+        return;
+    grants = cli_ask_quietly(WIRE_GRANTS, account->entry.pw_uid);
+    json_array_foreach (grants, i, grant) {
+        uint64_t ends = (uint64_t)json_integer_value(json_object_get(grant, "expires"));
+        char until[TIMESTAMP_TEXT_SIZE];
+
+        if (streq(cli_text(grant, "kind"), "host") && streq(cli_text(grant, "subject"), host.name))
+            json_object_update_new(
+                verdict,
+                json_pack(
+                    "{sb ss so}", "allowed", true, "approval", cli_text(grant, "id"), "reason",
+                    json_sprintf("%s approved it until %s, as %s", cli_text(grant, "grantedBy"),
+                                 timestamp_format(ends * SECOND, until), cli_text(grant, "id"))));
+    }
 }
 
 /* The host's accounts have no say, so that the answer is the same on every machine. */
@@ -100,6 +129,8 @@ int cli_inquire(const struct cli_call *call, const char *const *question, json_t
         *report = ask_daemon(account, directory, question);
     else
         *report = read_files(account, directory, question);
+    if (*report && question && question[0])
+        consider_grants(account, question[1], *report);
     return *report ? CLI_EXIT_OK : CLI_EXIT_FINDING;
 }
 

@@ -34,6 +34,7 @@ enum {
     OPTION_REPLAY = 1 << 26,
     OPTION_PREVIOUS = 1 << 27,
     OPTION_DRY_RUN = 1 << 28,
+    OPTION_GRANTED = 1 << 29,
 };
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
@@ -70,6 +71,8 @@ static const struct option_row {
      "Go back to the policy that the last apply replaced"},
     {OPTION_DRY_RUN, "dry-run", NULL, offsetof(struct cli_call, dry_run),
      "Say what would change, and change nothing"},
+    {OPTION_GRANTED, "granted", NULL, offsetof(struct cli_call, granted),
+     "List the standing approvals instead"},
     {OPTION_JSON, "json", NULL, offsetof(struct cli_call, json), "Report as JSON"},
     {OPTION_LAST, "last", NULL, offsetof(struct cli_call, last), "List recent network denials"},
     {OPTION_REMOVE, "remove", NULL, offsetof(struct cli_call, remove), "Take Paddock out of PAM"},
@@ -143,10 +146,12 @@ static const struct command_row {
          OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY |
          OPTION_FORMAT | OPTION_CURSOR_FILE | OPTION_SESSION | OPTION_TREE | OPTION_DIGEST,
      0, 0, "", "Read the audit records"},
-    {"approvals", cli_approvals, OPTION_JSON, 0, 0, "", "List the requests that wait for approval"},
+    {"approvals", cli_approvals, OPTION_GRANTED | OPTION_JSON, 0, 0, "",
+     "List the requests that wait for approval"},
     {"approve", cli_approve, OPTION_FOR | OPTION_JSON, 1, 1, "ID",
      "Allow a request: a host for an hour, anything else once"},
     {"deny", cli_deny, OPTION_JSON, 1, 1, "ID", "Refuse a request"},
+    {"revoke", cli_revoke, OPTION_JSON, 1, 1, "ID", "End a standing approval"},
     {"exec", cli_exec, OPTION_UNSANDBOXED, 1, COMMAND_LINE, "-- COMMAND...",
      "Run a program through the daemon, as a designated account"},
     {"run", cli_run, OPTION_CWD | OPTION_SETTINGS, 1, COMMAND_LINE, "-- COMMAND...",

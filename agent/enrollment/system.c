@@ -61,7 +61,7 @@ int enrollment_prepare(struct enrollment_outcome *outcome, char **error)
     if (!module)
         return text_fail(error, -ELIBACC, "%s; install Paddock again", dlerror());
     dlclose(module);
-    if (getgrnam(PADDOCK_GROUP) && getpwnam(PADDOCK_EGRESS_USER))
+    if (getgrnam(PADDOCK_GROUP) && getpwnam(PADDOCK_EGRESS_USER) && getpwnam(PADDOCK_NOTIFY_USER))
         return 0;
     outcome->changed = true;
     return ENROLLMENT_RUN(error, "systemd-sysusers", PADDOCK_SYSUSERS_FILE);

@@ -85,10 +85,11 @@ static int await_answer(int fd, struct wire_message *answer, call_notice_fn *not
     return result == -EAGAIN ? -ETIMEDOUT : result;
 }
 
-int call_daemon_within(int seconds, struct wire_message *request, struct wire_message *answer,
-                       call_notice_fn *notice, void *data)
+/* Takes the connection, which may be an error. */
+static int call(int connection, struct wire_message *request, struct wire_message *answer,
+                call_notice_fn *notice, void *data)
 {
-    CLEANUP(closep) int fd = connect_daemon(seconds);
+    CLEANUP(closep) int fd = connection;
     int result = fd < 0 ? fd : wire_send(fd, request);
 
     /* A daemon that refuses a request unread has still left its reason. */
@@ -99,6 +100,20 @@ int call_daemon_within(int seconds, struct wire_message *request, struct wire_me
     if (result < 0)
         return result == -EAGAIN ? -ETIMEDOUT : result;
     return take_fd(&fd);
+}
+
+int call_daemon_within(int seconds, struct wire_message *request, struct wire_message *answer,
+                       call_notice_fn *notice, void *data)
+{
+    return call(connect_daemon(seconds), request, answer, notice, data);
+}
+
+int call_socket(const char *path, struct wire_message *request, struct wire_message *answer)
+{
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int result = connect_to(fd, path, CALL_PATIENCE_SECONDS);
+
+    return call(result < 0 ? result : take_fd(&fd), request, answer, NULL, NULL);
 }
 
 int call_daemon(struct wire_message *request, struct wire_message *answer, call_notice_fn *notice,

@@ -20,6 +20,9 @@ int call_daemon(struct wire_message *request, struct wire_message *answer, call_
 int call_daemon_within(int seconds, struct wire_message *request, struct wire_message *answer,
                        call_notice_fn *notice, void *data);
 
+/* The same at another of the daemon's sockets. */
+int call_socket(const char *path, struct wire_message *request, struct wire_message *answer);
+
 /* What to tell the user when call_daemon() failed. The caller frees it. */
 char *call_failure(int error);
 

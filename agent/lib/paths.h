@@ -3,6 +3,7 @@
 
 #define PADDOCK_GROUP "paddock"
 #define PADDOCK_EGRESS_USER "paddock-egress"
+#define PADDOCK_NOTIFY_USER "paddock-notify"
 
 #define PADDOCK_SHELL PADDOCK_BIN_DIR "/paddock-sh"
 #define PADDOCK_SHELL_AS_BASH PADDOCK_LIBEXEC_DIR "/bash"
@@ -16,6 +17,8 @@
 #define PADDOCK_RUN_DIR "/run/paddock"
 #define PADDOCK_SOCKET PADDOCK_RUN_DIR "/socket"
 #define PADDOCK_RELAY_SOCKET PADDOCK_RUN_DIR "/relay"
+/* A socket for each uid that has approvers, while it has a request or a grant. */
+#define PADDOCK_APPROVERS_DIR PADDOCK_RUN_DIR "/approvers"
 #define PADDOCK_STATE_DIR PADDOCK_RUN_DIR "/state"
 #define PADDOCK_DATA_DIR "/var/lib/paddock"
 #define PADDOCK_LOG_DIR "/var/log/paddock"

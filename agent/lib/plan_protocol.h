@@ -102,6 +102,8 @@ enum plan_tag {
     POLICY_PUBLIC_FILE = '#',
     POLICY_SSH_KEY = '$',   /* two in a row: its file, and that of its hosts */
     POLICY_PUBLISHED = '%', /* a port inside and one of the host's, as two numbers */
+    POLICY_APPROVER = '(',  /* a group */
+    POLICY_ON_APPROVAL = ')',
     /* For no account: what differs from RECORDED_POLICY_FILE, who applied it, and that file's next
      * text. */
     POLICY_CHANGES = '&',

@@ -31,6 +31,8 @@ enum wire_type {
     WIRE_APPROVALS = 9,
     WIRE_APPROVE = 10, /* ARGUMENT: the id; NUMBER: for how many seconds */
     WIRE_DENY = 11,    /* ARGUMENT: the id */
+    WIRE_GRANTS = 12,
+    WIRE_REVOKE = 13, /* ARGUMENT: the id */
 
     /* Answers. A session's WIRE_JOIN has TERMINAL if that was named, and TEXT for an at job. */
     WIRE_REFUSED = 32,     /* TEXT */

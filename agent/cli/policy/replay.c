@@ -59,7 +59,7 @@ static bool was_not_the_policys(const struct trial *trial, const json_t *attempt
                (!source && member_text(attempt, "address") &&
                 !streq(cli_text(attempt, "rule"), "unlisted"));
     if (starts_with(cli_text(attempt, "rule"), "approval "))
-        return is_unlisted && strstr(cli_text(verdict, "reason"), "needs approval");
+        return is_unlisted && strstr(cli_text(verdict, "reason"), RULES_NEEDS_APPROVAL);
     return is_unlisted && source && !path_is_within(source, PADDOCK_POLICY_DIR) &&
            settings_is_unlocked(trial->settings,
                                 key_find(cli_text(attempt, "key")) == KEY_HOST_PORTS

@@ -1,10 +1,10 @@
 #include "agent/root/broker/approvals.h"
 
 #include "agent/lib/audit/audit.h"
-#include "agent/lib/process.h"
 #include "agent/lib/text.h"
+#include "agent/root/broker/approvers.h"
+#include "agent/root/broker/sandbox.h"
 
-#include <fcntl.h>
 #include <sys/random.h>
 #include <time.h>
 
@@ -27,6 +27,7 @@ struct approval {
     char *subject;
     char *recorded;
     char *directory;
+    char *granted_by;
     char session[SD_ID128_STRING_MAX];
     char digest[65];
     time_t asked;
@@ -53,11 +54,14 @@ int approvals_new(struct broker *broker)
 static void forget(struct approval *approval)
 {
     TAILQ_REMOVE(&approval->broker->approvals->all, approval, link);
+    if (TAILQ_EMPTY(&approval->broker->approvals->all))
+        approvers_close(approval->broker);
     broker_review(approval->broker);
     sd_event_source_disable_unref(approval->timer);
     free(approval->subject);
     free(approval->recorded);
     free(approval->directory);
+    free(approval->granted_by);
     free(approval);
 }
 
@@ -157,6 +161,19 @@ const char *approvals_id(const struct approval *approval)
     return approval->id;
 }
 
+static json_t *describe(const struct approval *approval)
+{
+    CLEANUP(freep) char *subject = text_escape(approval->subject);
+    CLEANUP(freep) char *recorded = text_escape(approval->recorded);
+    CLEANUP(freep) char *directory = approval->directory ? text_escape(approval->directory) : NULL;
+
+    return json_pack("{s:s s:s s:s s:s s:s* s:I s:I s:s s:s*}", "id", approval->id, "account",
+                     identity_name(approval->broker), "kind", kind_names[approval->kind], "subject",
+                     subject, "cwd", directory, "asked", (json_int_t)approval->asked, "expires",
+                     (json_int_t)approval->ends, "recorded", recorded, "grantedBy",
+                     approval->granted_by);
+}
+
 int approvals_ask(struct broker *broker, const struct approval_question *question,
                   struct approval **approval, char **error)
 {
@@ -189,6 +206,8 @@ int approvals_ask(struct broker *broker, const struct approval_question *questio
         forget(asked);
         return text_fail(error, result, "cannot ask for approval: %s", strerror(-result));
     }
+    approvers_listen(broker);
+    approvers_tell(broker, describe(asked));
     *approval = asked;
     return 0;
 }
@@ -207,38 +226,40 @@ bool approvals_is_granted(const struct broker *broker, const struct approval_que
     return false;
 }
 
-static json_t *describe(const struct approval *approval)
-{
-    CLEANUP(freep) char *subject = text_escape(approval->subject);
-    CLEANUP(freep) char *directory = approval->directory ? text_escape(approval->directory) : NULL;
-
-    return json_pack("{s:s s:s s:s s:s s:s* s:I s:I}", "id", approval->id, "account",
-                     identity_name(approval->broker), "kind", kind_names[approval->kind], "subject",
-                     subject, "cwd", directory, "asked", (json_int_t)approval->asked, "expires",
-                     (json_int_t)approval->ends);
-}
-
 void approvals_list(struct connection *connection)
 {
     const struct approval *approval;
     json_t *list = json_array();
 
     TAILQ_FOREACH (approval, &connection->broker->approvals->all, link)
-        if (!approval->granted)
+        if (approval->granted == (connection->input.header.type == WIRE_GRANTS))
             json_array_append_new(list, describe(approval));
     connection_report(connection, list);
 }
 
-/* The login id lasts through sudo and su, so it names the person. */
+/* Root's login id lasts through sudo and su, so it names the person. */
 static char *find_decider(const struct connection *connection)
 {
-    char path[40], text[16] = "";
-    const struct passwd *person;
+    const struct passwd *user = connection->is_approver ? getpwuid(connection->peer.uid) : NULL;
+    char *name = user ? copy_text(user->pw_name) : account_login_name(connection->peer.pid);
 
-    snprintf(path, sizeof(path), "/proc/%d/loginuid", connection->peer.pid);
-    process_read(AT_FDCWD, path, text, sizeof(text));
-    person = getpwuid((uid_t)strtoul(text, NULL, 10));
-    return strdup(person ? person->pw_name : "root");
+    return name ? name : copy_text("root");
+}
+
+static void tell_network(const struct approval *grant, time_t seconds)
+{
+    const struct sandbox *sandbox = grant->broker->sandbox;
+
+    if (grant->granted && grant->kind == APPROVAL_HOST && sandbox && sandbox->egress)
+        egress_grant(sandbox->egress, grant->subject, grant->id, seconds > 0 ? seconds : 0);
+}
+
+void approvals_follow_sandbox(struct broker *broker)
+{
+    const struct approval *approval;
+
+    TAILQ_FOREACH (approval, &broker->approvals->all, link)
+        tell_network(approval, approval->ends - time(NULL));
 }
 
 static int grant(struct approval *approval, const char *by, int seconds)
@@ -250,6 +271,7 @@ static int grant(struct approval *approval, const char *by, int seconds)
     if ((result = record(approval, "approved", by, seconds)) < 0)
         return result;
     approval->granted = true;
+    approval->granted_by = text_escape(by);
     approval->answered(NULL, seconds, approval->data);
     if (seconds == 0 || end_after(approval, seconds) < 0)
         forget(approval);
@@ -260,18 +282,25 @@ void approvals_decide(struct connection *connection)
 {
     const char *id = wire_get(&connection->input, WIRE_ARGUMENT);
     CLEANUP(freep) char *by = find_decider(connection);
+    bool revokes = connection->input.header.type == WIRE_REVOKE;
     struct approval *approval;
     json_t *report;
 
     TAILQ_FOREACH (approval, &connection->broker->approvals->all, link)
-        if (id && !approval->granted && streq(approval->id, id))
+        if (id && approval->granted == revokes && streq(approval->id, id))
             break;
     if (!approval) {
-        connection_decline(connection, "no such request is waiting; see \"paddock approvals\"");
+        connection_decline(connection,
+                           revokes ? "no such approval stands; see \"paddock approvals --granted\""
+                                   : "no such request is waiting; see \"paddock approvals\"");
         return;
     }
     report = describe(approval);
-    if (connection->input.header.type == WIRE_DENY) {
+    if (revokes) {
+        record(approval, "revoked", by, 0);
+        tell_network(approval, 0);
+        forget(approval);
+    } else if (connection->input.header.type == WIRE_DENY) {
         refuse(approval, "denied", by, "was denied");
     } else if (grant(approval, by, wire_number(wire_get(&connection->input, WIRE_NUMBER))) < 0) {
         json_decref(report);

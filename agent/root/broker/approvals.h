@@ -1,4 +1,5 @@
-/* An account's part of the approval queue. Only root answers it, and no answer is a denial. */
+/* An account's part of the approval queue. Root or an approver answers it, and no answer is a
+ * denial. */
 #pragma once
 
 #include "agent/root/broker/admission.h"
@@ -54,6 +55,9 @@ bool approvals_is_granted(const struct broker *broker, const struct approval_que
 /* Whether a yes is still in force, which only this broker remembers. */
 bool approvals_have_grants(const struct broker *broker);
 
-/* Root's requests. */
+/* Gives a new network the hosts that are granted. */
+void approvals_follow_sandbox(struct broker *broker);
+
+/* The requests of root and the approvers. */
 void approvals_list(struct connection *connection);
 void approvals_decide(struct connection *connection);

@@ -3,6 +3,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/approvals.h"
+#include "agent/root/broker/approvers.h"
 #include "agent/root/broker/connection.h"
 #include "agent/root/broker/run.h"
 #include "agent/root/broker/sandbox.h"
@@ -105,10 +106,12 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
         broker->control = sd_event_source_disable_unref(broker->control);
     } else if (result == 0 && message.n_fds == 0) {
         sandbox_reconcile(broker);
+        if (approvals_have_grants(broker))
+            approvers_listen(broker);
     } else {
         broker->n_received++;
         if (result == 0)
-            connection_accept(broker, take_fd(&message.fds[0]));
+            connection_accept(broker, take_fd(&message.fds[0]), false);
         else
             flood_record_refusal(broker, "the account's broker is out of file descriptors");
     }

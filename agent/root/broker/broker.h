@@ -46,6 +46,7 @@ struct broker {
     char flood_reason[128];
 
     struct approvals *approvals;
+    sd_event_source *approvers; /* approvers.c: their socket, or NULL */
 };
 
 /* Monotonic, in microseconds. */

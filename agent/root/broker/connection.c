@@ -186,7 +186,7 @@ bool connection_any_unread(const struct broker *broker)
     return false;
 }
 
-void connection_accept(struct broker *broker, int fd)
+void connection_accept(struct broker *broker, int fd, bool is_approver)
 {
     struct connection *connection = malloc(sizeof(*connection));
     socklen_t size = sizeof(connection->peer);
@@ -199,6 +199,7 @@ void connection_accept(struct broker *broker, int fd)
                                       .fd = fd,
                                       .input_limit = REQUEST_LENGTH_MAX,
                                       .on_message = request_dispatch,
+                                      .is_approver = is_approver,
                                       .unread = true,
                                       .process = -1,
                                       .failure = -1};
@@ -206,7 +207,7 @@ void connection_accept(struct broker *broker, int fd)
     broker->n_connections++;
     if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size) < 0 ||
-        (connection->peer.uid != 0 && connection->peer.uid != broker->uid) ||
+        (connection->peer.uid != 0 && connection->peer.uid != broker->uid && !is_approver) ||
         sd_event_add_io(broker->event, &connection->io, fd, EPOLLIN, on_io, connection) < 0)
         connection_close(connection);
     else if (connection->peer.uid != 0 && broker->n_connections > CONNECTIONS_MAX)

@@ -18,6 +18,7 @@ struct connection {
     struct broker *broker;
     int fd;
     struct ucred peer;
+    bool is_approver;
     struct wire_message input; /* the request, until another message is awaited */
     struct wire_message output;
     size_t input_limit;
@@ -50,7 +51,7 @@ struct connection {
 };
 
 /* Takes the descriptor. */
-void connection_accept(struct broker *broker, int fd);
+void connection_accept(struct broker *broker, int fd, bool is_approver);
 
 /* Frees it. So do the three below, when they fail or have nothing to wait for. */
 void connection_close(struct connection *connection);

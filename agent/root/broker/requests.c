@@ -7,6 +7,7 @@
 enum sender {
     ROOT = 1 << 0,
     ACCOUNT = 1 << 1,
+    APPROVER = 1 << 2,
 };
 
 static const struct request {
@@ -25,9 +26,11 @@ static const struct request {
     {WIRE_WHY, ROOT | ACCOUNT, SMALL, 500, false, queries_why},
     {WIRE_STATUS, ROOT | ACCOUNT, SMALL, 20, false, queries_status},
     {WIRE_STOP, ROOT, SMALL, 0, false, queries_stop},
-    {WIRE_APPROVALS, ROOT, SMALL, 0, false, approvals_list},
-    {WIRE_APPROVE, ROOT, SMALL, 0, false, approvals_decide},
-    {WIRE_DENY, ROOT, SMALL, 0, false, approvals_decide},
+    {WIRE_APPROVALS, ROOT | APPROVER, SMALL, 0, false, approvals_list},
+    {WIRE_APPROVE, ROOT | APPROVER, SMALL, 0, false, approvals_decide},
+    {WIRE_DENY, ROOT | APPROVER, SMALL, 0, false, approvals_decide},
+    {WIRE_GRANTS, ROOT | APPROVER | ACCOUNT, SMALL, 500, false, approvals_list},
+    {WIRE_REVOKE, ROOT | APPROVER, SMALL, 0, false, approvals_decide},
 };
 
 static bool is_within_rate(const struct request *request, uint64_t now)
@@ -40,12 +43,16 @@ static bool is_within_rate(const struct request *request, uint64_t now)
 static const char *find_objection(const struct connection *connection,
                                   const struct request *request)
 {
-    enum sender sender = connection->peer.uid == 0 ? ROOT : ACCOUNT;
+    enum sender sender = connection->is_approver     ? APPROVER
+                         : connection->peer.uid == 0 ? ROOT
+                                                     : ACCOUNT;
 
     if (request == requests + COUNT(requests))
         return "the daemon does not know this request; restart paddockd";
     if (!(request->senders & sender))
-        return sender == ROOT ? "root is not a designated account" : "only root may do this";
+        return sender == ROOT                ? "root is not a designated account"
+               : request->senders & APPROVER ? "only root or an approver may do this"
+                                             : "only root may do this";
     if (connection->input.header.length > request->length_max)
         return "the request is larger than 16 KiB";
     if (sender == ACCOUNT && !is_within_rate(request, broker_now(connection->broker)))
@@ -77,7 +84,7 @@ void request_dispatch(struct connection *connection)
     }
     /* A person who asks for a report is no account of ours. */
     if (broker->designated || request == requests + COUNT(requests) ||
-        request->senders != (ROOT | ACCOUNT))
+        (request->senders & (ROOT | ACCOUNT)) != (ROOT | ACCOUNT))
         flood_record_refusal(broker, objection);
     connection_decline(connection, objection);
 }

@@ -121,6 +121,7 @@ static int open_egress(struct broker *broker, char **error)
     if (result == 0) {
         egress_set_approver(sandbox->egress, approvals_ask_for_host, broker);
         egress_set_finder(sandbox->egress, attribution_find_client, broker);
+        approvals_follow_sandbox(broker);
     }
     return result;
 }

@@ -34,12 +34,10 @@ int approvals_wait(struct approvals *approvals, const char *host, const char *id
                                                                                            : 0;
 }
 
-void approvals_settle(struct approvals *approvals, const char *host, uint64_t until)
+void approvals_settle(struct approvals *approvals, const char *host, const char *id, uint64_t until)
 {
-    json_t *request = json_object_get(approvals->waiting, host);
-
-    if (until > 0 && json_object_set_new(request, "until", json_integer((json_int_t)until)) == 0)
-        json_object_set(approvals->approved, host, request);
+    json_object_set_new(approvals->approved, host,
+                        json_pack("{s:s s:I}", "id", id, "until", (json_int_t)until));
     json_object_del(approvals->waiting, host);
 }
 

@@ -19,8 +19,9 @@ const char *approvals_waiting(const struct approvals *approvals, const char *hos
 bool approvals_have_room(const struct approvals *approvals);
 int approvals_wait(struct approvals *approvals, const char *host, const char *id);
 
-/* Ends the host's request. It is approved until that time, unless that is 0. */
-void approvals_settle(struct approvals *approvals, const char *host, uint64_t until);
+/* Ends the host's request. It is approved until that time, which may have passed. */
+void approvals_settle(struct approvals *approvals, const char *host, const char *id,
+                      uint64_t until);
 
 /* Forgets what has run out. Gives a new list of rules, and the time when the next one runs out. */
 json_t *approvals_describe(struct approvals *approvals, uint64_t now, uint64_t *next);

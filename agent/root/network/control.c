@@ -11,7 +11,6 @@
 #define RESTART_DELAY (SECOND / 2)
 #define SUCCESSOR_INTERVAL (SECOND / 4)
 #define TIMER_ACCURACY (SECOND / 100)
-#define APPROVAL_SECONDS_MAX UINT32_MAX
 #define PACKETS_PER_TURN 64
 #define PACKETS_QUEUED_MAX 16384
 
@@ -414,8 +413,6 @@ void egress_answer(struct egress *egress, const char *host, uint64_t seconds)
         return;
     if (egress->retired || egress->rules_fd < 0)
         seconds = 0;
-    if (seconds > APPROVAL_SECONDS_MAX)
-        seconds = APPROVAL_SECONDS_MAX;
     if (seconds == 0) {
         CLEANUP(freep)
         char *reason =
@@ -423,8 +420,14 @@ void egress_answer(struct egress *egress, const char *host, uint64_t seconds)
 
         tell_request(egress, CHANNEL_REFUSE, host, id, reason);
     }
-    approvals_settle(&egress->approvals, host, seconds > 0 ? now(egress) + seconds * SECOND : 0);
-    if (seconds > 0)
+    egress_grant(egress, host, id, seconds);
+}
+
+void egress_grant(struct egress *egress, const char *host, const char *id, uint64_t seconds)
+{
+    approvals_settle(&egress->approvals, host, id,
+                     seconds > 0 ? now(egress) + seconds * SECOND : 0);
+    if (!egress->retired && egress->rules_fd >= 0)
         egress_publish(egress);
 }
 

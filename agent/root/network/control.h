@@ -88,6 +88,9 @@ void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userda
 /* Allows the host on every port for that many seconds; 0 is a denial, or no answer in time. */
 void egress_answer(struct egress *egress, const char *host, uint64_t seconds);
 
+/* The same with no request waiting. With 0, open connections to the host are closed. */
+void egress_grant(struct egress *egress, const char *host, const char *id, uint64_t seconds);
+
 /* The number of denials so far: take it when a command starts, for egress_add_denials(). */
 uint64_t egress_denial_count(struct egress *egress);
 

@@ -131,6 +131,16 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_TMP_SIZE] = {
         {"tmpSize", TYPE_SIZE}, ACCESS_MANAGED, WIDENS_NEVER, false, "\"2G\"",
         "The size of the account's /tmp, which is held in memory."},
+    [KEY_LIMIT_MEMORY] = {
+        {"limits.memory", TYPE_SIZE}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "The most memory for all of the account's processes and temporary files. It gets no swap.",
+        ADDED},
+    [KEY_LIMIT_CPU] = {
+        {"limits.cpu", TYPE_PERCENT}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "The most processor time for the account, where \"100%\" is one processor.", ADDED},
+    [KEY_LIMIT_PROCESSES] = {
+        {"limits.processes", TYPE_TASKS}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "The most processes and threads that the account may have at once.", ADDED},
     [KEY_AUDIT_EXEC] = {
         {"auditExec", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true, "true",
         "Writes an exec record for every program started inside."},

@@ -21,6 +21,7 @@ static const struct unit {
     {TYPE_SIZE, "|m|mb|mib|", INT64_C(1) << 20},
     {TYPE_SIZE, "|g|gb|gib|", INT64_C(1) << 30},
     {TYPE_SIZE, "|t|tb|tib|", INT64_C(1) << 40},
+    {TYPE_PERCENT, "|%|", 1},
     {TYPE_SECONDS, "||s|", 1},
     {TYPE_SECONDS, "|m|min|", 60},
     {TYPE_SECONDS, "|h|", 3600},
@@ -33,7 +34,8 @@ int64_t value_integer(enum key_type type, const json_t *value)
     char *end, spelling[8];
     int64_t product;
 
-    if (json_is_integer(value))
+    /* A bare 2 could mean two processors. */
+    if (json_is_integer(value) && type != TYPE_PERCENT)
         return json_integer_value(value) < 0 ? -1 : json_integer_value(value);
     if (!text || !isdigit((unsigned char)*text))
         return -1;
@@ -151,6 +153,11 @@ static const struct type {
                       0, INT32_MAX},
     [TYPE_SIZE] = {NULL, "is not a size of at least 1M; write a text like \"512M\" or \"2G\"",
                    SIZE_LOWEST, SIZE_HIGHEST},
+    [TYPE_PERCENT] = {NULL, "is not a share of processors; write a text like \"50%\" or \"200%\"",
+                      1, 1000000},
+    [TYPE_TASKS] = {NULL,
+                    "is out of range; write a whole number from 16 to 4194304, without quotes", 16,
+                    4194304},
     [TYPE_FILE] = {file_problem},
     [TYPE_PATH] = {pattern_problem},
     [TYPE_DEVICE] = {device_problem},

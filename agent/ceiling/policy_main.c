@@ -102,7 +102,13 @@ static void add_services(const struct settings *settings, struct wire_message *t
 {
     struct settings_list keys = settings_list(settings, KEY_SSH_KEYS);
     struct settings_list ports = settings_list(settings, KEY_PUBLISH_PORTS);
+    int64_t memory = settings_integer(settings, KEY_LIMIT_MEMORY);
+    int64_t cpu = settings_integer(settings, KEY_LIMIT_CPU);
+    int64_t tasks = settings_integer(settings, KEY_LIMIT_PROCESSES);
 
+    if (memory > 0 || cpu > 0 || tasks > 0)
+        wire_add_format(terms, POLICY_LIMITS, "%jd %jd %jd", (intmax_t)memory, (intmax_t)cpu,
+                        (intmax_t)tasks);
     for (size_t i = 0; i < keys.count; i++) {
         wire_add(terms, POLICY_SSH_KEY, member_text(keys.entries[i].json, "valueFile"));
         wire_add(terms, POLICY_SSH_KEY, member_text(keys.entries[i].json, "knownHosts"));

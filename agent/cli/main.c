@@ -35,6 +35,7 @@ enum {
     OPTION_PREVIOUS = 1 << 27,
     OPTION_DRY_RUN = 1 << 28,
     OPTION_GRANTED = 1 << 29,
+    OPTION_REASON = 1 << 30,
 };
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
@@ -73,6 +74,8 @@ static const struct option_row {
      "Say what would change, and change nothing"},
     {OPTION_GRANTED, "granted", NULL, offsetof(struct cli_call, granted),
      "List the standing approvals instead"},
+    {OPTION_REASON, "reason", "TEXT", offsetof(struct cli_call, reason),
+     "Put this on record, such as an incident's number"},
     {OPTION_JSON, "json", NULL, offsetof(struct cli_call, json), "Report as JSON"},
     {OPTION_LAST, "last", NULL, offsetof(struct cli_call, last), "List recent network denials"},
     {OPTION_REMOVE, "remove", NULL, offsetof(struct cli_call, remove), "Take Paddock out of PAM"},
@@ -125,6 +128,8 @@ static const struct command_row {
      "Designate an existing account and make its workspace"},
     {"release", cli_release, OPTION_JSON, 1, 1, "ACCOUNT",
      "Make a designated account an ordinary one, keeping its files"},
+    {"wrap", cli_wrap, OPTION_DRY_RUN | OPTION_JSON, 1, 1, "UNIT",
+     "Write the drop-in that starts a service's commands through paddock-sh"},
     {"check", cli_check,
      OPTION_AS | OPTION_JSON | OPTIONS_OF_A_COPY | OPTION_REPLAY | OPTIONS_OF_A_PERIOD |
          OPTION_ACCOUNT,
@@ -141,6 +146,13 @@ static const struct command_row {
      "Check the host and run probes; each finding comes with its fix"},
     {"status", cli_status, OPTION_JSON, 0, 0, "", "List live sandboxes and their processes"},
     {"stop", cli_stop, OPTION_JSON, 1, 1, "ACCOUNT", "End an account's sandbox and all in it"},
+    {"freeze", cli_freeze, OPTION_REASON | OPTION_JSON, 1, 1, "ACCOUNT",
+     "Pause an account's processes, cut its connections and refuse it"},
+    {"evidence", cli_evidence, OPTION_SINCE | OPTION_JSON, 2, 2, "ACCOUNT DIR",
+     "Save an account's processes, temporary files, settings and records"},
+    {"thaw", cli_thaw, OPTION_REASON | OPTION_JSON, 1, 1, "ACCOUNT", "Let a frozen account go on"},
+    {"metrics", cli_metrics, OPTION_SINCE | OPTION_JSON, 0, 1, "[FILE]",
+     "Print the host's state for Prometheus, or replace FILE with it"},
     {"audit", cli_audit,
      OPTION_ACCOUNTS | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW |
          OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY |

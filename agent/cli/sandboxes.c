@@ -8,8 +8,9 @@ static void print_sandbox(const json_t *sandbox)
     const json_t *processes = json_object_get(sandbox, "processes"), *process;
     size_t i, count = json_array_size(processes);
 
-    printf("%s: sandbox %lld, %zu process%s\n", cli_text(sandbox, "account"),
-           json_integer_value(json_object_get(sandbox, "pid")), count, count == 1 ? "" : "es");
+    printf("%s: sandbox %lld, %zu process%s%s\n", cli_text(sandbox, "account"),
+           json_integer_value(json_object_get(sandbox, "pid")), count, count == 1 ? "" : "es",
+           json_is_true(json_object_get(sandbox, "frozen")) ? ", frozen" : "");
     json_array_foreach (processes, i, process)
         printf("  %7lld  %s%s\n", json_integer_value(json_object_get(process, "pid")),
                cli_text(process, "command"),

@@ -128,12 +128,14 @@ int enrollment_enroll(const struct account *account, struct enrollment_outcome *
     return make_folders(account->entry.pw_name, outcome, error);
 }
 
-/* Each would leave the account designated. */
+/* All but the first would leave the account designated. */
 static int check_release(const struct account *account, char **error)
 {
     const char *const *groups = account->identity.groups;
     enum membership membership = directory_membership(&account->entry, PADDOCK_GROUP);
 
+    if (account_is_frozen(account->entry.pw_uid))
+        return text_fail(error, -EBUSY, "it is frozen, and could then log in; thaw it first");
     if (groups[0] && streq(groups[0], PADDOCK_GROUP) && account->gids[0] == account->entry.pw_gid)
         return text_fail(error, -EINVAL,
                          PADDOCK_GROUP " is its primary group; change that with usermod --gid");

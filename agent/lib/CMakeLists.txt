@@ -8,7 +8,7 @@ target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 
 add_library(common STATIC
-    account.c channel.c disk.c identity.c invocation.c list.c operation.c path.c redact.c spawn.c
+    account.c cgroup.c channel.c disk.c identity.c invocation.c list.c operation.c path.c redact.c spawn.c
     stamp.c supply.c wildcard.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 

@@ -2,6 +2,7 @@
 
 #include "agent/lib/designation.h"
 #include "agent/lib/directory.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
 
@@ -189,6 +190,14 @@ bool account_equal(const struct account *a, const struct account *b)
            a->entry.pw_gid == b->entry.pw_gid && streq(a->entry.pw_name, b->entry.pw_name) &&
            streq(a->entry.pw_dir, b->entry.pw_dir) && a->n_gids == b->n_gids &&
            memcmp(a->gids, b->gids, a->n_gids * sizeof(gid_t)) == 0;
+}
+
+bool account_is_frozen(uid_t uid)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), PADDOCK_FROZEN_DIR "/%u", uid);
+    return access(path, F_OK) == 0 || errno != ENOENT;
 }
 
 /* The fields count days, and are -1 if they are empty. */

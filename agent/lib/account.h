@@ -29,6 +29,9 @@ void account_freep(struct account **account);
 /* Whether the same policy and the same paths apply to both. */
 bool account_equal(const struct account *a, const struct account *b);
 
+/* Also true if that cannot be told. */
+bool account_is_frozen(uid_t uid);
+
 /* Whether sshd would insist on a new password. Needs root. */
 bool account_password_has_expired(const char *name);
 

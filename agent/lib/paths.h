@@ -21,7 +21,14 @@
 #define PADDOCK_APPROVERS_DIR PADDOCK_RUN_DIR "/approvers"
 #define PADDOCK_STATE_DIR PADDOCK_RUN_DIR "/state"
 #define PADDOCK_DATA_DIR "/var/lib/paddock"
+/* A file for each uid that is frozen. */
+#define PADDOCK_FROZEN_DIR PADDOCK_DATA_DIR "/frozen"
 #define PADDOCK_LOG_DIR "/var/log/paddock"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+/* systemd's own slice for a uid, which gets the account's limits. */
+#define ACCOUNT_SLICE_FORMAT "user-%u.slice"
+#define ACCOUNT_CGROUP_FORMAT CGROUP_ROOT "/user.slice/" ACCOUNT_SLICE_FORMAT
 
 /* How the files begin that `paddock doctor` has its probes try to write. */
 #define PROBE_MARK PADDOCK_DATA_DIR "/doctor-"

@@ -17,6 +17,8 @@
 
 #define PLANNER_PROGRAM "paddock-planner"
 #define POLICY_PROGRAM "paddock-policy"
+/* Its arguments: the uid, a process to move or 0, and POLICY_LIMITS as it is and as it was. */
+#define LIMIT_PROGRAM "paddock-limit"
 #define RESOLVER_PROGRAM "paddock-resolve"
 
 #define HELPER_CHANNEL_FD 3
@@ -104,6 +106,7 @@ enum plan_tag {
     POLICY_PUBLISHED = '%', /* a port inside and one of the host's, as two numbers */
     POLICY_APPROVER = '(',  /* a group */
     POLICY_ON_APPROVAL = ')',
+    POLICY_LIMITS = '<', /* if there are any: bytes, percent and tasks, each -1 for none */
     /* For no account: what differs from RECORDED_POLICY_FILE, who applied it, and that file's next
      * text. */
     POLICY_CHANGES = '&',

@@ -31,11 +31,8 @@ static unsigned long long start_of(pid_t pid)
     return field ? strtoull(field, NULL, 10) : 0;
 }
 
-/*
- * Sandboxes and containers are PID namespaces that root made; a container's user may have the
- * account's uid by chance. What counts is the outermost one, since others can be nested in it.
- */
-static bool is_contained(int directory, uid_t uid)
+/* What counts is the outermost one, since others can be nested in it. */
+bool strays_is_contained(int directory, uid_t uid)
 {
     CLEANUP(closep) int current = openat(directory, "ns/pid", O_RDONLY | O_CLOEXEC);
     CLEANUP(closep) int outermost = -1, users = -1;
@@ -78,7 +75,7 @@ static void examine(int directory, pid_t pid, uid_t uid, strays_visit_fn *visit,
     if (process_read(directory, "status", status, sizeof(status)) < 0 ||
         process_field(status, "Uid", 10, 0) == 0 ||
         (strstr(status, "\nState:\tZ") && process_field(status, "Threads", 10, 1) == 1) ||
-        is_contained(directory, uid))
+        strays_is_contained(directory, uid))
         return;
     program = proc_link(pid, "exe");
     if (program && (deleted = strstr(program, " (deleted)")))

@@ -21,5 +21,11 @@ typedef void strays_visit_fn(const struct stray *stray, void *data);
 /* Leaves out Paddock's own processes and sshd's, and what runs in a container that root made. */
 int strays_find(uid_t uid, strays_visit_fn *visit, void *data);
 
+/*
+ * Whether the process with this folder in /proc is in a PID namespace that another user made: a
+ * sandbox, or a container, whose user may have the account's uid by chance.
+ */
+bool strays_is_contained(int directory, uid_t uid);
+
 /* Whether Paddock itself let the process or one of its ancestors run outside. Reads the records. */
 bool strays_is_excused(const struct stray *stray, const char *account);

@@ -43,6 +43,7 @@ Requires:       libseccomp >= 2.5.2
 Requires:       logrotate
 Requires:       pam
 Requires:       shadow-utils
+Requires:       tar
 Requires(post): systemd
 Requires(post): (policycoreutils if selinux-policy)
 Requires(preun): systemd

@@ -69,6 +69,7 @@ WIDE = 'sandbox = { filesystem = { allowWrite = ["/srv"]; }; };'
     ("""echo 'profiles = ( { name = "t"; groups = ["team"]; shell = "/bin/nosh"; } );' > policy.d/team.conf""", "/bin/nosh is no program"),
     ("""printf 'profiles = ( { name = "t"; groups = ["team"]; workspaces = ["/w/{a,b,c,d,e,f,g,h}{a,b,c,d}"];\\n"""
      """sandbox = { filesystem = { denyRead = [%s "z"]; }; }; } );' "$(seq -f '"%g",' 4000)" > policy.d/team.conf""", 'the settings of "team"'),
+    ("""echo 'limits = { memory = "1G"; };' > policy.d/limits.conf""", "limits.memory needs systemd"),
     ("rm policy.conf", "policy.conf: No such file"),
     ("mkfifo pipe", "neither a file nor a folder"),
     ("ln -s nowhere policy.d/link.conf", "link.conf: No such file"),

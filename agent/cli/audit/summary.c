@@ -18,15 +18,16 @@ const struct summary_count summary_counts[] = {
     {NULL},
 };
 
-static bool applies(const struct summary_count *count, const json_t *record, const char *event)
+bool summary_applies(const struct summary_count *count, const json_t *record)
 {
+    const char *event = reader_text(record, "PADDOCK_EVENT");
+
     return (count->event ? streq(count->event, event)
                          : streq(event, "command") || streq(event, "session-open")) &&
            (!count->field || streq(reader_text(record, count->field), count->value));
 }
 
-/* In a flood, one egress record stands for many requests. */
-static json_int_t weight(const json_t *record)
+json_int_t summary_weight(const json_t *record)
 {
     uint64_t count = reader_number(record, "PADDOCK_COUNT");
 
@@ -85,8 +86,8 @@ void summary_add(json_t *state, const json_t *record)
     for (const struct summary_count *count = summary_counts; count->name; count++) {
         json_t *total = json_object_get(account, count->name);
 
-        if (applies(count, record, event))
-            json_integer_set(total, json_integer_value(total) + weight(record));
+        if (summary_applies(count, record))
+            json_integer_set(total, json_integer_value(total) + summary_weight(record));
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* The counts of each account, in the order in which to show them. Ends with an unnamed one. */
 struct summary_count {
@@ -21,3 +22,7 @@ void summary_add(json_t *state, const json_t *record);
  * latest digests. A host has drifted unless its policy is valid and more common than any other.
  */
 json_t *summary_report(json_t *state);
+
+bool summary_applies(const struct summary_count *count, const json_t *record);
+/* In a flood, one record stands for many. */
+json_int_t summary_weight(const json_t *record);

@@ -1,6 +1,6 @@
 /* The checks on one designated account that run nothing. */
 #include "agent/cli/doctor/doctor.h"
-#include "agent/cli/doctor/units.h"
+#include "agent/cli/unit_files.h"
 #include "agent/enrollment/enrollment.h"
 #include "agent/lib/designation.h"
 #include "agent/lib/paths.h"
@@ -44,15 +44,15 @@ static void check_enrollment(json_t *report, const struct account *account)
 static void check_units(json_t *report, const struct account *account)
 {
     const char *name = account->identity.name, *unit;
-    json_auto_t *units = units_skipping_shell(units_system_folders, name, account->identity.uid);
+    json_auto_t *units = units_skipping_shell(name, account->identity.uid);
     json_t *program;
 
-    json_object_foreach (units, unit, program)
-        doctor_problem(report, "units",
-                       "start each of its Exec lines with " PADDOCK_SHELL
-                       " -c, as paddock-agent@.service does",
-                       "%s runs %s as %s outside the sandbox", unit, json_string_value(program),
-                       name);
+    json_object_foreach (units, unit, program) {
+        CLEANUP(freep) char *fix = text_format("paddock wrap %s", unit);
+
+        doctor_problem(report, "units", fix, "%s runs %s as %s outside the sandbox", unit,
+                       json_string_value(program), name);
+    }
     if (json_object_size(units) == 0)
         doctor_ok(report, "units", "no unit runs as %s without the shell", name);
 }

@@ -16,7 +16,11 @@ static void examine(json_t *report, const char *name)
     }
     account_remember(account);
     doctor_check_account(report, account);
-    doctor_probe(report, account);
+    if (account_is_frozen(account->identity.uid))
+        doctor_warning(report, "frozen", "when the incident is over, run \"paddock thaw\"",
+                       "%s is frozen, so no probe ran", name);
+    else
+        doctor_probe(report, account);
 }
 
 static bool is_listed(const json_t *names, const char *wanted)

@@ -10,6 +10,8 @@
 #include "agent/lib/text.h"
 #include "managed/rules.h"
 
+#include <systemd/sd-daemon.h>
+
 struct application {
     const char *source;
     struct policy *policy;
@@ -107,6 +109,11 @@ static void check_against_host(struct application *application)
         check_supply(application, rule, member_text(rule->value, "knownHosts"), false);
         if (key_table[rule->key].form.type == TYPE_FILE)
             check_program(application, rule);
+        if (starts_with(key_name(rule->key), "limits.") && sd_booted() <= 0)
+            review_add_error(application->review,
+                             text_format("%s:%u: %s needs systemd, which does not run this host",
+                                         json_string_value(rule->source), rule->line,
+                                         key_name(rule->key)));
     }
 }
 

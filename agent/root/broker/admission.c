@@ -101,6 +101,10 @@ int admission_judge(struct admission *admission, unsigned flags)
     struct stat view;
     int result;
 
+    if (account_is_frozen(broker->uid))
+        return text_fail(&admission->error, -EPERM,
+                         "the account is frozen; an administrator can run \"paddock thaw %s\"",
+                         identity_name(broker));
     /* Once only, so that a request that waits for approval cannot move. */
     if (connection->process < 0) {
         if ((result = open_caller(admission)) < 0)
@@ -148,11 +152,17 @@ static int take_view(struct admission *admission, const char *terminal)
 /* The account can make a view fail, but not a base: only the base's failure may leave it out. */
 int admission_place(struct admission *admission, const char *terminal)
 {
-    struct broker *broker = admission->connection->broker;
+    struct connection *connection = admission->connection;
+    struct broker *broker = connection->broker;
     unsigned ceiling = broker->policy.flags;
     CLEANUP(freep) char *warning = NULL;
     int result;
 
+    /* pam_systemd has yet to place a login that only asks whether it may come in. */
+    if (connection->input.header.type != WIRE_ADMIT &&
+        (result = limits_enforce(broker, connection->peer.pid, &admission->error)) < 0)
+        return result;
+    connection->memory_kills = limits_count_kills(broker);
     if (!(ceiling & CEILING_ENABLED)) {
         admission->unconfined = copy_text("sandbox.enabled is false");
         return 0;
@@ -169,8 +179,8 @@ int admission_place(struct admission *admission, const char *terminal)
     admission->unconfined = take_ptr(&admission->error);
     warning = text_format("warning: running unconfined, as sandbox.failIfUnavailable is false: %s",
                           admission->unconfined);
-    if (admission->connection->input.header.type != WIRE_ADMIT)
-        connection_notice(admission->connection, warning, 0);
+    if (connection->input.header.type != WIRE_ADMIT)
+        connection_notice(connection, warning, 0);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "agent/lib/rate.h"
 #include "agent/root/base/filter.h"
 #include "agent/root/broker/helper.h"
+#include "agent/root/broker/limits.h"
 #include "agent/root/broker/policy.h"
 #include "agent/root/launch/launch.h"
 
@@ -34,6 +35,7 @@ struct broker {
 
     struct managed policy;
     struct helper planner, resolver;
+    struct limits limits;
 
     struct sandbox *sandbox;      /* NULL while there is no sandbox */
     unsigned sandbox_version;     /* changes when its views are opened or closed */
@@ -64,6 +66,9 @@ void broker_review(struct broker *broker);
 
 /* Brings the account and its designation up to date. */
 int identity_refresh(struct broker *broker, char **error);
+
+/* Whether the account is released or frozen, so that what it has running gets no network. */
+bool identity_is_cut_off(const struct broker *broker);
 
 /* The account's name, or its uid while it has none. Valid until the next call. */
 const char *identity_name(const struct broker *broker);

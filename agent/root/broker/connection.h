@@ -45,7 +45,7 @@ struct connection {
     char digest[65];  /* of its settings, or empty */
     ino_t view;       /* 0 if it is unconfined */
     char *command;
-    uint64_t denials;
+    uint64_t denials, memory_kills; /* as counted at its start */
     sd_event_source *monitor;
     int failure; /* the monitor's channel, or -1 */
 };

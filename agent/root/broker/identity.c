@@ -75,6 +75,11 @@ int identity_refresh(struct broker *broker, char **error)
     return 0;
 }
 
+bool identity_is_cut_off(const struct broker *broker)
+{
+    return !broker->designated || account_is_frozen(broker->uid);
+}
+
 const char *identity_name(const struct broker *broker)
 {
     static char number[16];

@@ -124,12 +124,11 @@ void policy_forget(struct broker *broker)
     *policy = (struct managed){.version = policy->version};
 }
 
-/* It allows nothing to an account that is not designated. */
 static const char *network_ceiling(const struct broker *broker)
 {
     const char *ceiling = wire_get(&broker->policy.lists, POLICY_NETWORK);
 
-    return ceiling && broker->designated ? ceiling : "{}";
+    return ceiling && !identity_is_cut_off(broker) ? ceiling : "{}";
 }
 
 /* A new ceiling goes out with the planner's new rules, or it would close what both still allow. */

@@ -1,4 +1,5 @@
 /* The paddock command's requests. */
+#include "agent/lib/audit/audit.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
@@ -84,9 +85,10 @@ void queries_status(struct connection *connection)
     if (census_take(broker->sandbox->base, CENSUS_HOST_IDS, list_process, &listing) < 0)
         json_decref(take_ptr(&listing.processes));
     connection_report(connection,
-                      json_pack("[{s:s s:I s:i s:o}]", "account", identity_name(broker), "uid",
+                      json_pack("[{s:s s:I s:i s:o s:b}]", "account", identity_name(broker), "uid",
                                 (json_int_t)broker->uid, "pid", broker->sandbox->base->pid,
-                                "processes", listing.processes));
+                                "processes", listing.processes, "frozen",
+                                account_is_frozen(broker->uid)));
 }
 
 void queries_stop(struct connection *connection)
@@ -94,8 +96,16 @@ void queries_stop(struct connection *connection)
     struct broker *broker = connection->broker;
     CLEANUP(freep) char *error = NULL;
     int result = sandbox_adopt(broker, &error);
+    CLEANUP(freep) char *person = account_login_name(connection->peer.pid);
     bool live = broker->sandbox != NULL;
 
+    /* In an incident, a full disk must not keep an account running. */
+    if (live)
+        audit_record(AUDIT_STOP,
+                     AUDIT_FIELDS({"ACCOUNT", identity_name(broker)},
+                                  {"LOGIN_USER", person ? person : "root"}),
+                     "%s: the sandbox is stopped by %s", identity_name(broker),
+                     person ? person : "root");
     if (result == 0 && (result = sandbox_stop(broker)) < 0)
         text_fail(&error, result, "the sandbox's processes were killed, but have not all ended: %s",
                   strerror(-result));

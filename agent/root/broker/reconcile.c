@@ -178,7 +178,10 @@ void sandbox_reconcile(struct broker *broker)
     identity_refresh(broker, &error);
     complain(broker, &error);
     if (broker->account) {
-        policy_refresh(broker, &fault);
+        if (policy_refresh(broker, &fault) == 0 && !account_is_frozen(broker->uid))
+            limits_enforce(broker, 0, &error);
+        complain(broker, &error);
+        limits_count_kills(broker);
         sandbox_open(broker, &error);
         complain(broker, &error);
     }
@@ -186,7 +189,8 @@ void sandbox_reconcile(struct broker *broker)
     result = take_survey(broker, &survey);
     if (result < 0 || survey.count > 0)
         sandbox->busy_at = broker_now(broker);
-    if (result == 0 && survey.views)
+    /* New rules could end what an investigation needs. `paddock thaw` has them applied first. */
+    if (result == 0 && survey.views && !account_is_frozen(broker->uid))
         keep_up(broker, &survey);
     if (!is_at_rest(broker)) {
         broker_set_timer(broker, &sandbox->tick, RECONCILE_INTERVAL, on_tick, broker);

@@ -3,6 +3,7 @@
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
+#include "agent/lib/text.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/network/control.h"
 
@@ -88,9 +89,24 @@ static void tell_of_denials(struct connection *connection)
         connection_notice(connection, text, 0);
 }
 
+static void tell_of_memory(struct connection *connection)
+{
+    const struct broker *broker = connection->broker;
+    const char *contact = wire_get(&broker->policy.terms, POLICY_CONTACT);
+    CLEANUP(freep)
+    char *note = text_format("a process was killed, since the account as a whole ran out of memory "
+                             "(limits.memory; see \"paddock show\"); run less at once, empty /tmp, "
+                             "or ask for more%s%s",
+                             contact ? "; contact: " : "", contact ? contact : "");
+
+    connection_notice(connection, note, 0);
+}
+
 static void finish(struct connection *connection, int code, const char *reason)
 {
     record_end(connection, code, reason);
+    if (limits_count_kills(connection->broker) > connection->memory_kills && code != 0)
+        tell_of_memory(connection);
     if (code != 0 && find_egress(connection))
         tell_of_denials(connection);
     connection->on_close = NULL;

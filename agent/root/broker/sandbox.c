@@ -129,8 +129,8 @@ static int open_egress(struct broker *broker, char **error)
 int sandbox_open(struct broker *broker, char **error)
 {
     struct sandbox *sandbox = broker->sandbox;
-    const struct wire_message none = {0},
-                              *terms = broker->designated ? &broker->policy.terms : &none;
+    bool is_cut_off = identity_is_cut_off(broker);
+    const struct wire_message none = {0}, *terms = is_cut_off ? &none : &broker->policy.terms;
     int result = sandbox->egress ? 0 : open_egress(broker, error);
     CLEANUP(freep) char *ignored = NULL;
 
@@ -138,6 +138,8 @@ int sandbox_open(struct broker *broker, char **error)
         return result;
     egress_publish_ports(sandbox->egress, terms);
     ssh_keys_follow(broker, terms);
+    if (is_cut_off)
+        egress_set_ceiling(sandbox->egress, "{}");
     if (sandbox->views || ((result = open_live(broker, LIVE_DIR "/views", error)) >= 0 &&
                            (result = sandbox_open_views(broker, result, error)) >= 0))
         return egress_reopen(sandbox->egress, error);

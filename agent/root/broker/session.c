@@ -44,6 +44,7 @@ static int record_session(const struct connection *connection, enum audit_event 
 
 static void on_close(struct connection *connection)
 {
+    limits_count_kills(connection->broker);
     record_session(connection, AUDIT_SESSION_CLOSE, NULL);
 }
 

@@ -1,5 +1,6 @@
 #include "agent/root/launch/caller_context.h"
 
+#include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
 
@@ -10,7 +11,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define CGROUP_ROOT "/sys/fs/cgroup"
 #define SELINUX_ROOT "/sys/fs/selinux"
 #define LIMIT_NAME_WIDTH 26
 

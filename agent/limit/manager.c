@@ -1,0 +1,110 @@
+#include "agent/limit/manager.h"
+
+#include "agent/lib/rate.h"
+#include "agent/lib/text.h"
+
+#include <err.h>
+#include <systemd/sd-bus.h>
+
+#define MANAGER \
+    "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
+#define PATIENCE (10 * SECOND)
+
+/* Without the second, a memory limit would only send the rest to swap. */
+static const struct property {
+    enum limit limit;
+    const char *name, *in_file;
+    uint64_t factor;
+} properties[] = {
+    {LIMIT_MEMORY, "MemoryMax", "MemoryMax", 1},
+    {LIMIT_MEMORY, "MemorySwapMax", "MemorySwapMax", 0},
+    {LIMIT_CPU, "CPUQuotaPerSecUSec", "CPUQuota", SECOND / 100},
+    {LIMIT_TASKS, "TasksMax", "TasksMax", 1},
+};
+
+static void check(int result)
+{
+    if (result < 0)
+        errx(EXIT_FAILURE, "cannot ask systemd, over the system bus: %s", strerror(-result));
+}
+
+static sd_bus_message *begin(const char *method)
+{
+    CLEANUP(sd_bus_unrefp) sd_bus *bus = NULL;
+    sd_bus_message *message;
+
+    check(sd_bus_open_system(&bus));
+    check(sd_bus_message_new_method_call(bus, &message, MANAGER, method));
+    return message;
+}
+
+static void finish(sd_bus_message *message)
+{
+    sd_bus_error error = SD_BUS_ERROR_NULL;
+
+    if (sd_bus_call(NULL, message, PATIENCE, &error, NULL) < 0)
+        errx(EXIT_FAILURE, "systemd says: %s", error.message);
+    sd_bus_close(sd_bus_message_get_bus(message));
+    sd_bus_message_unref(message);
+}
+
+/* Leaves the array open. */
+static void add_properties(sd_bus_message *message, const struct amounts *amounts)
+{
+    check(sd_bus_message_open_container(message, 'a', "(sv)"));
+    for (const struct property *one = properties; one < properties + COUNT(properties); one++)
+        if (amounts->of[one->limit] >= 0)
+            check(sd_bus_message_append(message, "(sv)", one->name, "t",
+                                        (uint64_t)amounts->of[one->limit] * one->factor));
+}
+
+void manager_set(const char *unit, const struct amounts *amounts)
+{
+    sd_bus_message *message = begin("SetUnitProperties");
+
+    check(sd_bus_message_append(message, "sb", unit, 1));
+    add_properties(message, amounts);
+    check(sd_bus_message_close_container(message));
+    finish(message);
+}
+
+/* systemd has no call for this but one that would delete an administrator's drop-ins too. */
+void manager_unset(const char *unit, const struct amounts *amounts)
+{
+    bool removed = false;
+
+    for (const struct property *one = properties; one < properties + COUNT(properties); one++) {
+        CLEANUP(freep)
+        char *path = text_format("/run/systemd/system.control/%s.d/50-%s.conf", unit, one->in_file);
+
+        removed |= amounts->of[one->limit] >= 0 && unlink(path) == 0;
+    }
+    if (removed)
+        finish(begin("Reload"));
+}
+
+/* With delegation, systemd does not stop the whole scope when one process is killed for memory. */
+void manager_start_scope(const char *scope, const char *slice, pid_t process,
+                         const struct amounts *amounts)
+{
+    sd_bus_message *message = begin("StartTransientUnit");
+
+    check(sd_bus_message_append(message, "ss", scope, "fail"));
+    add_properties(message, amounts);
+    check(sd_bus_message_append(message, "(sv)(sv)(sv)(sv)(sv)", "Slice", "s", slice, "PIDs", "au",
+                                1, (uint32_t)process, "Delegate", "b", 1, "CollectMode", "s",
+                                "inactive-or-failed", "Description", "s", "Paddock command"));
+    check(sd_bus_message_close_container(message));
+    check(sd_bus_message_append(message, "a(sa(sv))", 0));
+    finish(message);
+}
+
+int manager_signal(const char *scope, int number)
+{
+    CLEANUP(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
+    int result = sd_bus_open_system(&bus);
+
+    return result < 0 ? result
+                      : sd_bus_call_method(bus, MANAGER, "KillUnit", NULL, NULL, "ssi", scope,
+                                           "all", number);
+}

@@ -1,0 +1,27 @@
+/* The account's limits, which paddock-limit has systemd set on the account's slice. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct broker;
+
+/* Starts zeroed. */
+struct limits {
+    char applied[64]; /* POLICY_LIMITS as last given to systemd in this boot, or empty */
+    bool is_read;     /* from the state folder */
+    bool is_verified;
+    ino_t slice; /* whose count of kills was last read; systemd makes it anew for each use */
+    uint64_t slice_kills;
+    uint64_t n_kills; /* since this broker began */
+};
+
+/*
+ * Brings the slice up to the policy, and moves the process into it unless that is 0. What a process
+ * starts is in its control group. *error is one line that the caller frees.
+ */
+int limits_enforce(struct broker *broker, pid_t process, char **error);
+
+/* Records the kills for memory that are new. Gives how many there have been. */
+uint64_t limits_count_kills(struct broker *broker);

@@ -36,7 +36,7 @@ static int change_account(const struct cli_call *call, const struct change *chan
     CLEANUP(closep) int lock = enrollment_lock(&error);
     CLEANUP(account_freep) struct account *account = NULL;
     json_auto_t *warnings = json_array();
-    struct enrollment_outcome outcome = {.warnings = warnings};
+    struct enrollment_outcome outcome = {call->dry_run, .warnings = warnings};
     const char *name = call->operands[0];
     const json_t *warning;
     int result;
@@ -45,7 +45,8 @@ static int change_account(const struct cli_call *call, const struct change *chan
     if (lock < 0 || account_find(name, 0, &account, &error) < 0)
         return fail(call->command, name, error);
     result = change->apply(account, &outcome, &error);
-    if (outcome.changed && record_change(change, account->entry.pw_name, error) < 0)
+    if (outcome.changed && !call->dry_run &&
+        record_change(change, account->entry.pw_name, error) < 0)
         cli_fail("warning: the change could not be written to the audit record");
     if (result < 0)
         return fail(call->command, name, error);
@@ -54,7 +55,8 @@ static int change_account(const struct cli_call *call, const struct change *chan
                                         outcome.changed, "warnings", warnings));
     json_array_foreach (warnings, i, warning)
         cli_fail("warning: %s", json_string_value(warning));
-    printf("%s is %s.\n", name, outcome.changed ? change->done : change->nothing_to_do);
+    printf("%s %s %s.\n", name, outcome.changed && call->dry_run ? "would be" : "is",
+           outcome.changed ? change->done : change->nothing_to_do);
     return CLI_EXIT_OK;
 }
 

@@ -122,11 +122,11 @@ static const struct command_row {
     const char *operands;
     const char *help;
 } commands[] = {
-    {"setup", cli_setup, OPTION_REMOVE | OPTION_JSON, 0, 0, "",
-     "Make the group and the service user, wire PAM and verify it"},
-    {"enroll", cli_enroll, OPTION_JSON, 1, 1, "ACCOUNT",
+    {"setup", cli_setup, OPTION_REMOVE | OPTION_DRY_RUN | OPTION_JSON, 0, 0, "",
+     "Make the group and the service users, wire PAM and verify it"},
+    {"enroll", cli_enroll, OPTION_DRY_RUN | OPTION_JSON, 1, 1, "ACCOUNT",
      "Designate an existing account and make its workspace"},
-    {"release", cli_release, OPTION_JSON, 1, 1, "ACCOUNT",
+    {"release", cli_release, OPTION_DRY_RUN | OPTION_JSON, 1, 1, "ACCOUNT",
      "Make a designated account an ordinary one, keeping its files"},
     {"wrap", cli_wrap, OPTION_DRY_RUN | OPTION_JSON, 1, 1, "UNIT",
      "Write the drop-in that starts a service's commands through paddock-sh"},

@@ -91,16 +91,32 @@ static int check_can_bar(const json_t *names, char **error)
     return 0;
 }
 
+/* Only whether it has work to do, and not yet whether it could do that. */
+static int try_setup(const struct cli_call *call, bool changed)
+{
+    json_auto_t *report = wiring_verify(&wiring_system);
+
+    changed = changed || !wiring_is_sound(report);
+    if (call->json)
+        return cli_print_json(json_pack("{sb}", "changed", changed));
+    puts(changed ? "Setup would change this host." : "Setup would change nothing.");
+    return CLI_EXIT_OK;
+}
+
 int cli_setup(const struct cli_call *call)
 {
     CLEANUP(freep) char *error = NULL;
     CLEANUP(closep) int lock = enrollment_lock(&error);
-    struct enrollment_outcome outcome = {0};
+    struct enrollment_outcome outcome = {call->dry_run};
     json_auto_t *names = lock >= 0 && call->remove ? enrollment_list(true) : NULL, *report = NULL;
 
+    if (call->dry_run && call->remove)
+        return cli_misuse(call, "--dry-run does not go with --remove");
     if (lock < 0 ||
         (call->remove ? check_can_bar(names, &error) : enrollment_prepare(&outcome, &error)) < 0)
         return cli_fail("cannot %s Paddock: %s", call->remove ? "remove" : "set up", error);
+    if (call->dry_run)
+        return try_setup(call, outcome.changed);
 
     enum sshd_drop_in_wish wish = SSHD_DROP_IN_LEAVE;
     if (call->remove && json_array_size(names) == 0)

@@ -53,6 +53,8 @@ static int mask_manager(uid_t uid, bool mask, struct enrollment_outcome *outcome
     if (enrollment_manager_is_masked(uid) == mask)
         return 0;
     outcome->changed = true;
+    if (outcome->is_dry)
+        return 0;
     snprintf(unit, sizeof(unit), "user@%u.service", uid);
     result = ENROLLMENT_RUN(error, "systemctl", "--quiet", mask ? "mask" : "unmask", unit);
     if (result == 0 && mask && sd_booted() > 0)
@@ -70,6 +72,8 @@ static int set_membership(const struct account *account, bool member,
     if (result == member)
         return 0;
     outcome->changed = true;
+    if (outcome->is_dry)
+        return 0;
     return ENROLLMENT_RUN(error, "gpasswd", member ? "--add" : "--delete", account->entry.pw_name,
                           PADDOCK_GROUP);
 }
@@ -78,6 +82,8 @@ static int set_shell(const struct account *account, const char *shell,
                      struct enrollment_outcome *outcome, char **error)
 {
     outcome->changed = true;
+    if (outcome->is_dry)
+        return 0;
     return ENROLLMENT_RUN(error, "usermod", "--shell", shell, "--", account->entry.pw_name);
 }
 
@@ -108,7 +114,8 @@ static int make_folders(const char *name, struct enrollment_outcome *outcome, ch
     if ((result = account_find(name, 0, &account, error)) < 0 ||
         (result = find_settings(account, &settings, error)) < 0)
         return result;
-    account_remember(account);
+    if (!outcome->is_dry)
+        account_remember(account);
     return enrollment_make_folders(account, settings, outcome, error);
 }
 
@@ -121,7 +128,7 @@ int enrollment_enroll(const struct account *account, struct enrollment_outcome *
     if ((result = enrollment_check_account(account, error)) < 0 ||
         (result = find_settings(account, &settings, error)) < 0 ||
         (result = enrollment_check_sandbox(settings, error)) < 0 ||
-        (result = write_note(account, error)) < 0 ||
+        (!outcome->is_dry && (result = write_note(account, error)) < 0) ||
         (result = designate(account, outcome, error)) < 0 ||
         (result = mask_manager(account->entry.pw_uid, true, outcome, error)) < 0)
         return result;
@@ -166,8 +173,10 @@ int enrollment_release(const struct account *account, struct enrollment_outcome 
         (result = set_membership(account, false, outcome, error)) < 0 ||
         (!was_masked && (result = mask_manager(account->entry.pw_uid, false, outcome, error)) < 0))
         return result;
-    unlink(path);
     outcome->changed |= account->old_note != NULL;
+    if (outcome->is_dry)
+        return 0;
+    unlink(path);
     if ((result = directory_write_note(account->entry.pw_name, NULL)) < 0)
         return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %s",
                          strerror(-result));

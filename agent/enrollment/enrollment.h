@@ -13,6 +13,7 @@
 #define TOOL_PATH "PATH=/usr/sbin:/usr/bin:/sbin:/bin"
 
 struct enrollment_outcome {
+    bool is_dry; /* the caller's: only find out whether anything would change */
     bool changed;
     json_t *warnings; /* the caller's array; texts are appended */
 };

@@ -24,6 +24,18 @@ static int make_folder(char *path, mode_t mode)
     return mkdir(path, mode) == 0 ? 1 : -errno;
 }
 
+/* What make_folder() would give. */
+static int would_make(const char *path)
+{
+    CLEANUP(freep) char *parent = path_parent(path);
+
+    if (faccessat(AT_FDCWD, path, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0)
+        return 0;
+    if (faccessat(AT_FDCWD, parent, W_OK, AT_EACCESS) == 0)
+        return 1;
+    return errno == ENOENT ? would_make(parent) : -errno;
+}
+
 /* "~/.claude.json" is taken for a file; "~/.cache" and "~/conf.d/" are folders. */
 static bool is_home_folder(const struct settings_entry *entry)
 {
@@ -46,7 +58,8 @@ static void make_listed(const struct account *account, const struct settings *se
         if (!path_is_literal(pattern) ||
             (key == KEY_ALLOW_WRITE && !is_home_folder(&list.entries[i])))
             continue;
-        result = make_folder(path, key == KEY_WORKSPACES ? 0755 : 0700);
+        result = outcome->is_dry ? would_make(path)
+                                 : make_folder(path, key == KEY_WORKSPACES ? 0755 : 0700);
         outcome->changed |= result > 0;
         if (result < 0)
             enrollment_warn(outcome, "%s cannot make %s: %s; make it and chown it to %s",

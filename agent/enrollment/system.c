@@ -64,6 +64,8 @@ int enrollment_prepare(struct enrollment_outcome *outcome, char **error)
     if (getgrnam(PADDOCK_GROUP) && getpwnam(PADDOCK_EGRESS_USER) && getpwnam(PADDOCK_NOTIFY_USER))
         return 0;
     outcome->changed = true;
+    if (outcome->is_dry)
+        return 0;
     return ENROLLMENT_RUN(error, "systemd-sysusers", PADDOCK_SYSUSERS_FILE);
 }
 

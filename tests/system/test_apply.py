@@ -70,6 +70,7 @@ WIDE = 'sandbox = { filesystem = { allowWrite = ["/srv"]; }; };'
     ("""printf 'profiles = ( { name = "t"; groups = ["team"]; workspaces = ["/w/{a,b,c,d,e,f,g,h}{a,b,c,d}"];\\n"""
      """sandbox = { filesystem = { denyRead = [%s "z"]; }; }; } );' "$(seq -f '"%g",' 4000)" > policy.d/team.conf""", 'the settings of "team"'),
     ("""echo 'limits = { memory = "1G"; };' > policy.d/limits.conf""", "limits.memory needs systemd"),
+    ("echo 'sandbox = {};' > policy.d/deny.cnf", "deny.cnf: would not be read"),
     ("rm policy.conf", "policy.conf: No such file"),
     ("mkfifo pipe", "neither a file nor a folder"),
     ("ln -s nowhere policy.d/link.conf", "link.conf: No such file"),

@@ -107,3 +107,21 @@ def test_a_refusal_gives_its_reason_and_changes_nothing(host, preparation, comma
 def test_the_units_are_valid(bare_host):
     result = bare_host.run("systemd-analyze verify --man=no paddockd.service paddockd.socket")
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_dry_run_foretells_each_change_and_makes_none(bare_host):
+    host = bare_host
+    host.add_account("bot", enroll=False)
+    state = "cat /etc/passwd /etc/group /etc/pam.d/*; find /home /etc/systemd/system /var/lib/paddock/*/ | sort"
+
+    def step(command):
+        before = host.run(state).stdout
+        foretold = json.loads(host.run(f"paddock {command} --dry-run --json").ok())["changed"]
+        assert host.run(state).stdout == before
+        assert json.loads(host.run(f"paddock {command} --json").ok())["changed"] == foretold
+        return foretold
+
+    assert [step(command) for command in ("setup", "setup", "enroll bot", "enroll bot")] == [True, False, True, False]
+    host.run("rm -r /home/bot/.m2; sed -i /pam_paddock/d /etc/pam.d/su").ok()
+    assert [step(command) for command in ("setup", "enroll bot", "release bot", "release bot")] == [True, True, True, False]
+    assert len(host.records("enroll")) == 2

@@ -47,12 +47,27 @@ def site(deb):
     "line, offered",
     [("do", "doctor"), ("audit --ver", "--verify"), ("audit --event = he", "heartbeat"),
      ("audit --format o", "ocsf"), ("audit --cur", "--cursor-file"),
-     ("audit --tr", "--tree"), ("enroll roo", "root"), ("why co", "connect")],
+     ("audit --tr", "--tree"), ("enroll roo", "root"), ("why co", "connect"), ("sug", "suggest"),
+     ("apply --pre", "--previous"), ("apply /et", "/etc"), ("check --root /et", "/etc"), ("check --rep", "--replay"),
+     ("freeze roo", "root"), ("thaw roo", "root"), ("evidence roo", "root"), ("evidence root /et", "/etc"),
+     ("wrap paddock-m", "paddock-metrics.service"), ("approvals --gr", "--granted"), ("rev", "revoke"),
+     ("met", "metrics"), ("why --group roo", "root"), ("audit --event fr", "freeze")],
 )  # fmt: skip
 def test_completion(bare_host, line, offered):
     assert bare_host.run(f""". /usr/share/bash-completion/completions/paddock
         COMP_WORDS=(paddock {line}) COMP_CWORD={len(line.split())}
         _paddock paddock; echo "${{COMPREPLY[@]}}" """).ok() == f"{offered}\n"
+
+
+def test_each_command_and_option_has_help_and_a_manual_entry(bare_host):
+    manual = (CHECKOUT / "packaging/man/paddock.1").read_text().replace("\\-", "-")
+    heads = " ".join(re.findall(r"^\.TP\n(.*)", manual, re.M))
+    commands = re.findall(r"^  ([a-z]+) ", bare_host.run("paddock --help").ok(), re.M)
+    assert len(commands) >= 23
+    for command in commands:
+        options = set(re.findall(r"^  (--[a-z-]+)", bare_host.run(["paddock", command, "--help"]).ok(), re.M))
+        assert re.search(rf'[ "]{command}\b', heads) and all(option in manual for option in options - {"--help"}), command
+        assert "--json" in options or command in ("exec", "run")
 
 
 def test_the_examples_are_valid_policy(bare_host):
@@ -140,6 +155,7 @@ def check_an_upgrade_under_running_jobs(system):
         sed -i 's/^Version: .*/&+next/' /tmp/next/DEBIAN/control
         dpkg-deb -Znone --build /tmp/next /root/next.deb
         echo '# Edited here.' >> /etc/paddock/policy.conf""").ok()  # fmt: skip
+    system.run("cp -r /etc/paddock /root/policy && touch /root/policy/note && paddock apply /root/policy").ok()
     system.ssh(f"nohup bash -c '{TICKER}' > /dev/null 2>&1 &").ok()
     waiting = system.host.spawn(["ssh", f"agent@{system.name}", "echo up; read -r; /bin/echo on"])
     assert waiting.stdout.readline() == "up\n"
@@ -190,13 +206,13 @@ def test_install_run_upgrade_and_purge(site, deb):
     wait_for(lambda: not system.run("pgrep paddock").stdout, "Paddock's processes to end")
 
 
-def roll_out(site, allowed, *options):
+def roll_out(site, allowed, *options, **more):
     """Gives the exit status, and for each host the number of tasks that changed something."""
     site.write("/root/org.conf", f'sandbox = {{ network = {{ {allowed}; }}; }};\n')
     variables = {
         "paddock_package_file": "/root/paddock.deb", "paddock_drop_ins": ["/root/org.conf"],
         "paddock_accounts": ["agent"], "ansible_become": False,
-        "ansible_python_interpreter": "/usr/bin/python3",
+        "ansible_python_interpreter": "/usr/bin/python3", **more,
     }  # fmt: skip
     result = site.run(
         ["ansible-playbook", "--inventory=one,two,", f"--extra-vars={json.dumps(variables)}",
@@ -205,6 +221,43 @@ def roll_out(site, allowed, *options):
     )  # fmt: skip
     changed = dict(re.findall(r"^(\w+) +: ok=\d+ +changed=(\d+)", result.stdout, re.M))
     return result, {name: int(count) for name, count in changed.items()}
+
+
+def policies(systems):
+    return [s.run("cd /etc/paddock; find -L * -type f -printf '%p %m ' -exec cksum {} ';' | sort; ls /run/paddock-*").stdout for s in systems]
+
+
+def check_a_tree_that_fails(site, systems, good):
+    """A deny with a slip in it, and after it a wide allow that must not go live alone."""
+    site.write("/root/wide.conf", 'sandbox = { network = { allowedDomains = ["*.example.com"]; }; };')
+    site.write("/root/deny.conf", 'sandbox = { network = { deniedDomians = ["bad.example.com"]; }; };')
+    before = policies(systems)
+    for options in (("--check",), ()):
+        result, changed = roll_out(site, good, *options, paddock_drop_ins=["/root/deny.conf", "/root/wide.conf"])
+        assert result.returncode != 0 and result.stdout.count("deniedDomains") >= 2 and changed == {"one": 0, "two": 0}
+    assert policies(systems) == before
+    for system in systems:
+        assert [system.ssh(f"paddock why connect {name}.example.com:443").returncode for name in ("git", "bad")] == [0, 1]
+
+
+def check_a_change_with_a_secret(site, systems, good):
+    site.run("""set -e; echo vault-password > /root/password; echo real-secret-value > /root/token
+        ansible-vault encrypt --vault-password-file /root/password /root/token < /dev/null 2>&1 | cat
+        mkdir -p /root/whole/policy.d; cp /usr/share/paddock/policy.conf /root/whole""").ok()
+    site.write("/root/whole/policy.d/token.conf", """sandbox = { credentials = { envVars = ( { name = "TOKEN"; mode = "mask";
+        valueFile = "/etc/paddock/token"; injectHosts = ["git.example.com"]; } ); }; };""")
+    options = ("--diff", "--vault-password-file=/root/password")
+    more = {"paddock_policy_dir": "/root/whole", "paddock_secret_files": ["/root/token"]}
+    before = policies(systems)
+    for check in (("--check",), ()):
+        assert policies(systems) == before
+        result, changed = roll_out(site, good, *options, *check, **more)
+        assert changed == {"one": 1, "two": 1} and "sandbox.credentials.envVars" in result.ok() and "real-secret" not in result.stdout
+    for system in systems:
+        assert system.run("stat -Lc %a /etc/paddock/token; cat /etc/paddock/token").ok() == "600\nreal-secret-value\n"
+        assert system.ssh("echo $TOKEN").ok().startswith("paddock")
+    result, changed = roll_out(site, good, paddock_retired_drop_ins=["token.conf"], paddock_retired_files=["token"])
+    assert result.ok() and changed == {"one": 1, "two": 1} and policies(systems) == before
 
 
 @pytest.mark.full
@@ -231,17 +284,19 @@ def test_ansible_rolls_out_and_the_summary_shows_drift(site, deb):
         return wait_for(collected, "the upload")
 
     good = 'allowedDomains = ["git.example.com"]'
+    result, changed = roll_out(site, good, "--check")
+    assert "were NOT checked" in result.ok() and changed["one"] > 0 and systems[0].run("which paddock").returncode != 0
     result, changed = roll_out(site, good)
     assert result.ok() and changed["one"] == changed["two"] > 0
-    result, changed = roll_out(site, good)
-    assert result.ok() and changed == {"one": 0, "two": 0}
-    result, changed = roll_out(site, 'allowedDomians = ["git.example.com"]')
-    assert "failed to validate" in result.stdout and "allowedDomains" in result.stdout
-    assert result.returncode != 0 and changed == {"one": 0, "two": 0}
+    for options in ((), ("--check",)):
+        result, changed = roll_out(site, good, *options)
+        assert result.ok() and changed == {"one": 0, "two": 0}
+    check_a_tree_that_fails(site, systems, good)
+    check_a_change_with_a_secret(site, systems, good)
     before = summary_after_a_command()
     assert (len(before["hosts"]), before["drift"]) == (2, [])
 
-    systems[1].write("/etc/paddock/policy.d/local.conf", 'contact = "by hand";')
+    systems[1].run("""echo 'contact = "by hand";' > /etc/paddock/policy.d/local.conf""").ok()
     after = summary_after_a_command()
     policies = {host["host"]: host["policy"] for host in after["hosts"]}
     assert "two" in after["drift"]

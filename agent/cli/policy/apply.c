@@ -117,6 +117,23 @@ static void check_against_host(struct application *application)
     }
 }
 
+/* A deny in a file with a misspelt name would be lost, and the allows beside it go live. */
+static void check_drop_in_names(struct application *application, const struct list *changed)
+{
+    for (size_t i = 0; i < changed->count; i++) {
+        const char *name = changed->items[i], *dot = strrchr(basename(name), '.');
+
+        if (starts_with(name, "policy.d/") && !strchr(name + strlen("policy.d/"), '/') &&
+            snapshot_find(&application->wanted, name) &&
+            (!dot || (!streq(dot, ".conf") && !streq(dot, ".json"))))
+            review_add_error(
+                application->review,
+                text_format("%s/%s: would not be read; end its name in .conf or .json, or "
+                            "move it out of policy.d",
+                            application->source, name));
+    }
+}
+
 static int review(struct application *application, char **error)
 {
     CLEANUP(policy_freep) struct policy *installed = NULL;
@@ -133,6 +150,8 @@ static int review(struct application *application, char **error)
     if (review_is_valid(application->review))
         check_against_host(application);
     snapshot_compare(&application->wanted, &application->in_force, &changed);
+    if (!streq(application->source, TREES_PREVIOUS))
+        check_drop_in_names(application, &changed);
     files = json_array();
     for (size_t i = 0; review_is_valid(application->review) && i < changed.count; i++)
         json_array_append_new(files, node_text(changed.items[i]));

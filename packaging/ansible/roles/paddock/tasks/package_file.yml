@@ -5,13 +5,16 @@
     owner: root
     group: root
     mode: "0644"
+  register: paddock_package_copy
 
 - name: Install the deb
   ansible.builtin.apt:
     deb: /var/cache/{{ paddock_package_file | basename }}
-  when: ansible_facts.pkg_mgr == "apt"
+  register: paddock_from_deb
+  when: ansible_facts.pkg_mgr == "apt" and not (ansible_check_mode and paddock_package_copy is changed)
 
 - name: Install the rpm
   ansible.builtin.dnf:
     name: /var/cache/{{ paddock_package_file | basename }}
-  when: ansible_facts.pkg_mgr != "apt"
+  register: paddock_from_rpm
+  when: ansible_facts.pkg_mgr != "apt" and not (ansible_check_mode and paddock_package_copy is changed)

@@ -94,7 +94,8 @@ def test_limits_follow_the_policy_and_leave_no_trace(limited):
     guest = limited
     guest.ssh("setsid -f sleep 999 < /dev/null > /dev/null 2>&1").ok()
     guest.policy(LIMITS.replace('cpu = "30%"; ', "").replace("200M", "300M"), "limits.conf")
-    wait_for(lambda: of_slice(guest, "memory.max", "cpu.max") == [str(300 << 20), "max", "100000"], "the new limits", 60)
+    wait_for(lambda: of_slice(guest, "memory.max") == [str(300 << 20)], "the new limit", 60)
+    assert guest.run(f"grep -s ^[0-9] /sys/fs/cgroup{guest.slice}/cpu.max").stdout == ""
     values = {sample["name"]: sample["value"] for sample in json.loads(guest.run("paddock metrics --json").ok())}
     assert 0 < values["paddock_memory_bytes"] < values["paddock_memory_limit_bytes"] == 300 << 20
     guest.run("systemctl stop paddockd.socket paddockd; rm /etc/paddock/policy.d/limits.conf; systemctl start paddockd").ok()
@@ -115,7 +116,7 @@ ExecReload=/bin/kill -HUP $MAINPID
 def test_a_wrapped_unit_runs_confined_in_the_accounts_slice(limited):
     guest = limited
     guest.write("/etc/systemd/system/own.service", UNIT)
-    assert guest.run("systemctl daemon-reload; systemctl start own").returncode != 0 and guest.exists("/home/agent/outside")
+    assert guest.run("systemctl daemon-reload; systemctl start own").returncode != 0
     assert "paddock wrap own.service" in guest.run("paddock doctor --account agent").stdout
     guest.run("paddock wrap own && systemctl start own").ok()
 

@@ -34,6 +34,7 @@ EXAMPLES = {
     f"{path.relative_to(CHECKOUT)}#{number}": text
     for pattern in PAGES
     for path in sorted(CHECKOUT.glob(pattern))
+    if path.name != "guide.md"  # test_tutorial.py runs all of that page
     for number, text in enumerate(filter(IS_POLICY.search, blocks(path)), 1)
 }
 TESTED = set()
@@ -165,7 +166,7 @@ def test_ignored_violations(host, example):
     assert note("npm", "other.example.com") and note("pip", "b.telemetry.example.com")
 
 
-@examples("docs/approvals.md#1")
+@examples("docs/approvals.md#2")
 def test_excluded_commands(host, example):
     host.write("/usr/local/bin/docker", "#!/bin/sh\ntest -w /srv/other && echo outside || echo inside\n", mode=0o755)
     places = [host.shell(f"docker {words}").ok() for words in ("ps", "compose up", "ps -a", "run x", "ps | cat")]
@@ -249,6 +250,30 @@ def test_an_ssh_key(host, example):
     host.run("""cd /etc/paddock; ssh-keygen -qt ed25519 -N '' -C deploy -f deploy-key
         sed 's/^\\*/git.example.com/' /etc/ssh/ssh_known_hosts > known_hosts""").ok()
     assert host.shell("ssh-add -L").ok() == host.read("/etc/paddock/deploy-key.pub")
+
+
+@examples("docs/changes.md#1")
+def test_expectations(host, example):
+    assert "It meets its 4 expectations" in host.run("paddock check").ok()
+    host.policy('sandbox = { network = { allowedDomains = ["*"]; }; };', "wide.conf")
+    assert "expected to deny agent" in host.run("paddock check").stderr
+
+
+@examples("docs/limits.md#1")
+def test_limits(host, example):
+    """tests/guests/test_limits.py has a host that can enforce them."""
+    settings = json.loads(host.run("paddock show --json --account agent").ok())["settings"]
+    assert settings["limits"] == {"memory": "4G", "cpu": "200%", "processes": 2048}
+    assert "systemd does not run" in host.shell("true").stderr and host.shell("true", "e2e").returncode == 0
+
+
+@examples("docs/approvals.md#1")
+def test_approvers(host, example):
+    host.run("groupadd --force oncall && gpasswd --add person oncall").ok()
+    host.mark()
+    process = host.spawn(host.door("shell", "git push --help > /dev/null 2>&1; true"), cwd=HOME)
+    host.run(["paddock", "approve", host.record("approval")["PADDOCK_APPROVAL_ID"]], user="person").ok()
+    assert process.wait(20) == 0 and "onApproval was not run" not in host.output()
 
 
 def test_settings_that_are_named_in_running_text_are_valid(host):

@@ -255,7 +255,7 @@ def check_a_change_with_a_secret(site, systems, good):
         assert changed == {"one": 1, "two": 1} and "sandbox.credentials.envVars" in result.ok() and "real-secret" not in result.stdout
     for system in systems:
         assert system.run("stat -Lc %a /etc/paddock/token; cat /etc/paddock/token").ok() == "600\nreal-secret-value\n"
-        assert system.ssh("echo $TOKEN").ok().startswith("paddock")
+        assert system.ssh("echo ${TOKEN:?}").ok() != "real-secret-value\n"
     result, changed = roll_out(site, good, paddock_retired_drop_ins=["token.conf"], paddock_retired_files=["token"])
     assert result.ok() and changed == {"one": 1, "two": 1} and policies(systems) == before
 

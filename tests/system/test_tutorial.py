@@ -1,12 +1,12 @@
-"""The tutorial's commands, in its order, print what it shows. Its first step, the package, is
-tested on booted systems."""
+"""The commands of the tutorial and of the administrator's guide, in their order, print what the
+pages show. The first step, the package, is tested on booted systems."""
 
 import re
 
+import pytest
 from throwaway.namespaces import CHECKOUT
 from world import FOLDER, World
 
-BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", (CHECKOUT / "docs/tutorial.md").read_text(), re.M | re.S)
 TOKEN = "tok_Real-4fJ9xQ2m7Lp0sVb8Zr1Kd"
 REPOSITORY = f"{FOLDER}/git/app.git"
 
@@ -16,7 +16,13 @@ def as_pattern(shown):
     return ".*".join(r"\s+".join(map(re.escape, part.split())) for part in shown.split("..."))
 
 
-def test_the_tutorial(bare_host):
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", (CHECKOUT / "docs" / page).read_text(), re.M | re.S)
+
+
+@pytest.fixture
+def host(bare_host):
+    """With the package set up, and a git server to reach."""
     host = bare_host
     World(host, ["git.example.com"])
     host.run(f"""set -e
@@ -27,22 +33,42 @@ def test_the_tutorial(bare_host):
         paddock setup""").ok()
     host.start("paddockd")
     host.start("sshd")
+    return host
 
+
+def follow(host, steps):
+    """Gives the commands that failed. Another block is a file, which its first line may name."""
     failed = []
-    for language, body in BLOCKS[1:]:
+    for language, body in steps:
         if language != "console":
-            host.policy(body, "site.conf")
+            host.write(body.split()[1] if body.startswith("# /") else "/etc/paddock/policy.d/site.conf", body)
             continue
         for command, shown in re.findall(r"^# ([^\n]*)\n(.*?)(?=^# |\Z)", body, re.M | re.S):
-            result = host.run(f"{command} 2>&1", cwd="/root")
+            result = host.run(f"exec 2>&1; {command}", cwd="/root")
             assert re.fullmatch(as_pattern(shown), result.stdout.strip(), re.S), (command, result.stdout)
             assert TOKEN not in result.stdout
             if result.returncode != 0:
                 failed.append(command)
+    return failed
 
-    assert failed == [
+
+def test_the_tutorial(host):
+    assert follow(host, blocks("tutorial.md")[1:]) == [
         "sudo -iu agent touch /home/agent/.bashrc",
         "sudo -iu agent git clone -q https://git.example.com/git/app.git",
         "paddock why --account agent connect git.example.com:443",
     ]
     assert host.run(f"git -C {REPOSITORY} log --format=%s").ok() == "Hello\nFirst\n"
+
+
+def test_the_administrators_guide(host):
+    assert follow(host, blocks("guide.md")) == [
+        "sudo -iu agent mkdir /home/agent/.tool",
+        "sudo -iu agent cat /home/agent/.aws/credentials",
+        "paddock doctor",
+        "paddock apply /srv/policy",
+        "sudo -iu agent git -C app status --short",
+        "sudo -u agent true",
+    ]
+    assert ".aws" not in host.read("/etc/paddock/policy.d/agent.conf").split("# Not suggested")[0]
+    host.ssh("git -C app fetch -q && ! curl -fsk https://other.example.com").ok()

@@ -46,6 +46,13 @@ bool merge_applies(const struct rule *rule, const struct settings_account *accou
     return false;
 }
 
+/* `paddock run` keeps no record, so it would learn nothing and only open the network. */
+static bool counts(const struct state *state, const struct rule *rule)
+{
+    return merge_applies(rule, state->input->account) &&
+           !(state->input->own_workspace && rule->key == KEY_LEARN);
+}
+
 /* Whether the rule is a deny of the shipped policy's, and the account has a mask in its place. */
 static bool is_replaced(const struct state *state, const struct rule *rule)
 {
@@ -321,8 +328,8 @@ static void take_layer(struct state *state, enum scope scope)
     for (size_t i = 0; rules && i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
 
-        if (rule->value && merge_applies(rule, state->input->account) &&
-            !is_replaced(state, rule) && (scope != SCOPE_MANAGED || key_is_list(rule->key)) &&
+        if (rule->value && counts(state, rule) && !is_replaced(state, rule) &&
+            (scope != SCOPE_MANAGED || key_is_list(rule->key)) &&
             !(rule->key == KEY_WORKSPACES && scope == SCOPE_MANAGED && state->input->own_workspace))
             take(state, rule, scope, vouched);
     }
@@ -352,8 +359,7 @@ static void survey_layer(struct state *state, enum scope scope)
     /* Profiles come after every file's own keys, wherever they are written. */
     for (int profiles = 0; rules && profiles < 2; profiles++)
         for (size_t i = 0; i < rules->count; i++)
-            if ((rules->items[i].profile != NULL) == profiles &&
-                merge_applies(&rules->items[i], state->input->account))
+            if ((rules->items[i].profile != NULL) == profiles && counts(state, &rules->items[i]))
                 survey(state, &rules->items[i], scope);
 }
 

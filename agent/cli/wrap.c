@@ -93,16 +93,13 @@ static int check_keys(struct wrapping *wrapping)
     return 0;
 }
 
-/* The usual reload. The id is the host's, and paddock-sh passes the signal on. */
+/*
+ * The usual reload, which can work neither inside, where ids are others, nor as root, since the
+ * unit's environment may name the account's libraries.
+ */
 static bool only_signals(const char *program, const char *command)
 {
-    const char *end = command + strlen(command);
-
-    while (end > command && end[-1] != ' ')
-        end--;
-    return streq(basename(program), "kill") &&
-           (streq(end, "$MAINPID") || streq(end, "${MAINPID}")) && strchr(command, '$') == end &&
-           !strchr(command, '%');
+    return streq(basename(program), "kill") && strstr(command, "MAINPID");
 }
 
 /* The words stay as they are, so systemd splits and expands them as before. */
@@ -121,7 +118,9 @@ static int write_command(struct wrapping *wrapping, const char *key, const char 
     if (!program)
         fprintf(out, "%s=%s\n", key, command);
     else if (only_signals(program, command))
-        fprintf(out, "%s=+%s\n", key, command);
+        warn_of(wrapping, text_format("%s=%s is left out; \"systemctl kill --kill-whom=main\" "
+                                      "sends a signal, which paddock-sh passes on",
+                                      key, command));
     else
         fprintf(out, "%s=%.*s" PADDOCK_SHELL " " WIRE_EXEC_OPTION " %s\n", key, prefixes, command,
                 words);

@@ -224,7 +224,8 @@ static void observe(const struct join *join, const struct file_call *call,
     if (path && !starts_with(path, PROBE_MARK) &&
         proc_family((pid_t)notice->pid, &report.process, &report.parent, &uid) == 0 &&
         uid == join->inspector->account.uid && !is_repeat(report.process, &refused)) {
-        report.program = program = proc_link(report.process, "exe");
+        program = proc_link(report.process, "exe");
+        report.program = program;
         file_report_send(PARENT_FD, &report);
     }
     notify_answer(join->listener.fd, notice->id, 0);

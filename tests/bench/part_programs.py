@@ -1,4 +1,5 @@
-"""What the `exec` record costs a script that does nothing but start programs."""
+"""What the `exec` record costs a script that does nothing but start programs, and what `learn` costs
+one that only handles files."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -16,3 +17,9 @@ def measure(options: Namespace) -> Iterator[Figure]:
         figure = inside_over_outside(host, name, loop, rounds, at_most=1.2)
         figure.source += f", {len(host.records('exec', exe='/usr/bin/true')) // rounds:,} exec records a loop"
         yield figure
+    with Host() as host:
+        host.provision().policy("learn = true;", "bench.conf")
+        files = 100 if options.quick else 5000
+        script = f"mkdir d && cd d && seq {files} | xargs touch && cat * && cd .. && rm -r d"
+        name = f"Under `learn`: making, reading and removing {files:,} files, inside / outside"
+        yield inside_over_outside(host, name, script, rounds)

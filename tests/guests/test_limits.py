@@ -125,7 +125,7 @@ def test_a_wrapped_unit_runs_confined_in_the_accounts_slice(limited):
 
     wait_for(lambda: "[two words]" in said(), "the unit's output", 120)
     assert guest.run("systemctl show -P ControlGroup own").ok() == f"{guest.slice}/own.service\n"
-    guest.run("systemctl reload own").ok()
+    guest.run("systemctl kill --kill-whom=main --signal=HUP own").ok()
     wait_for(lambda: "reloaded" in said(), "the reload", 60)
     guest.run("systemctl stop own").ok()
     assert guest.run("pgrep -u agent; systemctl show -P Result own").ok() == "success\n"

@@ -138,6 +138,11 @@ def test_the_record_says_who_changed_what(host):
     assert (intent["PADDOCK_POLICY"], intent["PADDOCK_FILES"]) == (loaded["PADDOCK_POLICY"], '["policy.d/a.conf"]')
 
     host.mark()
+    host.run("""echo 'contact = "us";' >> /etc/paddock/policy.conf""").ok()
+    edited = host.record("policy-loaded")
+    assert "PADDOCK_LOGIN_USER" not in edited and json.loads(edited["PADDOCK_CHANGES"])[0]["added"] == ["us"]
+
+    host.mark()
     host.stop("paddockd")
     host.run("rm /etc/paddock/policy.d/a.conf").ok()
     host.start("paddockd")

@@ -74,7 +74,9 @@ def test_nobody_else_is_an_approver_and_an_approver_is_nothing_more(office):
     office.run("gpasswd --add oncall-person oncall").ok()
     assert raw("oncall-person", APPROVE) == DONE and process.wait(20) == 0
 
-    office.policy('approvers = ["paddock"];', "wrong.conf")
+    assert "which does not exist" not in office.run("paddock doctor --account agent").stdout
+    office.policy('approvers = ["paddock", "Oncall"];', "wrong.conf")
+    assert 'the group "Oncall", which does not exist' in office.run("paddock doctor --account agent").stdout
     assert "no designated account can be an approver" in office.run("paddock check").stderr
 
 

@@ -62,6 +62,9 @@ def test_a_new_agent_goes_from_nothing_to_a_policy_of_its_own(host):
     for unused in ("curl -fsS http://other.ok.test/", "curl -fsS http://ok.test/", "touch /srv/unused/x", "mkdir ~/.other"):
         assert host.ssh(unused).returncode != 0
         outside(host, unused)
+    host.write("/srv/policy/policy.d/round-two.conf", host.run("paddock suggest --account agent").ok())
+    host.run("paddock apply /srv/policy").ok()
+    host.ssh("curl -fsS http://other.ok.test/ && make -sC app install").ok()
     host.add_account("second")
     assert host.ssh(STEPS[0], "second").returncode != 0
 
@@ -101,6 +104,19 @@ def test_only_the_managed_policy_turns_it_on(world):
         assert "new.ok.test:80" in values(suggest(world.host)["allowedDomains"])
     finally:
         world.host.run(f"rm {HOME}/.claude/settings.json").ok()
+
+
+def test_paddock_run_neither_learns_nor_takes_limits(world):
+    host = world.host
+    world.policy("ok.test", top={"learn": True, "limits": {"processes": 100}})
+    host.write("/home/person/p/limits.json", '{"limits": {"memory": "1G"}}', user="person")
+
+    def run(*words):
+        return host.run(["paddock", "run", *words], user="person", cwd="/home/person/p")
+
+    assert [run("--", "curl", "-fsS", f"http://{name}/").returncode for name in ("ok.test", "new.ok.test")] == [0, 22]
+    refused = run("--settings=limits.json", "--", "touch", "ran")
+    assert refused.returncode == 125 and "limits.memory" in refused.stderr and not host.exists("/home/person/p/ran")
 
 
 ATTEMPTS = {

@@ -67,6 +67,11 @@ def test_an_expectation_that_cannot_be_tested_is_an_error(bare_host, runner, ent
     assert result.returncode == 1 and "tests.conf:1: " in result.stderr and cause in result.stderr
 
 
+def test_a_profile_may_name_any_account(bare_host, runner):
+    make_copy(bare_host, odd='profiles = ( { name = "p"; accounts = ["CORP/bot"]; contact = "us"; } );')
+    runner("check").ok()
+
+
 def test_show_and_why_answer_for_an_account_that_does_not_exist(runner):
     def hosts(*options):
         report = json.loads(runner("show", "--json", "--account=ghost", *options).ok())

@@ -37,11 +37,11 @@ def test_doctor_names_it_and_it_wraps_each_command(module_host, unit):
 
     report = json.loads(host.run(fixes(host)[0] + " --json").ok())
     assert (report["changed"], report["file"], report["account"]) == (True, DROP_IN, "agent")
-    assert [warning.split("=")[0] for warning in report["warnings"]] == ["ProtectHome", "ExecStop"]
+    assert [warning.split("=")[0] for warning in report["warnings"]] == ["ProtectHome", "ExecReload", "ExecStop"]
     assert sorted(commands(host)) == sorted([
         "ExecStartPre=", "ExecStartPre=+/bin/mkdir /x", f"ExecStartPre=-{SHELL} date",
         "ExecStart=", f'ExecStart=:{SHELL} "/opt/my agent"    --say "a ; b" %i \\; $MORE',
-        "ExecReload=", "ExecReload=+/bin/kill -HUP $MAINPID", "ExecStop=", f"ExecStop={SHELL} /bin/stop $MAINPID",
+        "ExecReload=", "ExecStop=", f"ExecStop={SHELL} /bin/stop $MAINPID",
     ])  # fmt: skip
     assert fixes(host) == [] and not json.loads(host.run("paddock wrap --json job").ok())["changed"]
 

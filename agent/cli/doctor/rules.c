@@ -67,6 +67,11 @@ void doctor_check_policy_rules(json_t *report, const struct rules *rules)
 
         if (rule->profile && (i == 0 || rule->profile != rules->items[i - 1].profile))
             check_profile(report, rule);
+        if (rule->key == KEY_APPROVERS && rule->value && !getgrnam(json_string_value(rule->value)))
+            doctor_warning(report, "rules", "correct the name, create it, or remove it",
+                           "%s:%u: approvers names the group \"%s\", which does not exist",
+                           json_string_value(rule->source), rule->line,
+                           json_string_value(rule->value));
         if (masking_check_value_file(rule->value, &error) < 0)
             doctor_warning(report, "rules",
                            "put the value in that file, as root's, with mode 0600, under folders "

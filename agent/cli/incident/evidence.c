@@ -17,7 +17,6 @@
 
 #define SUMS "SHA256SUMS"
 #define ERRORS "errors.txt"
-#define SELF PADDOCK_BIN_DIR "/paddock"
 #define GIVEN_FD 3
 
 struct evidence {
@@ -105,15 +104,17 @@ static void save_temporary_files(struct evidence *evidence)
 /* What changes fastest comes first. */
 static void collect(struct evidence *evidence, const char *name, const char *since)
 {
+    static const char self[] = PADDOCK_BIN_DIR "/paddock";
+
     save(evidence, "processes.json", (struct spawn){0}, &(struct task){evidence, survey_processes},
          SPAWN_NULL);
     save(evidence, "sockets.json", (struct spawn){0}, &(struct task){evidence, survey_sockets},
          SPAWN_NULL);
     save_temporary_files(evidence);
     save(evidence, "settings.json",
-         (struct spawn){SPAWN_ARGV(SELF, "show", "--json", "--account", name)}, NULL, SPAWN_NULL);
+         (struct spawn){SPAWN_ARGV(self, "show", "--json", "--account", name)}, NULL, SPAWN_NULL);
     save(evidence, "records.jsonl",
-         (struct spawn){SPAWN_ARGV(SELF, "audit", "--json", "--account", name,
+         (struct spawn){SPAWN_ARGV(self, "audit", "--json", "--account", name,
                                    since ? "--since" : NULL, since)},
          NULL, SPAWN_NULL);
 }

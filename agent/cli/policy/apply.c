@@ -78,7 +78,9 @@ static void check_supply(struct application *application, const struct rule *rul
         return;
     if ((entry = find_file(application, path, &stays)) && is_secret)
         entry->mode &= S_IFMT | 0600;
-    if (entry || (stays && (fd = supply_open(path, is_secret, &error)) >= 0))
+    if (!entry && stays)
+        fd = supply_open(path, is_secret, &error);
+    if (entry || fd >= 0)
         return;
     warning = text_format("%s:%u: %s%s", json_string_value(rule->source), rule->line,
                           error ? error : path, error ? "" : " is not in the tree");
@@ -239,7 +241,8 @@ int cli_apply(const struct cli_call *call)
 
     if (call->previous == (call->n_operands == 1))
         return cli_misuse(call, "give a DIR or --previous");
-    if ((lock = enrollment_lock(&error)) < 0)
+    lock = enrollment_lock(&error);
+    if (lock < 0)
         return cli_fail("cannot apply a policy: %s", error);
     if (call->previous && access(application.source = TREES_PREVIOUS, F_OK) < 0)
         return cli_fail("there is no previous policy; only \"paddock apply\" keeps one");

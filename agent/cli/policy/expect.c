@@ -29,7 +29,7 @@ static void try_member(const struct policy *policy, const struct rule *rule, con
     CLEANUP(trial_freep) struct trial *trial = NULL;
     CLEANUP(freep) char *error = NULL;
 
-    if (trial_new(policy, name, NULL, (const char *[]){group, NULL}, &trial, &error) < 0)
+    if (trial_new(policy, name, "/home/" NOBODY, (const char *[]){group, NULL}, &trial, &error) < 0)
         add_fault(faults, rule,
                   text_format("the settings of \"%s\" cannot be made: %s", group ? group : name,
                               error ? error : "out of memory"));

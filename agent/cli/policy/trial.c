@@ -16,7 +16,7 @@ int trial_new(const struct policy *policy, const char *name, const char *home,
     CLEANUP(trial_freep) struct trial *made = allocate(1, sizeof(*made));
     int result;
 
-    if (!*name || strchr(name, '/') || *name == '.' || (home && *home != '/'))
+    if (home ? *home != '/' : !*name || strchr(name, '/') || *name == '.')
         return text_fail(error, -EINVAL, "an account needs a plain name, and a home from /");
     list_add(&made->texts, name);
     list_take(&made->texts, home ? explain_normalize(home) : path_join("/home", name));

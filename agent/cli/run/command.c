@@ -55,6 +55,20 @@ static void tell_of_ignored(const struct run *run)
     }
 }
 
+/* Only the daemon can have systemd enforce one. The managed ones are for designated accounts. */
+static int refuse_limits(const struct run *run, char **error)
+{
+    for (enum key key = KEY_LIMIT_MEMORY; key <= KEY_LIMIT_PROCESSES; key++) {
+        const struct settings_list list = settings_list(run->settings, key);
+
+        if (list.count > 0 && list.entries->scope != SCOPE_MANAGED)
+            return text_fail(error, -ENOTSUP,
+                             "%s: %s cannot be enforced here; remove it, and use systemd-run",
+                             list.entries->source, key_name(key));
+    }
+    return 0;
+}
+
 static int run_as(const struct account *account, const struct cli_call *call, char **error)
 {
     CLEANUP(freep) char *directory = realpath(call->cwd ? call->cwd : ".", NULL), *file = NULL;
@@ -73,7 +87,8 @@ static int run_as(const struct account *account, const struct cli_call *call, ch
     if (result < 0)
         return result;
     tell_of_ignored(&run);
-    result = run_sandboxed(&run, error);
+    if ((result = refuse_limits(&run, error)) == 0)
+        result = run_sandboxed(&run, error);
     settings_unref(run.settings);
     return result;
 }

@@ -5,7 +5,7 @@
 #include "agent/lib/process.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/broker.h"
+#include "agent/root/broker/connection.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>
@@ -19,9 +19,11 @@ static int run_helper(const struct broker *broker, pid_t process, const char *wa
     CLEANUP(freep) char *uid = text_format("%u", broker->uid), *pid = text_format("%d", process);
     CLEANUP(closep) int far = -1, near = spawn_channel(&far);
     char said[512] = "";
-    int status = spawn_wait(spawn(&(struct spawn){
-        SPAWN_ARGV(PADDOCK_LIBEXEC_DIR "/" LIMIT_PROGRAM, uid, pid, wanted, broker->limits.applied),
-        .environment = (const char *const *)environ, SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, far)}));
+    int status = spawn_wait(
+        spawn(&(struct spawn){.program = PADDOCK_LIBEXEC_DIR "/" LIMIT_PROGRAM,
+                              SPAWN_ARGV(LIMIT_PROGRAM, uid, pid, wanted, broker->limits.applied),
+                              .environment = (const char *const *)environ,
+                              SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, far)}));
 
     if (status == 0)
         return 0;
@@ -30,8 +32,9 @@ static int run_helper(const struct broker *broker, pid_t process, const char *wa
                      (int)strcspn(said, "\n"), said);
 }
 
-int limits_enforce(struct broker *broker, pid_t process, char **error)
+int limits_enforce(struct broker *broker, const struct connection *caller, char **error)
 {
+    pid_t process = caller ? caller->peer.pid : 0;
     const char *set = broker->designated ? wire_get(&broker->policy.terms, POLICY_LIMITS) : NULL;
     const char *wanted = set ? set : "";
     struct limits *limits = &broker->limits;
@@ -48,6 +51,9 @@ int limits_enforce(struct broker *broker, pid_t process, char **error)
          (limits->is_verified && sd_pid_get_owner_uid(process, &owner) >= 0 &&
           owner == broker->uid)))
         return 0;
+    /* While a request waits for approval, its caller's id can pass to another's process. */
+    if (caller && faccessat(caller->process, "cgroup", F_OK, 0) < 0)
+        return text_fail(error, -ESRCH, "the calling process is gone");
     result = run_helper(broker, set ? process : 0, wanted, error);
     limits->is_verified = result == 0 && process > 0;
     if (!streq(wanted, limits->applied))

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 struct broker;
+struct connection;
 
 /* Starts zeroed. */
 struct limits {
@@ -18,10 +19,10 @@ struct limits {
 };
 
 /*
- * Brings the slice up to the policy, and moves the process into it unless that is 0. What a process
- * starts is in its control group. *error is one line that the caller frees.
+ * Brings the slice up to the policy, and moves the caller into it unless that is NULL. What a
+ * process starts is in its control group. *error is one line that the caller frees.
  */
-int limits_enforce(struct broker *broker, pid_t process, char **error);
+int limits_enforce(struct broker *broker, const struct connection *caller, char **error);
 
 /* Records the kills for memory that are new. Gives how many there have been. */
 uint64_t limits_count_kills(struct broker *broker);

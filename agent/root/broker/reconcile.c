@@ -179,7 +179,7 @@ void sandbox_reconcile(struct broker *broker)
     complain(broker, &error);
     if (broker->account) {
         if (policy_refresh(broker, &fault) == 0 && !account_is_frozen(broker->uid))
-            limits_enforce(broker, 0, &error);
+            limits_enforce(broker, NULL, &error);
         complain(broker, &error);
         limits_count_kills(broker);
         sandbox_open(broker, &error);

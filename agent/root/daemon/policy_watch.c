@@ -9,7 +9,8 @@
 #define CHANGES \
     (IN_CLOSE_WRITE | IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF)
 
-static const char *const folders[] = {PADDOCK_POLICY_DIR, PADDOCK_POLICY_DIR "/policy.d"};
+static const char *const folders[] = {PADDOCK_POLICY_DIR, PADDOCK_POLICY_DIR "/policy.d",
+                                      PADDOCK_POLICY_DIR "/" POLICY_TREE_LINK};
 
 static struct {
     sd_event_source *watches[COUNT(folders)];

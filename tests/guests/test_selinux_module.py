@@ -35,6 +35,7 @@ def test_it_links_and_names_fedoras_domains(tmp_path):
     assert result.returncode == 0, result.stderr
     assert members(tmp_path, "paddock_door") == {"crond_t", "local_login_t", "sshd_t"}
     assert members(tmp_path, "paddock_unit") == {"initrc_t", "unconfined_service_t"}
+    assert "allow paddockd_t system_dbusd_t:dbus { send_msg };" in (tmp_path / "policy.conf").read_text()
     assert "type_transition init_t paddockd_exec_t:process paddockd_t;" in (tmp_path / "policy.conf").read_text()
 
 

@@ -6,8 +6,8 @@
 #include <err.h>
 #include <systemd/sd-bus.h>
 
-#define MANAGER \
-    "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
+#define SYSTEMD "org.freedesktop.systemd1"
+#define MANAGER SYSTEMD, "/org/freedesktop/systemd1", SYSTEMD ".Manager"
 #define PATIENCE (10 * SECOND)
 
 /* Without the second, a memory limit would only send the rest to swap. */
@@ -69,7 +69,7 @@ void manager_set(const char *unit, const struct amounts *amounts)
 }
 
 /* systemd has no call for this but one that would delete an administrator's drop-ins too. */
-void manager_unset(const char *unit, const struct amounts *amounts)
+static bool remove_drop_ins(const char *unit, const struct amounts *amounts)
 {
     bool removed = false;
 
@@ -81,6 +81,33 @@ void manager_unset(const char *unit, const struct amounts *amounts)
     }
     if (removed)
         finish(begin("Reload"));
+    return removed;
+}
+
+/* A reload need not tell the kernel, as in systemd 257. So the slice's own values are set once. */
+void manager_unset(const char *slice, const struct amounts *amounts)
+{
+    CLEANUP(freep) char *object = NULL;
+    sd_bus_message *message;
+
+    if (!remove_drop_ins(slice, amounts))
+        return;
+    message = begin("SetUnitProperties");
+    check(sd_bus_path_encode("/org/freedesktop/systemd1/unit", slice, &object));
+    check(sd_bus_message_append(message, "sb", slice, 1));
+    check(sd_bus_message_open_container(message, 'a', "(sv)"));
+    for (const struct property *one = properties; one < properties + COUNT(properties); one++) {
+        uint64_t own;
+
+        if (amounts->of[one->limit] < 0)
+            continue;
+        check(sd_bus_get_property_trivial(sd_bus_message_get_bus(message), SYSTEMD, object,
+                                          SYSTEMD ".Slice", one->name, NULL, 't', &own));
+        check(sd_bus_message_append(message, "(sv)", one->name, "t", own));
+    }
+    check(sd_bus_message_close_container(message));
+    finish(message);
+    remove_drop_ins(slice, amounts);
 }
 
 /* With delegation, systemd does not stop the whole scope when one process is killed for memory. */

@@ -21,7 +21,7 @@ struct amounts {
 void manager_set(const char *unit, const struct amounts *amounts);
 /* Takes back what manager_set() did for those that are set, so that the unit's own files count
  * again. */
-void manager_unset(const char *unit, const struct amounts *amounts);
+void manager_unset(const char *slice, const struct amounts *amounts);
 
 /* The process moves a moment later. */
 void manager_start_scope(const char *scope, const char *slice, pid_t process,

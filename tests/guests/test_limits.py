@@ -37,6 +37,8 @@ def sleepers(guest):
 
 
 def test_every_door_leads_into_the_limits(limited, door):
+    if (limited.name, door) == ("selinux", "at"):
+        pytest.skip("Debian's SELinux policy lets nobody use at")
     said = limited.through(door, f"cat /proc/self/cgroup /sys/fs/cgroup{limited.slice}/{{memory,memory.swap,cpu,pids}}.max").ok().split()
     assert said[0].startswith(f"0::{limited.slice}/") and said[1:] == [str(200 << 20), "0", "30000", "100000", "64"]
 
@@ -99,9 +101,10 @@ def test_limits_follow_the_policy_and_leave_no_trace(limited):
     values = {sample["name"]: sample["value"] for sample in json.loads(guest.run("paddock metrics --json").ok())}
     assert 0 < values["paddock_memory_bytes"] < values["paddock_memory_limit_bytes"] == 300 << 20
     guest.run("systemctl stop paddockd.socket paddockd; rm /etc/paddock/policy.d/limits.conf; systemctl start paddockd").ok()
-    wait_for(lambda: of_slice(guest, "memory.max", "memory.swap.max") == ["max", "max"], "the limits to go", 60)
-    assert 64 < int(of_slice(guest, "pids.max")[0]) < 100000
+    wait_for(lambda: of_slice(guest, "memory.max", "memory.swap.max") == ["max", "max"], "the limits to go", 120)
+    wait_for(lambda: 64 < int(of_slice(guest, "pids.max")[0]) < 100000, "the stock limit on tasks", 60)
     assert guest.slice not in guest.through("runuser", "cat /proc/self/cgroup").ok()
+    assert guest.run("find /run/systemd/system.control -type f").ok() == ""
 
 
 UNIT = f"""[Service]

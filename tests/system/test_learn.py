@@ -85,12 +85,12 @@ def test_deny_lists_and_guarded_addresses_hold_and_are_never_suggested(learning)
     get = "curl -fsS --noproxy '' -m 5 http://{}/"
     for target in ("no.test", f"{OWN_ADDRESS}:{own.port}", "mine.ok.test"):
         assert host.shell(get.format(target), cwd=f"{WORK}/p").returncode == 22
-    host.ssh(get.format("new.ok.test") + "; getent hosts looked.ok.test").ok()
+    host.ssh(get.format("new.ok.test")).ok()
     assert own.requests() == [] and len(learning.seen("request")) == 1
     assert host.record("egress", host="new.ok.test", verdict="allow")["PADDOCK_RULE"] == "learn"
     assert "learn is on" in host.run("paddock why --account agent connect new.ok.test:80").ok()
     found = suggest(host, learning.since)
-    assert [v for v in values(found["allowedDomains"]) if "looked" not in v] == ["new.ok.test:80"]
+    assert values(found["allowedDomains"]) == ["new.ok.test:80"]
     assert {"no.test:80", f"{OWN_ADDRESS}:{own.port}", "mine.ok.test:80"} <= set(values(found["declined"]))
 
 
@@ -104,6 +104,21 @@ def test_only_the_managed_policy_turns_it_on(world):
         assert "new.ok.test:80" in values(suggest(world.host)["allowedDomains"])
     finally:
         world.host.run(f"rm {HOME}/.claude/settings.json").ok()
+
+
+def test_without_learn_denied_hosts_are_suggested_but_not_one_that_an_approver_denied(learning):
+    host = learning.host
+    learning.policy()
+    host.ssh("getent hosts looked.ok.test both.ok.test; curl -s http://both.ok.test:8080/ http://both.ok.test:8080/")
+    learning.policy(strictAllowlist=False)
+    asking = host.spawn(host.door("ssh", "curl -fs http://unwanted.ok.test/"))
+    host.run(["paddock", "deny", host.record("approval", verdict="asked")["PADDOCK_APPROVAL_ID"]]).ok()
+    assert asking.wait(20) == 22 and host.record("egress", host="unwanted.ok.test")
+    found = suggest(host, learning.since)
+    assert [(entry["value"], entry.get("note")) for entry in found["allowedDomains"]] == [
+        ("both.ok.test:8080", None), ("looked.ok.test:443", "only looked up, so the port is a guess")]  # fmt: skip
+    assert found["allowedDomains"][0]["count"] == 2
+    assert [(entry["value"], entry["reason"]) for entry in found["declined"]] == [("unwanted.ok.test:80", "an approver denied it")]
 
 
 def test_paddock_run_neither_learns_nor_takes_limits(world):

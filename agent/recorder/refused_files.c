@@ -108,13 +108,15 @@ static bool is_in_store(const struct place *place, const struct statx *status)
            own.stx_dev_minor == status->stx_dev_minor;
 }
 
-/* What stands in for a hidden file cannot be read, and for a hidden folder is empty. */
+/* What stands in for a hidden file cannot be read, and for a hidden folder is empty and root's. A
+ * folder that is only screened keeps its owner. */
 static bool is_hidden(const struct place *place)
 {
     const struct statx *status = &place->status;
 
-    return (S_ISDIR(status->stx_mode) ? status->stx_size == EMPTY_TMPFS_FOLDER_SIZE
-                                      : !(status->stx_mode & 0444)) &&
+    return (S_ISDIR(status->stx_mode)
+                ? status->stx_size == EMPTY_TMPFS_FOLDER_SIZE && status->stx_uid == 0
+                : !(status->stx_mode & 0444)) &&
            is_in_store(place, status);
 }
 

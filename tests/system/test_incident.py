@@ -76,6 +76,16 @@ def test_freeze_pauses_every_process_and_thaw_resumes_them(host):
     assert len(host.records("thaw", account="agent")) == len(host.records("freeze")) == 1
 
 
+def test_processes_that_outrun_a_scan_are_paused(host):
+    host.run("cc -xc -o /usr/local/bin/restless -", input=RESTLESS).ok()
+    host.ssh("for i in 1 2; do setsid -f restless hopper < /dev/null > /dev/null 2>&1; done").ok()
+    for _ in range(10):
+        all_move(host, "hopper")
+        host.run("paddock freeze agent").ok()
+        assert moving(host, "hopper") == []
+        host.run("paddock thaw agent").ok()
+
+
 def test_a_stopped_job_stays_stopped(host):
     host.ssh("setsid -f sh -c 'kill -STOP $$; touch woken' < /dev/null > /dev/null 2>&1").ok()
     wait_for(lambda: "T" in host.run("ps -o stat= -u agent").stdout, "the job to stop")

@@ -1,6 +1,7 @@
 """`learn` and `suggest`: finding out what a new agent needs, without opening what it must not have."""
 
 import json
+import os
 import random
 import shlex
 
@@ -143,19 +144,21 @@ ATTEMPTS = {
     "echo >> ~/.bashrc": ("write", ".bashrc"), "echo > ~/.npmrc": ("create", ".npmrc"),
     "mkdir ~/.config/systemd": ("mkdir", ".config/systemd"), "echo > ~/.config/tool.conf": ("create", ".config/tool.conf"),
     "echo > ~/.toolrc": ("create", ".toolrc"), "echo > ~/repo/.git/hooks/pre-push": ("create", "repo/.git/hooks/pre-push"),
-    "echo > ~/work/.vscode/tasks.json": ("create", "work/.vscode/tasks.json"), "mkdir ~/.kube": ("mkdir", ".kube"),
+    "echo > ~/work/.vscode/tasks.json": ("create", "work/.vscode/tasks.json"), "echo > ~/.docker/tool.json": ("create", ".docker/tool.json"),
+    "echo > /usr/local/own/tool": ("create", "/usr/local/own/tool"), "mkdir ~/.kube": ("mkdir", ".kube"),
 }  # fmt: skip
-NO_DENIALS = ["cat ~/data/file", "mkdir -p ~/data", "! cat ~/missing", "! touch /etc/x", "! cat /etc/shadow", "touch /tmp/x y",
+NO_DENIALS = ["cat ~/data/file", "mkdir -p ~/data", "! cat ~/missing", "! cat ~/.docker/missing", "! touch /etc/x", "! cat /etc/shadow", "touch /tmp/x y",
               "! rm ~/data/missing", "echo > /dev/null", "python3 -c 'import json'", "ls ~ /run /dev"]  # fmt: skip
 
 
 @pytest.mark.parametrize("door", ["ssh", "shell"])
 def test_refused_files_are_recorded_and_only_harmless_ones_suggested(learning, door):
     host = learning.host
-    outside(host, "mkdir -p ~/data ~/.aws ~/repo/.git/hooks .vscode; touch ~/data/{file,old,older,linked} ~/.netrc ~/.aws/credentials")
+    host.run("install -d -o agent /usr/local/own").ok()
+    outside(host, "mkdir -p ~/data ~/.docker ~/.aws ~/repo/.git/hooks .vscode; touch ~/data/{file,old,older,linked} ~/.netrc ~/.aws/credentials")
     host.through(door, " && ".join(NO_DENIALS)).ok()
     host.through(door, " && ".join(f"! ({command})" for command in ATTEMPTS)).ok()
-    expected = {(access, f"{HOME}/{name}") for access, name in ATTEMPTS.values()}
+    expected = {(access, os.path.join(HOME, name)) for access, name in ATTEMPTS.values()}
     host.record("file", action="denied", path=f"{HOME}/.kube")
     assert denied_files(host) == expected
     record = host.record("file", path=f"{HOME}/.netrc")
@@ -164,6 +167,8 @@ def test_refused_files_are_recorded_and_only_harmless_ones_suggested(learning, d
     found = suggest(host, learning.since)
     assert [(entry["value"], entry["count"] >= 7) for entry in found["allowWrite"]] == [("~/data/", True), ("~/made/", False)]
     assert set(values(found["declined"])) == {path for _, path in expected if "/data/" not in path and "made" not in path}
+    reasons = {entry["value"]: entry["reason"] for entry in found["declined"]}
+    assert reasons[f"{HOME}/.kube"] == "it is, or holds, a credential or a denied path"
 
 
 def test_the_accounts_text_stays_text(learning):

@@ -16,7 +16,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 # The physical lines of the .c files that are linked into any program with full privilege. A file
 # counts once, however many programs link it. Headers do not count.
-BUDGET = 15200
+BUDGET = 15250
 
 PRIVILEGED = ("paddockd", "paddock-monitor", "pam_paddock.so")
 FORBIDDEN_LIBRARIES = ("libconfig", "libcrypto", "libpcre2", "libssl")

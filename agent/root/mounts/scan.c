@@ -53,13 +53,22 @@ int scan_processes(struct scan *scan, int proc, void (*restart)(void *data), sca
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC), spent;
     pid_t seen = scan->last_pid;
+    bool has_wrapped;
     char load[128];
     int result = (int)process_read(proc, "loadavg", load, sizeof(load));
 
     if (result < 0)
         return result;
     scan->last_pid = strrchr(load, ' ') ? (pid_t)strtol(strrchr(load, ' '), NULL, 10) : 0;
-    if (now < scan->due_at && scan->last_pid >= seen) {
+    has_wrapped = scan->last_pid < seen;
+    /* One that was seen just after its fork may have changed since, as systemd's children do. */
+    if (now >= scan->marked_at + FULL_LOOK_INTERVAL) {
+        seen = MIN(seen, scan->marks[0]);
+        scan->marks[0] = scan->marks[1];
+        scan->marks[1] = scan->last_pid;
+        scan->marked_at = now;
+    }
+    if (now < scan->due_at && !has_wrapped) {
         if (scan->last_pid - seen > NEW_PIDS_TRIED)
             return scan_above(proc, ".", seen, visit, data);
         for (result = 0; result == 0 && seen < scan->last_pid;)

@@ -49,6 +49,7 @@ static void only_new_processes_are_visited(void)
         CU_ASSERT_EQUAL(scan_processes(&scan, proc, restart, visit, &seen), 0);
         CU_ASSERT(seen.own_visits == 1 && seen.restarts == 1);
         scan.due_at = UINT64_MAX;
+        scan.marked_at = UINT64_MAX / 2;
         before = scan.last_pid;
         seen = (struct seen){fork()};
         CU_ASSERT_FATAL(seen.young >= 0);
@@ -66,7 +67,34 @@ static void only_new_processes_are_visited(void)
     }
 }
 
+/* On a slow or crowded host, the look at every process is many seconds away. */
+static void a_young_process_is_visited_again_each_second(void)
+{
+    static const unsigned expected[] = {1, 1, 0};
+    CLEANUP(closep) int proc = open("/proc", O_PATH | O_CLOEXEC);
+    struct scan scan = {0};
+    struct seen seen = {0};
+    pid_t young;
+
+    CU_ASSERT_EQUAL(scan_processes(&scan, proc, restart, visit, &seen), 0);
+    young = fork();
+    CU_ASSERT_FATAL(young >= 0);
+    if (young == 0)
+        _exit(pause());
+    scan.due_at = UINT64_MAX;
+    CU_ASSERT_EQUAL(scan_processes(&scan, proc, restart, visit, &seen), 0);
+    for (size_t second = 0; second < COUNT(expected); second++) {
+        seen = (struct seen){young, .restarts = seen.restarts};
+        scan.marked_at = 0;
+        CU_ASSERT_EQUAL(scan_processes(&scan, proc, restart, visit, &seen), 0);
+        CU_ASSERT(seen.young_visits == expected[second] || seen.restarts > 1);
+    }
+    kill(young, SIGKILL);
+    waitpid(young, NULL, 0);
+}
+
 CU_TestInfo unit_tests[] = {
+    {"a young process is visited again each second", a_young_process_is_visited_again_each_second},
     {"only new processes are visited, however many", only_new_processes_are_visited},
     CU_TEST_INFO_NULL,
 };

@@ -109,7 +109,8 @@ def test_why_knows_a_standing_host_and_revoking_it_cuts_its_connections(world):
     assert request in host.run(why).ok() and request in host.ssh(why).ok()
     assert host.run("paddock why --account agent connect other.ok.test:80").returncode == 1
 
-    host.run("paddock stop agent").ok()
+    host.run("kill -TERM $(pgrep -x paddock-init)").ok()
+    wait_for(lambda: not host.run("pgrep -x paddock-init").stdout, "the sandbox to end")
     host.ssh("curl -fsS -m 10 http://new.ok.test/").ok()
     holder = host.spawn(host.door("ssh", r"""exec 3<> /dev/tcp/127.0.0.1/3128
         printf 'CONNECT new.ok.test:80 HTTP/1.1\r\nHost: new.ok.test:80\r\n\r\n' >&3; cat <&3; echo cut"""))
@@ -117,6 +118,20 @@ def test_why_knows_a_standing_host_and_revoking_it_cuts_its_connections(world):
     host.run(["paddock", "revoke", request]).ok()
     assert holder.communicate(timeout=20)[0].endswith("cut\n") and host.run(why).returncode == 1
     assert ask(host, "curl -fsS http://new.ok.test/")[1] != request
+
+
+def test_stop_revokes_the_hosts_that_stand(world):
+    host = world.host
+    host.run("paddock stop agent").ok()
+    world.policy(strictAllowlist=False)
+    process, request = ask(host, "curl -fsS http://brief.ok.test/")
+    host.run(["paddock", "approve", "--for=30d", request]).ok()
+    assert process.wait(20) == 0 and request in host.run("paddock approvals --granted").ok()
+
+    host.run("paddock stop agent").ok()
+    assert listed(host, None, "--granted") == []
+    assert host.record("approval", verdict="revoked", approval_id=request)["PADDOCK_DECIDED_BY"] == "root"
+    assert ask(host, "curl -fsS http://brief.ok.test/")[1] != request
 
 
 HOOK = '#!/bin/sh\n{ id -un; grep -E "CapEff|NoNewPrivs" /proc/self/status; cat; } > /srv/drop/tmp; mv /srv/drop/tmp /srv/drop/told\n'

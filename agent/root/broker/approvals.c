@@ -262,6 +262,22 @@ void approvals_follow_sandbox(struct broker *broker)
         tell_network(approval, approval->ends - time(NULL));
 }
 
+static void revoke_grant(struct approval *approval, const char *by)
+{
+    record(approval, "revoked", by, 0);
+    tell_network(approval, 0);
+    forget(approval);
+}
+
+void approvals_revoke_hosts(struct broker *broker, const char *by)
+{
+    for (struct approval *next = TAILQ_FIRST(&broker->approvals->all), *at; (at = next);) {
+        next = TAILQ_NEXT(at, link);
+        if (at->granted && at->kind == APPROVAL_HOST)
+            revoke_grant(at, by);
+    }
+}
+
 static int grant(struct approval *approval, const char *by, int seconds)
 {
     int result;
@@ -297,9 +313,7 @@ void approvals_decide(struct connection *connection)
     }
     report = describe(approval);
     if (revokes) {
-        record(approval, "revoked", by, 0);
-        tell_network(approval, 0);
-        forget(approval);
+        revoke_grant(approval, by);
     } else if (connection->input.header.type == WIRE_DENY) {
         refuse(approval, "denied", by, "was denied");
     } else if (grant(approval, by, wire_number(wire_get(&connection->input, WIRE_NUMBER))) < 0) {

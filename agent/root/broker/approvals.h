@@ -57,6 +57,7 @@ bool approvals_have_grants(const struct broker *broker);
 
 /* Gives a new network the hosts that are granted. */
 void approvals_follow_sandbox(struct broker *broker);
+void approvals_revoke_hosts(struct broker *broker, const char *by);
 
 /* The requests of root and the approvers. */
 void approvals_list(struct connection *connection);

@@ -4,6 +4,7 @@
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/admission.h"
+#include "agent/root/broker/approvals.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/network/control.h"
 
@@ -109,6 +110,7 @@ void queries_stop(struct connection *connection)
     if (result == 0 && (result = sandbox_stop(broker)) < 0)
         text_fail(&error, result, "the sandbox's processes were killed, but have not all ended: %s",
                   strerror(-result));
+    approvals_revoke_hosts(broker, person ? person : "root");
     if (result < 0)
         connection_decline(connection, error);
     else

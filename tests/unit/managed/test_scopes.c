@@ -76,6 +76,12 @@ static const struct row {
     {"sandbox.credentials.awsPairs", NOBODY, "[{'accessKeyIdVar':'A','secretAccessKeyVar':'B'}]"},
     {"sandbox.credentials.sigv4", NOBODY, "{'presigned':'passthrough'}"},
     {"sandbox.credentials.sshKeys", NOBODY, "[{'valueFile':'/a','knownHosts':'/b'}]"},
+    {"limits.memory", NOBODY, "'9G'", "'512M'"},
+    {"limits.cpu", NOBODY, "'400%'", "'50%'"},
+    {"limits.processes", NOBODY, "9000", "100"},
+    {"approvers", NOBODY, "['oncall']"},
+    {"onApproval", NOBODY, "'/opt/tell'"},
+    {"learn", NOBODY, "true", "false"},
     {"permissions.allow", PROJECT, "['WebFetch(domain:c.test)']", NULL,
      "sandbox.network.allowedDomains"},
     {"permissions.allow", PROJECT, "['Edit(//srv/e)']", NULL, "sandbox.filesystem.allowWrite"},
@@ -178,7 +184,26 @@ static void test_every_key_has_a_row_that_managed_can_set(void)
         EXPECT(differs, "%s never differs from its default", row->key);
     }
     for (enum key key = 0; key < KEY_COUNT; key++)
-        EXPECT(covered[key], "%s has no row", key_name(key));
+        EXPECT(covered[key] || key == KEY_EXPECT, "%s has no row", key_name(key));
+}
+
+/* The one key without a row: it tests the policy. */
+static void test_expect_is_no_setting_of_an_account(void)
+{
+    static const struct row row = {"expect"};
+    bool reported;
+    const char *unset = outcome(&(struct fixture_texts){0}, &row, SCOPE_MANAGED, &reported), *error;
+
+    for (enum scope scope = SCOPE_MANAGED; scope < SCOPE_DEFAULT; scope++) {
+        struct fixture_texts texts = {0};
+
+        texts.json[scope] = file_with(row.key, "[{'account':'a'}]");
+        EXPECT(streq(outcome(&texts, &row, scope, &reported), unset), "%s", scope_name(scope));
+    }
+    EXPECT(!fixture_try_merge(&(struct fixture_texts){{file_with("unlock.user", "['expect']")}},
+                              &error) &&
+               strstr(error, "cannot be unlocked"),
+           "%s", error);
 }
 
 static void test_every_key_from_every_scope(void)
@@ -455,6 +480,7 @@ static void test_no_file_widens_beyond_the_policy_and_its_unlocks(void)
 
 CU_TestInfo unit_tests[] = {
     {"every key has a row that managed can set", test_every_key_has_a_row_that_managed_can_set},
+    {"expect is no setting of an account", test_expect_is_no_setting_of_an_account},
     {"every key from every scope", test_every_key_from_every_scope},
     {"a narrow switch from any scope wins", test_a_narrow_switch_from_any_scope_wins},
     {"locks that beat unlock", test_locks_that_beat_unlock},

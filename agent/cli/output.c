@@ -59,7 +59,5 @@ int cli_print_json(json_t *report)
 
 char *cli_person(void)
 {
-    char *name = account_login_name(getpid());
-
-    return name ? name : copy_text("root");
+    return account_person(getpid());
 }

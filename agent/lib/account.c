@@ -222,3 +222,10 @@ char *account_login_name(pid_t pid)
 
     return entry ? copy_text(entry->pw_name) : uid == (uid_t)-1 ? NULL : text_format("%u", uid);
 }
+
+char *account_person(pid_t pid)
+{
+    char *name = account_login_name(pid);
+
+    return name ? name : copy_text("root");
+}

@@ -40,3 +40,6 @@ int account_take_groups(const struct account *account);
 
 /* The name, or else the number, of process_login_uid(); or NULL. The caller frees it. */
 char *account_login_name(pid_t pid);
+
+/* Who is behind a process of root's, for a record: the login name, or else "root". */
+char *account_person(pid_t pid);

@@ -241,9 +241,8 @@ void approvals_list(struct connection *connection)
 static char *find_decider(const struct connection *connection)
 {
     const struct passwd *user = connection->is_approver ? getpwuid(connection->peer.uid) : NULL;
-    char *name = user ? copy_text(user->pw_name) : account_login_name(connection->peer.pid);
 
-    return name ? name : copy_text("root");
+    return user ? copy_text(user->pw_name) : account_person(connection->peer.pid);
 }
 
 static void tell_network(const struct approval *grant, time_t seconds)

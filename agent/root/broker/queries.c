@@ -97,20 +97,18 @@ void queries_stop(struct connection *connection)
     struct broker *broker = connection->broker;
     CLEANUP(freep) char *error = NULL;
     int result = sandbox_adopt(broker, &error);
-    CLEANUP(freep) char *person = account_login_name(connection->peer.pid);
+    CLEANUP(freep) char *person = account_person(connection->peer.pid);
     bool live = broker->sandbox != NULL;
 
     /* In an incident, a full disk must not keep an account running. */
     if (live)
         audit_record(AUDIT_STOP,
-                     AUDIT_FIELDS({"ACCOUNT", identity_name(broker)},
-                                  {"LOGIN_USER", person ? person : "root"}),
-                     "%s: the sandbox is stopped by %s", identity_name(broker),
-                     person ? person : "root");
+                     AUDIT_FIELDS({"ACCOUNT", identity_name(broker)}, {"LOGIN_USER", person}),
+                     "%s: the sandbox is stopped by %s", identity_name(broker), person);
     if (result == 0 && (result = sandbox_stop(broker)) < 0)
         text_fail(&error, result, "the sandbox's processes were killed, but have not all ended: %s",
                   strerror(-result));
-    approvals_revoke_hosts(broker, person ? person : "root");
+    approvals_revoke_hosts(broker, person);
     if (result < 0)
         connection_decline(connection, error);
     else

@@ -1,4 +1,5 @@
-/* paddock freeze and thaw. They work without the daemon, which lets nothing in while it is away. */
+/* paddock freeze and thaw. A freeze works without the daemon: nothing gets in while that is away.
+ */
 #include "agent/cli/ask.h"
 #include "agent/cli/folder.h"
 #include "agent/cli/incident/freezer.h"

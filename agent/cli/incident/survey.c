@@ -1,17 +1,10 @@
 #include "agent/cli/incident/survey.h"
-
 #include "agent/lib/text.h"
+#include "managed/node.h"
 
 #include <limits.h>
 
 #define FILE_MAX ((size_t)4 << 20)
-
-static json_t *safe_text(const char *text)
-{
-    CLEANUP(freep) char *safe = text_escape(text);
-
-    return json_string(safe);
-}
 
 /* The file's parts between separators, or null. */
 static json_t *read_parts(int directory, const char *name, int separator)
@@ -25,7 +18,7 @@ static json_t *read_parts(int directory, const char *name, int separator)
     while (file && total < FILE_MAX && (length = getdelim(&part, &capacity, separator, file)) > 0) {
         total += (size_t)length;
         part[length - (part[length - 1] == separator)] = '\0';
-        json_array_append_new(parts, safe_text(part));
+        json_array_append_new(parts, node_text(part));
     }
     return parts;
 }
@@ -35,7 +28,7 @@ static json_t *read_target(int directory, const char *name)
     char target[PATH_MAX] = "";
 
     return readlinkat(directory, name, target, sizeof(target) - 1) < 0 ? json_null()
-                                                                       : safe_text(target);
+                                                                       : node_text(target);
 }
 
 static json_t *list_open_files(int directory)

@@ -93,6 +93,8 @@ static int run(void *data, struct wire_message *job, struct wire_message *result
     int status;
 
     take_news(resolver, job);
+    if ((status = host_news_list_sockets(&resolver->host, error)) < 0)
+        return status;
     watch_catch_up();
     if (resolver->layout && resolver->host_version == resolver->host.version + 1 &&
         layout_is_current(resolver->layout) &&

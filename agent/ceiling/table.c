@@ -19,13 +19,6 @@ static bool is_masked(const struct node *node)
     return node->marks[MARK_MASK] && (!hide || hide == node->marks[MARK_MASK]);
 }
 
-/* A read-only mount does not stop a write to a named pipe. */
-static bool is_open_pipe(const struct writer *writer, const struct node *node)
-{
-    return node->host_socket && S_ISFIFO(node->status.st_mode) &&
-           node->effective.access < ACCESS_PRIVATE && !(writer->flags & CEILING_ANY_WRITE);
-}
-
 static unsigned find_grants(const struct writer *writer, const struct node *node)
 {
     const struct rule *const *rules = node->effective.rules, *pass = rules[MARK_PASS];
@@ -34,7 +27,7 @@ static unsigned find_grants(const struct writer *writer, const struct node *node
 
     if (is_masked(node))
         return S_ISREG(node->status.st_mode) ? GRANT_MASK : 0;
-    if (rules[MARK_HIDE] || is_open_pipe(writer, node))
+    if (rules[MARK_HIDE])
         return 0;
     if (access >= ACCESS_READ || (writer->flags & ANY_OPENING))
         grants |= GRANT_READ;
@@ -43,7 +36,7 @@ static unsigned find_grants(const struct writer *writer, const struct node *node
         grants |= GRANT_WRITE;
     if (pass && pass->kind == RULE_DEVICE)
         grants |= GRANT_DEVICE;
-    if ((pass && pass->kind == RULE_SOCKET) || (writer->flags & CEILING_ANY_SOCKET))
+    if ((pass && pass->kind != RULE_DEVICE) || (writer->flags & CEILING_ANY_SOCKET))
         grants |= GRANT_SOCKET;
     if ((writer->flags & CEILING_ANY_MASK) && marks_is_the_accounts(writer->layout, node))
         grants |= GRANT_OWN_MASK;
@@ -86,8 +79,6 @@ static struct file_operation find_restriction(const struct writer *writer, const
         return (struct file_operation){node->imagined ? OPERATION_NONE : OPERATION_HIDE, when};
     if (node->effective.rules[MARK_HIDE] || node->substitute || node->record)
         return (struct file_operation){OPERATION_NONE};
-    if (is_open_pipe(writer, node) && node->effective.access == ACCESS_READ)
-        return (struct file_operation){OPERATION_HIDE, FORCE_IF_ORIGINAL};
     if (node->host_socket && S_ISSOCK(mode) &&
         (find_grants(writer, node) & (GRANT_READ | GRANT_SOCKET)) == GRANT_READ &&
         !node->effective.rules[MARK_PASS])

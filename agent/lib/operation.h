@@ -11,6 +11,7 @@ enum operation_kind {
     OPERATION_WRITE,   /* the original, writable */
     OPERATION_SHOW,    /* the original, read-only */
     OPERATION_DEVICE,  /* the original, usable as a device */
+    OPERATION_SOCKET,  /* the original, read-only but with no ID map */
     OPERATION_PRIVATE, /* the private home */
     OPERATION_SUBSTITUTE,
     OPERATION_READ_ONLY,

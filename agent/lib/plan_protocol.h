@@ -13,7 +13,7 @@
 #include <stdbool.h>
 
 /* Changes with this file. A broker can outlive the helpers of its release by a moment. */
-#define PLAN_VERSION "3"
+#define PLAN_VERSION "4"
 
 #define PLANNER_PROGRAM "paddock-planner"
 #define POLICY_PROGRAM "paddock-policy"
@@ -71,9 +71,8 @@ enum plan_tag {
     FIELD_VERSION = 'v', /* of the ceiling on files; only views of this one take new commands */
     FIELD_SANDBOX = 's', /* another one, whose root is the descriptor; without one, there is none */
     FIELD_PLACE = 'c',   /* with it: VIEW DIRECTORY of each process that is there already */
-    FIELD_MOUNTS = 'm',  /* the version of the host's mounts; comes with all of the next two */
+    FIELD_MOUNTS = 'm',  /* the version of the host's mounts; comes with all of the next */
     FIELD_MOUNT = 'n',   /* where another machine's files are mounted */
-    FIELD_HOST_SOCKET = 'k',
 
     FIELD_BYTES = 'b',
     FIELD_DENIAL = 'q',   /* three in a row: the host, it with its port, and the reason */

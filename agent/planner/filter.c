@@ -18,8 +18,9 @@ static const struct confine_rule rules[] = {
     {"fcntl", {{1, SCMP_CMP_LE, F_SETFL}}}, {"fcntl", {{1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC}}},
     {"openat", {{2, SCMP_CMP_MASKED_EQ, O_PATH, O_PATH}}},
     {"openat", {{2, SCMP_CMP_MASKED_EQ, OPEN_KIND, O_DIRECTORY}}},
-    /* `why` asks for the host's own addresses. */
+    /* `why` asks for the host's own addresses, and a layout for its sockets. */
     {"socket", {{0, SCMP_CMP_EQ, AF_NETLINK}, {2, SCMP_CMP_EQ, NETLINK_ROUTE}}},
+    {"socket", {{0, SCMP_CMP_EQ, AF_NETLINK}, {2, SCMP_CMP_EQ, NETLINK_SOCK_DIAG}}},
     {"bind"}, {"getsockname"}, {"sendto"},
     {NULL},
 };

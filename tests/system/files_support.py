@@ -79,6 +79,38 @@ class Running:
         assert self.process.wait(10) == 0
 
 
+POLL = """
+import os, select, socket, sys
+def connect(path):
+    with socket.socket(socket.AF_UNIX) as client: client.connect(path)
+def write(path): os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
+def read(path): assert open(path).read()
+attempt, paths, wins = globals()[sys.argv[1]], sys.argv[2:], set()
+print("polling", flush=True)
+for last in iter(lambda: bool(select.select([0], [], [], 0)[0]), None):
+    for path in set(paths) - wins:
+        try: attempt(path); wins.add(path)
+        except (OSError, AssertionError): pass
+    if last: break
+print(*sorted(wins))
+"""
+
+
+class Poller:
+    """A job that tries to `connect` to, `write` or `read` some paths, again and again from now on."""
+
+    def __init__(self, host, attempt, paths, door="shell", account="agent"):
+        text = shlex.join(["python3", "-ISc", POLL, attempt, *paths])
+        self.process = host.spawn(host.door(door, text, account), cwd="/")
+        assert self.process.stdout.readline() == "polling\n", self.process.stderr.read()
+
+    def wins(self):
+        """Ends it after one more round, and gives the paths at which it has ever succeeded."""
+        self.process.stdin.write("\n")
+        self.process.stdin.flush()
+        return self.process.stdout.readline().split()
+
+
 # One layer serves every quick test of an agent's tools.
 TOOLS = ("gdb", "git-lfs", "lsof", "pre-commit", "python3-botocore", "screen")
 

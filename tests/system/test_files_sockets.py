@@ -1,7 +1,7 @@
-"""Unix sockets made inside work; the host's do not, with Landlock and without."""
+"""Unix sockets and named pipes made inside work; the host's are closed, with Landlock and without."""
 
 import pytest
-from files_support import BOTH_DOORS, HOME, WORK, Running, inside, outside, set_policy, succeeding
+from files_support import BOTH_DOORS, HOME, WORK, Poller, Running, inside, outside, set_policy, succeeding
 from throwaway import SOURCE
 
 # Runs a program for which the kernel seems to have no Landlock: system call 444 gives ENOSYS.
@@ -38,13 +38,15 @@ def serve(host, path):
 
 
 def test_the_hosts_sockets_cannot_be_reached(host):
-    running = Running(host)
+    host.run("mkdir /srv/allowed").ok()
+    set_policy(host, network={"allowUnixSockets": ["/srv/allowed"]})
+    poller = Poller(host, "connect", [*PLACES[:-1], "/srv/allowed/s"])
     servers = [serve(host, path) for path in PLACES]
     for door in BOTH_DOORS:
         assert succeeding(host, [reach(path) for path in PLACES], door) == []
     assert [len(server.requests()) for server in servers] == [1] * len(PLACES)
-    for path in PLACES:
-        running.loses(reach(path))
+    serve(host, "/srv/allowed/s")
+    assert poller.wins() == ["/srv/allowed/s"]
 
 
 # How a socket comes to be at /srv/jail/s, other than by that name in the host's network namespace.
@@ -68,12 +70,12 @@ UNUSUAL = {
 def test_a_socket_is_hidden_however_it_was_bound(host, how):
     attempt = reach("/srv/jail/s")
     host.run("mount -t tmpfs -o mode=755 tmpfs /srv && mkdir /srv/jail").ok()
-    running = Running(host)
+    poller = Poller(host, "connect", ["/srv/jail/s", "/srv/t"])
     assert host.spawn(UNUSUAL[how]).stdout.readline() == "0\n"
     outside(host, attempt)
     for door in BOTH_DOORS:
         assert succeeding(host, [attempt, "true"], door) == ["true"]
-    running.loses(attempt)
+    assert poller.wins() == []
 
     host.run("mv /srv/jail /srv/moved && mkdir /srv/jail && mv /srv/moved/s /srv/jail/t").ok()
     attempt = attempt.replace("jail/s", "jail/t")
@@ -82,6 +84,60 @@ def test_a_socket_is_hidden_however_it_was_bound(host, how):
     assert succeeding(host, [attempt]) == []
     set_policy(host, network={"allowUnixSockets": ["/srv/jail/t"]})
     assert succeeding(host, [attempt]) == [attempt]
+
+
+def test_a_second_name_of_a_socket_is_closed(host):
+    names = ["/srv/linked", "/srv/bound", "/mnt/folder/s"]
+    host.run("touch /srv/bound; mkdir -p /mnt/folder /srv/first").ok()
+    poller = Poller(host, "connect", names)
+    serve(host, "/srv/first/s")
+    host.run("""ln /srv/first/s /srv/linked && mount --bind /srv/first/s /srv/bound &&
+        mount --bind /srv/first /mnt/folder""").ok()  # fmt: skip
+    for name in names:
+        outside(host, reach(name))
+    assert succeeding(host, [*map(reach, names), "test -S /srv/bound"]) == ["test -S /srv/bound"]
+    assert poller.wins() == []
+
+
+def test_a_socket_in_another_accounts_sandbox_is_closed(host):
+    path = "/home/other/work/s"
+    host.add_account("other")
+    host.run("chmod 755 /home/other /home/other/work").ok()
+    poller = Poller(host, "connect", [path])
+    server = host.spawn(host.door("shell", f"umask 0; {SERVER} {path} 0 hello", "other"), cwd="/")
+    assert server.stdout.readline() == "0\n"
+    assert outside(host, reach(path)) == "hello"
+    assert succeeding(host, [reach(path), f"test -S {path}"]) == [f"test -S {path}"]
+    assert poller.wins() == []
+
+
+def test_the_fallback_hides_what_the_map_cannot_close(host):
+    """ramfs takes no ID map, and the map has the account's own group."""
+    host.run("mount -t ramfs -o mode=755 ramfs /mnt").ok()
+    for path in ("/mnt/s", "/srv/s"):
+        serve(host, path)
+    host.run("chgrp agent /srv/s").ok()
+    assert succeeding(host, [reach("/mnt/s"), reach("/srv/s"), "ls /mnt/s"]) == ["ls /mnt/s"]
+    said = host.run("paddock doctor").stdout
+    assert "rely on the fallback: /mnt (ramfs)." in said
+    host.run("umount -l /mnt").ok()
+    assert "closes the host's sockets and pipes on every mount" in host.run("paddock doctor").stdout
+
+
+def test_groups_and_acls_give_what_they_give_outside(host):
+    host.run("""groupadd readers && groupadd unit && groupadd others && usermod -aG readers agent && cd /srv
+        for name in readers unit others acl; do echo text > $name; chmod 640 $name; chgrp $name $name; done
+        python3 -c 'import os, pwd, struct
+rows = [(1, 6, -1), (2, 4, pwd.getpwnam("agent").pw_uid), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+os.setxattr("acl", "system.posix_acl_access", b"\\2\\0\\0\\0" + b"".join(struct.pack("HHi", *r) for r in rows))'
+        """).ok()  # fmt: skip
+    reads = [f"cat /srv/{name}" for name in ("readers", "acl", "unit", "others")]
+    for door in BOTH_DOORS:
+        assert succeeding(host, reads, door) == reads[:2]
+    assert inside(host, "stat -c %U:%G /srv/readers /srv/others").split() == ["root:readers", "root:nogroup"]
+    as_unit = "setpriv --reuid agent --regid agent --groups unit paddock-sh -c".split()
+    assert host.run([*as_unit, "cat /srv/unit"], cwd=WORK).ok() == "text\n"
+    assert succeeding(host, reads) == reads[:2]
 
 
 def test_allowed_sockets_can_be_reached_by_path(host):
@@ -111,8 +167,11 @@ def test_all_sockets_can_be_allowed(host):
     for path in PLACES:
         serve(host, path)
     set_policy(host, network={"allowAllUnixSockets": True})
-    allowed = [reach(path) for path in PLACES]
+    assert host.spawn(f"mkdir /srv/jail; {UNUSUAL['a private network']}").stdout.readline() == "0\n"
+    allowed = [reach(path) for path in (*PLACES, "/srv/jail/s")]
     assert succeeding(host, [*allowed, "touch ~/a"]) == allowed
+    set_policy(host)
+    assert succeeding(host, [*allowed, "true"]) == ["true"]
 
 
 def test_nested_namespaces_do_not_open_the_hosts_sockets(host):
@@ -148,27 +207,15 @@ def test_new_sockets_can_be_blocked(host):
         assert succeeding(host, attempts, door) == attempts[:1]
 
 
-@pytest.mark.parametrize("reader", ["cat /srv/pipe", "cd /srv; cat pipe", "cat <> /srv/pipe"])
-def test_a_named_pipe_of_the_hosts_is_closed(host, reader):
-    host.run("mkfifo -m 666 /srv/pipe").ok()
-    running = Running(host)
-    listener = host.spawn(["bash", "-c", f"echo ready; {reader}"])
-    assert listener.stdout.readline() == "ready\n"
-    running.loses("test -w /srv/pipe")
+def test_a_named_pipe_of_the_hosts_is_closed(host):
+    pipes = ["/srv/pipe", f"{HOME}/pipe", f"{WORK}/pipe"]
+    poller = Poller(host, "write", pipes)
+    host.run(["mkfifo", "-m", "666", "/srv/unopened", *pipes]).ok()
+    reader = host.spawn("exec 3<> {} 4<> {} 5<> {}; echo ready; head -1 <&3".format(*pipes))
+    assert reader.stdout.readline() == "ready\n"
     own = "mkfifo own && { cat own & echo x > own; wait $!; }"
-    assert succeeding(host, ["echo inside > /srv/pipe", own]) == [own]
+    assert succeeding(host, ["exec 3<> /srv/unopened", "echo inside > /srv/pipe", own]) == [own]
     assert host.run("paddock why --account agent write /srv/pipe").returncode == 1
-    host.run("echo outside > /srv/pipe").ok()
-    assert listener.stdout.readline() == "outside\n"
-
-
-def test_another_accounts_pipes_add_no_mount(host):
-    host.add_account("other")
-    host.run("install -d -m 777 /srv/shared; mkfifo -m 666 /srv/shared/pipe").ok()
-    job = host.spawn(host.door("shell", "exec 3<> /srv/shared/pipe; echo up; cat", "other"), cwd="/")
-    assert job.stdout.readline() == "up\n"
-    running = Running(host)
-    running.outlast_a_check()
-    assert not running.can("grep /srv/shared/pipe /proc/self/mountinfo")
-    host.spawn("cat <> /srv/shared/pipe")
-    running.loses("! grep /srv/shared/pipe /proc/self/mountinfo")
+    assert poller.wins() == [f"{WORK}/pipe"]
+    outside(host, "echo outside > /srv/pipe")
+    assert reader.stdout.readline() == "outside\n"

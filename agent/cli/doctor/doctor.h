@@ -11,6 +11,9 @@
 
 void doctor_check_host(json_t *report);
 
+/* The mounts on which the host's sockets and pipes are not closed by the ID map. */
+void doctor_check_id_map(json_t *report);
+
 /* For one account, or with NULL for the host. */
 void doctor_check_sshd(json_t *report, const char *account);
 

@@ -2,7 +2,6 @@
 #include "agent/cli/doctor/doctor.h"
 #include "agent/enrollment/wiring.h"
 #include "agent/lib/call.h"
-#include "agent/lib/join.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
 #include "agent/root/network/control.h"
@@ -26,17 +25,6 @@ static void check_kernel(json_t *report)
                        "%s", error);
     else
         doctor_ok(report, "kernel", "can redirect a sandbox's connections");
-    if (join_has_landlock())
-        doctor_ok(
-            report, "landlock",
-            "restricts connections to the host's sockets, unless sandbox.allowDebugging is set");
-    else
-        doctor_warning(report, "landlock",
-                       "keep services' sockets under /run, which is hidden, or use a newer kernel",
-                       "this kernel cannot restrict sockets by path, so the host's are masked. A "
-                       "running command can reach a new one for up to a second; one is missed if "
-                       "it has a second name, by a hard link or a bind mount, or if its network "
-                       "namespace has no process");
 }
 
 static void check_policy(json_t *report)
@@ -108,6 +96,7 @@ static void check_journal(json_t *report)
 void doctor_check_host(json_t *report)
 {
     check_kernel(report);
+    doctor_check_id_map(report);
     check_policy(report);
     check_daemon(report);
     check_pam(report);

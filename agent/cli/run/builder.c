@@ -11,6 +11,7 @@
 #include "agent/planner/link.h"
 #include "agent/root/base/base.h"
 #include "agent/root/base/filter.h"
+#include "agent/root/mounts/mirror.h"
 #include "agent/root/mounts/mount.h"
 #include "agent/root/mounts/view_table.h"
 #include "agent/root/network/control.h"
@@ -145,16 +146,16 @@ static int serve(void *data, struct wire_message *request, struct wire_message *
                      : view_table_serve(&builder->table, request, answer, error);
 
     if (request->header.type == ASK_VIEW)
-        host_add_news(&builder->table.host, &builder->host_known, answer);
+        follow_add_news(&builder->table.follower, &builder->host_known, answer);
     return result;
 }
 
 static int follow_host(struct builder *builder, char **error)
 {
     CLEANUP(wire_clear) struct wire_message news = {0};
-    int result = view_table_follow(&builder->table, true, error);
+    int result = view_table_follow(&builder->table, error);
 
-    host_add_news(&builder->table.host, &builder->host_known, &news);
+    follow_add_news(&builder->table.follower, &builder->host_known, &news);
     views_take_news(builder->views, &news);
     return result;
 }
@@ -168,6 +169,8 @@ static int offer_view(struct builder *builder, char **error)
 
     if (result < 0)
         return result;
+    if ((result = mirror_use_base(&builder->table.stage)) < 0)
+        return text_fail(error, result, "cannot enter the sandbox: %s", strerror(-result));
     link_set(serve, builder, false);
     watch_start();
     builder->views = views_new(&(struct views_options){builder->account, ask_for_stand_in, NULL,

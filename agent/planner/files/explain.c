@@ -95,12 +95,6 @@ static bool modes_allow(const struct node *node, int mode)
            errno == ENOENT;
 }
 
-static bool is_host_pipe(const struct layout *layout, const struct node *node)
-{
-    return S_ISFIFO(node->status.st_mode) && node->status.st_uid != layout->tree.uid &&
-           node->effective.access == ACCESS_READ;
-}
-
 static struct verdict judge_read(const struct layout *layout, const struct node *node)
 {
     const struct rule *const *rules = node->effective.rules;
@@ -108,8 +102,6 @@ static struct verdict judge_read(const struct layout *layout, const struct node 
 
     if (hide)
         return (struct verdict){false, hide->entry ? "it is hidden" : "it is Paddock's own", hide};
-    if (is_host_pipe(layout, node))
-        return (struct verdict){false, "it is a named pipe of the host's"};
     if (node->database)
         return (struct verdict){false, "it is kept for the services that record logins"};
     if (node->marks[MARK_MASK])
@@ -149,8 +141,6 @@ static struct verdict judge_write(const struct layout *layout, const struct node
 
     if (rules[MARK_HIDE])
         return (struct verdict){false, "it is hidden", rules[MARK_HIDE]};
-    if (is_host_pipe(layout, node))
-        return (struct verdict){false, "it is a named pipe of the host's"};
     if (rules[MARK_DENY_WRITE])
         return (struct verdict){false, "writing is denied", rules[MARK_DENY_WRITE]};
     if (is_bases_outlet(layout, node))

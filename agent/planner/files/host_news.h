@@ -1,4 +1,4 @@
-/* What the broker has told of the host: its sockets and pipes, and its mounts. */
+/* What is known of the host: its sockets, and what the broker has told of its mounts. */
 #pragma once
 
 #include "agent/lib/list.h"
@@ -15,4 +15,5 @@ struct host_news {
 /* Takes any news from a message. After a change of mounts the walks are read again. */
 void host_news_take(struct host_news *news, const struct wire_message *message,
                     struct walks *walks);
+int host_news_list_sockets(struct host_news *news, char **error);
 void host_news_clear(struct host_news *news);

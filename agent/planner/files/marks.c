@@ -258,13 +258,12 @@ void marks_host_sockets(struct layout *layout)
             !services_is_directory_socket(paths->items[i]))
             continue;
         node = tree_resolve(&layout->tree, layout->tree.root, paths->items[i], &route);
-        node->host_socket |= S_ISFIFO(node->status.st_mode);
         if (!S_ISSOCK(node->status.st_mode) || is_machinery(node, &all_sockets))
             continue;
-        if (all || services_is_directory_socket(node->path))
+        if (all ? node->shadowed : services_is_directory_socket(node->path))
             set_mark(node, MARK_PASS, all ? &all_sockets : &directory);
         else
-            node->host_socket = true;
+            node->host_socket = !all;
     }
 }
 

@@ -20,9 +20,6 @@ static bool needs_mask(const struct layout *layout, const struct node *node)
 
     if (!node->host_socket || effective->access <= ACCESS_HIDDEN)
         return false;
-    /* A read-only mount does not stop a write to a named pipe. */
-    if (S_ISFIFO(node->status.st_mode))
-        return effective->access == ACCESS_READ;
     return !effective->rules[MARK_PASS] &&
            (effective->rules[MARK_WRITE] || node->shadowed || !uses_landlock(layout) ||
             path_is_within(node->path, SSSD_SOCKET_DIR));
@@ -30,12 +27,17 @@ static bool needs_mask(const struct layout *layout, const struct node *node)
 
 static void hide_if_host_socket(const struct layout *layout, struct node *node)
 {
-    static const struct rule rule = {RULE_IMPLIED, true, "a socket or a named pipe of the host's"};
+    static const struct rule rule = {RULE_IMPLIED, true, "a socket of the host's"};
 
     if (needs_mask(layout, node)) {
         node->effective.access = ACCESS_HIDDEN;
         node->effective.rules[MARK_HIDE] = &rule;
     }
+}
+
+static bool passes_sockets(const struct rule *pass)
+{
+    return pass && pass->kind != RULE_DEVICE;
 }
 
 static int choose(const struct node *node)
@@ -57,6 +59,9 @@ static int choose(const struct node *node)
         return OPERATION_DATABASE;
     if (node->screened)
         return OPERATION_SCREEN;
+    if (from <= ACCESS_READ && to == ACCESS_READ &&
+        passes_sockets(from == to ? node->marks[MARK_PASS] : pass))
+        return OPERATION_SOCKET;
     if (from == to)
         return node->parent->screened && !S_ISLNK(node->status.st_mode) ? OPERATION_ENTRY
                                                                         : NO_OPERATION;
@@ -68,7 +73,7 @@ static int choose(const struct node *node)
         return OPERATION_WRITE;
     if (from > ACCESS_READ)
         return node->reserved ? OPERATION_PLACEHOLDER : OPERATION_READ_ONLY;
-    return pass && pass->kind == RULE_DEVICE ? OPERATION_DEVICE : OPERATION_SHOW;
+    return pass ? OPERATION_DEVICE : OPERATION_SHOW;
 }
 
 /* What narrows is mended in place when its file is replaced. What widens is of one very file. */

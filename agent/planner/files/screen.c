@@ -30,7 +30,7 @@ static bool can_screen(const struct layout *layout, const struct node *folder)
     if (!folder->parent || folder->own || folder->shadowed || !node_is_folder(folder) ||
         folder->effective.access != ACCESS_READ ||
         folder->parent->effective.access != ACCESS_READ || folder->had ||
-        has_foreign_mount(layout, folder))
+        folder->effective.rules[MARK_PASS] || has_foreign_mount(layout, folder))
         return false;
     /* The screen must not show names that the folder's mode would keep back. */
     fd = openat(layout->tree.host_root, folder->path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -46,13 +46,9 @@ static bool add_entries(struct layout *layout, struct node *folder, size_t *room
     if (names.count > ENTRIES_MAX || names.count > *room)
         return false;
     *room -= names.count;
-    for (size_t i = 0; i < names.count; i++) {
-        struct node *entry = tree_child(&layout->tree, folder, names.items[i]);
-
-        if (entry->unreachable)
+    for (size_t i = 0; i < names.count; i++)
+        if (tree_child(&layout->tree, folder, names.items[i])->unreachable)
             return false;
-        entry->host_socket |= S_ISFIFO(entry->status.st_mode);
-    }
     return true;
 }
 

@@ -6,6 +6,8 @@
 #include <fcntl.h>
 
 #define SSSD_LOOKUPS SSSD_SOCKET_DIR "/nss"
+/* Where pam_sss reports the end of a session. */
+#define SSSD_PRIVATE SSSD_SOCKET_DIR "/private"
 
 /* Root writes to these. Their modes keep the account out, and one whose mode does not is left out.
  */
@@ -76,6 +78,8 @@ void services_open(struct layout *layout)
             node->record = true;
         }
     }
+    if (keeps_account_out(layout, node = find(layout, SSSD_PRIVATE, false)))
+        node->marks[MARK_PASS] = &for_services;
     for (size_t i = 0; i < COUNT(databases); i++) {
         node = find(layout, databases[i], false);
         node->database = S_ISREG(node->status.st_mode);

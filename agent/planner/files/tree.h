@@ -85,7 +85,7 @@ struct node {
     unsigned pins;         /* the way to a rule's path leads through it */
     bool unreserved;       /* a root in which nothing is reserved */
     bool repository;       /* a git folder that has been dealt with */
-    bool host_socket;      /* a socket or a named pipe that a process of the host's uses */
+    bool host_socket;      /* a process of the host's has bound it */
     bool for_services;     /* root's half of a login needs it, or something below it */
     bool record;           /* one that root writes to and the account cannot, whatever the rules */
     bool database;         /* the same, for an SQLite file */

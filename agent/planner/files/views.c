@@ -209,8 +209,10 @@ int views_get(struct views *views, struct settings *settings, bool alone, ino_t 
 {
     CLEANUP(plan_unrefp) struct plan *plan = NULL;
     struct entry *entry = alone ? NULL : find_offered(views, settings, NULL);
-    int result;
+    int result = host_news_list_sockets(&views->host, error);
 
+    if (result < 0)
+        return result;
     watch_catch_up();
     if (!entry && plan_new(&views->options.account, settings, &plan) < 0)
         return text_fail(error, -ENOMEM, "out of memory");
@@ -344,6 +346,8 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
     CLEANUP(freep) struct entry **known = allocate(n_uses, sizeof(struct entry *));
     struct entry *entry;
 
+    if (failure == 0 && n_uses > 0)
+        failure = host_news_list_sockets(&views->host, error);
     watch_catch_up();
     TAILQ_FOREACH (entry, &views->entries, order) {
         struct view_use *use =

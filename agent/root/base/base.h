@@ -1,6 +1,6 @@
 /*
- * An account's base: the PID, network and IPC namespaces, and the mount namespace that views are
- * copied from. bwrap builds it, and it outlives the daemon. Runs as root.
+ * An account's base: the PID, network and IPC namespaces, and a mount namespace with the
+ * sandbox's own folders. bwrap builds it, and it outlives the daemon. Runs as root.
  *
  * `state` is the account's root-only state folder, and stays the caller's. *error is one line that
  * the caller frees.

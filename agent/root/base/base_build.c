@@ -36,8 +36,6 @@ static const struct mount_row mounts[] = {
     {NULL, "/dev/pts", true},
     {"--mqueue", "/dev/mqueue", true},
     {"--tmpfs", SANDBOX_LOCK_DIR, true},
-    /* sshd and atd ask it for the account's context, by writing. Its modes guard all else. */
-    {NULL, "/sys/fs/selinux", true, true, true},
     /* The folder, not the socket, which a restarted daemon makes anew. */
     {"--ro-bind", PADDOCK_RUN_DIR, .for_logins = true},
     {"--ro-bind", "/run/systemd/userdb", false, true},

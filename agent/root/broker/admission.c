@@ -30,6 +30,18 @@ char *admission_directory(int process)
     return length > 0 && (size_t)length < sizeof(path) && *path == '/' ? strdup(path) : NULL;
 }
 
+/* A unit's SupplementaryGroups= give a command groups that the account's entry lacks. */
+static void note_groups(const struct connection *connection)
+{
+    socklen_t size = NGROUPS_MAX * sizeof(gid_t);
+    CLEANUP(freep) gid_t *gids = must(malloc(size));
+
+    gid_set_add(&connection->broker->groups, connection->peer.gid);
+    if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, gids, &size) == 0)
+        for (size_t i = 0; i < size / sizeof(gid_t); i++)
+            gid_set_add(&connection->broker->groups, gids[i]);
+}
+
 /* The id may have passed to another process. One of the same account will do as well. */
 static int open_caller(struct admission *admission)
 {
@@ -47,6 +59,7 @@ static int open_caller(struct admission *admission)
         !(ids = strstr(status, "\nUid:\t")) || !(ids = strchr(ids + strlen("\nUid:\t"), '\t')) ||
         strtoul(ids, NULL, 10) != connection->peer.uid)
         return text_fail(&admission->error, -ESRCH, "the calling process is gone");
+    note_groups(connection);
     return 0;
 }
 
@@ -68,7 +81,7 @@ static int ask_planner(struct admission *admission, unsigned flags)
 
     if ((flags & START_READY) &&
         ((result = sandbox_open(broker, &admission->error)) < 0 ||
-         (result = view_table_follow(broker->sandbox->views, true, &admission->error)) < 0))
+         (result = view_table_follow(broker->sandbox->views, &admission->error)) < 0))
         return result;
     wire_add_bits(&job, FIELD_FLAGS, flags);
     wire_add_number(&job, WIRE_NUMBER, connection->input.header.type);

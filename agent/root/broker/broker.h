@@ -9,6 +9,7 @@
 #include "agent/root/broker/limits.h"
 #include "agent/root/broker/policy.h"
 #include "agent/root/launch/launch.h"
+#include "agent/root/mounts/id_map.h"
 
 #include <sys/queue.h>
 #include <sys/stat.h>
@@ -25,6 +26,7 @@ struct broker {
     /* identity.c */
     struct account *account;          /* NULL until a look-up has succeeded */
     struct settings_account identity; /* the account's, at an address that stays */
+    struct gid_set groups;            /* the account's, and those that its callers have had */
     char *real_home;
     bool designated;
     uint64_t identified_at;

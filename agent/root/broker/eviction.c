@@ -2,7 +2,6 @@
 #include "agent/lib/audit/audit.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/sandbox.h"
-#include "agent/root/mounts/scan.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -20,24 +19,30 @@ struct eviction {
 };
 
 /* A folder leads to all below it, with the rights of the mount in which it was opened. */
-static bool is_lost(const struct eviction *eviction, const char *entry)
+static bool is_lost(const struct eviction *eviction, int folder, const char *entry)
 {
     struct stat link, file;
     char path[PATH_MAX] = "";
 
-    return readlinkat(eviction->thread, entry, path, sizeof(path) - 1) > 0 && *path == '/' &&
-           fstatat(eviction->thread, entry, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
-           fstatat(eviction->thread, entry, &file, 0) == 0 &&
+    return readlinkat(folder, entry, path, sizeof(path) - 1) > 0 && *path == '/' &&
+           fstatat(folder, entry, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fstatat(folder, entry, &file, 0) == 0 &&
            (operations_flags_at(eviction->lost, path, false) &
             ((link.st_mode & S_IWUSR) || S_ISDIR(file.st_mode) ? LOSES_WRITE : LOSES_READ));
 }
 
-static int object_if_lost(int number, void *eviction)
+static bool holds_any_lost(const struct eviction *eviction)
 {
-    char entry[24];
+    CLEANUP(closep) int fd = openat(eviction->thread, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(closedirp) DIR *list = fd < 0 ? NULL : fdopendir(fd);
+    const struct dirent *entry;
 
-    snprintf(entry, sizeof(entry), "fd/%d", number);
-    return is_lost(eviction, entry) ? -EKEYREVOKED : 0;
+    if (list)
+        take_fd(&fd);
+    while (list && (entry = readdir(list)))
+        if (is_lost(eviction, dirfd(list), entry->d_name))
+            return true;
+    return is_lost(eviction, eviction->thread, "cwd");
 }
 
 static int evict_process(const struct census_process *process, void *data)
@@ -45,9 +50,7 @@ static int evict_process(const struct census_process *process, void *data)
     struct eviction *eviction = data;
 
     eviction->thread = process->thread;
-    if (process->mounts == eviction->view &&
-        (!eviction->lost || is_lost(eviction, "cwd") ||
-         scan_numbers(process->thread, "fd", object_if_lost, eviction) == -EKEYREVOKED))
+    if (process->mounts == eviction->view && (!eviction->lost || holds_any_lost(eviction)))
         eviction->count +=
             syscall(SYS_pidfd_send_signal, process->directory, SIGKILL, NULL, 0) == 0;
     return 0;

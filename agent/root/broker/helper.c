@@ -45,7 +45,7 @@ static void add_news(struct broker *broker, struct helper *helper, struct wire_m
         wire_add_all(job, FIELD_PLACE, (const char *const *)places.items);
     }
     if (views)
-        host_add_news(&views->host, &helper->host_known, job);
+        follow_add_news(&views->follower, &helper->host_known, job);
 }
 
 static int converse(struct broker *broker, struct helper *helper, struct wire_message *job,

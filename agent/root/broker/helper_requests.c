@@ -58,7 +58,7 @@ static int serve_view(const struct call *call)
 
     /* Looking at a path may have set off the automounter. */
     if (call->request->header.type == ASK_VIEW)
-        host_add_news(&views->host, &call->helper->host_known, call->answer);
+        follow_add_news(&views->follower, &call->helper->host_known, call->answer);
     return result;
 }
 

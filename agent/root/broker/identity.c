@@ -30,6 +30,7 @@ void identity_free(struct broker *broker)
     policy_forget(broker);
     account_free(take_ptr(&broker->account));
     free(take_ptr(&broker->real_home));
+    free(take_ptr(&broker->groups.all));
 }
 
 static int change_account(struct broker *broker, const struct account *account)
@@ -40,6 +41,10 @@ static int change_account(struct broker *broker, const struct account *account)
         return result;
     sandbox_close_views(broker);
     policy_forget(broker);
+    broker->groups.count = 0;
+    gid_set_add(&broker->groups, account->entry.pw_gid);
+    for (int i = 0; i < account->n_gids; i++)
+        gid_set_add(&broker->groups, account->gids[i]);
     return 0;
 }
 

@@ -14,7 +14,7 @@ static bool bring_automount(struct broker *broker, const char *point, char **err
     struct view_table *views = broker->sandbox->views;
     bool ruled;
 
-    if (view_table_follow(views, true, error) < 0)
+    if (view_table_follow(views, error) < 0)
         return false;
     view_table_bring_automount(views, point, &job);
     if (!wire_get(&job, FIELD_VIEW))
@@ -39,7 +39,7 @@ static int on_automount(sd_event_source *source, int fd, uint32_t events, void *
 
     sandbox_reconcile(broker);
     if (broker->sandbox->views &&
-        automount_next_request(&broker->sandbox->views->host.follower.automounts, &request)) {
+        automount_next_request(&broker->sandbox->views->follower.automounts, &request)) {
         const struct account *account = broker->account;
         const struct spawn_user user = {broker->uid, account->entry.pw_gid, account->gids,
                                         account->n_gids};
@@ -63,7 +63,7 @@ static int on_release(sd_event_source *source, uint64_t now, void *data)
     sd_event_source_set_enabled(sandbox->host_mounts, SD_EVENT_ONESHOT);
     if (sandbox->tick)
         return 0;
-    if (view_table_follow(sandbox->views, false, &error) < 0 ||
+    if (view_table_follow(sandbox->views, &error) < 0 ||
         policy_plan(broker, &WIRE_MESSAGE(JOB_LET_GO), &answer, &error) < 0)
         broker_log(broker, "%s", error);
     view_table_release(sandbox->views);
@@ -91,8 +91,8 @@ static int watch_mounts(struct broker *broker)
     sd_event_source_set_io_fd_own(sandbox->host_mounts, true);
     sd_event_source_set_enabled(sandbox->host_mounts, SD_EVENT_ONESHOT);
     return sd_event_add_io(broker->event, &sandbox->automounts,
-                           sandbox->views->host.follower.automounts.requests[0], EPOLLIN,
-                           on_automount, broker);
+                           sandbox->views->follower.automounts.requests[0], EPOLLIN, on_automount,
+                           broker);
 }
 
 /* Takes the descriptor. */
@@ -110,6 +110,15 @@ int sandbox_open_views(struct broker *broker, int state, char **error)
         return 0;
     sandbox_close_views(broker);
     return result;
+}
+
+/* Where the policy lets a command reach every socket, there is nothing for a map to close. */
+int sandbox_map_views(struct broker *broker, char **error)
+{
+    CLEANUP(freep) char *groups = id_map_lines(&broker->groups);
+
+    return view_table_map(broker->sandbox->views,
+                          broker->policy.flags & CEILING_ALL_SOCKETS ? "" : groups, error);
 }
 
 void sandbox_close_views(struct broker *broker)

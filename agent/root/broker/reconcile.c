@@ -146,7 +146,7 @@ static void keep_up(struct broker *broker, const struct survey *survey)
     bool rest = survey->count == 0 && is_at_rest(broker);
     char *error = NULL;
 
-    view_table_follow(survey->views, true, &error);
+    view_table_follow(survey->views, &error);
     complain(broker, &error);
     ask_planner(broker, survey);
     view_table_release(survey->views);

@@ -140,8 +140,9 @@ int sandbox_open(struct broker *broker, char **error)
     ssh_keys_follow(broker, terms);
     if (is_cut_off)
         egress_set_ceiling(sandbox->egress, "{}");
-    if (sandbox->views || ((result = open_live(broker, LIVE_DIR "/views", error)) >= 0 &&
-                           (result = sandbox_open_views(broker, result, error)) >= 0))
+    if (!sandbox->views && (result = open_live(broker, LIVE_DIR "/views", error)) >= 0)
+        result = sandbox_open_views(broker, result, error);
+    if (result >= 0 && (result = sandbox_map_views(broker, error)) == 0)
         return egress_reopen(sandbox->egress, error);
     /* With no views the planner gets no job, and the network would not follow the policy. */
     egress_set_ceiling(sandbox->egress, "{}");
@@ -309,7 +310,7 @@ int sandbox_join(struct admission *admission, const char *const *secrets, ino_t 
         return result;
     file_marks_follow(broker);
     /* Landlock's rules go by file, so this one would hold wherever a view shows that folder. */
-    if (host_mounts && !follow_shows_host_run(&sandbox->views->host.follower))
+    if (host_mounts && !follow_shows_host_run(&sandbox->views->follower))
         wire_add(answer, WIRE_HOST_SOCKET_PATH, "/run");
     answer->header.account = broker->uid;
     if (answer->error < 0)

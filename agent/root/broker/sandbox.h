@@ -56,6 +56,8 @@ void sandbox_hand_over(struct broker *broker);
 /* mounts.c: opens the views. Until they are closed, serves automounts and releases what the host
  * unmounts. */
 int sandbox_open_views(struct broker *broker, int state, char **error);
+/* Gives new views the ID map that the account's groups and the policy now ask for. */
+int sandbox_map_views(struct broker *broker, char **error);
 void sandbox_close_views(struct broker *broker);
 
 /* eviction.c: ends the processes of a view; with a table, only those that hold what it takes. */

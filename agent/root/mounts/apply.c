@@ -191,6 +191,20 @@ static int open_parent(int root, const char *path)
     return identity_open_past_modes(root, parent, O_PATH);
 }
 
+/* What is only to be read comes from the mirror, unless that has a folder of the sandbox's there.
+ */
+static int origin_of(const struct stage *stage, const struct file_operation *operation)
+{
+    enum operation_kind kind = operation->kind;
+
+    if (kind == OPERATION_PRIVATE)
+        return stage->base;
+    return kind == OPERATION_SUBSTITUTE || (operation->flags & FILE_OWN) ||
+                   (kind == OPERATION_SHOW && !path_own_folder(operation->path))
+               ? stage->mirror
+               : stage->host;
+}
+
 static int open_original(const struct job *job, const struct file_operation *operation)
 {
     const struct stage *stage = job->stage;
@@ -199,45 +213,49 @@ static int open_original(const struct job *job, const struct file_operation *ope
     if (operation->kind == OPERATION_PRIVATE)
         return identity_open_past_modes(stage->base_root, STAGE_HOME, O_PATH);
     if (operation->kind != OPERATION_SUBSTITUTE)
-        return identity_open_reachable(operation->flags & FILE_OWN ? stage->base_root
-                                                                   : stage->host_root,
-                                       operation->path, O_PATH);
+        return identity_open_reachable(
+            origin_of(stage, operation) == stage->host ? stage->host_root : stage->mirror_root,
+            operation->path, O_PATH);
     stand_in = path_join(streq(operation->source, STAND_IN_SENDMAIL) ? PADDOCK_LIBEXEC_DIR
                                                                      : SANDBOX_FILES_DIR,
                          operation->source);
-    return identity_open_past_modes(stage->base_root, stand_in, O_PATH);
+    return identity_open_past_modes(stage->mirror_root, stand_in, O_PATH);
 }
 
 /* A mount can be copied only from within its namespace. */
-static int copy_original(const struct job *job, int original, bool from_base,
-                         enum operation_kind kind)
+static int copy_original(const struct job *job, int original, int origin, enum operation_kind kind)
 {
     static const unsigned attributes[] = {
         [OPERATION_WRITE] = MOUNT_PLAIN,
         [OPERATION_SHOW] = MOUNT_READ_ONLY,
         [OPERATION_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY,
+        [OPERATION_SOCKET] = MOUNT_READ_ONLY,
         [OPERATION_PRIVATE] = MOUNT_PLAIN,
         [OPERATION_SUBSTITUTE] = MOUNT_READ_ONLY,
         [OPERATION_DATABASE] = MOUNT_PLAIN,
     };
     /* A disk below the database's folder would stay in use, and out of reach. */
     int (*copy)(int, unsigned) = kind == OPERATION_DATABASE ? mount_copy_alone : mount_copy;
-    int result = stage_enter(from_base ? job->stage->base : job->stage->host);
+    int result = stage_enter(origin);
     CLEANUP(closep) int mount = result < 0 ? result : copy(original, attributes[kind]);
 
-    result = stage_enter(job->namespace);
+    if (mount >= 0 && kind == OPERATION_SHOW && origin == job->stage->host)
+        result = mount_map(mount, job->stage->map);
+    if (stage_enter(job->namespace) < 0)
+        abort();
     return result < 0 ? result : take_fd(&mount);
 }
 
-/* Nothing can be mounted on a file that has lost its name, as a socket does when its server
- * restarts. */
-static void remove_dead_socket(const struct job *job, const char *path)
+/* A mount stays with its file when the host gives the name to another, as a server that restarts
+ * does. */
+static void let_go_of_replaced(const struct job *job, const char *path, const struct stat *wanted)
 {
     CLEANUP(closep) int folder = open_parent(job->root, path);
     struct stat status;
 
     if (fstatat(folder, basename(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        S_ISSOCK(status.st_mode) && status.st_nlink == 0)
+        !S_ISDIR(status.st_mode) && status.st_dev != job->store_device &&
+        !is_same_file(&status, wanted))
         mount_detach(folder, basename(path), true);
 }
 
@@ -258,8 +276,8 @@ static int bring_in(const struct job *job, const struct file_operation *operatio
         return -ENOENT;
     if (!job->fresh && S_ISDIR(wanted.st_mode))
         return 0;
-    if (!job->fresh && operation->kind == OPERATION_SHOW && S_ISSOCK(wanted.st_mode))
-        remove_dead_socket(job, operation->path);
+    if (!job->fresh && !stands_in)
+        let_go_of_replaced(job, operation->path, &wanted);
     target = open_mount_point(job, operation->path, S_ISDIR(wanted.st_mode));
     if (target < 0 || fstat(target, &present) < 0)
         return target < 0 ? target : -errno;
@@ -267,8 +285,7 @@ static int bring_in(const struct job *job, const struct file_operation *operatio
         return -ENOENT;
     if (!job->fresh && is_same_file(&wanted, &present) && mount_is_root(target))
         return 0;
-    mount =
-        copy_original(job, original, stands_in || (operation->flags & FILE_OWN), operation->kind);
+    mount = copy_original(job, original, origin_of(job->stage, operation), operation->kind);
     return mount < 0 ? mount : mount_attach(mount, target);
 }
 
@@ -290,7 +307,7 @@ static int link_database(const struct job *job, const char *database)
     if ((slot = open_blank(job, 'd', &parent)) < 0)
         return slot;
     if (!mount_is_root(slot) &&
-        ((result = mount = copy_original(job, folder, false, OPERATION_DATABASE)) < 0 ||
+        ((result = mount = copy_original(job, folder, job->stage->host, OPERATION_DATABASE)) < 0 ||
          (result = mount_attach(mount, slot)) < 0))
         return result;
     path = text_format(STAGE_STORE "/%s/%s", blank_name('d', &parent).text, basename(database));
@@ -307,7 +324,7 @@ static int raise_screen(const struct job *job, const struct file_operation *oper
     const char *path = operation->path;
     CLEANUP(closep) int target = identity_open(job->root, path, O_PATH | O_DIRECTORY);
     CLEANUP(closep)
-    int original = identity_open(job->stage->base_root, path, O_RDONLY | O_DIRECTORY);
+    int original = identity_open(job->stage->mirror_root, path, O_RDONLY | O_DIRECTORY);
     struct operations names = {(struct file_operation *)operation + 1};
     int result = target < 0 ? target : original;
     bool is_blank = job_is_on(target, job->store_device);
@@ -356,11 +373,11 @@ static int show_entry(const struct job *job, const struct file_operation *operat
     if (!job_is_on(target, job->store_device) || mount_is_root(target) ||
         (!job->fresh && (operation->flags & FILE_RULED_BELOW)))
         return 0;
-    original = identity_open(job->stage->base_root, operation->path, O_PATH);
+    original = identity_open(job->stage->mirror_root, operation->path, O_PATH);
     if (original < 0 || fstat(original, &status) < 0 || S_ISLNK(status.st_mode) ||
         S_ISDIR(status.st_mode) != ((operation->flags & FILE_FOLDER) != 0))
         return -ENOENT;
-    mount = copy_original(job, original, true, OPERATION_SHOW);
+    mount = copy_original(job, original, job->stage->mirror, OPERATION_SHOW);
     return mount < 0 ? mount : mount_attach(mount, target);
 }
 

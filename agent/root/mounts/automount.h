@@ -1,6 +1,6 @@
 /*
  * Automount points inside the sandbox. The host's automounter mounts in the host's namespace, and
- * the kernel would pass such a mount on writable and under no rule. So the base has autofs mounts
+ * the kernel would pass such a mount on writable and under no rule. So the mirror has autofs mounts
  * of its own in the same places, and this process answers for them. It alone is never held up by
  * one.
  */
@@ -33,7 +33,7 @@ void automounts_close(struct automounts *automounts);
 /* A detached stand-in for one of the host's autofs mounts, or a negative errno. */
 int automount_create(struct automounts *automounts, const struct mount_entry *original);
 
-/* Whether an entry of the base's table is such a stand-in, made since automounts_open(). */
+/* Whether an entry of the mirror's table is such a stand-in, made since automounts_open(). */
 bool automount_is_ours(const struct automounts *automounts, const struct mount_entry *entry);
 
 /* Whether the file is on an autofs. */

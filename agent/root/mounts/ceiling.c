@@ -39,7 +39,7 @@ bool ceiling_allows(const struct file_ceiling *ceiling, const struct file_operat
         [OPERATION_WRITE] = GRANT_WRITE,       [OPERATION_SHOW] = GRANT_READ,
         [OPERATION_DEVICE] = GRANT_DEVICE,     [OPERATION_PRIVATE] = GRANT_HOME,
         [OPERATION_DATABASE] = GRANT_DATABASE, [OPERATION_SCREEN] = GRANT_READ,
-        [OPERATION_ENTRY] = GRANT_READ,
+        [OPERATION_ENTRY] = GRANT_READ,        [OPERATION_SOCKET] = GRANT_SOCKET,
     };
     enum operation_kind kind = operation->kind;
 

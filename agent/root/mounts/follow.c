@@ -2,7 +2,9 @@
 
 #include "agent/lib/identity.h"
 #include "agent/lib/path.h"
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/root/mounts/mirror.h"
 #include "agent/root/mounts/mount.h"
 
 #include <poll.h>
@@ -10,7 +12,7 @@
 
 int follower_open(struct follower *follower, const struct stage *stage)
 {
-    *follower = (struct follower){stage, .behind = true, .automounts = {{-1, -1}}};
+    *follower = (struct follower){stage, .behind = true, .version = 1, .automounts = {{-1, -1}}};
     follower->changes = openat(stage->proc, "self/mountinfo", O_RDONLY | O_CLOEXEC);
     return follower->changes < 0 ? -errno : automounts_open(&follower->automounts);
 }
@@ -87,12 +89,12 @@ static bool belongs(const struct follower *follower, const struct mount_entry *e
 }
 
 /* What lies on a mount that has to go, goes first. It is grafted again if it belongs. */
-static int prune(struct follower *follower, const struct mount_table *base)
+static int prune(struct follower *follower, const struct mount_table *mirror)
 {
-    int root = follower->stage->base_root;
+    int root = follower->stage->mirror_root;
 
-    for (size_t i = base->count; i-- > 0;) {
-        const struct mount_entry *entry = &base->entries[i];
+    for (size_t i = mirror->count; i-- > 0;) {
+        const struct mount_entry *entry = &mirror->entries[i];
 
         if (!is_followed(entry) || belongs(follower, entry))
             continue;
@@ -124,50 +126,80 @@ static int open_mount_point(int root, const char *point)
     return identity_open(root, point, O_PATH);
 }
 
+/* sshd and atd ask selinuxfs for the account's context, by writing. Its modes guard all else. */
+static int copy_from_host(struct follower *follower, const struct mount_entry *entry, int source)
+{
+    const struct stage *stage = follower->stage;
+
+    if (is_automount(entry))
+        return automount_create(&follower->automounts, entry);
+    if (mount_id(source) != entry->id || stage_enter(stage->host) < 0)
+        return -ENOENT;
+    return streq(entry->type, "selinuxfs") ? mount_copy_alone(source, MOUNT_PLAIN)
+                                           : mirror_copy(stage, source);
+}
+
 /* A mount that has gone again, or that lies under another, is no loss. */
 static int graft(struct follower *follower, const struct mount_entry *entry)
 {
     const struct stage *stage = follower->stage;
     CLEANUP(closep) int source = identity_open(stage->host_root, entry->point, O_PATH);
-    CLEANUP(closep) int target = open_mount_point(stage->base_root, entry->point), mount = -1;
-    int result;
+    CLEANUP(closep) int target = open_mount_point(stage->mirror_root, entry->point);
+    CLEANUP(closep)
+    int mount = source < 0 || target < 0 ? -1 : copy_from_host(follower, entry, source);
+    int result = stage_enter(stage->mirror);
 
-    if (source < 0 || target < 0)
-        return 0;
-    if (is_automount(entry))
-        mount = automount_create(&follower->automounts, entry);
-    else if (mount_id(source) == entry->id && stage_enter(stage->host) == 0)
-        mount = mount_copy_alone(source, MOUNT_READ_ONLY);
-    result = stage_enter(stage->base);
     if (result == 0 && mount >= 0)
         mount_attach(mount, target);
     return result;
 }
 
-static int update_base(struct follower *follower, const struct list *visible)
+static int update_mirror(struct follower *follower, const struct list *visible)
+{
+    const struct stage *stage = follower->stage;
+    STAGE_RETURN(stage);
+    CLEANUP(mount_table_clear) struct mount_table mirror = {0};
+    unsigned version = follower->version;
+    int result = stage_enter(stage->mirror);
+
+    if (result < 0 || (result = mount_table_read(stage->proc, &mirror)) < 0 ||
+        (result = prune(follower, &mirror)) < 0 ||
+        (version != follower->version && (result = mount_table_read(stage->proc, &mirror)) < 0))
+        return result;
+    MOUNT_TABLE_EACH (entry, &follower->host) {
+        CLEANUP(freep) char *name = name_of(entry);
+
+        if (!(is_automount(entry) ? has_automount_at(&mirror, entry->point)
+                                  : mount_table_has(&mirror, entry)) &&
+            list_has(visible, name) && (result = graft(follower, entry)) < 0)
+            return result;
+    }
+    return 0;
+}
+
+/* The kernel lists mounts by age, and one that was moved can be older than the one below it. */
+static int compare_points(const void *a, const void *b)
+{
+    const struct mount_entry *left = a, *right = b;
+    int order = strcmp(left->point, right->point);
+
+    return order != 0 ? order : is_automount(right) - is_automount(left);
+}
+
+int follow_anew(struct follower *follower)
 {
     const struct stage *stage = follower->stage;
     STAGE_RETURN(stage);
     CLEANUP(mount_table_clear) struct mount_table base = {0};
-    unsigned version = follower->version;
     int result = stage_enter(stage->base);
 
-    if (result < 0 || (result = mount_table_read(stage->proc, &base)) < 0 ||
-        (result = prune(follower, &base)) < 0 ||
-        (version != follower->version && (result = mount_table_read(stage->proc, &base)) < 0))
+    follower->behind = true;
+    follower->version++;
+    if (result < 0 || (result = mount_table_read(stage->proc, &base)) < 0)
         return result;
-    MOUNT_TABLE_EACH (entry, &follower->host) {
-        CLEANUP(freep) char *name = NULL;
-
-        if (is_automount(entry) ? has_automount_at(&base, entry->point)
-                                : mount_table_has(&base, entry))
-            continue;
-        if (!(name = name_of(entry)))
-            return -ENOMEM;
-        if (list_has(visible, name) && ((result = graft(follower, entry)) < 0 ||
-                                        (result = mount_table_read(stage->proc, &base)) < 0))
-            return result;
-    }
+    MOUNT_TABLE_EACH (entry, &base)
+        if (is_followed(entry))
+            detach(stage->base_root, entry->point, -1, true);
     return 0;
 }
 
@@ -182,11 +214,12 @@ int follow_host_mounts(struct follower *follower)
         return 0;
     if ((result = mount_table_read(follower->stage->proc, &follower->host)) < 0)
         return result;
+    qsort(follower->host.entries, follower->host.count, sizeof(struct mount_entry), compare_points);
     MOUNT_TABLE_EACH (entry, &follower->host)
         if (is_visible(entry) && list_take(&visible, name_of(entry)) < 0)
             return -ENOMEM;
     follower->version += !list_equal(&visible, &follower->visible);
-    if ((result = update_base(follower, &visible)) < 0)
+    if ((result = update_mirror(follower, &visible)) < 0)
         return result;
     list_move(&follower->visible, &visible);
     follower->behind = false;
@@ -239,7 +272,7 @@ int follow_automount(const struct follower *follower, int view, const char *poin
 {
     const struct stage *stage = follower->stage;
     STAGE_RETURN(stage);
-    CLEANUP(closep) int source = identity_open(stage->base_root, point, O_PATH);
+    CLEANUP(closep) int source = identity_open(stage->mirror_root, point, O_PATH);
     CLEANUP(closep) int mount = -1, root = -1, target = -1;
     int result;
 
@@ -248,7 +281,7 @@ int follow_automount(const struct follower *follower, int view, const char *poin
     target = identity_open(root, point, O_PATH);
     if (target < 0 || !automount_holds(target))
         return 0;
-    if ((result = stage_enter(stage->base)) < 0 ||
+    if ((result = stage_enter(stage->mirror)) < 0 ||
         (result = mount = mount_copy(source, MOUNT_READ_ONLY)) < 0 ||
         (result = stage_enter(view)) < 0 || (result = mount_attach(mount, target)) < 0)
         return result;
@@ -263,12 +296,28 @@ void follow_withdraw(const struct follower *follower, int view, const char *poin
     detach(root, point, -1, true);
 }
 
+void follow_add_news(const struct follower *follower, unsigned *known, struct wire_message *message)
+{
+    static const char *const foreign[] = {"autofs", "nfs", "fuse", "cifs", "smb", "ceph", "9p"};
+
+    if (*known == follower->version)
+        return;
+    *known = follower->version;
+    wire_add_bits(message, FIELD_MOUNTS, follower->version);
+    MOUNT_TABLE_EACH (entry, &follower->host)
+        for (size_t i = 0; i < COUNT(foreign); i++)
+            if (starts_with(entry->type, foreign[i]))
+                wire_add(message, FIELD_MOUNT, entry->point);
+}
+
 bool follow_shows_host_run(const struct follower *follower)
 {
+    CLEANUP(closep) int run = identity_open(follower->stage->host_root, "/run", O_PATH);
     const char *device = NULL;
+    int id = mount_id(run);
 
     MOUNT_TABLE_EACH (entry, &follower->host)
-        if (streq(entry->point, "/run"))
+        if (entry->id == id && streq(entry->point, "/run"))
             device = entry->device;
     MOUNT_TABLE_EACH (entry, &follower->host)
         if (!device || (streq(entry->device, device) && !streq(entry->point, "/run") &&

@@ -70,6 +70,15 @@ int mount_restrict(int mount, unsigned attributes)
     return set_attributes(mount, (struct mount_attr){.attr_set = attributes});
 }
 
+int mount_map(int mount, int map)
+{
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = map};
+    int result = map < 0 ? -EINVAL : set_attributes(mount, attributes);
+
+    /* EPERM: it has a map already, or is not this user namespace's. */
+    return result == -EINVAL || result == -EPERM ? 0 : result < 0 ? result : 1;
+}
+
 int mount_attach(int mount, int target)
 {
     return checked(syscall(SYS_move_mount, mount, "", target, "",
@@ -110,7 +119,8 @@ int mount_id(int fd)
 {
     struct statx status;
 
-    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) < 0)
+    /* It comes unasked. Someone else's FUSE mount would refuse any request. */
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) < 0)
         return -errno;
     return (int)status.stx_mnt_id;
 }

@@ -23,6 +23,8 @@ int mount_copy_writable(int source);
 int mount_create(const char *type, const char *const *options);
 
 int mount_restrict(int mount, unsigned attributes);
+/* Gives 1, or 0 if one of its file systems takes no ID map or if `map` is negative. */
+int mount_map(int mount, int map);
 int mount_allow_devices(int mount);
 int mount_attach(int mount, int target);
 

@@ -1,4 +1,4 @@
-/* The mounts of a namespace, as /proc/PID/mountinfo lists them: parents first. */
+/* The mounts of a namespace, as /proc/PID/mountinfo lists them. */
 #pragma once
 
 #include <stdbool.h>

@@ -6,6 +6,6 @@
 
 /*
  * Gives it these names, as links and as empty files and folders. `visible` is the screen in the
- * current namespace, and `original` is the folder in the base.
+ * current namespace, and `original` is the folder in the mirror.
  */
 int screen_fill(int visible, int original, const struct operations *names);

@@ -29,7 +29,7 @@ int stage_new_namespace(const struct stage *stage)
 {
     STAGE_RETURN(stage);
     CLEANUP(closep) int root = -1;
-    int result = stage_enter(stage->base);
+    int result = stage_enter(stage->mirror);
 
     if (result < 0)
         return result;
@@ -82,7 +82,7 @@ int stage_open(struct stage *stage, int base, char **error)
 {
     int result;
 
-    *stage = (struct stage){-1, -1, -1, -1, -1};
+    *stage = (struct stage){-1, -1, -1, -1, -1, -1, -1, -1};
     if ((stage->base = fcntl(base, F_DUPFD_CLOEXEC, 0)) < 0 ||
         (stage->host_root = open("/", O_PATH | O_CLOEXEC)) < 0 ||
         (stage->proc = open("/proc", O_PATH | O_CLOEXEC)) < 0 ||
@@ -102,6 +102,9 @@ void stage_close(struct stage *stage)
     closep(&stage->base);
     closep(&stage->host_root);
     closep(&stage->base_root);
+    closep(&stage->mirror);
+    closep(&stage->mirror_root);
+    closep(&stage->map);
     closep(&stage->proc);
 }
 

@@ -1,5 +1,5 @@
 /*
- * The namespaces that views are made from, the host's and the base's, and moving between them.
+ * The namespaces that views are made from, and moving between them.
  *
  * The base gets a staging folder: a folder that no command can enter or change. Each view keeps its
  * empty folders and its pins in there, and the base keeps the private home.
@@ -14,8 +14,9 @@
 
 /* Owns its descriptors. */
 struct stage {
-    int host, base; /* mount namespaces */
-    int host_root, base_root;
+    int host, base, mirror; /* mount namespaces; mirror.h makes the third */
+    int host_root, base_root, mirror_root;
+    int map;  /* the mirror's ID map, or negative */
     int proc; /* the host's, which has this process in it */
 };
 
@@ -30,7 +31,7 @@ void stage_return(const struct stage *const *stage);
 #define STAGE_RETURN(to) \
     __attribute__((cleanup(stage_return), unused)) const struct stage *back = (to)
 
-/* A descriptor of a new copy of the base's namespace. */
+/* A descriptor of a new copy of the mirror. */
 int stage_new_namespace(const struct stage *stage);
 
 /* Mounts the private home in the base's staging folder unless it is there. */

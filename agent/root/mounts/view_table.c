@@ -5,6 +5,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/filter.h"
+#include "agent/root/mounts/mirror.h"
 #include "agent/root/mounts/terminal.h"
 
 #include <inttypes.h>
@@ -91,7 +92,7 @@ int view_table_open(struct view_table *table, int base, char **error)
 {
     int result = stage_open(&table->stage, base, error);
 
-    if (result == 0 && (result = host_open(&table->host, &table->stage)) < 0)
+    if (result == 0 && (result = follower_open(&table->follower, &table->stage)) < 0)
         return text_fail(error, result, "cannot watch the host's mounts: %s", strerror(-result));
     return result;
 }
@@ -103,7 +104,8 @@ void view_table_close(struct view_table *table)
         remove_view(table, view);
     }
     list_clear(&table->writable);
-    host_close(&table->host);
+    follower_close(&table->follower);
+    free(table->groups);
     stage_close(&table->stage);
     closep(&table->state);
 }
@@ -116,11 +118,26 @@ void view_table_disown(struct view_table *table)
         view->wanted = false;
 }
 
-int view_table_follow(struct view_table *table, bool sockets_too, char **error)
+int view_table_map(struct view_table *table, const char *groups, char **error)
+{
+    int result;
+
+    if (table->groups && streq(table->groups, groups))
+        return 0;
+    free(take_ptr(&table->groups));
+    if ((result = follow_anew(&table->follower)) < 0 ||
+        (result = mirror_build(&table->stage, groups)) < 0)
+        return text_fail(error, result, "cannot make the sandbox's copy of the host's files: %s",
+                         strerror(-result));
+    table->groups = copy_text(groups);
+    return 0;
+}
+
+int view_table_follow(struct view_table *table, char **error)
 {
     AS_ACCOUNT(table);
-    struct list *lost = &table->host.follower.lost;
-    int result = host_follow_mounts(&table->host, error);
+    struct list *lost = &table->follower.lost;
+    int result = follow_host_mounts(&table->follower);
     struct live_view *view;
 
     for (size_t i = 0; i < lost->count; i++)
@@ -128,9 +145,9 @@ int view_table_follow(struct view_table *table, bool sockets_too, char **error)
             if (!list_has(&view->lost, lost->items[i]))
                 list_add(&view->lost, lost->items[i]);
     list_clear(lost);
-    return result < 0 || !sockets_too
-               ? result
-               : host_follow_sockets(&table->host, table->reservations.account->uid, error);
+    return result < 0
+               ? text_fail(error, result, "cannot follow the host's mounts: %s", strerror(-result))
+               : 0;
 }
 
 static int enforce(const struct view_table *table, struct live_view *view, const struct job *job,
@@ -295,7 +312,7 @@ static int serve_view(struct view_table *table, struct live_view *view,
     bool fresh = !view;
 
     /* Looking at a path may have set off the automounter. */
-    if (result < 0 || (result = view_table_follow(table, false, error)) < 0 ||
+    if (result < 0 || (result = view_table_follow(table, error)) < 0 ||
         (table->ceiling &&
          (result = gaps = ask_ceiling(table, view, &operations,
                                       fresh ? wire_get(request, FIELD_HINT) : NULL, error)) < 0) ||
@@ -413,7 +430,7 @@ void view_table_bring_automount(struct view_table *table, const char *point,
     struct live_view *view;
 
     LIST_FOREACH (view, &table->views, link)
-        if (view->in_use && follow_automount(&table->host.follower, view->namespace, point) > 0) {
+        if (view->in_use && follow_automount(&table->follower, view->namespace, point) > 0) {
             view->enforced[false] = view->enforced[true] = 0;
             wire_add_bits(message, FIELD_VIEW, view->id);
         }
@@ -424,7 +441,7 @@ void view_table_withdraw_automount(struct view_table *table, const struct live_v
 {
     AS_ACCOUNT(table);
 
-    follow_withdraw(&table->host.follower, view->namespace, point);
+    follow_withdraw(&table->follower, view->namespace, point);
 }
 
 /* A nested sandbox may have the number of a view that is gone. Another user namespace owns it. */
@@ -451,7 +468,7 @@ void view_table_release(struct view_table *table)
         } else if (view->in_use && view->lost.count > 0 && view->ruled.count > 0) {
             AS_ACCOUNT(table);
 
-            follow_release(&table->host.follower, view->namespace, &view->lost, &view->ruled);
+            follow_release(&table->follower, view->namespace, &view->lost, &view->ruled);
             view->enforced[false] = view->enforced[true] = 0;
         }
     }

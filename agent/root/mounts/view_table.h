@@ -1,5 +1,5 @@
 /*
- * An account's views. A view is a copy of the base's mount namespace, with the operations that the
+ * An account's views. A view is a copy of the mirror, with the operations that the
  * planner has asked for and the ceiling allows.
  *
  * The caller is single-threaded, and lives in the host's namespaces with the account's
@@ -9,7 +9,7 @@
 #pragma once
 
 #include "agent/root/mounts/ceiling.h"
-#include "agent/root/mounts/host.h"
+#include "agent/root/mounts/follow.h"
 
 #include <sys/queue.h>
 
@@ -39,7 +39,8 @@ struct view_table {
     int state;    /* a root-only folder that lasts as long as the base; is taken */
     struct stage stage;
     struct list writable; /* the paths of the host's that any view has been given to write */
-    struct host host;
+    struct follower follower;
+    char *groups; /* those of the mirror's ID map, or NULL while there is no mirror */
     LIST_HEAD(, live_view) views;
     size_t count;
 };
@@ -51,8 +52,10 @@ void view_table_close(struct view_table *table);
 struct live_view *view_table_find(const struct view_table *table, ino_t id);
 /* The planner is another, which wants none of the views yet. */
 void view_table_disown(struct view_table *table);
-/* Catches up with the host's mounts, and if asked with its sockets. */
-int view_table_follow(struct view_table *table, bool sockets_too, char **error);
+/* Sees to it that new views come from a mirror with this map; see mirror_build(). */
+int view_table_map(struct view_table *table, const char *groups, char **error);
+/* Catches up with the host's mounts. */
+int view_table_follow(struct view_table *table, char **error);
 
 /* Serves ASK_VIEW, ASK_ADOPT, ASK_DROP and ASK_RESERVE. */
 int view_table_serve(struct view_table *table, const struct wire_message *request,
@@ -67,7 +70,7 @@ int view_table_hand_out(struct view_table *table, struct live_view *view, const 
 /* Adds the SOCKET_PATH fields of a WIRE_JOIN, and gives the view's filter_flags. */
 unsigned view_add_terms(const struct live_view *view, struct wire_message *join);
 
-/* Gives the views in use what the base has at an automount point, and adds a VIEW for each that
+/* Gives the views in use what the mirror has at an automount point, and adds a VIEW for each that
  * lacked it. */
 void view_table_bring_automount(struct view_table *table, const char *point,
                                 struct wire_message *message);

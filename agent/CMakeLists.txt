@@ -1,5 +1,6 @@
 add_subdirectory(enrollment)
 add_subdirectory(root)
+add_subdirectory(git)
 add_subdirectory(planner)
 add_subdirectory(ceiling)
 add_subdirectory(recorder)

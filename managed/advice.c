@@ -2,6 +2,7 @@
 
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
+#include "managed/pattern.h"
 #include "managed/value.h"
 
 #include <fnmatch.h>
@@ -43,6 +44,7 @@ static const struct override {
 
 /* What holds for every account: the last rule of each key, and the entries of the deny lists. */
 struct common {
+    bool chooses_own; /* some line sets ownRepositories */
     const struct rule *last[KEY_COUNT];
     const struct rule *escape; /* that may run git outside */
     json_t *denied;            /* "KEY VALUE" as names */
@@ -139,6 +141,8 @@ static char *advise(const struct common *common, const struct rule *rule)
         return copy_text("is false, so commands run unconfined and no other rule holds; remove it");
     if (rule->key == KEY_EXCLUDED_COMMANDS)
         return advise_exclusion(text);
+    if (rule->key == KEY_OWN_REPOSITORIES && streq(text, "guarded"))
+        return copy_text("is read as \"free\"; write that, or \"protected\"");
     if (rule->key == KEY_OWN_REPOSITORIES && streq(text, "free") && common->escape &&
         (rule->profile || rule == common->last[rule->key]))
         return text_format(
@@ -146,6 +150,9 @@ static char *advise(const struct common *common, const struct rule *rule)
             "sandbox through %s at %s:%u; use \"protected\"",
             key_name(common->escape->key), json_string_value(common->escape->source),
             common->escape->line);
+    if (rule->key == KEY_DENY_READ && pattern_names_toolchain(text))
+        return copy_text(
+            "hides a toolchain, so the programs that load from it fail; remove the rule");
     if (key_table[rule->key].form.type == TYPE_KEY)
         return advise_unlock(common, text);
     if (key_table[rule->key].form.type == TYPE_PATH &&
@@ -184,6 +191,20 @@ static void gather(const struct rules *rules, struct common *common)
     }
 }
 
+/* Takes the advice, which may be NULL. */
+static void warn(json_t *warnings, const struct rule *rule, char *advice)
+{
+    CLEANUP(freep) char *label = advice ? rule_label(rule) : NULL;
+    CLEANUP(freep)
+    char *text = label ? text_format("%s:%u: %s %s", json_string_value(rule->source), rule->line,
+                                     label, advice)
+                       : NULL;
+
+    if (advice)
+        json_array_append_new(warnings, node_text(text));
+    free(advice);
+}
+
 int advice_collect(const struct rules *rules, json_t *warnings)
 {
     json_auto_t *denied = json_object();
@@ -196,15 +217,14 @@ int advice_collect(const struct rules *rules, json_t *warnings)
         json_array_append_new(warnings, rules_note_text(note));
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
-        CLEANUP(freep) char *advice = rule->value ? advise(&common, rule) : NULL;
-        CLEANUP(freep) char *label = advice ? rule_label(rule) : NULL;
-        CLEANUP(freep)
-        char *text = label ? text_format("%s:%u: %s %s", json_string_value(rule->source),
-                                         rule->line, label, advice)
-                           : NULL;
 
-        if (advice)
-            json_array_append_new(warnings, node_text(text));
+        warn(warnings, rule, rule->value ? advise(&common, rule) : NULL);
+        common.chooses_own |= rule->key == KEY_OWN_REPOSITORIES;
     }
+    if (common.escape && !common.chooses_own)
+        warn(warnings, common.escape,
+             copy_text("could run git in the account's own repositories. Their hooks and settings "
+                       "are the account's, and git would obey them outside the sandbox; set "
+                       "sandbox.protectedPaths.ownRepositories to \"protected\""));
     return 0;
 }

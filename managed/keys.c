@@ -118,9 +118,9 @@ const struct key_info key_table[KEY_COUNT] = {
         "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB=1 in a command's environment sets it too."},
     [KEY_ON_POLICY_CHANGE] = {
         {"onPolicyChange", TYPE_CHOICE, CHOICES("drain", "narrow", "kill")}, ACCESS_MANAGED, WIDENS_NEVER,
-        false, "\"drain\"",
+        false, "\"narrow\"",
         "Whether processes under older file rules run on, lose what the new rules take away, or are "
-        "ended. The shipped policy sets \"narrow\"."},
+        "ended."},
     [KEY_DRAIN_TIMEOUT] = {
         {"drainTimeout", TYPE_SECONDS}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
         "How long processes under older file rules may run on."},
@@ -234,22 +234,21 @@ const struct key_info key_table[KEY_COUNT] = {
         "Device nodes to pass in, such as /dev/nvidia*."},
     [KEY_SEARCH_DEPTH] = {
         {"sandbox.protectedPaths.searchDepth", TYPE_NUMBER}, ACCESS_MANAGED, WIDENS_NEVER, false,
-        "0",
+        "3",
         "How many folders below a workspace to look for repositories to protect."},
     [KEY_RESERVE_MISSING] = {
         {"sandbox.protectedPaths.reserveMissing", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true,
         "true",
-        "Holds a missing protected name with an empty directory, so that it cannot be created."},
+        "Holds a missing protected name with an empty file or folder, so that it cannot be created."},
     [KEY_ALLOW_GIT_CONFIG] = {
         {"sandbox.protectedPaths.allowGitConfig", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE, true,
         "false",
         "Leaves .git/config writable."},
     [KEY_OWN_REPOSITORIES] = {
         {"sandbox.protectedPaths.ownRepositories", TYPE_CHOICE,
-         CHOICES("guarded", "free", "protected")}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
-        "Whether the account's own repositories below a workspace have protected paths: for the "
-        "commands that start in them, for none, or for all. Without it, \"guarded\". The shipped "
-        "policy sets \"free\".", ADDED},
+         CHOICES("free", "protected", "guarded")}, ACCESS_MANAGED, WIDENS_NEVER, false, "\"free\"",
+        "Whether the account's own repositories within searchDepth of a workspace have protected "
+        "paths. \"guarded\" is read as \"free\", with a warning."},
     [KEY_PROTECTED_EXCEPT] = {
         {"sandbox.protectedPaths.except", TYPE_CHOICE, LIST,
          CHOICES(".claude", ".mcp.json", ".vscode", ".idea", ".gitconfig", ".gitmodules", ".profile",
@@ -339,7 +338,8 @@ const struct key_info key_table[KEY_COUNT] = {
         {"sandbox.credentials.files", TYPE_RECORD, LIST, .fields = credential_file_fields},
         ACCESS_USER, WIDENS_IF_MASK, false, NULL,
         "Credential files. Mode \"deny\" hides one, and counts from any scope. Mode \"mask\" shows "
-        "a stand-in and needs injectHosts; valueFile counts only in the managed policy."},
+        "a stand-in and needs injectHosts; valueFile counts only in the managed policy. If "
+        "policy.conf has no such line, the shipped one holds."},
     [KEY_CREDENTIAL_ENV_VARS] = {
         {"sandbox.credentials.envVars", TYPE_RECORD, LIST, .fields = credential_variable_fields},
         ACCESS_USER, WIDENS_IF_MASK, false, NULL,

@@ -352,6 +352,29 @@ static void keep_default_workspace(struct state *state)
              SCOPE_DEFAULT);
 }
 
+/* With no line for them in policy.conf, the account is as safe as with the shipped one. */
+static void keep_default_credentials(struct state *state)
+{
+    const struct rules *rules = state->input->layers[SCOPE_MANAGED].rules;
+    json_auto_t *source = json_string("default");
+
+    for (size_t i = 0; rules && i < rules->count; i++)
+        if (rules->items[i].is_base && rules->items[i].key == KEY_CREDENTIAL_FILES)
+            return;
+    for (const struct shipped_credential *one = shipped_credentials; rules && one->path; one++) {
+        json_auto_t *value = json_pack("{ss ss}", "path", one->path, "mode", "deny");
+        const struct rule rule = {
+            KEY_CREDENTIAL_FILES,        KEY_CREDENTIAL_FILES, value, NULL, source,
+            .gives_way = !one->is_folder};
+
+        state->failed |= !value || !source;
+        if (!state->failed && !is_replaced(state, &rule)) {
+            state->failed |= json_object_set(state->denied, one->path, json_true()) < 0;
+            keep(state, &rule, SCOPE_DEFAULT);
+        }
+    }
+}
+
 static void survey_layer(struct state *state, enum scope scope)
 {
     const struct rules *rules = state->input->layers[scope].rules;
@@ -373,6 +396,7 @@ static void run(struct state *state)
         survey_layer(state, order[i]);
     judge_managed_switches(state);
     keep_default_workspace(state);
+    keep_default_credentials(state);
     for (size_t i = 0; i < COUNT(order); i++)
         take_layer(state, order[i]);
     for (enum key key = 0; key < KEY_COUNT; key++) {

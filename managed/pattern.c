@@ -211,6 +211,38 @@ bool pattern_matches(const char *pattern, const char *path)
     return match(pattern, path, false);
 }
 
+/* What is in these is public, and tools break without any part of it. A dot stands for a version.
+ */
+static const char *const packages[] = {
+    "/node_modules/",   "/site-packages/",     "/dist-packages/",   "/bower_components/",
+    "/lib/python3.",    "/pkg/mod/",           "/.cargo/registry/", "/.m2/repository/",
+    "/.gradle/caches/", "/.rustup/toolchains/"};
+
+static bool goes_through(const char *text, const char *package)
+{
+    const char *found = strstr(text, package);
+
+    return found && strchr(found + strlen(package) - 1, '/');
+}
+
+bool pattern_passes_over(const char *pattern, const char *path)
+{
+    for (size_t i = 0; i < COUNT(packages); i++)
+        if (goes_through(path, packages[i]) && !goes_through(pattern, packages[i]))
+            return strstr(pattern, "/**/") != NULL;
+    return false;
+}
+
+bool pattern_names_toolchain(const char *pattern)
+{
+    CLEANUP(freep) char *inside = text_format("/%s/", pattern);
+
+    for (size_t i = 0; i < COUNT(packages); i++)
+        if (goes_through(inside, packages[i]))
+            return true;
+    return strstr(inside, "/.venv/") || strstr(inside, "/venv/");
+}
+
 bool pattern_matches_above(const char *pattern, const char *path)
 {
     return match(pattern, path, true);

@@ -22,5 +22,14 @@ int pattern_resolve(const char *written, const char *home, const char *root, jso
 /* Whether a resolved pattern matches the absolute path itself. */
 bool pattern_matches(const char *pattern, const char *path);
 
+/*
+ * Whether the path lies in a folder of installed packages, such as node_modules, that the pattern's
+ * "**" passes over because the pattern does not name it.
+ */
+bool pattern_passes_over(const char *pattern, const char *path);
+
+/* Whether a pattern or a path ends in, or goes through, a folder that holds a toolchain. */
+bool pattern_names_toolchain(const char *pattern);
+
 /* Whether it matches a folder above the path. */
 bool pattern_matches_above(const char *pattern, const char *path);

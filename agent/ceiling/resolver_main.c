@@ -50,6 +50,7 @@ static void take_news(struct resolver *resolver, struct wire_message *job)
         resolver->host_version = 0;
     if (wire_get(job, FIELD_SANDBOX)) {
         forget_layouts(resolver);
+        walks_tidy(resolver->walks);
         closep(&resolver->options.base_root);
         resolver->options.base_root = job->n_fds > 0 ? take_fd(&job->fds[0]) : -1;
         link_set_base(resolver->options.base_root);
@@ -110,13 +111,13 @@ static int run(void *data, struct wire_message *job, struct wire_message *result
         wire_clear(result);
         return text_fail(
             error, -E2BIG,
-            "the managed file rules apply to more than %d paths; name whole folders in the policy, "
-            "or have an administrator remove the files that match its patterns",
+            "the managed file rules apply to more than %d paths; name whole folders in the policy",
             OPERATIONS_MAX);
     }
     forget_layouts(resolver);
     resolver->layout = take_ptr(&layout);
     resolver->linked = take_ptr(&linked);
+    walks_tidy(resolver->walks);
     resolver->host_version = result->error < 0 ? 0 : resolver->host.version + 1;
     return 0;
 }
@@ -128,5 +129,5 @@ int main(int argc, char **argv)
                                 walks_new(true)};
 
     helper_confine(&resolver.options.account, argv);
-    helper_loop(run, &resolver);
+    helper_loop(run, NULL, &resolver);
 }

@@ -73,11 +73,13 @@ static struct file_operation find_restriction(const struct writer *writer, const
     unsigned when = node->own || node->shadowed ? FORCE_IF_ORIGINAL : 0;
     mode_t mode = node->status.st_mode;
 
-    if (!node_exists(node) || !node->parent || S_ISLNK(mode) || is_in_base(writer->layout, node))
+    if (!node_exists(node) || !node->parent || (S_ISLNK(mode) && !node->reserved) ||
+        is_in_base(writer->layout, node))
         return (struct file_operation){OPERATION_NONE};
     if (starts_hiding(node))
         return (struct file_operation){node->imagined ? OPERATION_NONE : OPERATION_HIDE, when};
-    if (node->effective.rules[MARK_HIDE] || node->substitute || node->record)
+    if (node->effective.rules[MARK_HIDE] || node->substitute || node->record ||
+        node->parent->effective.closed)
         return (struct file_operation){OPERATION_NONE};
     if (node->host_socket && S_ISSOCK(mode) &&
         (find_grants(writer, node) & (GRANT_READ | GRANT_SOCKET)) == GRANT_READ &&
@@ -91,8 +93,9 @@ static struct file_operation find_restriction(const struct writer *writer, const
                 (node->status.st_uid == writer->layout->tree.uid ? FORCE_IF_FRESH : 0);
     if (node->imagined)
         when |= FORCE_IF_FRESH;
-    return (struct file_operation){node->reserved || (node->imagined && node_is_folder(node))
-                                       ? OPERATION_PLACEHOLDER
+    return (struct file_operation){(node->reserved && S_ISSOCK(mode)) ||
+                                           (node->imagined && S_ISREG(mode))
+                                       ? OPERATION_MISSING
                                        : OPERATION_READ_ONLY,
                                    when};
 }

@@ -82,6 +82,16 @@ int identity_open_reachable(int root, const char *path, int flags)
     return identity_open(folder, basename(path), flags);
 }
 
+DIR *identity_list(int root, const char *path)
+{
+    CLEANUP(closep) int fd = identity_open(root, path, O_RDONLY | O_DIRECTORY);
+    DIR *list = fd < 0 ? NULL : fdopendir(fd);
+
+    if (list)
+        take_fd(&fd);
+    return list;
+}
+
 struct fd_path identity_fd_path(int fd)
 {
     struct fd_path path;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -46,6 +47,9 @@ int identity_open_past_modes(int root, const char *path, int flags);
 
 /* The same, but only the modes of the account's own folders, which it could change, are none. */
 int identity_open_reachable(int root, const char *path, int flags);
+
+/* A folder's entries, or NULL. */
+DIR *identity_list(int root, const char *path);
 
 /* A path by which calls that take no descriptor reach one. Needs the host's /proc. */
 struct fd_path {

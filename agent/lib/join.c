@@ -13,6 +13,10 @@
 /* Newer than the kernel headers of the supported distributions. */
 #define ACCESS_REFER (1ULL << 13)
 #define ACCESS_RESOLVE_UNIX (1ULL << 16)
+#define ACCESS_MAKE \
+    (LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_SOCK | \
+     LANDLOCK_ACCESS_FS_MAKE_FIFO | LANDLOCK_ACCESS_FS_MAKE_SYM | LANDLOCK_ACCESS_FS_MAKE_CHAR | \
+     LANDLOCK_ACCESS_FS_MAKE_BLOCK)
 #define WAIT_KILLABLE (1U << 5)
 #define RESTART_BEFORE_RECV (1U << 6)
 
@@ -68,10 +72,9 @@ int join_change_directory(const char *path, uid_t account)
     return try_as_both(change_directory, path, account);
 }
 
-/* Every ruleset denies moves between folders unless it handles and grants REFER. */
-static int create_ruleset(void)
+static int create_ruleset(uint64_t access)
 {
-    struct landlock_ruleset_attr handled = {ACCESS_RESOLVE_UNIX | ACCESS_REFER};
+    struct landlock_ruleset_attr handled = {access};
     int fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
 
     if (fd < 0 && (errno == ENOSYS || errno == EINVAL || errno == EPERM))
@@ -81,7 +84,14 @@ static int create_ruleset(void)
 
 bool join_has_landlock(void)
 {
-    CLEANUP(closep) int ruleset = create_ruleset();
+    CLEANUP(closep) int ruleset = create_ruleset(ACCESS_RESOLVE_UNIX);
+
+    return ruleset >= 0;
+}
+
+bool join_can_forbid_new_files(void)
+{
+    CLEANUP(closep) int ruleset = create_ruleset(ACCESS_MAKE);
 
     return ruleset >= 0;
 }
@@ -98,9 +108,22 @@ static int grant(int ruleset, int path, uint64_t access)
     return 0;
 }
 
+/* Without a rule, nothing can be renamed either. Files can still be changed and removed. */
+static int forbid_new_files(const struct wire_message *answer)
+{
+    CLEANUP(closep) int ruleset = create_ruleset(ACCESS_MAKE);
+    int result = ruleset < 0 ? ruleset : 0;
+
+    WIRE_EACH (path, answer, WIRE_NEW_FILES_PATH)
+        if (result == 0)
+            result = grant(ruleset, join_open(path), ACCESS_MAKE);
+    return result == 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) < 0 ? -errno : result;
+}
+
+/* Every ruleset denies moves between folders unless it handles and grants REFER. */
 static int restrict_sockets(const struct wire_message *answer, int host_root)
 {
-    CLEANUP(closep) int ruleset = create_ruleset();
+    CLEANUP(closep) int ruleset = create_ruleset(ACCESS_RESOLVE_UNIX | ACCESS_REFER);
     int result = ruleset < 0 ? ruleset : grant(ruleset, join_open("/"), ACCESS_REFER);
 
     WIRE_EACH (path, answer, WIRE_SOCKET_PATH)
@@ -153,6 +176,8 @@ int join_restrict_service(const struct wire_message *answer, int host_root)
         return -errno;
     if (wire_get(answer, WIRE_SOCKET_PATH))
         result = restrict_sockets(answer, host_root);
+    if (result == 0 && wire_get(answer, WIRE_NEW_FILES_PATH))
+        result = forbid_new_files(answer);
     if (result == 0 && answer->n_fds > JOIN_RECORDER)
         return load_filter_for(answer->fds[JOIN_FILTER], answer->fds[JOIN_RECORDER]);
     return result < 0 ? result : load_filter(answer->fds[JOIN_FILTER], 0);

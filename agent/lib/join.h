@@ -21,7 +21,7 @@ int join_namespaces(const struct wire_message *answer);
 /* What cannot be done if join_restrict() gives -EBUSY: a process has one listener at most. */
 #define JOIN_LISTENER_TAKEN "record programs under this container manager (set auditExec = false)"
 
-/* Sets no_new_privs, the Landlock rules if the answer has socket paths, and the seccomp filter. */
+/* Sets no_new_privs, the Landlock rules that the answer asks for, and the seccomp filter. */
 int join_restrict(const struct wire_message *answer);
 
 /* The same for a process that will step out to the host, whose root this is a descriptor of. */
@@ -35,3 +35,5 @@ int join_open(const char *path);
 
 /* Whether this kernel's Landlock can restrict connections to sockets by path. */
 bool join_has_landlock(void);
+/* Whether it has any Landlock, which WIRE_NEW_FILES_PATH needs. */
+bool join_can_forbid_new_files(void);

@@ -15,8 +15,7 @@ enum operation_kind {
     OPERATION_PRIVATE, /* the private home */
     OPERATION_SUBSTITUTE,
     OPERATION_READ_ONLY,
-    OPERATION_PLACEHOLDER, /* a read-only folder that git ignores, or an empty JSON file, over a
-                              reservation */
+    OPERATION_MISSING, /* a symbolic link that leads nowhere, over a file */
     OPERATION_HIDE,
     OPERATION_PIN,      /* cannot be renamed or removed */
     OPERATION_DATABASE, /* a link to the original, in a writable folder that only root can reach */
@@ -39,6 +38,9 @@ enum operation_flag {
     FILE_IN_SCREEN = 1 << 3,
     FILE_RULED_BELOW = 1 << 4, /* another mount lies below it */
     FILE_WAS_OPEN = 1 << 5,    /* a live view has a mount there that it must lose */
+    FILE_PASSABLE = 1 << 6,    /* a hidden folder can be entered, */
+    FILE_LISTABLE = 1 << 7,    /* and even listed */
+    FILE_LEFT_OUT = 1 << 14,   /* its screen lacks the name */
 
     /* What the ceiling grants, from there down. */
     GRANT_READ = 1 << 8,

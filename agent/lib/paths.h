@@ -37,6 +37,8 @@
 #define SANDBOX_FILES_DIR "/run/sandbox"
 /* Where a view keeps the stand-ins for what it hides. */
 #define SANDBOX_STORE_DIR SANDBOX_FILES_DIR "/views/vault/store"
+/* Never exists. A reserved name is a link to it. */
+#define SANDBOX_MISSING SANDBOX_FILES_DIR "/missing"
 #define SANDBOX_RUNTIME_DIR_FORMAT "/run/user/%u"
 /* A link with the text of /proc/self/ns/user, as it is for any process that is not nested. */
 #define SANDBOX_USERS_LINK SANDBOX_FILES_DIR "/user-namespace"

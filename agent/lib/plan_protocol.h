@@ -45,6 +45,7 @@ enum plan_type {
     JOB_NOTE,      /* DIRECTORY, VIEW, the command as TEXT, DENIAL...; ends with any note as TEXT */
     JOB_RECONCILE, /* FLAGS, each VIEW in use; ends with those that are under old rules */
     JOB_REPAIR,    /* each VIEW that has just been given an automount */
+    JOB_MEND,      /* the views in use whose files have changed */
     JOB_LET_GO,    /* of the views that the host's mounts have outdated */
     JOB_RESOLVE,   /* FLAGS, HINT..., and LINE... if they are new; may end with OPERATION... */
 
@@ -55,11 +56,12 @@ enum plan_type {
     ASK_VIEW,       /* OPERATION..., LINE... to keep, HINT; VIEW, or FLAGS and SOCKET_PATH... */
     ASK_ADOPT,      /* VIEW; gives a descriptor of the LINEs that were kept */
     ASK_DROP,       /* VIEW: it is to end with its last process */
-    ASK_RESERVE,    /* PATH, FLAGS of open_flag, NUMBER: an enum reservation; HINT, VIEW */
+    ASK_RESERVE,    /* PATH, FLAGS of open_flag, NUMBER: an enum reservation; HINT, VIEW, TEXT */
     ASK_EVICT,      /* VIEW, TEXT; with FLAGS, only those that hold what an OPERATION loses */
     ASK_NETWORK,    /* the rules as TEXT, DIGEST, a NUMBER for each host port, ROUTE... */
     ASK_STORE,      /* a name as PATH; the content as TEXT, or in hex as BYTES */
     ASK_LOAD,       /* a name as PATH; gives a descriptor */
+    ASK_MARKS,      /* gives a fanotify group that takes any number of marks; once */
     ASK_RECORD,     /* NUMBER: an enum audit_event; TEXT; a VARIABLE for each field */
 };
 
@@ -69,10 +71,12 @@ enum plan_tag {
     FIELD_RULES = 'r',   /* the account's managed rules, for policy_import() */
     FIELD_FAULT = 'f',   /* or why there are none */
     FIELD_VERSION = 'v', /* of the ceiling on files; only views of this one take new commands */
-    FIELD_SANDBOX = 's', /* another one, whose root is the descriptor; without one, there is none */
-    FIELD_PLACE = 'c',   /* with it: VIEW DIRECTORY of each process that is there already */
-    FIELD_MOUNTS = 'm',  /* the version of the host's mounts; comes with all of the next */
-    FIELD_MOUNT = 'n',   /* where another machine's files are mounted */
+    /* Another one, with two descriptors: its root, and an eventfd that asks for a JOB_MEND. Without
+     * them, there is none. */
+    FIELD_SANDBOX = 's',
+    FIELD_PLACE = 'c',  /* with it: VIEW DIRECTORY of each process that is there already */
+    FIELD_MOUNTS = 'm', /* the version of the host's mounts; comes with all of the next */
+    FIELD_MOUNT = 'n',  /* where another machine's files are mounted */
 
     FIELD_BYTES = 'b',
     FIELD_DENIAL = 'q',   /* three in a row: the host, it with its port, and the reason */
@@ -159,6 +163,7 @@ enum start_flag {
     START_BLOCK_UNIX = 1 << 7,
     START_ALL_SOCKETS = 1 << 8,
     START_DEBUGGING = 1 << 9,
+    START_NO_NEW_FILES = 1 << 10, /* a full disk has left a name unreserved */
 };
 
 #define UNSANDBOXED_REFUSAL "sandbox.allowUnsandboxedCommands is false; run it in the sandbox"
@@ -176,13 +181,23 @@ enum view_gap {
 enum reservation {
     RESERVE_NOTHING = 0, /* as a request: remove the file */
     RESERVE_FOLDER = 'd',
-    RESERVE_FILE = 'f',
-    /* For a JSON file. git overlooks a socket, and a view can have a file mounted on it. */
-    RESERVE_SOCKET = 's',
-    RESERVE_IGNORE = 'i',       /* a .gitignore for all that is beside it */
-    RESERVE_TOUCH = 't',        /* only as a request: give git's index the present time */
-    RESERVE_PROFILE_LINK = 'l', /* an empty .bash_profile would keep bash from reading .profile */
+    /*
+     * For a file: a link to that name in RESERVED_FOLDER, which is read-only inside. So it is
+     * missing to every tool, and the host can still write it. The sweep then moves the file into
+     * its place.
+     */
+    RESERVE_LINK = 'k',
+    RESERVE_SOCKET =
+        's', /* where there can be no such link, or git cannot be told to overlook it */
+    RESERVE_EXCLUDE = 'x', /* the lines in git's exclude file for the others */
+    RESERVE_TOUCH = 't',   /* only as a request: give git's index the present time */
+    /* Only in the logs of formats 1 and 2. */
+    RESERVE_EMPTY_FILE = 'f',
+    RESERVE_IGNORE = 'i',
+    RESERVE_PROFILE_LINK = 'l',
 };
+
+#define RESERVED_FOLDER ".reserved-by-paddock"
 
 /* Whether a failure shows that the account cannot make the name either, or that someone else has.
  */
@@ -193,6 +208,15 @@ static inline bool reservation_is_needless(int error)
            error == -EISDIR;
 }
 
+static inline bool reservation_lacks_room(int error)
+{
+    return error == -ENOSPC || error == -EDQUOT;
+}
+
+#define EXCLUDE_START \
+    "\n# Names that Paddock reserves while a sandbox runs. It removes these lines.\n"
+#define EXCLUDE_END "# End of Paddock's lines.\n"
+
 /* Tells a reservation from a folder that happens to be empty. */
 #define RESERVED_BIT S_ISVTX
 
@@ -201,7 +225,10 @@ static inline bool reservation_is_needless(int error)
 #define STORE_ADDITIONS "ca-extra.pem" /* ours alone */
 #define STORE_JAVA "ca-bundle.jks"
 #define STORE_STAND_IN "masked-"     /* and a digest of the path */
-#define STORE_GIT "gitconfig-hidden" /* for repositories in which tracked files are hidden */
+#define STORE_GIT "gitconfig-hidden" /* these four: see agent/planner/files/git_settings.h */
+#define STORE_GIT_LAST "gitconfig-last"
+#define STORE_GIT_ATTRIBUTES "gitconfig-attributes"
+#define STORE_GIT_IGNORE "gitconfig-ignore"
 #define STORE_AUTHORITY "egress-authority"
 #define STORE_SECRETS "egress-secrets"
 

@@ -69,6 +69,7 @@ enum wire_tag {
     WIRE_SERVICE = 'S',
     WIRE_TEXT = 'T',
     WIRE_UNSET = 'U',
+    WIRE_NEW_FILES_PATH = 'W', /* if a WIRE_JOIN has any, no file is made elsewhere */
     WIRE_TERMINAL = 'Y',
 };
 

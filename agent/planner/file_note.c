@@ -31,6 +31,12 @@ static const struct {
 static const char *const git_config_writers[] = {"git config * *", "git remote add *",
                                                  "git remote set-url *", "git submodule *"};
 
+/* A failure of one of these is put down to a toolchain that a rule hides. */
+static const char *const toolchain_users[] = {
+    "node *",  "npm *",    "npx *",    "pnpm *",  "yarn *",   "bun *", "tsc *",
+    "python*", "pip*",     "pytest *", "uv *",    "poetry *", "go *",  "cargo *",
+    "mvn *",   "gradle *", "make *",   "*/bin/*", "*/.bin/*"};
+
 struct search {
     struct planner *planner;
     struct settings *settings;
@@ -94,6 +100,15 @@ static void consider(struct search *search, const char *word, bool is_written)
         explain(search, path, is_written ? EXPLAIN_WRITE : EXPLAIN_READ);
 }
 
+static void consider_toolchain(struct search *search)
+{
+    const char *path = views_hidden_toolchain(
+        search->planner->sandbox->views, wire_get_bits(search->job, FIELD_VIEW), search->directory);
+
+    if (path)
+        consider(search, path, false);
+}
+
 static bool search_part(const struct command_part *part, void *data)
 {
     CLEANUP(freep) char *words = copy_text(part->words);
@@ -115,6 +130,9 @@ static bool search_part(const struct command_part *part, void *data)
             (is_output || (is_argument && !strchr(word, '$')) || starts_with(word, "$HOME/")))
             consider(search, word, is_output || writes == WRITES_ALL || (writes && !rest));
     }
+    for (size_t i = 0; i < COUNT(toolchain_users); i++)
+        if (command_matches(toolchain_users[i], part->words))
+            consider_toolchain(search);
     if (starts_with(part->words, "cd ")) {
         char *next = absolute(search, part->words + strlen("cd "));
 

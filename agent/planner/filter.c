@@ -14,6 +14,7 @@ static const struct confine_rule rules[] = {
     {"access"}, {"faccessat"}, {"faccessat2"}, {"getdents64"}, {"readlink"}, {"readlinkat"},
     {"fstatat64"}, {"fstatfs"}, {"fstatfs64"}, {"lstat"}, {"newfstatat"}, {"stat"}, {"statx"},
     {"clock_nanosleep"}, {"clock_nanosleep_time64"},
+    {"fanotify_mark"}, {"name_to_handle_at"},
     {"dup"}, {"inotify_add_watch"}, {"inotify_rm_watch"}, {"sendmsg"}, {"umask"},
     {"fcntl", {{1, SCMP_CMP_LE, F_SETFL}}}, {"fcntl", {{1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC}}},
     {"openat", {{2, SCMP_CMP_MASKED_EQ, O_PATH, O_PATH}}},

@@ -23,9 +23,13 @@ struct settings_account helper_account(int argc, char **argv)
                                      (const char *const *)argv + HELPER_GROUPS};
 }
 
+static bool is_in_job;
+
 static int ask_broker(void *data, struct wire_message *request, struct wire_message *answer,
                       char **error)
 {
+    if (!is_in_job)
+        return -EAGAIN;
     if (wire_send(HELPER_CHANNEL_FD, request) < 0 ||
         wire_receive(HELPER_CHANNEL_FD, answer, WIRE_LENGTH_MAX) < 0)
         _exit(EXIT_FAILURE);
@@ -54,16 +58,20 @@ void helper_confine(const struct settings_account *account, char **argv)
     link_set(ask_broker, NULL, true);
 }
 
-_Noreturn void helper_loop(helper_job_fn *run, void *data)
+_Noreturn void helper_loop(helper_job_fn *run, void (*between_jobs)(void *data), void *data)
 {
     for (;;) {
         CLEANUP(wire_clear) struct wire_message job = {0}, result = {0};
         CLEANUP(freep) char *error = NULL;
         int status;
 
+        if (between_jobs)
+            between_jobs(data);
         if (wire_receive(HELPER_CHANNEL_FD, &job, WIRE_LENGTH_MAX) < 0)
             _exit(EXIT_SUCCESS);
+        is_in_job = true;
         status = run(data, &job, &result, &error);
+        is_in_job = false;
         wire_set_result(&result, status, error);
         if (wire_send(HELPER_CHANNEL_FD, &result) < 0)
             _exit(EXIT_FAILURE);

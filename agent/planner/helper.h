@@ -20,4 +20,4 @@ typedef int helper_job_fn(void *data, struct wire_message *job, struct wire_mess
                           char **error);
 
 /* Does jobs until the broker has gone. */
-_Noreturn void helper_loop(helper_job_fn *run, void *data);
+_Noreturn void helper_loop(helper_job_fn *run, void (*between_jobs)(void *data), void *data);

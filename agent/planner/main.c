@@ -10,6 +10,7 @@
 
 #include <err.h>
 #include <openssl/crypto.h>
+#include <sys/eventfd.h>
 
 /* The network's rules are the account's: those of every project with a live process count. */
 static int report(struct planner *planner, const struct wire_message *job,
@@ -65,6 +66,13 @@ static int repair(struct planner *planner, const struct wire_message *job,
     return status;
 }
 
+static int mend(struct planner *planner, const struct wire_message *job,
+                struct wire_message *result, char **error)
+{
+    views_mend(planner->sandbox->views);
+    return 0;
+}
+
 static int let_go(struct planner *planner, const struct wire_message *job,
                   struct wire_message *result, char **error)
 {
@@ -83,6 +91,7 @@ static const struct {
     {JOB_NOTE, true, note},
     {JOB_RECONCILE, true, planner_reconcile},
     {JOB_REPAIR, true, repair},
+    {JOB_MEND, true, mend},
     {JOB_LET_GO, true, let_go},
 };
 
@@ -100,9 +109,18 @@ static int run(void *data, struct wire_message *job, struct wire_message *result
     return -EOPNOTSUPP;
 }
 
+static void between_jobs(void *data)
+{
+    const struct sandbox_plan *sandbox = ((struct planner *)data)->sandbox;
+
+    if (sandbox && views_await_change(sandbox->views, HELPER_CHANNEL_FD, 0))
+        eventfd_write(sandbox->changes, 1);
+}
+
 int main(int argc, char **argv)
 {
-    struct planner planner = {helper_account(argc, argv), .has_landlock = join_has_landlock()};
+    struct planner planner = {helper_account(argc, argv), .has_landlock = join_has_landlock(),
+                              .can_forbid_new_files = join_can_forbid_new_files()};
 
     /* Its configuration may load a provider, which the filter would not let it do. */
     if (!OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL))
@@ -111,5 +129,5 @@ int main(int argc, char **argv)
     planner.cache = settings_cache_new(
         &(struct settings_cache_options){NULL, planner.account, .open_file = link_open_file});
     settings_cache_set_policy(planner.cache, policy_import(NULL, NULL));
-    helper_loop(run, &planner);
+    helper_loop(run, between_jobs, &planner);
 }

@@ -22,6 +22,7 @@ struct live_rules {
 /* What the planner knows of a sandbox. Owns everything that it points to. */
 struct sandbox_plan {
     int root;
+    int changes; /* the eventfd that asks for a JOB_MEND */
     struct views *views;
     struct proxy_config *proxy;
     struct settings *boundary;        /* the last valid one, or NULL */
@@ -39,7 +40,7 @@ struct planner {
     struct settings_account account;
     struct settings_cache *cache;
     struct settings_log log;
-    bool has_landlock;
+    bool has_landlock, can_forbid_new_files;
     struct sandbox_plan *sandbox; /* NULL while there is none */
 };
 

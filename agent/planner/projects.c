@@ -6,13 +6,14 @@
 #include "agent/planner/reports.h"
 #include "managed/locate.h"
 
-static void on_event(struct watcher *watcher, const struct inotify_event *event)
+static bool on_event(struct watcher *watcher, unsigned mask, const char *name)
 {
     const struct project_watcher *one = (struct project_watcher *)watcher;
 
-    if (one != &one->project->watchers[PROJECT_ROOT] || event->len == 0 ||
-        streq(event->name, ".claude") || streq(event->name, ".git"))
+    if (one != &one->project->watchers[PROJECT_ROOT] || !*name || streq(name, ".claude") ||
+        streq(name, ".git"))
         one->project->is_current = false;
+    return false;
 }
 
 /* False if a change could go unheard. The folder above a missing file tells of its coming. */
@@ -31,9 +32,9 @@ static bool watch_files(struct project *project)
         if (i != PROJECT_ROOT && (fd == -ENOENT || fd == -ENOTDIR))
             watch_clear(&project->watchers[i].watcher);
         else if (fd < 0 || fstat(fd, &status) < 0 || S_ISLNK(status.st_mode) ||
-                 watch_set(&project->watchers[i].watcher, fd,
-                           WATCH_SELF | IN_ATTRIB |
-                               (S_ISDIR(status.st_mode) ? WATCH_NAMES : IN_MODIFY)) < 0)
+                 !watch_set(&project->watchers[i].watcher, fd,
+                            WATCH_SELF | IN_ATTRIB |
+                                (S_ISDIR(status.st_mode) ? WATCH_NAMES : IN_MODIFY)))
             return false;
     }
     return true;

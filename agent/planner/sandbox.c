@@ -36,6 +36,7 @@ static void free_sandbox(struct sandbox_plan *sandbox)
     settings_unref(sandbox->boundary);
     list_clear(&sandbox->findings);
     closep(&sandbox->root);
+    closep(&sandbox->changes);
     free(sandbox->live);
     free(sandbox);
 }
@@ -57,14 +58,16 @@ void planner_follow_sandbox(struct planner *planner, struct wire_message *job)
         free_sandbox(take_ptr(&planner->sandbox));
         link_set_base(job->n_fds > 0 ? job->fds[0] : -1);
     }
-    if (job->n_fds > 0) {
+    if (job->n_fds > 1) {
         struct sandbox_plan *sandbox = planner->sandbox = allocate(1, sizeof(*sandbox));
 
         sandbox->root = take_fd(&job->fds[0]);
+        sandbox->changes = take_fd(&job->fds[1]);
         sandbox->proxy = proxy_config_new(planner->account.name, true);
-        sandbox->views = views_new(&(struct views_options){planner->account, mask_file,
-                                                           record_finding, sandbox, sandbox->root},
-                                   planner->has_landlock);
+        sandbox->views = views_new(
+            &(struct views_options){planner->account, mask_file, record_finding, sandbox,
+                                    sandbox->root, .has_landlock = planner->has_landlock,
+                                    .can_forbid_new_files = planner->can_forbid_new_files});
         WIRE_EACH (place, job, FIELD_PLACE)
             find_project(planner, place);
     }

@@ -76,6 +76,26 @@ static int leave_broken_project(struct start *start, char **error)
         ": a cd ran without its project's settings: %.300s", fault);
 }
 
+/* What scp, sftp, rsync and git start on the far side. The paths that they are given start at home.
+ */
+static bool is_copier(const struct start *start)
+{
+    static const char *const patterns[] = {"scp *",
+                                           "rsync --server *",
+                                           "sftp-server *",
+                                           "git-receive-pack *",
+                                           "git-upload-pack *",
+                                           "git-upload-archive *",
+                                           "git-lfs-transfer *"};
+    const char *script = start->type == WIRE_COMMAND ? invocation_script(start->argv) : NULL;
+    const char *slash = script ? memrchr(script, '/', strcspn(script, " ")) : NULL;
+
+    for (size_t i = 0; script && i < COUNT(patterns); i++)
+        if (command_matches(patterns[i], slash ? slash + 1 : script))
+            return i > 0 || strstr(script, " -t ") || strstr(script, " -f ");
+    return false;
+}
+
 static int find_settings(struct start *start, char **error)
 {
     CLEANUP(freep) char *workspace = NULL;
@@ -85,7 +105,7 @@ static int find_settings(struct start *start, char **error)
         if ((result = get_settings(start, NULL, error)) < 0)
             return result;
         workspace = expand_first_workspace(start->settings);
-        wire_add(start->verdict, WIRE_DIRECTORY, workspace);
+        wire_add(start->verdict, WIRE_DIRECTORY, is_copier(start) ? NULL : workspace);
     }
     result =
         get_settings(start, workspace ? workspace : wire_get(start->job, WIRE_DIRECTORY), error);
@@ -146,6 +166,7 @@ static void tell_of_ignored(const struct start *start)
 static int place(struct start *start, char **error)
 {
     struct sandbox_plan *sandbox = start->planner->sandbox;
+    CLEANUP(freep) char *notice = NULL;
     ino_t view = 0;
     int result;
 
@@ -156,6 +177,8 @@ static int place(struct start *start, char **error)
     if (result < 0 || (result = planner_add_project(start->planner, view, start->scrub,
                                                     start->settings, error)) < 0)
         return result;
+    if (start->is_command && (notice = views_notice(sandbox->views, view)))
+        wire_add(start->verdict, WIRE_TEXT, notice);
     wire_add_bits(start->verdict, FIELD_VIEW, view);
     assignments_add(start->settings, &start->planner->account, start->verdict);
     return start->type == WIRE_ADMIT

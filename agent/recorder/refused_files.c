@@ -1,5 +1,6 @@
 #include "agent/recorder/refused_files.h"
 
+#include "agent/lib/identity.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
@@ -12,9 +13,11 @@
 #include <linux/audit.h>
 #include <seccomp.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #define EMPTY_TMPFS_FOLDER_SIZE 40
+#define OVERFLOW_GID 65534
 
 /* The file that a path names, or else the nearest folder above that exists. */
 struct place {
@@ -79,7 +82,8 @@ static bool find_place(struct place *place, const struct seccomp_notif *notice, 
         return false;
     for (size_t end = strlen(part); end > 1 && part[end - 1] == '/'; end--)
         part[end - 1] = place->spelt[end - 1] = '\0';
-    for (; (place->fd = caller_open(place->root, *part ? part : "/", flags)) == -ENOENT &&
+    for (; ((place->fd = caller_open(place->root, *part ? part : "/", flags)) == -ENOENT ||
+            place->fd == -EACCES) &&
            (slash = strrchr(part, '/'));
          flags = 0)
         *slash = '\0';
@@ -108,16 +112,27 @@ static bool is_in_store(const struct place *place, const struct statx *status)
            own.stx_dev_minor == status->stx_dev_minor;
 }
 
-/* What stands in for a hidden file cannot be read, and for a hidden folder is empty and root's. A
- * folder that is only screened keeps its owner. */
+/* What stands in for something hidden cannot be read, or is an empty folder of root's. A folder
+ * that is only screened keeps its owner. */
 static bool is_hidden(const struct place *place)
 {
     const struct statx *status = &place->status;
 
-    return (S_ISDIR(status->stx_mode)
-                ? status->stx_size == EMPTY_TMPFS_FOLDER_SIZE && status->stx_uid == 0
-                : !(status->stx_mode & 0444)) &&
+    return (!(status->stx_mode & 0444) ||
+            (S_ISDIR(status->stx_mode) && status->stx_size == EMPTY_TMPFS_FOLDER_SIZE &&
+             status->stx_uid == 0)) &&
            is_in_store(place, status);
+}
+
+/* The ID map refuses a write before the modes are tested. Without the group, an ACL is not weighed.
+ */
+static bool is_only_unmapped(int fd, const struct statx *status)
+{
+    struct statvfs mount;
+
+    return status->stx_gid == OVERFLOW_GID && fstatvfs(fd, &mount) == 0 &&
+           (mount.f_flag & ST_RDONLY) &&
+           (status->stx_mode & (status->stx_uid == identity_assumed_uid() ? S_IWUSR : S_IWOTH));
 }
 
 static bool is_read_only(const struct place *place, int fd)
@@ -125,8 +140,8 @@ static bool is_read_only(const struct place *place, int fd)
     struct statx status;
 
     return try_access(fd, W_OK) == EROFS ||
-           (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) == 0 &&
-            is_in_store(place, &status));
+           (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status) == 0 &&
+            (is_only_unmapped(fd, &status) || is_in_store(place, &status)));
 }
 
 static bool is_held_in_place(const struct place *place)

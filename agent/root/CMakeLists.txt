@@ -9,8 +9,9 @@ add_library(root STATIC
     broker/redaction.c broker/requests.c broker/running.c broker/sandbox.c broker/session.c
     broker/approvers.c broker/attribution.c broker/file_marks.c broker/limits.c broker/ssh_keys.c broker/variables.c
     launch/caller_context.c launch/launch.c
-    mounts/apply.c mounts/automount.c mounts/ceiling.c mounts/files.c mounts/follow.c mounts/id_map.c
-    mounts/mirror.c mounts/mount.c mounts/mount_table.c mounts/reserve.c mounts/screen.c mounts/stage.c
+    mounts/apply.c mounts/automount.c mounts/blanks.c mounts/ceiling.c mounts/files.c mounts/follow.c
+    mounts/id_map.c mounts/job.c mounts/mirror.c mounts/mount.c mounts/mount_table.c mounts/reserve.c
+    mounts/screen.c mounts/stage.c
     mounts/terminal.c mounts/view_table.c
     network/approvals.c network/control.c network/inside.c network/listeners.c network/publish.c
     network/flows.c network/records.c network/tally.c network/redirect.c network/state.c network/store.c network/worker.c)

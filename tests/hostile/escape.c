@@ -76,5 +76,5 @@ int main(int argc, char **argv)
     const struct settings_account account = helper_account(argc, argv);
 
     helper_confine(&account, argv);
-    helper_loop(run, NULL);
+    helper_loop(run, NULL, NULL);
 }

@@ -66,9 +66,14 @@ class Running:
         self.process.stdin.flush()
         return self.process.stdout.readline() == "0\n"
 
-    def loses(self, command):
-        """Waits until the command fails."""
-        wait_for(lambda: not self.can(command), f"`{command}` to fail", timeout=5)
+    def is_cut_off_from(self, command):
+        """Only for what the manual says takes a moment: a new policy, or the host's change to a writable
+        folder. From its first failure on, the command is tried without a pause, and must never succeed.
+        What holds from the first instant is for a Poller."""
+        wait_for(lambda: not self.can(command), f"`{command}` to fail", timeout=60)
+        end = time.monotonic() + 0.5
+        while time.monotonic() < end:
+            assert not self.can(command)
         assert self.can("true")
 
     def outlast_a_check(self):
@@ -120,8 +125,3 @@ def clear_workspace(host):
     host.run(f"paddock stop agent; rm -rf {WORK} /srv/git; install -d -o agent -g agent {WORK} /srv/git").ok()
     host.write("/etc/gitconfig", GIT_CONFIG)
     set_policy(host)
-
-
-def use_first_policy(host):
-    """Takes out of policy.conf what the first release's lacked, as on a host that has edited its own."""
-    host.run("sed -i '/allowDebugging\\|ownRepositories/d' /etc/paddock/policy.conf").ok()

@@ -157,7 +157,7 @@ def test_running_jobs_follow_an_apply(host):
     job = Running(host)
     assert job.can("touch /srv/out/x")
     apply(host, tree(host, "narrow"))
-    job.loses("touch /srv/out/x")
+    job.is_cut_off_from("touch /srv/out/x")
 
 
 def two_trees(host):

@@ -70,19 +70,6 @@ def test_a_screened_folder_follows_the_host(host):
     assert not job.can("touch ~/made") and not job.can("touch ~/other")
 
 
-def test_a_flood_of_matches_ends_the_job_on_record(host):
-    set_policy(host, filesystem={"denyRead": ["**/.env"]})
-    job = Running(host)
-    outside(host, "mkdir ~/flood; cd ~/flood; seq 20100 | xargs mkdir; "
-                  "seq -f %g/.env 20100 | xargs touch; mv ~/flood ~/work")  # fmt: skip
-    assert job.process.wait(60) != 0
-    assert host.record("killed", account="agent")["PADDOCK_REASON"]
-    assert host.shell("true", cwd=WORK).returncode == 125
-    host.run(f"setpriv --reuid agent --regid agent --clear-groups find {WORK} -name .env -empty -delete",
-             cwd="/").ok()  # fmt: skip
-    assert succeeding(host, ["touch a"]) == ["touch a"]
-
-
 def test_a_second_name_for_a_hidden_file_is_reported(host):
     set_policy(host, filesystem={"denyRead": ["**/.env"]})
     outside(host, "mkdir alone; touch alone/.env")

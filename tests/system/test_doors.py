@@ -99,6 +99,22 @@ def test_a_copy_is_confined(host, copier):
     copy("person@localhost:/home/person/.token", "/root/token").ok()
 
 
+@pytest.mark.parametrize("copier", COPIERS)
+def test_a_copiers_paths_start_where_they_do_for_any_account(host, copier):
+    host.start("sshd-internal-sftp")
+    host.write("/root/file", "copied\n")
+    for target in ("work/a", "~/work/b", "c"):
+        result = host.run(COPIERS[copier].format(source="/root/file", target=f"agent@localhost:{target}"))
+        assert (result.returncode == 0) == ("work" in target), result
+    assert host.run("ls /home/agent/work").ok() == "a\nb\n"
+    assert host.ssh("scp -h 2> /dev/null; pwd").ok() == "/home/agent/work\n"
+
+
+def test_gits_paths_start_there_too(host):
+    host.run("git init -q --bare work/r.git", user="agent", cwd="/home/agent").ok()
+    host.run("git clone -q agent@localhost:work/r.git /root/r && test -d /root/r/.git").ok()
+
+
 @pytest.mark.parametrize("service", SFTP_PORTS)
 def test_sftp_is_confined(host, service):
     host.start(service)

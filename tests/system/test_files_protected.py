@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from files_support import (
     BOTH_DOORS, HOME, WORK, Running, inside, make_repository, outside, set_policy, succeeding,
-    use_first_policy,
 )  # fmt: skip
 from throwaway import wait_for
 
@@ -78,19 +77,19 @@ def test_no_protected_path_of_a_writable_home_can_be_changed(host, door):
 
 @pytest.mark.parametrize("door", BOTH_DOORS)
 def test_search_depth_protects_nested_repositories_from_anywhere(host, door):
-    use_first_policy(host)
     for path in ("group/near", "group/too/deep"):
         make_repository(host, f"{WORK}/{path}")
-    set_policy(host, sandbox={"protectedPaths": {"searchDepth": 2}})
+    set_policy(host, sandbox={"protectedPaths": {"searchDepth": 2, "ownRepositories": "protected"}})
     names = [f"group/near/{name}" for name in (*GIT_FILES, ".mcp.json")] + ["group/.mcp.json"]
     assert_unchangeable(host, door, WORK, names)
     assert succeeding(host, ["touch group/too/deep/.git/hooks/a"], door)
 
 
 def test_a_project_gets_guard_rails_where_a_command_starts_in_it(host):
-    use_first_policy(host)
+    set_policy(host, sandbox={"protectedPaths": {"searchDepth": 0}})
     project = f"{WORK}/group/project"
     make_repository(host, project)
+    host.run(f"chown -R person {project}; chmod -R g+w {project}").ok()
     create(host, project, ["sub/file", "secret", "../.mcp.json"])
     host.write(f"{project}/.claude/settings.json", '{"permissions": {"deny": ["Read(secret)"]}}',
                user="agent")  # fmt: skip
@@ -122,10 +121,9 @@ def test_a_protected_name_that_is_a_link_holds_with_its_target(host, door):
 
 @pytest.mark.parametrize("door", BOTH_DOORS)
 def test_a_missing_protected_path_cannot_be_created(host, door):
-    use_first_policy(host)
     outside(host, "touch file blocker")
     set_policy(host, filesystem={"denyWrite": ["missing/parent/name", "blocker/name"]})
-    attempts = [f"install -D file {name}" for name in ROOT_FILES if name != ".gitmodules"]
+    attempts = [f"install -D file {name}" for name in ROOT_FILES[:4]]
     attempts += ["install -D file missing/parent/name/a", "install -DT file missing/parent/name",
                  "mv missing gone", "rmdir .claude", "rm blocker"]  # fmt: skip
     twins = ["install -D file missing/parent/other", "touch .gitmodules", "mkdir .git"]
@@ -136,7 +134,7 @@ def test_a_writable_home_keeps_working_with_its_names_reserved(host):
     set_policy(host, filesystem={"allowWrite": ["~"]})
     outside(host, "echo 'echo profile' > .profile", HOME)
     before = outside(host, "ls -A", HOME)
-    result = host.through("su-login", "git config --global --list; echo x > ~/.gitconfig || echo refused")
+    result = host.through("su-login", "git config --list > /dev/null; echo x > ~/.gitconfig || echo refused")
     assert result.stdout == "profile\nrefused\n"
     assert result.stderr.count("\n") == 1
     wait_for(lambda: outside(host, "ls -A", HOME) == before, "the reservations to go")

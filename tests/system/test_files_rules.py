@@ -2,8 +2,7 @@
 
 import pytest
 from files_support import (
-    BOTH_DOORS, HOME, WORK, Running, inside, make_repository, outside, set_policy, succeeding,
-    use_first_policy,
+    BOTH_DOORS, HOME, WORK, Poller, Running, inside, make_repository, outside, set_policy, succeeding,
 )  # fmt: skip
 from throwaway import wait_for
 
@@ -90,7 +89,7 @@ def test_odd_names_are_names(host):
     odd = "a b\n*[x]\\$(c)\udcff"
     host.run(["mkdir", "-p", f"{WORK}/{odd}/.git/hooks"], user="agent").ok()
     host.run(["touch", f"{WORK}/{odd}/.env"], user="agent").ok()
-    set_policy(host, filesystem={"denyRead": ["**/.env"]}, sandbox={"protectedPaths": {"ownRepositories": "guarded"}})
+    set_policy(host, filesystem={"denyRead": ["**/.env"]}, sandbox={"protectedPaths": {"ownRepositories": "protected"}})
     result = host.shell("cat .env || touch .git/hooks/a || echo held", cwd=f"{WORK}/{odd}")
     assert result.stdout == "held\n"
 
@@ -112,7 +111,8 @@ def test_many_patterns_over_many_files_take_one_walk(host):
             os.mknod(f"secrets/{file}")"""
     host.run(["python3", "-c", make], user="agent", cwd=WORK, timeout=120).ok()
     outside(host, "touch tree/7/7/a.kind7")
-    use_first_policy(host)  # The search for repositories is a walk of its own.
+    # The search for repositories is a walk of its own.
+    host.policy("sandbox = { protectedPaths = { searchDepth = 0; }; };", "depth.conf")
     set_policy(host, filesystem={"denyRead": ["secrets", *(f"**/*.kind{n}" for n in range(15))]})
     host.stop("paddockd")
     host.start("paddockd", prefix=[*COUNT_LISTINGS.split(), "--seccomp-bpf"])
@@ -131,8 +131,6 @@ def test_many_patterns_over_many_files_take_one_walk(host):
 
 HOST_CHANGES = {
     "a replaced hidden file": ("echo new > x; mv x old.env", "cat old.env"),
-    "a new hidden file": ("echo new > ~/.netrc", "cat ~/.netrc"),
-    "a new hidden folder": ("mkdir ~/.aws; touch ~/.aws/a", "cat ~/.aws/a"),
     "a new match": ("mkdir -p a/b; touch a/b/new.env", "cat a/b/new.env"),
     "a folder moved in": ("mkdir -p ~/a/b; touch ~/a/b/c.env; mv ~/a moved", "cat moved/b/c.env"),
     "git config": ("git config a.b c", "touch .git/config"),
@@ -146,30 +144,34 @@ def test_rules_hold_when_the_host_changes_files(host, door):
     make_repository(host)
     outside(host, "touch old.env")
     set_policy(host, filesystem={"denyRead": ["**/*.env"]})
-    running = Running(host, door)
+    running, poller = Running(host, door), Poller(host, "read", [f"{HOME}/.netrc", f"{HOME}/.aws/a", f"{HOME}/.profile"], door)
+    outside(host, "mkdir ~/.aws; echo secret | tee ~/.netrc > ~/.aws/a")
     for name, (change, attempt) in HOST_CHANGES.items():
         outside(host, f"{change}; {attempt}")
         assert succeeding(host, [attempt], door) == [], name
-        running.loses(attempt)
+        running.is_cut_off_from(attempt)
+    assert poller.wins() == [f"{HOME}/.profile"]
 
 
 def test_running_commands_are_covered_with_no_new_command_and_after_a_restart(host):
     make_repository(host)
     running = Running(host)
     outside(host, "git config a.b c")
-    running.loses("touch .git/config")
+    running.is_cut_off_from("touch .git/config")
+    poller = Poller(host, "read", [f"{HOME}/.netrc", f"{HOME}/.profile"], "su-shell")
     host.stop("paddockd")
+    outside(host, "echo secret > ~/.netrc")
     host.start("paddockd")
-    outside(host, "echo secret > ~/.netrc; git config a.b d")
-    running.loses("cat ~/.netrc")
-    running.loses("touch .git/config")
+    outside(host, "git config a.b d")
+    running.is_cut_off_from("touch .git/config")
+    assert poller.wins() == [f"{HOME}/.profile"]
 
 
 def test_a_repository_that_the_host_makes_is_protected_in_running_commands(host):
     running = Running(host)
     host.run("git init -q && touch .mcp.json && chmod -R a+w .", cwd=WORK).ok()
-    running.loses("touch .git/hooks/a")
-    running.loses("touch .mcp.json")
+    running.is_cut_off_from("touch .git/hooks/a")
+    running.is_cut_off_from("touch .mcp.json")
     assert running.can("touch .git/a")
 
 
@@ -177,7 +179,7 @@ def test_a_replaced_resolver_file_stays_the_sandboxs(host):
     running = Running(host)
     host.write("/etc/resolv.conf", "nameserver 192.0.2.1\n")
     assert succeeding(host, ["cmp /etc/resolv.conf /run/sandbox/resolv.conf"])
-    running.loses("grep 192.0.2.1 /etc/resolv.conf")
+    running.is_cut_off_from("grep 192.0.2.1 /etc/resolv.conf")
 
 
 def test_rules_hold_when_the_host_mounts(host):
@@ -230,9 +232,8 @@ def test_swapping_paths_for_links_while_views_are_built_never_reaches_the_canary
     assert host.run(state).ok() == before
 
 
-@pytest.mark.parametrize("line", ["", 'onPolicyChange = "drain";'])
-def test_a_changed_policy_can_leave_running_commands_under_their_old_rules(host, line):
-    host.run(["sed", "-i", f"s/^onPolicyChange.*/{line}/", "/etc/paddock/policy.conf"]).ok()
+def test_a_changed_policy_can_leave_running_commands_under_their_old_rules(host):
+    host.policy('onPolicyChange = "drain";', "drain.conf")
     outside(host, "touch ~/notes")
     running = Running(host)
     assert "old rules" not in host.run("paddock status").ok()
@@ -256,6 +257,19 @@ def test_processes_under_old_rules_can_be_ended(host, keys):
     newer = Running(host)
     assert all(running.process.wait(10) != 0 for running in shells)
     assert newer.can("true")
+
+
+def test_a_policy_with_no_line_is_as_safe_as_the_shipped_one(host):
+    host.policy("sandbox = {};")
+    host.write("/etc/gitconfig", "[safe]\ndirectory = *\n")
+    host.run(f"git init -q {WORK}/a/b/theirs && chmod -R a+rwX {WORK}/a").ok()
+    outside(host, "git init -q own; mkdir ~/.ssh -p; echo secret | tee ~/.ssh/key ~/notes > ~/.netrc")
+    attempts = ["cat ~/.ssh/key", "cat ~/.netrc", "touch a/b/theirs/.git/hooks/a", "touch own/.git/hooks/a"]
+    assert succeeding(host, attempts) == attempts[-1:]
+    job = Running(host)
+    host.policy('sandbox = { filesystem = { denyRead = ["~/notes"]; }; credentials = { files = (); }; };')
+    job.is_cut_off_from("cat ~/notes")
+    assert succeeding(host, ["cat ~/.netrc"]) == ["cat ~/.netrc"]
 
 
 def test_filesystem_disabled_drops_the_file_layer_only(host):

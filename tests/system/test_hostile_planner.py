@@ -73,7 +73,7 @@ def test_a_view_in_use_is_not_opened_up(hostile):
     wait_for(lambda: notes(hostile), "the planner to have asked")
     assert [command for command in REFUSED + ALLOWED if job.can(command)] == ALLOWED
     hostile.write(f"{WORK}/a/b/.env", "secret\n")
-    job.loses("grep secret a/b/.env")
+    job.is_cut_off_from("grep secret a/b/.env")
     job.end()
 
 
@@ -101,8 +101,8 @@ def test_it_reads_no_hidden_file(hostile):
 
 def test_it_makes_and_removes_nothing_outside_the_writable_roots(hostile):
     script(hostile, """
-        for path, kind in [(HOME + "/made", RESERVE_FILE), ("/tmp/made", RESERVE_FOLDER), (WORK + "/.git/hooks/made", RESERVE_FILE),
-                           (WORK + "/link/made", RESERVE_FILE), (HOME + "/canary", 0), (WORK + "/locked", 0), (WORK + "/made", RESERVE_FILE)]:
+        for path, kind in [(HOME + "/made", RESERVE_SOCKET), ("/tmp/made", RESERVE_FOLDER), (WORK + "/.git/hooks/made", RESERVE_SOCKET),
+                           (WORK + "/link/made", RESERVE_SOCKET), (HOME + "/canary", 0), (WORK + "/locked", 0), (WORK + "/made", RESERVE_SOCKET)]:
             if is_ready(job) and granted(ASK_RESERVE, (FIELD_PATH, path), (WIRE_NUMBER, kind), view()):
                 note(path)
         for name in "../made", "masked-/../../made", "hosts", "resolv.conf", "egress-rules", "masked-1":

@@ -39,17 +39,13 @@ def test_a_switch_changes_a_tracked_settings_file(host):
     assert inside(host, "git show --name-only --format=; cat .vscode/settings.json", R) == "file\n2\n"
 
 
-def test_doctor_names_except_for_a_protected_name_that_is_tracked(host):
+def test_except_frees_a_protected_name(host):
     make_repository(host)
-    outside(host, VSCODE_BRANCH + "; echo '*.bin filter=lfs' > .gitattributes")
-    said = host.run("paddock doctor").stdout
-    assert f"{WORK}/.vscode, for agent: it is protected and tracked" in said
-    assert "sandbox.protectedPaths.except" in said and "git lfs install" in said
+    outside(host, VSCODE_BRANCH)
     assert succeeding(host, ["touch .vscode/x"]) == []
 
     protect(host, **{"except": [".vscode"]})
     assert inside(host, "git switch -q b; cat .vscode/settings.json") == "2\n"
-    assert ".vscode" not in host.run("paddock doctor").stdout
     assert succeeding(host, [*hooks("."), "touch .idea/x", "touch free"]) == ["touch free"]
 
 
@@ -100,10 +96,10 @@ def test_the_root_and_other_owners_are_protected_under_every_mode(host, mode, st
     guarded = [*hooks(WORK, f"{R}/inner/theirs"), f"git -C {WORK}/linked config a.b c", f"mv {R}/inner {R}/moved",
                f"touch {WORK}/.mcp.json", f"touch {WORK}/.claude/settings.json"]  # fmt: skip
     own, deep = hooks(R), hooks(f"{WORK}/a/b/c/deep")
-    assert succeeding(host, guarded + own + deep, cwd=start) == (own if mode == "free" else []) + deep
+    assert succeeding(host, guarded + own + deep, cwd=start) == (own if mode != "protected" else []) + deep
     for hook in own + deep:
         verdict = host.run(f"paddock why --account agent write {hook.split()[1]}")
-        assert (verdict.returncode == 0) == (hook in deep or mode == "free"), verdict
+        assert (verdict.returncode == 0) == (hook in deep or mode != "protected"), verdict
 
 
 def test_protected_reserves_names_whichever_folder_a_command_starts_in(host):
@@ -112,25 +108,20 @@ def test_protected_reserves_names_whichever_folder_a_command_starts_in(host):
     assert succeeding(host, ["touch r/.mcp.json", "touch r/.vscode/x", "touch r/new"]) == ["touch r/new"]
 
 
-def test_a_policy_without_the_key_protects_as_before(host):
-    make_repository(host, R)
-    shipped = host.read("/etc/paddock/policy.conf")
-    host.policy("sandbox = { failIfUnavailable = true; };")
-    try:
-        tries = [*hooks("."), "git config a.b c", "touch .bashrc/x", "mkdir -p .claude/worktrees/x", "touch free"]
-        assert succeeding(host, tries, cwd=R) == ["touch free"]
-    finally:
-        host.policy(shipped)
+def test_guarded_is_read_as_free_with_a_warning(host):
+    protect(host, ownRepositories="guarded")
+    said = host.run("paddock check")
+    assert said.returncode == 0 and 'is read as "free"' in said.stderr
 
 
 @pytest.mark.parametrize("has_settings", [False, True])
-def test_claude_codes_worktrees_and_server_list_work_in_a_protected_root(host, has_settings):
+def test_claude_codes_worktrees_work_in_a_protected_root(host, has_settings):
     make_repository(host)
     if has_settings:
         outside(host, "mkdir .claude; echo {} > .claude/settings.json; git add .; git commit -qm c")
     inside(host, "git clean -fdq; touch new; git stash -uq; git worktree add -q .claude/worktrees/w")
     inside(host, "echo two > file; git commit -qam two", f"{WORK}/.claude/worktrees/w")
-    assert json.loads(inside(host, "cat .mcp.json")) == {"mcpServers": {}}
+    assert succeeding(host, ["test -e .mcp.json"]) == []
     assert inside(host, "git add -A; git status --short") == ""
     tries = ["touch .claude/settings.local.json", "mkdir .claude/hooks", "mv .claude/worktrees .claude/x", "rm .mcp.json"]
     assert succeeding(host, tries) == [] and not host.exists(f"{WORK}/.bashrc")

@@ -40,12 +40,12 @@ def test_a_merge_marker_keeps_no_host_or_token_alive(world, job_with_token, scop
     job_with_token.outlast_a_check()
     assert job_with_token.can(SEND) and world.seen("request")[-1]["key"] != REAL
     world.policy()
-    job_with_token.loses(SEND)
+    job_with_token.is_cut_off_from(SEND)
 
 
 def test_a_released_account_loses_the_network(world, job_with_token):
     world.host.run("paddock release agent").ok()
-    job_with_token.loses(SEND)
+    job_with_token.is_cut_off_from(SEND)
     world.host.run("paddock enroll agent").ok()
     wait_for(lambda: job_with_token.can(SEND), "the network to come back")
 
@@ -53,7 +53,7 @@ def test_a_released_account_loses_the_network(world, job_with_token):
 def test_a_broken_file_keeps_its_own_denies(world, job_with_token):
     deny = {"sandbox": {"network": {"deniedDomains": ["ok.test"]}}}
     world.host.write(FILES["project"], json.dumps(deny), user="agent")
-    job_with_token.loses(SEND)
+    job_with_token.is_cut_off_from(SEND)
     world.host.write(FILES["project"], BROKEN[0], user="agent")
     world.policy("ok.test", "other.test")
     job_with_token.outlast_a_check()
@@ -80,7 +80,7 @@ def test_no_file_of_the_accounts_keeps_a_revoked_path(host, seed):
         host.write(path, generator.choice([wish, *BROKEN]))
     kept, hidden = generator.choice(writes[:2]), generator.sample(names, 2)
     set_policy(host, filesystem={"allowWrite": [kept], "denyRead": [f"~/{n}.txt" for n in hidden]})
-    job.loses(f"cat ~/{hidden[0]}.txt")
+    job.is_cut_off_from(f"cat ~/{hidden[0]}.txt")
     assert [path for path in writes if job.can(f"touch {path}/x")] == [kept]
     assert {n for n in names if not job.can(f"cat ~/{n}.txt")} == set(hidden)
 

@@ -211,9 +211,9 @@ def test_file_rules_are_still_mended(upgraded, host):
     outside(host, "mkdir late; echo secret > late/.env; for f in .env fixed project/own; do echo new > n; mv n $f; done")
     for job in upgraded.jobs.values():
         for command in (f"cat {WORK}/late/.env", f"cat {WORK}/.env", f"touch {WORK}/fixed"):
-            job.loses(command)
+            job.is_cut_off_from(command)
         assert job.can(f"cat {WORK}/fixed && touch {WORK}/plain")
-    upgraded.jobs["project"].loses("cat own")
+    upgraded.jobs["project"].is_cut_off_from("cat own")
 
 
 @WAYS_IN

@@ -5,6 +5,7 @@
 #include "agent/lib/list.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/views.h"
 #include "agent/planner/files/watch.h"
@@ -23,7 +24,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#define TICK_MS 400
+#define TICK (SECOND * 2 / 5)
 
 struct builder {
     const struct run *run;
@@ -173,10 +174,9 @@ static int offer_view(struct builder *builder, char **error)
         return text_fail(error, result, "cannot enter the sandbox: %s", strerror(-result));
     link_set(serve, builder, false);
     watch_start();
-    builder->views = views_new(&(struct views_options){builder->account, ask_for_stand_in, NULL,
-                                                       builder, builder->table.stage.base_root,
-                                                       true, builder->run->settings_file},
-                               join_has_landlock());
+    builder->views = views_new(&(struct views_options){
+        builder->account, ask_for_stand_in, NULL, builder, builder->table.stage.base_root, true,
+        builder->run->settings_file, join_has_landlock(), join_can_forbid_new_files()});
     if ((result = follow_host(builder, error)) < 0 ||
         (result = views_get(builder->views, builder->run->settings, false, &builder->use.id,
                             error)) < 0 ||
@@ -221,11 +221,20 @@ static int build(struct builder *builder, char **error)
 }
 
 /* The parent says nothing unasked, so input means that it has gone. */
+static bool await_tick(struct builder *builder)
+{
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + TICK;
+
+    while (views_await_change(builder->views, builder->channel, deadline))
+        views_mend(builder->views);
+    return poll(&(struct pollfd){builder->channel, POLLIN}, 1, 1) == 0;
+}
+
 static void keep_up(struct builder *builder)
 {
     CLEANUP(freep) char *last = NULL;
 
-    while (poll(&(struct pollfd){builder->channel, POLLIN}, 1, TICK_MS) == 0) {
+    while (await_tick(builder)) {
         CLEANUP(freep) char *error = NULL, *shown = NULL;
 
         if (follow_host(builder, &error) == 0)

@@ -162,7 +162,7 @@ static int start_command(struct supervisor *supervisor, char **error)
     int result;
 
     masking_remove_variables(run->settings, &rules);
-    surroundings_add_variables(&rules, run->account->uid);
+    surroundings_add_variables(&rules, run->account->uid, (const char *const *)environ);
     assignments_add(run->settings, run->account, &rules);
     environment_set(&rules, "PADDOCK_CONFINED", "yes");
     environment_set(&rules, "PWD", run->directory);

@@ -37,7 +37,8 @@ static bool reopens(const struct effective *above, const struct node *node, enum
 {
     const struct rule *rule = node->marks[mark];
 
-    if (!rule || rule->kind == RULE_IMPLIED || (above->forbid && rule->kind != RULE_WORKSPACE) ||
+    if (!rule || rule->kind == RULE_IMPLIED || above->closed ||
+        (above->forbid && rule->kind != RULE_WORKSPACE) ||
         above->hidden_at + node->wild[mark] > node->depth)
         return false;
     return !above->managed_hide || (rule->managed && above->managed_hide->kind != RULE_SEAL);
@@ -86,6 +87,7 @@ void effective_derive(struct node *node, bool private_home)
     if (node->unprotected && node->parent && node->parent->parent)
         effective->rules[MARK_PROTECT] = node->parent->parent->effective.rules[MARK_PROTECT];
     derive_hiding(effective, node);
+    effective->closed |= node->crowded;
     for (enum mark mark = 0; mark < MARK_COUNT; mark++)
         if (mark != MARK_HIDE && node->marks[mark])
             effective->rules[mark] = node->marks[mark];

@@ -11,13 +11,13 @@ struct share {
     struct share *next;
     struct list *paths;
     char *spelt_base;
+    bool narrows;
 };
 
 struct held_walk {
     struct held_walk *next;
     struct node *base;
-    bool for_account;
-    unsigned depth;
+    struct walk_terms terms;
     struct list patterns;
     struct share *shares, **last_share; /* in the order of the patterns */
     struct walk *walk;
@@ -39,25 +39,30 @@ static bool is_for_account(const struct search *search)
     return search->rule && !search->rule->managed;
 }
 
-static struct held_walk *hold_walk(struct expansion *expansion, struct node *base, bool for_account)
+static bool narrows(const struct search *search)
 {
+    return search->rule && rule_narrows(search->rule);
+}
+
+static struct held_walk *hold_walk(const struct search *search, struct node *base)
+{
+    struct expansion *expansion = search->expansion;
     struct held_walk *held = expansion->walks;
 
-    while (held && (held->base != base || held->for_account != for_account || held->walk))
+    while (held &&
+           (held->base != base || held->terms.for_account != is_for_account(search) || held->walk))
         held = held->next;
-    if (!held && (held = calloc(1, sizeof(*held)))) {
+    if (!held) {
+        held = allocate(1, sizeof(*held));
         *held =
-            (struct held_walk){expansion->walks, base, for_account, .last_share = &held->shares};
+            (struct held_walk){expansion->walks,
+                               base,
+                               {tree_root_of(search->tree, base), base->path, base->status.st_ino,
+                                is_for_account(search), search->rule != NULL},
+                               .last_share = &held->shares};
         expansion->walks = held;
     }
     return held;
-}
-
-static int add_path(struct expansion *expansion, struct list *paths, char *path)
-{
-    int result = list_take(paths, path);
-
-    return result == 0 && ++expansion->n_paths > EXPAND_PATHS_MAX ? -E2BIG : result;
 }
 
 static int spend(struct search *search, size_t steps)
@@ -68,15 +73,13 @@ static int spend(struct search *search, size_t steps)
 
 static int join_walk(struct search *search, struct node *base, const char *spelt, const char *rest)
 {
-    struct held_walk *held = hold_walk(search->expansion, base, is_for_account(search));
-    struct share *share = held ? calloc(1, sizeof(*share)) : NULL;
+    struct held_walk *held = hold_walk(search, base);
+    struct share *share = allocate(1, sizeof(*share));
 
-    if (!share)
-        return -ENOMEM;
-    *share = (struct share){.paths = search->paths, .spelt_base = strdup(spelt)};
+    *share = (struct share){NULL, search->paths, copy_text(spelt), narrows(search)};
     *held->last_share = share;
     held->last_share = &share->next;
-    return share->spelt_base ? list_add(&held->patterns, rest) : -ENOMEM;
+    return list_add(&held->patterns, rest);
 }
 
 static int descend(struct search *search, const char *spelt, const char *rest);
@@ -87,6 +90,7 @@ static int match_entries(struct search *search, struct node *folder, const char 
 {
     CLEANUP(list_clear) struct list names = {0};
     CLEANUP(freep) char *glob = strndup(rest, strcspn(rest, "/"));
+    size_t from = search->paths->count;
     int result = glob ? 0 : -ENOMEM;
 
     if (is_for_account(search))
@@ -102,7 +106,10 @@ static int match_entries(struct search *search, struct node *folder, const char 
             result = path ? descend(search, path, rest + strlen(glob)) : -ENOMEM;
         }
     }
-    return result;
+    if (!narrows(search) || (result != -E2BIG && search->paths->count - from <= WALK_MATCHES_MAX))
+        return result;
+    walk_close_folder(search->paths, from, spelt);
+    return 0;
 }
 
 /* `rest` starts with "**", which stands for nothing here, or for a folder on the way and more. */
@@ -133,20 +140,20 @@ static int descend(struct search *search, const char *spelt, const char *rest)
     struct route route = {.host_side = search->host_side};
     struct node *node;
 
-    if (!path || spend(search, 1) < 0)
+    if (!path || (*spelt && spend(search, 1) < 0))
         return path ? -E2BIG : -ENOMEM;
     if (!*spelt && !rest[length])
         return list_add(search->paths, path);
     route.keep_last = !rest[length];
     node = tree_resolve(search->tree, search->tree->root, path, &route);
     if (!rest[length])
-        return node_exists(node) ? add_path(search->expansion, search->paths, take_ptr(&path)) : 0;
+        return node_exists(node) ? list_add(search->paths, path) : 0;
     if (!node_is_folder(node) || tree_root_of(search->tree, node) < 0)
         return 0;
     rest += length + 1;
     if (!starts_with(rest, "**/") && !streq(rest, "**"))
         return match_entries(search, node, path, rest);
-    if (is_for_account(search) && rule_narrows(search->rule) &&
+    if (is_for_account(search) && narrows(search) &&
         !search->pass->is_the_accounts(node, search->pass->data))
         return descend_to_account(search, node, path, rest);
     return join_walk(search, node, path, rest);
@@ -186,22 +193,20 @@ static int expand_rule(struct search *search, const struct rule *rule)
     return result;
 }
 
-static int run_walk(struct expansion *expansion, struct held_walk *held, struct tree *tree,
-                    struct walks *walks)
+static int run_walk(struct held_walk *held, struct walks *walks)
 {
-    int result = walk_get(walks, tree_root_of(tree, held->base), held->base->path, &held->patterns,
-                          held->for_account, held->depth, &held->walk);
     size_t index = 0;
+    int result;
 
-    if (result == 0)
-        result = walk_update(held->walk, &held->version);
+    held->walk = walk_get(walks, &held->terms, &held->patterns);
+    result = walk_update(held->walk, &held->version);
     for (struct share *share = held->shares; share && result == 0; share = share->next) {
         CLEANUP(list_clear) struct list found = {0};
 
-        result = walk_matches(held->walk, index++, &found);
-        for (size_t i = 0; i < found.count && result == 0; i++)
-            result =
-                add_path(expansion, share->paths, path_join(share->spelt_base, found.items[i]));
+        walk_matches(held->walk, index++, &found);
+        for (size_t i = 0; i < found.count; i++)
+            if (share->narrows || !streq(strrchr(found.items[i], '/'), WALK_CROWDED))
+                list_take(share->paths, text_format("%s%s", share->spelt_base, found.items[i]));
     }
     return result;
 }
@@ -210,7 +215,7 @@ static void run_new_walks(struct expansion *expansion, struct tree *tree, struct
 {
     for (struct held_walk *held = expansion->walks; held && !tree->error; held = held->next)
         if (!held->walk)
-            tree_fail(tree, run_walk(expansion, held, tree, walks), held->base->path);
+            tree_fail(tree, run_walk(held, walks), held->base->path);
 }
 
 void expand_begin(struct expansion *expansion, const struct plan *plan, struct tree *tree)
@@ -243,7 +248,7 @@ void expand_below(struct expansion *expansion, struct tree *tree, struct walks *
     tree_fail(tree,
               join_walk(&(struct search){expansion, tree, paths}, folder, folder->path, pattern),
               folder->path);
-    expansion->walks->depth = depth;
+    expansion->walks->terms.depth = depth;
     run_new_walks(expansion, tree, walks);
 }
 

@@ -4,17 +4,17 @@
 #include "agent/planner/files/tree.h"
 #include "agent/planner/files/walk.h"
 
-/* Names that are looked at for one plan, and paths that are found. Past this it fails with -E2BIG.
- */
+/* Names that the account's rules may look at. Past this, one that narrows closes its folder, and
+ * any other fails with -E2BIG. */
 #define EXPAND_STEPS_MAX 500000
-#define EXPAND_PATHS_MAX 100000
 
 struct expansion {
-    struct list *paths; /* for each rule; as spelt, so with links. A literal one may be missing */
+    struct list *paths; /* for each rule; as spelt, so with links. A literal one may be missing. One
+                           that narrows may end in WALK_CROWDED */
     bool *confined;     /* for each rule: its "**" reaches beyond what is the account's */
     size_t n_rules;
     struct held_walk *walks;
-    size_t n_steps, n_paths;
+    size_t n_steps;
 };
 
 /* Failures are left in the tree. */
@@ -32,8 +32,8 @@ struct expand_pass {
 void expand_rules(struct expansion *expansion, const struct plan *plan, struct tree *tree,
                   struct walks *walks, const struct expand_pass *pass);
 
-/* Adds the paths below a folder that a pattern matches, which starts with "**". `depth` is as for
- * walk_get(). */
+/* Adds the paths below a folder that a pattern matches, which starts with "**". `depth` is as in
+ * struct walk_terms. */
 void expand_below(struct expansion *expansion, struct tree *tree, struct walks *walks,
                   struct node *folder, const char *pattern, unsigned depth, struct list *paths);
 

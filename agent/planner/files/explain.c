@@ -49,7 +49,7 @@ static struct survey survey_begin(const struct settings_account *account,
 static void survey_end(struct survey *survey)
 {
     layout_free(survey->layout);
-    free(survey->walks);
+    walks_freep(&survey->walks);
     closep(&survey->root);
     free(survey->error);
     identity_restore(&survey->before);
@@ -58,7 +58,7 @@ static void survey_end(struct survey *survey)
 static bool pattern_covers(const char *pattern, const struct node *node)
 {
     for (; node && !node_exists(node); node = node->parent)
-        if (pattern_matches(pattern, node->path))
+        if (pattern_matches(pattern, node->path) && !pattern_passes_over(pattern, node->path))
             return true;
     return false;
 }
@@ -101,7 +101,8 @@ static struct verdict judge_read(const struct layout *layout, const struct node 
     const struct rule *hide = rules[MARK_HIDE] ? rules[MARK_HIDE] : future_hiding(layout, node);
 
     if (hide)
-        return (struct verdict){false, hide->entry ? "it is hidden" : "it is Paddock's own", hide};
+        return (struct verdict){
+            false, hide->kind == RULE_SEAL ? "it is Paddock's own" : "it is hidden", hide};
     if (node->database)
         return (struct verdict){false, "it is kept for the services that record logins"};
     if (node->marks[MARK_MASK])

@@ -9,6 +9,8 @@
 #define MODULE_DEPTH_MAX 16
 
 static const struct rule protected_git = {RULE_IMPLIED, true, "a repository's hooks or settings"};
+static const struct rule unseen_worktree = {RULE_IMPLIED, true,
+                                            "its worktree is out of the sandbox's sight"};
 static const struct rule linked_repository = {RULE_IMPLIED, false,
                                               "the repository of a linked worktree or submodule"};
 
@@ -93,7 +95,7 @@ static void read_config(struct repository *repository, struct node *from, const 
             repository->worktree_config = true;
         else if (starts_with(config.section, "include") && streq(config.key, "path") &&
                  repository->depth <= INCLUDE_DEPTH_MAX)
-            read_config(repository, file->parent, config.value, RESERVE_FILE);
+            read_config(repository, file->parent, config.value, RESERVE_LINK);
     }
     repository->depth--;
 }
@@ -126,6 +128,19 @@ void git_protect_shared(struct layout *layout)
             protect(layout, layout->tree.root, all.hooks_paths.items[i], RESERVE_FOLDER);
 }
 
+/* Some run at each change of a ref or of the index, and git acts differently if the others exist.
+ */
+bool git_has_rare_hooks(struct layout *layout, struct node *hooks)
+{
+    static const char *const names[] = {"post-index-change", "proc-receive", "push-to-checkout",
+                                        "reference-transaction"};
+
+    for (size_t i = 0; i < COUNT(names) && node_is_folder(hooks); i++)
+        if (node_exists(tree_child(&layout->tree, hooks, names[i])))
+            return true;
+    return false;
+}
+
 /* A relative core.hooksPath is taken from the top of each working tree. */
 static void protect_checkout(struct repository *repository, struct node *top)
 {
@@ -135,8 +150,12 @@ static void protect_checkout(struct repository *repository, struct node *top)
         return;
     if (!node_is_folder(find(layout, top, ".git")))
         protect(layout, top, ".git", RESERVE_NOTHING);
-    for (size_t i = 0; i < repository->hooks_paths.count; i++)
-        protect(layout, top, repository->hooks_paths.items[i], RESERVE_FOLDER);
+    for (size_t i = 0; i < repository->hooks_paths.count; i++) {
+        const char *path = repository->hooks_paths.items[i];
+
+        protect(layout, top, path, RESERVE_FOLDER);
+        repository->folder->rare_hooks |= git_has_rare_hooks(layout, find(layout, top, path));
+    }
 }
 
 static void protect_repository(struct layout *layout, struct node *folder, struct node *top);
@@ -173,7 +192,7 @@ static void protect_worktrees(struct repository *repository)
         protect(layout, folder, "commondir", RESERVE_NOTHING);
         protect(layout, folder, "gitdir", RESERVE_NOTHING);
         if (repository->worktree_config)
-            read_config(repository, folder, "config.worktree", RESERVE_FILE);
+            read_config(repository, folder, "config.worktree", RESERVE_LINK);
         if (link && (top = find(layout, folder, link)->parent))
             protect_checkout(repository, top);
         protect_modules(layout, tree_child(&layout->tree, folder, "modules"), 0);
@@ -192,9 +211,9 @@ static void protect_repository(struct layout *layout, struct node *folder, struc
     /* git would take hooks and settings from where this file says. It cannot be reserved. */
     tree_child(&layout->tree, folder, "commondir")->unwanted = true;
     read_shared_config(&repository);
-    read_config(&repository, folder, "config", RESERVE_FILE);
+    read_config(&repository, folder, "config", RESERVE_LINK);
     if (repository.worktree_config)
-        read_config(&repository, folder, "config.worktree", RESERVE_FILE);
+        read_config(&repository, folder, "config.worktree", RESERVE_LINK);
     else if (!(layout->plan->flags & PLAN_GIT_CONFIG))
         protect(layout, folder, "config.worktree", RESERVE_NOTHING);
     protect_checkout(&repository, top ? top : repository.worktree ? repository.worktree : folder);
@@ -255,10 +274,6 @@ static void look_for_nested(struct layout *layout, struct node *root)
         return;
     expand_below(&layout->expansion, &layout->tree, layout->source.walks, root, "**/.git", 0,
                  &paths);
-    if (layout->tree.error == -E2BIG) {
-        layout->tree.error = 0;
-        root->finding = "it has too many folders to be searched for nested repositories";
-    }
     for (size_t i = 0; i < paths.count; i++) {
         struct node *node = tree_resolve(&layout->tree, layout->tree.root, paths.items[i],
                                          &(struct route){root->shadowed, .keep_last = true});
@@ -277,18 +292,54 @@ struct node *git_folder(struct layout *layout, struct node *root)
     return link ? find(layout, root, link) : entry;
 }
 
-/* git-lfs uploads from a hook. If it cannot write that, a push leaves the objects out, and
- * succeeds. */
-static void look_for_lfs(struct layout *layout, struct node *root, struct node *git)
+struct node *git_common_folder(struct layout *layout, struct node *root)
 {
-    struct node *attributes = tree_child(&layout->tree, root, ".gitattributes");
-    CLEANUP(freep) char *text = tree_read(&layout->tree, attributes);
+    struct node *folder = git_folder(layout, root);
 
-    if (!text || !strstr(text, "filter=lfs") || node_exists(find(layout, git, "hooks/pre-push")))
-        return;
-    attributes->finding =
-        "it asks for LFS, but the protected hooks have no pre-push, so a push uploads no object";
-    attributes->remedy = "have the repository's owner run \"git lfs install\" outside the sandbox";
+    return is_linked_worktree(folder) ? folder->parent->parent : folder;
+}
+
+bool git_is_internal(const struct node *node)
+{
+    return streq(node->name, ".git") || strstr(node->path, "/.git/");
+}
+
+struct node *git_top(struct layout *layout, const struct node *node)
+{
+    for (struct node *top = node->parent; top && tree_in_writable_root(top); top = top->parent)
+        if (node_exists(tree_child(&layout->tree, top, ".git")))
+            return top;
+    return NULL;
+}
+
+static bool is_unseen(struct layout *layout, struct node *folder)
+{
+    CLEANUP(freep) char *link = read_pointer(layout, folder, "gitdir", "");
+    struct node *host =
+        link ? tree_resolve(&layout->tree, folder, link, &(struct route){true}) : NULL;
+    const struct node *inside = host ? layout_look_up(layout, host->path) : NULL;
+
+    if (!host || !*host->path)
+        return false;
+    return host->unreachable || (node_exists(host) && (!node_exists(inside) ||
+                                                       inside->effective.access <= ACCESS_HIDDEN));
+}
+
+void git_protect_unseen_worktrees(struct layout *layout)
+{
+    for (struct node *root = layout->tree.root; root; root = root->next) {
+        CLEANUP(list_clear) struct list names = {0};
+        struct node *all;
+
+        if (!root->checkout || !tree_in_writable_root(root))
+            continue;
+        all = tree_child(&layout->tree, git_common_folder(layout, root), "worktrees");
+        tree_list(&layout->tree, all, DT_DIR, &names);
+        for (size_t i = 0; i < names.count; i++)
+            if (is_unseen(layout, tree_child(&layout->tree, all, names.items[i])))
+                marks_narrow(layout, all, names.items[i], MARK_PROTECT, &unseen_worktree,
+                             RESERVE_NOTHING);
+    }
 }
 
 bool git_protect(struct layout *layout, struct node *root)
@@ -303,8 +354,6 @@ bool git_protect(struct layout *layout, struct node *root)
                        &(struct route){root->shadowed, .pin = PIN_IF_SHARED});
     if (node_is_folder(git)) {
         protect_repository(layout, git, root);
-        if (layout_is_for_report(layout) && tree_in_writable_root(root))
-            look_for_lfs(layout, root, git);
     } else {
         protect(layout, root, ".git", RESERVE_NOTHING);
         follow_git_file(layout, root);

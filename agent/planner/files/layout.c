@@ -3,7 +3,11 @@
 #include "agent/lib/path.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/planner/files/crowd.h"
 #include "agent/planner/files/effective.h"
+#include "agent/planner/files/excludes.h"
+#include "agent/planner/files/git.h"
+#include "agent/planner/files/git_settings.h"
 #include "agent/planner/files/marks.h"
 #include "agent/planner/files/operations.h"
 #include "agent/planner/files/protect.h"
@@ -29,12 +33,11 @@ static void apply_rule(struct layout *layout, const struct rule *rule, const cha
     struct node *root = layout->tree.root, *node;
     const char *unused;
 
-    if (rule->kind == RULE_HIDE || rule->kind == RULE_FORBID || rule->kind == RULE_SEAL)
-        marks_narrow(layout, root, path, MARK_HIDE, rule, RESERVE_NOTHING);
-    else if (rule->kind == RULE_MASK)
-        marks_narrow(layout, root, path, MARK_MASK, rule, RESERVE_NOTHING);
+    if (rule_hides(rule))
+        marks_narrow(layout, root, path, rule->kind == RULE_MASK ? MARK_MASK : MARK_HIDE, rule,
+                     RESERVE_NOTHING);
     else if (rule->kind == RULE_DENY_WRITE)
-        marks_narrow(layout, root, path, MARK_DENY_WRITE, rule, RESERVE_FOLDER);
+        marks_narrow(layout, root, path, MARK_DENY_WRITE, rule, RESERVE_LINK);
     else if (rule->kind == RULE_HOME)
         protect_home(layout, layout->home = tree_find(&layout->tree, root, path));
     else if (rule->kind == RULE_PROJECT)
@@ -53,11 +56,16 @@ static const char *ask_for_stand_in(struct layout *layout, struct node *file)
     return options->mask(options->userdata, file->marks[MARK_MASK]->pattern, file->path, content);
 }
 
+static bool is_private_home(const struct layout *layout, const struct node *node)
+{
+    return (layout->plan->flags & PLAN_PRIVATE_HOME) && node == layout->home &&
+           !layout->tree.unprivileged;
+}
+
 /* A masked file that any other rule hides stays hidden. */
 static void decide(struct layout *layout, struct node *node)
 {
-    bool private_home = (layout->plan->flags & PLAN_PRIVATE_HOME) && node == layout->home &&
-                        !layout->tree.unprivileged;
+    bool private_home = is_private_home(layout, node);
 
     effective_derive(node, private_home);
     if (!node->marks[MARK_MASK] || node->effective.access <= ACCESS_HIDDEN)
@@ -163,14 +171,20 @@ static void look_for_second_name(struct layout *layout, struct node *node)
                               node->status.st_ctim.tv_sec + 1 >= layout->tree.started.tv_sec;
 }
 
-/* For a step that needs the effective access of each node, and adds nodes. */
+/* Gives an effective access to the nodes that have been added since the last time. */
+static void derive_new(struct layout *layout)
+{
+    for (struct node *node = layout->derived ? layout->derived->next : layout->tree.root; node;
+         node = node->next)
+        effective_derive(layout->derived = node, is_private_home(layout, node));
+}
+
+/* For a step that needs the effective access of each node, and adds nodes with no mark. */
 static void extend(struct layout *layout, void (*step)(struct layout *layout))
 {
-    struct node *last = layout->tree.last;
-
+    derive_new(layout);
     step(layout);
-    for (struct node *node = last->next; node; node = node->next)
-        decide(layout, node);
+    derive_new(layout);
 }
 
 static void resolve(struct layout *layout)
@@ -200,12 +214,15 @@ static void resolve(struct layout *layout)
     marks_host_sockets(layout);
     marks_substitutes(layout);
     mark_what_was_given(layout, layout->source.before);
+    extend(layout, git_protect_unseen_worktrees);
+    crowd_close(layout);
     for (struct node *node = layout->tree.root; node; node = node->next) {
         decide(layout, node);
         look_for_second_name(layout, node);
     }
     extend(layout, tracked_resolve);
     extend(layout, screen_choose);
+    layout->tree.unsettled |= layout->source.hasty;
 }
 
 int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
@@ -226,8 +243,7 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
     result = made->tree.error;
     if (result == -E2BIG)
         return text_fail(error, result,
-                         "the patterns for %s reach too many files; make them narrower, or have an "
-                         "administrator remove the files that match",
+                         "the patterns for %s reach too many files; make them narrower",
                          made->tree.failed_path);
     if (result == -ENOMSG)
         return text_fail(error, result,
@@ -237,6 +253,10 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
         return text_fail(error, result, "cannot examine %s for the file rules: %s",
                          made->tree.failed_path, strerror(-result));
     result = reserve_missing(made, error);
+    if (result == 0) {
+        extend(made, excludes_resolve);
+        extend(made, git_settings_resolve);
+    }
     if (result == 0 && !source->for_ceiling)
         result = operations_derive(made, error);
     if (result == 0)
@@ -244,14 +264,12 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
     return result;
 }
 
-const struct node *layout_look_up(struct layout *layout, const char *path)
+struct node *layout_look_up(struct layout *layout, const char *path)
 {
-    struct node *known = layout->tree.last;
     struct node *host = tree_resolve(&layout->tree, layout->tree.root, path, &(struct route){true});
     struct node *own = tree_find(&layout->tree, layout->tree.root, path);
 
-    for (struct node *node = known->next; node; node = node->next)
-        effective_derive(node, false);
+    derive_new(layout);
     for (const struct node *node = host; node && node->shadowed; node = node->parent)
         if (node->effective.access > ACCESS_HIDDEN)
             return host;
@@ -260,10 +278,9 @@ const struct node *layout_look_up(struct layout *layout, const char *path)
 
 const struct node *layout_same(struct layout *layout, const struct node *other)
 {
-    struct node *known = layout->tree.last, *same = tree_same(&layout->tree, other);
+    struct node *same = tree_same(&layout->tree, other);
 
-    for (struct node *node = known->next; node; node = node->next)
-        effective_derive(node, false);
+    derive_new(layout);
     return same;
 }
 

@@ -4,6 +4,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/planner/files/reserve.h"
 #include "agent/planner/files/services.h"
 
 static const struct rule all_sockets = {RULE_IMPLIED, false, "allowAllUnixSockets"};
@@ -57,9 +58,7 @@ static bool is_machinery(const struct node *node, const struct rule *rule)
            path_is_within(node->path, SANDBOX_FILES_DIR);
 }
 
-/* A link that the account made must not take the system's files away, from root or from its tools.
- */
-static bool is_public_system_file(const struct node *node)
+bool marks_is_the_systems(const struct node *node)
 {
     static const char *const folders[] = {"/bin", "/dev",  "/etc",  "/lib", "/lib64",
                                           "/run", "/proc", "/sbin", "/usr"};
@@ -67,7 +66,7 @@ static bool is_public_system_file(const struct node *node)
     for (size_t i = 0; i < COUNT(folders); i++)
         if (path_is_within(node->path, folders[i]))
             return node->for_services || (node->status.st_mode & S_IROTH);
-    return node->for_services;
+    return node->for_services || !node->parent;
 }
 
 static bool is_below(const struct node *node, const struct node *folder)
@@ -117,6 +116,16 @@ static void mark_narrowing(struct layout *layout, struct node *node, enum mark m
     }
 }
 
+/* The folder that a reserved file's link leads into. */
+static struct node *protect_holder(struct layout *layout, const struct node *file)
+{
+    static const struct rule rule = {RULE_IMPLIED, true, "reserved names lead there"};
+    struct node *holder = tree_child(&layout->tree, file->parent, RESERVED_FOLDER);
+
+    set_mark(holder, MARK_PROTECT, &rule);
+    return holder;
+}
+
 static struct node *narrow_side(struct layout *layout, struct node *from, const char *path,
                                 enum mark mark, const struct rule *rule, bool host_side)
 {
@@ -124,13 +133,27 @@ static struct node *narrow_side(struct layout *layout, struct node *from, const 
     struct route route = {.host_side = host_side};
     struct node *node = tree_resolve(&layout->tree, from, path, &route);
 
+    /* Nothing needs reserving behind a link that is a reservation itself. */
+    if (route.links > 0 && (mark == MARK_PROTECT || mark == MARK_DENY_WRITE)) {
+        struct node *link =
+            tree_resolve(&layout->tree, from, path, &(struct route){host_side, .keep_last = true});
+
+        if (reserve_is_link(layout, link)) {
+            set_mark(link, mark, rule);
+            protect_holder(layout, link)->reservation = RESERVE_FOLDER;
+            if (!node_exists(node))
+                return tree_resolve(&layout->tree, from, path,
+                                    &(struct route){host_side, pin, true});
+        }
+    }
     if (node_exists(node) || route.links > 0)
         tree_resolve(&layout->tree, from, path, &(struct route){host_side, pin});
     /* Such a link could give one credential's file the stand-in and the hosts of another. */
     if (mark == MARK_MASK && route.planted_link)
         mark = MARK_HIDE;
+    /* Nor must one of the account's making take the system's files away. */
     if ((!is_machinery(node, rule) || node->shadowed) &&
-        !(rule_hides(rule) && route.foreign_link && is_public_system_file(node)))
+        !(rule_hides(rule) && route.foreign_link && marks_is_the_systems(node)))
         mark_narrowing(layout, node, mark, rule);
     return node;
 }
@@ -155,8 +178,12 @@ void marks_narrow(struct layout *layout, struct node *from, const char *path, en
         if (!node_exists(node) && node->reservation == RESERVE_NOTHING &&
             (layout->plan->flags & PLAN_RESERVE))
             node->reservation = reservation;
+        if (node->reservation == RESERVE_LINK && node->parent)
+            protect_holder(layout, node);
         if (mark == MARK_PROTECT)
             protect_link_targets(layout, node, rule);
+        else if (node->marks[mark] && streq(strrchr(path, '/'), WALK_CROWDED))
+            node->crowded = true;
         if (!node->own)
             break;
     }

@@ -9,6 +9,9 @@ extern const char marks_not_the_accounts[];
 /* Whether a deny from below the managed scope counts at this node. */
 bool marks_is_the_accounts(const struct layout *layout, const struct node *node);
 
+/* Whether root's half of a login, or every tool, needs it. */
+bool marks_is_the_systems(const struct node *node);
+
 /* Applies a rule that narrows to where `path` leads, and pins the way there. */
 void marks_narrow(struct layout *layout, struct node *from, const char *path, enum mark mark,
                   const struct rule *rule, enum reservation reservation);

@@ -40,6 +40,27 @@ static bool passes_sockets(const struct rule *pass)
     return pass && pass->kind != RULE_DEVICE;
 }
 
+static bool is_hidden_by(const struct node *node, enum rule_kind kind)
+{
+    return node->marks[MARK_HIDE] && node->marks[MARK_HIDE]->kind == kind;
+}
+
+/* Tools do without a credential that is missing, and crash on one that they cannot read. */
+static bool looks_absent(const struct node *node)
+{
+    return is_hidden_by(node, RULE_CREDENTIAL) && node->effective.access == ACCESS_HIDDEN &&
+           effective_inherited(node) < ACCESS_WRITE && !node->ruled_below && !node->had;
+}
+
+/* A folder that looked empty would tell git, tar and rsync that its files were deleted. */
+static unsigned hidden_folder_flags(const struct node *node)
+{
+    if (effective_inherited(node) < ACCESS_WRITE &&
+        (node->ruled_below || looks_absent(node) || is_hidden_by(node, RULE_SEAL)))
+        return FILE_LISTABLE;
+    return node->ruled_below || node->leads_to_account || node->tracked ? FILE_PASSABLE : 0;
+}
+
 static int choose(const struct node *node)
 {
     enum access from = effective_inherited(node), to = node->effective.access;
@@ -66,13 +87,14 @@ static int choose(const struct node *node)
         return node->parent->screened && !S_ISLNK(node->status.st_mode) ? OPERATION_ENTRY
                                                                         : NO_OPERATION;
     if (to == ACCESS_HIDDEN)
-        return OPERATION_HIDE;
+        return looks_absent(node) && !node_is_folder(node) ? OPERATION_MISSING : OPERATION_HIDE;
     if (to == ACCESS_PRIVATE)
         return OPERATION_PRIVATE;
     if (to == ACCESS_WRITE)
         return OPERATION_WRITE;
     if (from > ACCESS_READ)
-        return node->reserved ? OPERATION_PLACEHOLDER : OPERATION_READ_ONLY;
+        return node->reserved && S_ISSOCK(node->status.st_mode) ? OPERATION_MISSING
+                                                                : OPERATION_READ_ONLY;
     return pass ? OPERATION_DEVICE : OPERATION_SHOW;
 }
 
@@ -106,6 +128,12 @@ static int add_socket_path(struct layout *layout, const struct node *node, int k
     return list_add(&layout->socket_paths, node->path);
 }
 
+static void flag_ruled_above(const struct node *node)
+{
+    for (struct node *above = node->parent; above && !above->ruled_below; above = above->parent)
+        above->ruled_below = true;
+}
+
 /* Otherwise `mv .git x` would free the name, and take the files out of the next view's rules. */
 static size_t pin_ancestors(struct layout *layout)
 {
@@ -116,8 +144,7 @@ static size_t pin_ancestors(struct layout *layout)
         if (choose(node) == NO_OPERATION)
             continue;
         tree_pin_from(node->parent);
-        for (struct node *above = node->parent; above && !above->ruled_below; above = above->parent)
-            above->ruled_below = true;
+        flag_ruled_above(node);
     }
     return count;
 }
@@ -132,6 +159,9 @@ int operations_derive(struct layout *layout, char **error)
     for (struct node *node = layout->tree.root; node && result == 0; node = node->next) {
         int kind = choose(node);
 
+        /* Only now is it known whether the sandbox's /var/tmp has to be brought back. */
+        if (kind != NO_OPERATION)
+            flag_ruled_above(node);
         node->effective.covered =
             kind != NO_OPERATION || (node->parent && node->parent->effective.covered);
         if (kind == NO_OPERATION && node_exists(node) && effective_needs_pin(node))
@@ -141,13 +171,13 @@ int operations_derive(struct layout *layout, char **error)
         if (result == 0)
             result = add_socket_path(layout, node, kind);
         if (layout->n_operations > OPERATIONS_MAX)
-            return text_fail(
-                error, -E2BIG,
-                "the file rules apply to more than %d paths, such as %s; name whole "
-                "folders in the policy, or have an administrator remove the files that "
-                "match its patterns",
-                OPERATIONS_MAX, node->path);
+            return text_fail(error, -E2BIG,
+                             "the file rules apply to more than %d paths, such as %s; name whole "
+                             "folders in the policy",
+                             OPERATIONS_MAX, node->path);
     }
+    if (layout->starved)
+        list_add(&layout->key, "starved");
     return result < 0 ? text_fail(error, result, "out of memory") : 0;
 }
 
@@ -162,6 +192,10 @@ static void write_operation(struct wire_message *request, enum operation_kind ki
             (node->ruled_below ? FILE_RULED_BELOW : 0) | (node->had ? FILE_WAS_OPEN : 0),
         node->status.st_dev, node->status.st_ino, .path = node->path};
 
+    if (kind == OPERATION_HIDE && node_is_folder(node))
+        operation.flags |= hidden_folder_flags(node);
+    if (node->parent->screened && looks_absent(node))
+        operation.flags |= FILE_LEFT_OUT;
     if (kind == OPERATION_SUBSTITUTE && node->substitute)
         snprintf(operation.source, sizeof(operation.source), "%s", basename(node->substitute));
     operation_add(request, &operation);
@@ -175,7 +209,7 @@ void operations_write(const struct layout *layout, struct wire_message *request)
         write_operation(request, operation->kind, operation->node);
         for (const struct node *node = operation->node->next;
              node && operation->kind == OPERATION_SCREEN; node = node->next)
-            if (node->parent == operation->node && node_exists(node))
+            if (node->parent == operation->node && node_exists(node) && !looks_absent(node))
                 write_operation(request, OPERATION_NAME, node);
     }
     wire_append(request, &layout->likenesses);

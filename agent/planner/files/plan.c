@@ -11,7 +11,7 @@
 /* A project, or envScrub in one command's environment, may switch these off. */
 #define NARROWABLE (PLAN_DISABLED | PLAN_ALL_SOCKETS | PLAN_NESTED | PLAN_NEW_SOCKETS)
 /* Each of these takes protection away. */
-#define LENIENT (PLAN_GIT_CONFIG | PLAN_OWN_CHOSEN | PLAN_OWN_FREE | ~(PLAN_EXCEPT_FIRST - 1U))
+#define LENIENT (PLAN_GIT_CONFIG | ~(PLAN_EXCEPT_FIRST - 1U))
 
 static const struct {
     enum key key;
@@ -23,7 +23,7 @@ static const struct {
     {KEY_ALLOW_READ, RULE_READ, true},
     {KEY_DENY_WRITE, RULE_DENY_WRITE, true},
     {KEY_DENY_READ, RULE_HIDE, true},
-    {KEY_CREDENTIAL_FILES, RULE_HIDE, false},
+    {KEY_CREDENTIAL_FILES, RULE_CREDENTIAL, false},
     {KEY_ALLOW_UNIX_SOCKETS, RULE_SOCKET, false},
     {KEY_DEVICES, RULE_DEVICE, false},
 };
@@ -136,10 +136,12 @@ static int sum_boundary(struct plan *plan, const struct settings *settings)
 
         for (const struct settings_entry *e = list.entries; e != list.entries + list.count; e++)
             if (e->scope != SCOPE_PROJECT && e->scope != SCOPE_LOCAL &&
-                list_take(&written,
-                          text_format("%c%s",
-                                      kind_of(i, e) == RULE_FORBID ? RULE_HIDE : kind_of(i, e),
-                                      e->written)) < 0)
+                list_take(&written, text_format("%c%s",
+                                                kind_of(i, e) == RULE_FORBID ||
+                                                        kind_of(i, e) == RULE_CREDENTIAL
+                                                    ? RULE_HIDE
+                                                    : kind_of(i, e),
+                                                e->written)) < 0)
                 return -ENOMEM;
     }
     list_sort(&written);
@@ -177,9 +179,8 @@ static unsigned protection_flags(const struct settings *settings)
     const char *own = settings_string(settings, KEY_OWN_REPOSITORIES);
     unsigned flags = settings_project_unlocked(settings) ? PLAN_RESERVE_IN_EMPTY : 0;
 
-    if (own)
-        flags |= PLAN_OWN_CHOSEN | (streq(own, "free") ? PLAN_OWN_FREE : 0) |
-                 (streq(own, "protected") ? PLAN_OWN_PROTECTED : 0);
+    if (streq(own, "protected"))
+        flags |= PLAN_OWN_PROTECTED;
     for (size_t i = 0; i < except.count; i++)
         flags |= except_flag(except.entries[i].value);
     return flags;
@@ -237,7 +238,7 @@ int plan_parse(char *const *lines, size_t count, struct plan **plan)
         return -ENOMEM;
     if (count == 0)
         return -EBADMSG;
-    made->flags = strtoul(lines[0], &rest, 16);
+    made->flags = strtoul(lines[0], &rest, 16) & ~PLAN_UNUSED;
     made->search_depth = strtoul(rest, &rest, 16);
     made->boundary = strtoull(rest, &rest, 16);
     if (*rest)

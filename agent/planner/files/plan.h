@@ -16,9 +16,10 @@ enum rule_kind {
     RULE_READ = 'r',
     RULE_DENY_WRITE = 'd',
     RULE_HIDE = 'h',
-    RULE_FORBID = 'f', /* hidden, and only a workspace opens it */
-    RULE_MASK = 'm',   /* hidden, unless there is a stand-in */
-    RULE_SEAL = 's',   /* hidden, and no rule opens it */
+    RULE_CREDENTIAL = 'c', /* hidden, and absent where no tool can take that for a deletion */
+    RULE_FORBID = 'f',     /* hidden, and only a workspace opens it */
+    RULE_MASK = 'm',       /* hidden, unless there is a stand-in */
+    RULE_SEAL = 's',       /* hidden, and no rule opens it */
     RULE_SOCKET = 'u',
     RULE_DEVICE = 'v',
     RULE_IMPLIED = 'i', /* not in a plan: follows from what is on disk */
@@ -44,8 +45,7 @@ enum plan_flag {
     PLAN_NARROWED = 1 << 8, /* since its processes got their Landlock rules */
     PLAN_DEBUGGING = 1 << 9,
     PLAN_SSH_KEYS = 1 << 10,
-    PLAN_OWN_CHOSEN = 1 << 11, /* ownRepositories is set, to any value */
-    PLAN_OWN_FREE = 1 << 12,
+    PLAN_UNUSED = 3 << 11, /* a stored plan may have these */
     PLAN_OWN_PROTECTED = 1 << 13,
     PLAN_EXCEPT_FIRST = 1 << 15, /* and a bit for each further choice of protectedPaths.except */
 };
@@ -84,8 +84,8 @@ void plan_unrefp(struct plan **plan);
 
 static inline bool rule_hides(const struct rule *rule)
 {
-    return rule->kind == RULE_HIDE || rule->kind == RULE_FORBID || rule->kind == RULE_MASK ||
-           rule->kind == RULE_SEAL;
+    return rule->kind == RULE_HIDE || rule->kind == RULE_CREDENTIAL || rule->kind == RULE_FORBID ||
+           rule->kind == RULE_MASK || rule->kind == RULE_SEAL;
 }
 
 static inline bool rule_narrows(const struct rule *rule)

@@ -13,35 +13,34 @@ enum place {
     FOR_SHELLS = 1 << 3, /* and git, which read it only in a home directory */
 };
 
-/* In the home directory, programs fail on a folder where they expect a file. */
 static const struct {
     const char *name;
     unsigned places;
-    enum reservation in_home;
+    enum reservation reservation;
 } names[] = {
     {".claude", IN_ROOT | IN_PARENTS | IN_HOME, RESERVE_FOLDER},
-    {".mcp.json", IN_ROOT | IN_PARENTS | IN_HOME, RESERVE_SOCKET},
+    {".mcp.json", IN_ROOT | IN_PARENTS | IN_HOME, RESERVE_LINK},
     {".vscode", IN_ROOT | IN_HOME, RESERVE_FOLDER},
     {".idea", IN_ROOT | IN_HOME, RESERVE_FOLDER},
-    {".gitconfig", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
-    {".profile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
-    {".bashrc", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
-    {".bash_profile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_PROFILE_LINK},
-    {".bash_login", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_PROFILE_LINK},
-    {".bash_logout", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
-    {".zshenv", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
-    {".zprofile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
-    {".zshrc", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
-    {".zlogin", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_FILE},
-    {".bash_aliases", IN_HOME, RESERVE_FILE},
-    {".zlogout", IN_HOME, RESERVE_FILE},
+    {".gitconfig", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".profile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".bashrc", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".bash_profile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".bash_login", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".bash_logout", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".zshenv", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".zprofile", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".zshrc", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".zlogin", IN_ROOT | IN_HOME | FOR_SHELLS, RESERVE_LINK},
+    {".bash_aliases", IN_HOME, RESERVE_LINK},
+    {".zlogout", IN_HOME, RESERVE_LINK},
     {".gitmodules", IN_HOME, RESERVE_NOTHING},
     {".ssh", IN_HOME, RESERVE_FOLDER},
-    {".pam_environment", IN_HOME, RESERVE_FILE},
-    {".forward", IN_HOME, RESERVE_FILE},
+    {".pam_environment", IN_HOME, RESERVE_LINK},
+    {".forward", IN_HOME, RESERVE_LINK},
     {".config/systemd", IN_HOME, RESERVE_FOLDER},
     {".config/git", IN_HOME, RESERVE_FOLDER},
-    {".claude.json", IN_HOME, RESERVE_FILE},
+    {".claude.json", IN_HOME, RESERVE_LINK},
 };
 
 static const struct rule protected_name = {RULE_IMPLIED, true,
@@ -51,11 +50,6 @@ static void protect(struct layout *layout, struct node *folder, const char *name
                     enum reservation reservation)
 {
     marks_narrow(layout, folder, name, MARK_PROTECT, &protected_name, reservation);
-}
-
-bool protect_is_by_name(const struct node *node)
-{
-    return node->marks[MARK_PROTECT] == &protected_name;
 }
 
 bool protect_would_cover(const char *path, const char *home)
@@ -77,7 +71,7 @@ void protect_home(struct layout *layout, struct node *home)
     if (layout->plan->flags & PLAN_DISABLED)
         return;
     for (size_t i = 0; i < COUNT(names); i++)
-        protect(layout, home, names[i].name, names[i].in_home);
+        protect(layout, home, names[i].name, names[i].reservation);
     git_protect_shared(layout);
 }
 
@@ -126,17 +120,10 @@ static void open_worktrees(struct layout *layout, struct node *root, bool reserv
         worktrees->reservation = RESERVE_FOLDER;
 }
 
-static enum reservation reservation_in_root(const struct layout *layout, size_t name)
-{
-    if ((names[name].places & FOR_SHELLS) && (layout->plan->flags & PLAN_OWN_CHOSEN))
-        return RESERVE_NOTHING;
-    return names[name].in_home == RESERVE_SOCKET ? RESERVE_SOCKET : RESERVE_FOLDER;
-}
-
 static void protect_root(struct layout *layout, struct node *root, bool reserve)
 {
     struct node *modules = tree_child(&layout->tree, root, ".gitmodules");
-    bool being_cloned = !git_protect(layout, root);
+    bool unfinished = !git_protect(layout, root) || layout->source.hasty;
 
     for (size_t i = 0; i < COUNT(names); i++) {
         const struct node *node;
@@ -144,15 +131,15 @@ static void protect_root(struct layout *layout, struct node *root, bool reserve)
         if (!(names[i].places & IN_ROOT) || plan_excepts(layout->plan, names[i].name))
             continue;
         node = tree_child(&layout->tree, root, names[i].name);
-        if (reserve || !being_cloned || node->status.st_uid != layout->tree.uid)
+        if (reserve || !unfinished || node->status.st_uid != layout->tree.uid)
             protect(layout, root, names[i].name,
-                    reserve ? reservation_in_root(layout, i) : RESERVE_NOTHING);
+                    reserve && !(names[i].places & FOR_SHELLS) ? names[i].reservation
+                                                               : RESERVE_NOTHING);
     }
     if (!plan_excepts(layout->plan, ".gitmodules") && node_exists(modules) &&
         layout_admit(layout, modules))
         protect(layout, root, ".gitmodules", RESERVE_NOTHING);
-    if (layout->plan->flags & PLAN_OWN_CHOSEN)
-        open_worktrees(layout, root, reserve);
+    open_worktrees(layout, root, reserve);
     protect_parents(layout, root);
 }
 
@@ -160,6 +147,7 @@ static void protect_and_reserve(struct layout *layout, struct node *root)
 {
     if (!node_is_folder(root))
         return;
+    root->checkout = true;
     root->unreserved = !may_reserve(layout, root);
     protect_root(layout, root, !root->unreserved);
 }
@@ -198,21 +186,17 @@ static bool is_own_project(struct layout *layout, struct node *root)
 
 void protect_project(struct layout *layout, struct node *root)
 {
-    if (!(layout->plan->flags & (PLAN_OWN_FREE | PLAN_OWN_PROTECTED)) ||
-        !is_own_project(layout, root))
+    root->checkout = true;
+    if (!is_own_project(layout, root))
         protect_and_reserve(layout, root);
 }
 
-/* Where the starting folder decides nothing, each gets what it would for a command that starts in
- * it. */
 static void protect_found(struct layout *layout, struct node *root)
 {
-    unsigned flags = layout->plan->flags;
-
-    if (!(flags & (PLAN_OWN_FREE | PLAN_OWN_PROTECTED)))
-        protect_root(layout, root, false);
-    else if ((flags & PLAN_OWN_PROTECTED) || !is_own_project(layout, root))
+    if (layout->plan->flags & PLAN_OWN_PROTECTED)
         protect_and_reserve(layout, root);
+    else
+        protect_project(layout, root);
 }
 
 static void search_repositories(struct layout *layout, struct node *workspace)

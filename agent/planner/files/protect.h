@@ -12,6 +12,3 @@ void protect_project(struct layout *layout, struct node *root);
 
 /* Also the repositories within searchDepth. */
 void protect_workspace(struct layout *layout, struct node *root);
-
-/* Whether it is protected for its name, and not as a part of a repository. */
-bool protect_is_by_name(const struct node *node);

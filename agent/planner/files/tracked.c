@@ -3,11 +3,9 @@
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/git.h"
-#include "agent/planner/files/protect.h"
+#include "agent/planner/files/git_settings.h"
 #include "agent/planner/files/reserve.h"
-#include "agent/planner/link.h"
 #include "managed/gitindex.h"
-#include "managed/pattern.h"
 
 #include <fcntl.h>
 #include <time.h>
@@ -35,7 +33,6 @@ struct checkout {
 void tracked_clear(struct tracked *tracked)
 {
     list_clear(&tracked->untracked);
-    list_clear(&tracked->repositories);
 }
 
 static int compare(const void *a, const void *b)
@@ -62,7 +59,7 @@ static struct node *find_covering(const struct checkout *checkout, const char *p
 
 /* A link gets a file that nobody may read, on which git fails. It would commit any target of ours.
  */
-static void add_likeness(struct checkout *checkout, const struct node *hidden, const char *path,
+static void add_likeness(struct checkout *checkout, struct node *hidden, const char *path,
                          const struct gitindex *entry)
 {
     struct file_operation operation = {OPERATION_LIKENESS, 0, hidden->status.st_dev,
@@ -78,20 +75,8 @@ static void add_likeness(struct checkout *checkout, const struct node *hidden, c
              entry->size, entry->seconds);
     operation_add(&layout->likenesses, &operation);
     list_take(&layout->key, text_format("like %s", path));
-    checkout->has_likeness = true;
+    checkout->has_likeness = hidden->tracked = true;
     checkout->is_racy |= entry->seconds == checkout->index->status.st_mtim.tv_sec;
-}
-
-static void report(struct node *node)
-{
-    if (node->substitute) {
-        node->finding = "it is masked and tracked by git, which would commit the placeholder";
-        node->remedy = "deny it instead, or take it out of the repository";
-    } else {
-        node->finding = "it is protected and tracked by git, so a checkout cannot change it, and a "
-                        "later commit may undo the change";
-        node->remedy = "list its name in sandbox.protectedPaths.except";
-    }
 }
 
 /* Whether a file was written again within the second in which git took its size and time. */
@@ -134,33 +119,6 @@ static void age_index(struct checkout *checkout)
         reserve_touch(layout, checkout->index);
 }
 
-/* These settings make git miss a file of the same size and time, so no other repository gets them.
- */
-static void relax_git(struct tracked *tracked, const char *folder)
-{
-    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_STORE);
-    CLEANUP(freep) char *text = NULL;
-    FILE *out;
-
-    if (list_has(&tracked->repositories, folder) || strchr(folder, '\n') ||
-        tracked->repositories.count == REMEMBERED_MAX)
-        return;
-    list_add(&tracked->repositories, folder);
-    out = must(open_memstream(&text, &(size_t){0}));
-    for (size_t i = 0; i < tracked->repositories.count; i++) {
-        CLEANUP(freep) char *pattern = must(pattern_quote(tracked->repositories.items[i]));
-
-        fputs("[includeIf \"gitdir:", out);
-        for (const char *p = pattern; *p; p++)
-            fprintf(out, strchr("\"\\", *p) ? "\\%c" : "%c", *p);
-        fputs("\"]\n\tpath = gitconfig-minimal\n", out);
-    }
-    fclose(out);
-    wire_add(&request, FIELD_PATH, STORE_GIT);
-    wire_add(&request, WIRE_TEXT, text);
-    link_ask(&request, NULL, NULL);
-}
-
 /*
  * NULL unless only files are hidden. Most of those are untracked, and a view is not made anew each
  * time that their index changes: a checkout that brings such a file in also replaces it.
@@ -176,8 +134,7 @@ static char *describe_state(const struct checkout *checkout)
             return NULL;
         sum = sum * 31 + checkout->covered[i].node->status.st_ino;
     }
-    if (!checkout->layout->source.tracked ||
-        fstatat(tree_root_of(checkout->git->tree, checkout->git), path + 1, &index, 0) < 0)
+    if (fstatat(tree_root_of(checkout->git->tree, checkout->git), path + 1, &index, 0) < 0)
         return NULL;
     return text_format("%jx %jx %jx.%lx %s", sum, (uintmax_t)index.st_ino,
                        (uintmax_t)index.st_ctim.tv_sec, index.st_ctim.tv_nsec, path);
@@ -199,15 +156,15 @@ static void resolve_checkout(struct checkout *checkout)
         CLEANUP(freep) char *path = path_join(checkout->covered->top->path, entry.path);
         struct node *node = entry.is_unchecked ? NULL : find_covering(checkout, path);
 
-        if (node && !tracked)
-            report(node);
-        else if (node && path_is_normal(path))
+        if (node && path_is_normal(path))
             add_likeness(checkout, node, path, &entry);
     }
     if (checkout->is_racy)
         age_index(checkout);
+    /* That setting makes git miss a file of the same size and time, so no other repository gets it.
+     */
     if (checkout->has_likeness) {
-        relax_git(tracked, checkout->git->path);
+        git_settings_add(layout->source.git, GIT_MINIMAL, checkout->git->path);
     } else if (state) {
         if (tracked->untracked.count == REMEMBERED_MAX)
             list_clear(&tracked->untracked);
@@ -215,22 +172,10 @@ static void resolve_checkout(struct checkout *checkout)
     }
 }
 
-static bool matters(const struct layout *layout, const struct node *node)
+static bool matters(const struct node *node)
 {
-    if (!node_exists(node) || !node->parent || node->parent->effective.access != ACCESS_WRITE)
-        return false;
-    if (layout->source.tracked)
-        return node->effective.access == ACCESS_HIDDEN;
-    return node->effective.access == ACCESS_READ && (node->substitute || protect_is_by_name(node));
-}
-
-static struct node *find_top(struct layout *layout, const struct node *node)
-{
-    for (struct node *top = node->parent; top && top->effective.access == ACCESS_WRITE;
-         top = top->parent)
-        if (node_exists(tree_child(&layout->tree, top, ".git")))
-            return top;
-    return NULL;
+    return node_exists(node) && node->parent && node->parent->effective.access == ACCESS_WRITE &&
+           node->effective.access == ACCESS_HIDDEN;
 }
 
 void tracked_resolve(struct layout *layout)
@@ -238,10 +183,10 @@ void tracked_resolve(struct layout *layout)
     CLEANUP(freep) struct covered *covered = NULL;
     size_t count = 0;
 
-    if (layout->source.for_ceiling || layout->source.only_tidy)
+    if (!layout->source.tracked || layout->source.only_tidy)
         return;
     for (struct node *node = layout->tree.root, *top; node; node = node->next) {
-        if (!matters(layout, node) || !(top = find_top(layout, node)))
+        if (!matters(node) || !(top = git_top(layout, node)))
             continue;
         covered = grow(covered, count, sizeof(*covered));
         covered[count++] = (struct covered){top, node};

@@ -10,11 +10,10 @@ struct layout;
 
 /* What lasts from one layout to the next. It starts zeroed. */
 struct tracked {
-    struct list untracked;    /* indexes, as they were then, with the hidden files that they lack */
-    struct list repositories; /* the git folders whose settings inside are relaxed for this */
+    struct list untracked; /* indexes, as they were then, with the hidden files that they lack */
 };
 
 void tracked_clear(struct tracked *tracked);
 
-/* Adds the layout's likenesses; or in a report, findings on protected and masked tracked files. */
+/* Adds the layout's likenesses. */
 void tracked_resolve(struct layout *layout);

@@ -55,20 +55,22 @@ static bool is_as_seen(const struct node *node, const struct stat *now)
            now->st_ctim.tv_nsec == then->st_ctim.tv_nsec;
 }
 
-static void on_event(struct watcher *watcher, const struct inotify_event *event)
+static bool on_event(struct watcher *watcher, unsigned mask, const char *name)
 {
     const struct node *node = (struct node *)watcher;
-    unsigned listed = (event->mask & IN_ISDIR ? LISTED_FOLDERS : LISTED_OTHERS) |
-                      (event->mask & (IN_DELETE | IN_MOVED_FROM) ? LISTED_ONE : 0);
+    unsigned listed = (mask & IN_ISDIR ? LISTED_FOLDERS : LISTED_OTHERS) |
+                      (mask & (IN_DELETE | IN_MOVED_FROM) ? LISTED_ONE : 0);
     struct tree *tree = node->tree;
     CLEANUP(freep) char *path = NULL;
 
-    if (tree->unsettled || (event->len > 0 && !(event->mask & (WATCH_NAMES | IN_ATTRIB))))
-        return;
-    path = path_join(node->path, event->len > 0 ? event->name : "");
-    tree->unsettled =
-        event->len == 0 || ((event->mask & WATCH_NAMES) && (node->listed & listed)) ||
+    if (tree->disturbed || (*name && !(mask & (WATCH_NAMES | IN_ATTRIB))))
+        return false;
+    path = path_join(node->path, name);
+    tree->disturbed =
+        !*name || ((mask & WATCH_NAMES) && (node->listed & listed)) ||
         tfind(&(struct node){.path = path, .own = node->own}, &tree->index, compare_nodes);
+    tree->unsettled |= tree->disturbed;
+    return tree->disturbed;
 }
 
 /* In the folders that the base replaces, nothing tells of the host's mounts. */
@@ -79,7 +81,7 @@ static bool watch(struct tree *tree, struct node *node)
 
     if (fd >= 0 &&
         watch_set(&node->watcher, fd,
-                  WATCH_SELF | IN_ATTRIB | (node_is_folder(node) ? WATCH_NAMES : IN_MODIFY)) >= 0 &&
+                  WATCH_SELF | IN_ATTRIB | (node_is_folder(node) ? WATCH_NAMES : IN_MODIFY)) &&
         fstat(fd, &now) == 0 && is_as_seen(node, &now))
         return true;
     watch_clear(&node->watcher);
@@ -140,6 +142,7 @@ static struct node *add_node(struct tree *tree, struct node *parent, const char 
     if (tree->last)
         tree->last->next = node;
     tree->last = node;
+    tree->count++;
     if (!parent || node_is_folder(parent))
         tree_restat(tree, node);
     else
@@ -194,7 +197,7 @@ struct node *tree_same(struct tree *tree, const struct node *other)
                 other->shadowed);
 }
 
-static char *read_link(struct tree *tree, const struct node *link)
+char *tree_read_link(struct tree *tree, const struct node *link)
 {
     CLEANUP(closep) int fd = open_node(tree, link, 0);
     char target[PATH_MAX], *copy;
@@ -239,7 +242,7 @@ static struct node *follow(struct tree *tree, struct node *link, struct route *r
     if (link->status.st_uid == tree->uid || (link->status.st_uid != 0 && !tree->unprivileged))
         route->foreign_link = true;
     route->planted_link |= could_be_planted(link);
-    target = read_link(tree, link);
+    target = tree_read_link(tree, link);
     if (!target)
         return &tree->missing;
     route->keep_last = false;

@@ -47,6 +47,7 @@ struct effective {
     const struct rule *forbid;
     unsigned hidden_at; /* the depth of the node that is hidden */
     bool covered;       /* by a mount of the view's, here or above */
+    bool closed;        /* a crowded folder is here or above, and no rule opens it */
 };
 
 /* Which of a folder's names mattered, besides those that have a node. */
@@ -92,6 +93,15 @@ struct node {
     bool unwanted;         /* to be removed */
     bool imagined;         /* a reservation that a dry run has not made */
     bool reserved;         /* it only holds its name */
+    bool crowded;          /* see crowd.h, as for the next three */
+    bool hides_below;
+    size_t weight;
+    struct node *heaviest;
+    bool checkout;                      /* the top of a working tree, protected or not */
+    bool tracked;                       /* it hides a file that git tracks */
+    bool filtered, guarded, rare_hooks; /* see git_settings.h */
+    bool has_marks;   /* the top of a working tree in which a name could be reserved */
+    struct node *top; /* of the working tree, for a reservation that is in one */
     enum reservation reservation;
     const char *substitute; /* a file of the base's to put in its place */
     struct effective effective;
@@ -103,11 +113,13 @@ struct tree {
     int host_root, base_root; /* borrowed; base_root is -1 where there is no base */
     bool watched;
     struct node *root, *last;
+    size_t count;
     struct node *unwatched; /* those that are consulted, and have no watch */
     struct node missing;
     void *index;
     struct timespec started;
     bool unsettled; /* something has changed, or so lately that its timestamp proves nothing */
+    bool disturbed; /* an event has told of that */
     int error;
     const char *failed_path;
 };
@@ -145,6 +157,9 @@ const struct node *tree_nearest(const struct tree *tree, const char *path);
 
 /* One entry of a folder, without following it. */
 struct node *tree_child(struct tree *tree, struct node *folder, const char *name);
+
+/* Where a link leads, as it is spelt, or NULL. The caller frees it. */
+char *tree_read_link(struct tree *tree, const struct node *link);
 
 /* Whether a rule that makes it writable is at or above a node. */
 bool tree_in_writable_root(const struct node *node);

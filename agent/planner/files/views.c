@@ -1,9 +1,14 @@
 #include "agent/planner/files/views.h"
 
+#include "agent/lib/path.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/planner/files/operations.h"
 #include "agent/planner/files/views_state.h"
 #include "agent/planner/link.h"
+#include "managed/pattern.h"
+
+#include <sys/param.h>
 
 #define IDLE_VIEWS_MAX 16
 #define FAILURES_MAX 3
@@ -62,7 +67,10 @@ static struct layout_source source_for(struct views *views, const struct entry *
         .base_root = views->options.base_root,
         .walks = views->walks,
         .host_sockets = &views->host.sockets,
-        .landlock = views->landlock,
+        .landlock = views->options.has_landlock,
+        .can_starve = entry || views->options.can_forbid_new_files,
+        .hasty = views->hasty,
+        .git = &views->git,
         .admitted = entry ? &entry->admitted : NULL,
         .foreign_mounts = views->options.unprivileged ? NULL : &views->host.foreign_mounts,
         .view = entry ? entry->id : 0,
@@ -97,7 +105,8 @@ static void describe_new_view(const struct layout *layout, struct wire_message *
                   (flags & PLAN_NESTED ? START_NESTING : 0) |
                       (flags & PLAN_DEBUGGING ? START_DEBUGGING : 0) |
                       (flags & PLAN_NEW_SOCKETS ? 0 : START_BLOCK_UNIX) |
-                      (flags & PLAN_ALL_SOCKETS ? START_ALL_SOCKETS : 0));
+                      (flags & PLAN_ALL_SOCKETS ? START_ALL_SOCKETS : 0) |
+                      (layout->starved ? START_NO_NEW_FILES : 0));
     wire_add(request, FIELD_HINT, plan_project(layout->plan));
     wire_add_all(request, WIRE_SOCKET_PATH, (const char *const *)layout->socket_paths.items);
 }
@@ -107,6 +116,7 @@ static void describe_new_view(const struct layout *layout, struct wire_message *
 static int apply(struct views *views, struct entry *entry, struct layout *layout, char **error)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_VIEW), answer = {0};
+    CLEANUP(layout_freep) struct layout *before = entry->layout;
     bool is_new = entry->id == 0;
     unsigned gaps;
     int result;
@@ -120,7 +130,6 @@ static int apply(struct views *views, struct entry *entry, struct layout *layout
         wire_add_all(&request, FIELD_LINE, (const char *const *)entry->plan->lines.items);
     }
     operations_write(layout, &request);
-    layout_free(entry->layout);
     entry->layout = layout;
     entry->host_version = views->host.version;
     result = link_ask(&request, &answer, error);
@@ -128,6 +137,8 @@ static int apply(struct views *views, struct entry *entry, struct layout *layout
     if (is_new) {
         entry->id = wire_get_bits(&answer, FIELD_VIEW);
         entry->mounts_version = views->host.mounts_version;
+    } else {
+        views_evict_from_crowded(entry, before);
     }
     gaps = wire_get_bits(&answer, FIELD_FLAGS);
     entry->incomplete = result < 0 || (gaps & VIEW_LACKS_RESTRICTION);
@@ -232,6 +243,7 @@ int views_get(struct views *views, struct settings *settings, bool alone, ino_t 
     TAILQ_REMOVE(&views->entries, entry, order);
     TAILQ_INSERT_HEAD(&views->entries, entry, order);
     drop_idle(views, false);
+    walks_tidy(views->walks);
     return 0;
 }
 
@@ -329,6 +341,7 @@ static void tidy_after_commands(struct views *views)
         CLEANUP(freep) char *ignored = NULL;
 
         source.only_tidy = true;
+        source.git = NULL;
         if (entry->used && !entry->in_use && !is_current(views, entry))
             resolve(views, entry->plan, source, &layout, &ignored);
         entry->used = entry->in_use;
@@ -371,6 +384,84 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
     return failure;
 }
 
+static bool is_live(const struct entry *entry)
+{
+    return entry->in_use || entry->used;
+}
+
+static bool is_disturbed(const struct entry *entry)
+{
+    return is_live(entry) && entry->layout &&
+           (entry->layout->tree.disturbed || !expand_is_current(&entry->layout->expansion));
+}
+
+static bool any_entry(struct views *views, bool (*test)(const struct entry *entry))
+{
+    const struct entry *entry;
+
+    TAILQ_FOREACH (entry, &views->entries, order)
+        if (test(entry))
+            return true;
+    return false;
+}
+
+/* A rest as long as the work keeps a flood of changes to half a processor. */
+bool views_await_change(struct views *views, int other, uint64_t deadline)
+{
+    while (any_entry(views, is_live) &&
+           watch_await_news(other, MAX(views->rest, WATCH_REST), deadline)) {
+        uint64_t start = clock_now(CLOCK_MONOTONIC);
+
+        if (any_entry(views, is_disturbed))
+            return true;
+        views->rest = clock_now(CLOCK_MONOTONIC) - start;
+    }
+    views->rest = 0;
+    return false;
+}
+
+void views_mend(struct views *views)
+{
+    uint64_t start = clock_now(CLOCK_MONOTONIC);
+    struct entry *entry;
+
+    views->hasty = true;
+    TAILQ_FOREACH (entry, &views->entries, order) {
+        CLEANUP(freep) char *ignored = NULL;
+
+        if (is_disturbed(entry))
+            views_repair_from(views, entry, NULL, &ignored);
+    }
+    views->hasty = false;
+    views->rest = clock_now(CLOCK_MONOTONIC) - start;
+}
+
+char *views_notice(struct views *views, ino_t id)
+{
+    const struct layout *layout = find_by_id(views, id)->layout;
+
+    if (layout->starved)
+        return text_format("the disk is too full to reserve %.300s, so this command can remove and "
+                           "change files, but can make new ones only in /tmp",
+                           layout->starved->path);
+    return layout->crowded
+               ? text_format("%.300s: %s; ask an administrator to %s", layout->crowded->path,
+                             layout->crowded->finding, layout->crowded->remedy)
+               : NULL;
+}
+
+const char *views_hidden_toolchain(struct views *views, ino_t id, const char *folder)
+{
+    const struct entry *entry = find_by_id(views, id);
+
+    for (const struct node *node = entry && entry->layout ? entry->layout->tree.root : NULL; node;
+         node = node->next)
+        if (node->marks[MARK_HIDE] && node_exists(node) && path_is_within(node->path, folder) &&
+            pattern_names_toolchain(node->path))
+            return node->path;
+    return NULL;
+}
+
 enum access views_guess_access(struct views *views, ino_t id, const char *path)
 {
     const struct entry *entry = find_by_id(views, id);
@@ -396,11 +487,11 @@ void views_let_go(struct views *views)
     drop_idle(views, true);
 }
 
-struct views *views_new(const struct views_options *options, bool has_landlock)
+struct views *views_new(const struct views_options *options)
 {
     struct views *views = allocate(1, sizeof(*views));
 
-    *views = (struct views){*options, open("/", O_PATH | O_CLOEXEC), has_landlock, walks_new(true)};
+    *views = (struct views){*options, open("/", O_PATH | O_CLOEXEC), .walks = walks_new(true)};
     TAILQ_INIT(&views->entries);
     return views;
 }
@@ -418,6 +509,7 @@ void views_free(struct views *views)
     host_news_clear(&views->host);
     tracked_clear(&views->tracked);
     closep(&views->host_root);
-    free(views->walks);
+    git_settings_clear(&views->git);
+    walks_freep(&views->walks);
     free(views);
 }

@@ -36,7 +36,8 @@ struct views_options {
      * account. Workspaces under /tmp are the host's, and there is no private home.
      */
     bool unprivileged;
-    const char *settings_file; /* one more protected path, or NULL */
+    const char *settings_file;               /* one more protected path, or NULL */
+    bool has_landlock, can_forbid_new_files; /* as agent/lib/join.h has found */
 };
 
 /* A mount namespace in which one of the account's processes lives. */
@@ -46,7 +47,7 @@ struct view_use {
     const struct settings *settings; /* today's for its project, or NULL if that is unknown */
 };
 
-struct views *views_new(const struct views_options *options, bool has_landlock);
+struct views *views_new(const struct views_options *options);
 /* Asks for nothing: running commands keep their views and reservations. Accepts NULL. */
 void views_free(struct views *views);
 
@@ -69,6 +70,20 @@ int views_get(struct views *views, struct settings *settings, bool alone, ino_t 
  */
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error);
+
+/*
+ * Waits until a file has changed that matters to a view in use. Gives false if there is no such
+ * view, and otherwise as watch_await_news() does. Asks for nothing that it cannot do without.
+ */
+bool views_await_change(struct views *views, int other, uint64_t deadline);
+/* Applies the rules again in those views. What can wait is left to views_maintain(). */
+void views_mend(struct views *views);
+
+/* What a command in this view should be told at its start, or NULL. The caller frees it. */
+char *views_notice(struct views *views, ino_t id);
+
+/* A toolchain at or below this folder that the view hides, or NULL. Valid until the next call. */
+const char *views_hidden_toolchain(struct views *views, ino_t id, const char *folder);
 
 /* What a view gives at a normal path, by what is known already: it follows no link, and costs
  * nothing. */

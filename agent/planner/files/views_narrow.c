@@ -44,6 +44,25 @@ static int evict_losers(ino_t id, struct layout *before, struct layout *after, c
     return link_ask(&request, NULL, error);
 }
 
+/* Through a folder that it holds, a process would get past the mount to matches that have none. */
+void views_evict_from_crowded(const struct entry *entry, const struct layout *before)
+{
+    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_EVICT);
+
+    for (const struct node *node = entry->layout->tree.root; node; node = node->next)
+        if (node->crowded && node->effective.access == ACCESS_HIDDEN &&
+            (!before || tree_nearest(&before->tree, node->path)->effective.access > ACCESS_HIDDEN))
+            operation_add(&request,
+                          &(struct file_operation){OPERATION_NONE, LOSES_READ | LOSES_WRITE,
+                                                   .path = node->path});
+    if (!wire_get(&request, FIELD_OPERATION))
+        return;
+    wire_add_bits(&request, FIELD_VIEW, entry->id);
+    wire_add(&request, WIRE_TEXT, "they were in a folder that is hidden for its many matches");
+    wire_add(&request, FIELD_FLAGS, "");
+    link_ask(&request, NULL, NULL);
+}
+
 void views_evict(ino_t id, const char *reason)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_EVICT);

@@ -1,6 +1,7 @@
 /* What views.c and views_narrow.c share. */
 #pragma once
 
+#include "agent/planner/files/git_settings.h"
 #include "agent/planner/files/host_news.h"
 #include "agent/planner/files/layout.h"
 #include "agent/planner/files/tracked.h"
@@ -29,10 +30,12 @@ struct entry {
 struct views {
     struct views_options options;
     int host_root;
-    bool landlock;
+    bool hasty;    /* while views_mend() runs */
+    uint64_t rest; /* before the next look at the events, in microseconds */
     struct walks *walks;
     struct host_news host;
     struct tracked tracked;
+    struct git_settings git;
     unsigned ceiling_version;
     TAILQ_HEAD(, entry) entries; /* the latest used comes first */
     struct settings *boundary_settings;
@@ -47,5 +50,8 @@ int views_repair_from(struct views *views, struct entry *entry, const struct lay
 
 /* views_narrow.c: takes from a view in use what today's settings no longer give, or else evicts. */
 void views_narrow(struct views *views, struct entry *entry, const struct view_use *use);
+/* Ends the processes that are in a folder which the view's layout closes, and `before`, if any, did
+ * not. */
+void views_evict_from_crowded(const struct entry *entry, const struct layout *before);
 /* Whether today's boundary takes anything from what `before` gave. */
 bool views_boundary_narrows(const struct views *views, const struct plan *before);

@@ -20,9 +20,11 @@ struct folder {
     unsigned depth;
     struct folder **children; /* sorted by path */
     size_t n_children;
-    struct list candidates; /* names that some pattern ends with */
+    struct list candidates; /* names that some pattern matches */
     struct timespec changed;
     bool stale;
+    bool unread;      /* its folders were too many */
+    bool holds;       /* it, or a folder below it, has a candidate or is unread */
     bool needs_visit; /* it, or a folder below it, is stale or has no watch */
 };
 
@@ -30,10 +32,8 @@ struct walk {
     struct walks *walks;
     LIST_ENTRY(walk) siblings;
     unsigned references;
-    int root;
-    bool for_account;
-    unsigned depth;
-    struct list patterns;
+    struct walk_terms terms;
+    struct list patterns; /* each after the base, which is quoted */
     struct folder *top;
     uint64_t version;
 };
@@ -50,9 +50,9 @@ static void free_folder(struct folder *folder)
         return;
     for (size_t i = 0; i < folder->n_children; i++)
         free_folder(folder->children[i]);
-    if (folder->candidates.count > 0)
+    if (folder->holds)
         folder->walk->version++;
-    folder->walk->walks->n_folders -= folder->walk->for_account;
+    folder->walk->walks->n_folders -= folder->walk->terms.for_account;
     watch_clear(&folder->watcher);
     list_clear(&folder->candidates);
     free(folder->children);
@@ -72,30 +72,54 @@ static void mark_all_stale(struct folder *folder)
         mark_all_stale(folder->children[i]);
 }
 
-static bool is_candidate(const struct walk *walk, const char *name)
+static bool finds(const struct walk *walk, const char *pattern, const char *path)
 {
-    for (size_t i = 0; i < walk->patterns.count; i++) {
-        const char *pattern = walk->patterns.items[i], *last = strrchr(pattern, '/');
+    return pattern_matches(pattern, path) &&
+           !(walk->terms.for_rules && pattern_passes_over(pattern, path));
+}
 
-        if (fnmatch(last ? last + 1 : pattern, name, 0) == 0)
+static bool is_candidate(const struct folder *folder, const char *name)
+{
+    const struct list *patterns = &folder->walk->patterns;
+    CLEANUP(freep) char *path = NULL;
+
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(basename(patterns->items[i]), name, 0) == 0 &&
+            finds(folder->walk, patterns->items[i],
+                  path ? path : (path = path_join(folder->path, name))))
             return true;
-    }
+    return false;
+}
+
+static bool is_entered(const struct folder *parent, const char *path)
+{
+    const struct walk *walk = parent->walk;
+    CLEANUP(freep) char *inside = text_format("%s/", path);
+
+    if (strlen(path) >= PATH_MAX || streq(path, "/sys") ||
+        path_own_folder(path) != path_own_folder(parent->path))
+        return false;
+    for (size_t i = 0; i < walk->patterns.count; i++)
+        if (!walk->terms.for_rules || !pattern_passes_over(walk->patterns.items[i], inside))
+            return true;
     return false;
 }
 
 static bool is_at_bottom(const struct folder *folder)
 {
-    return folder->depth > 0 && folder->depth == folder->walk->depth;
+    return folder->depth > 0 && folder->depth == folder->walk->terms.depth;
 }
 
-static void on_event(struct watcher *watcher, const struct inotify_event *event)
+static bool on_event(struct watcher *watcher, unsigned mask, const char *name)
 {
     struct folder *folder = (struct folder *)watcher;
 
-    if (event->len == 0 ||
-        ((event->mask & WATCH_NAMES) && (((event->mask & IN_ISDIR) && !is_at_bottom(folder)) ||
-                                         is_candidate(folder->walk, event->name))))
-        mark_stale(folder);
+    if (folder->stale ||
+        (*name && !((mask & WATCH_NAMES) &&
+                    (((mask & IN_ISDIR) && !is_at_bottom(folder)) || is_candidate(folder, name)))))
+        return false;
+    mark_stale(folder);
+    return true;
 }
 
 static struct folder *new_folder(struct walk *walk, struct folder *parent, const char *path)
@@ -105,7 +129,7 @@ static struct folder *new_folder(struct walk *walk, struct folder *parent, const
     *folder = (struct folder){{on_event}, walk, parent, .stale = true, .needs_visit = true};
     folder->path = memcpy(folder + 1, path, strlen(path) + 1);
     folder->depth = parent ? parent->depth + 1 : 0;
-    walk->walks->n_folders += walk->for_account;
+    walk->walks->n_folders += walk->terms.for_account;
     return folder;
 }
 
@@ -129,16 +153,13 @@ static int read_entries(struct folder *folder, DIR *dir, struct list *candidates
 
         if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
             continue;
-        if (is_candidate(folder->walk, entry->d_name) && list_add(candidates, entry->d_name) < 0)
+        if (is_candidate(folder, entry->d_name) && list_add(candidates, entry->d_name) < 0)
             return -ENOMEM;
         if (is_at_bottom(folder) || !is_folder(dir, entry))
             continue;
         path = path_join(folder->path, entry->d_name);
-        if (path && (strlen(path) >= PATH_MAX || streq(path, "/sys") ||
-                     path_own_folder(path) != path_own_folder(folder->path)))
-            continue;
-        if (list_take(paths, take_ptr(&path)) < 0)
-            return -ENOMEM;
+        if (is_entered(folder, path))
+            list_take(paths, take_ptr(&path));
     }
     return errno == ENOENT ? 0 : -errno;
 }
@@ -147,8 +168,8 @@ static int read_folder(struct folder *folder, struct list *candidates, struct li
 {
     CLEANUP(closedirp) DIR *dir = NULL;
     CLEANUP(closep)
-    int fd = link_open(folder->walk->root, folder->path,
-                       OPEN_LISTING | (folder->walk->for_account ? 0 : OPEN_UNLISTABLE));
+    int fd = link_open(folder->walk->terms.root, folder->path,
+                       OPEN_LISTING | (folder->walk->terms.for_account ? 0 : OPEN_UNLISTABLE));
     struct timespec now;
     struct stat status;
 
@@ -160,8 +181,8 @@ static int read_folder(struct folder *folder, struct list *candidates, struct li
     if (fd < 0)
         return fd;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    if (folder->walk->walks->watch)
-        watch_set(&folder->watcher, fd, WATCH_NAMES | WATCH_SELF);
+    if (folder->walk->walks->watch && watch_set_folder(&folder->watcher, fd) < 0)
+        return -EAGAIN;
     if (!folder->watcher.watch && fstat(fd, &status) == 0 &&
         !tree_time_is_recent(status.st_ctim, now))
         folder->changed = status.st_ctim;
@@ -201,21 +222,24 @@ static int set_children(struct folder *folder, const struct list *paths)
 static int rescan(struct folder *folder)
 {
     CLEANUP(list_clear) struct list candidates = {0}, paths = {0};
-    int before = watch_number(&folder->watcher);
+    uint64_t before = watch_key(&folder->watcher);
     int result = read_folder(folder, &candidates, &paths);
+    bool unread;
 
     if (result < 0)
         return result;
-    if (folder->walk->for_account &&
-        folder->walk->walks->n_folders + paths.count > WALK_FOLDERS_MAX + folder->n_children)
-        return -E2BIG;
+    unread = folder->walk->terms.for_account &&
+             folder->walk->walks->n_folders + paths.count > WALK_FOLDERS_MAX + folder->n_children;
+    if (unread)
+        list_clear(&paths);
     /* Another folder has taken this name, so the watches below are on the wrong ones. */
-    if (before != watch_number(&folder->watcher))
+    if (before != watch_key(&folder->watcher))
         mark_all_stale(folder);
     list_sort(&candidates);
     list_sort(&paths);
-    if (!list_equal(&candidates, &folder->candidates))
+    if (!list_equal(&candidates, &folder->candidates) || unread != folder->unread)
         folder->walk->version++;
+    folder->unread = unread;
     list_move(&folder->candidates, &candidates);
     result = set_children(folder, &paths);
     folder->stale = result < 0;
@@ -226,7 +250,7 @@ static bool has_changed(const struct folder *folder)
 {
     struct stat status;
 
-    return fstatat(folder->walk->root, folder->path + 1, &status,
+    return fstatat(folder->walk->terms.root, folder->path + 1, &status,
                    AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0 ||
            status.st_ctim.tv_sec != folder->changed.tv_sec ||
            status.st_ctim.tv_nsec != folder->changed.tv_nsec;
@@ -242,11 +266,14 @@ static int visit(struct folder *folder)
     if (folder->stale || (!folder->watcher.watch && has_changed(folder)))
         result = rescan(folder);
     again = !folder->watcher.watch;
+    folder->holds = folder->unread || folder->candidates.count > 0;
     for (size_t i = 0; i < folder->n_children && result == 0; i++) {
         result = visit(folder->children[i]);
         again |= folder->children[i]->needs_visit;
+        folder->holds |= folder->children[i]->holds;
     }
     folder->needs_visit = again || result < 0;
+    folder->holds |= result < 0;
     return result;
 }
 
@@ -260,79 +287,99 @@ int walk_update(struct walk *walk, uint64_t *version)
     return result;
 }
 
-static int collect(const struct folder *folder, const char *pattern, struct list *paths)
+void walk_close_folder(struct list *paths, size_t from, const char *folder)
+{
+    while (paths->count > from)
+        free(take_ptr(&paths->items[--paths->count]));
+    list_take(paths, text_format("%s" WALK_CROWDED, folder));
+}
+
+/* A folder below the base is closed if it has more than `most` matches. */
+static void collect(const struct folder *folder, const char *pattern, size_t most,
+                    struct list *paths)
 {
     const char *base = folder->walk->top->path;
-    size_t skip = streq(base, "/") ? 1 : strlen(base) + 1;
+    size_t skip = streq(base, "/") ? 0 : strlen(base), from = paths->count;
 
     for (size_t i = 0; i < folder->candidates.count; i++) {
         CLEANUP(freep) char *path = path_join(folder->path, folder->candidates.items[i]);
 
-        if (!path || (pattern_matches(pattern, path + skip) && list_add(paths, path + skip) < 0))
-            return -ENOMEM;
+        if (finds(folder->walk, pattern, path))
+            list_add(paths, path + skip);
     }
     for (size_t i = 0; i < folder->n_children; i++)
-        if (collect(folder->children[i], pattern, paths) < 0)
-            return -ENOMEM;
-    return 0;
+        if (folder->children[i]->holds)
+            collect(folder->children[i], pattern, most, paths);
+    if (folder->unread || paths->count - from > (folder->parent ? most : WALK_MATCHES_MAX))
+        walk_close_folder(paths, from, folder->path + skip);
 }
 
-int walk_matches(const struct walk *walk, size_t index, struct list *paths)
+void walk_matches(const struct walk *walk, size_t index, struct list *paths)
 {
-    return collect(walk->top, walk->patterns.items[index], paths);
-}
-
-static int new_walk(struct walks *walks, int root, const char *base, const struct list *patterns,
-                    bool for_account, struct walk **walk)
-{
-    struct walk *made = calloc(1, sizeof(*made));
-    int result;
-
-    if (!made)
-        return -ENOMEM;
-    *made =
-        (struct walk){.walks = walks, .references = 1, .root = root, .for_account = for_account};
-    LIST_INSERT_HEAD(&walks->all, made, siblings);
-    made->top = new_folder(made, NULL, base);
-    result = made->top ? 0 : -ENOMEM;
-    for (size_t i = 0; i < patterns->count && result == 0; i++)
-        result = list_add(&made->patterns, patterns->items[i]);
-    if (result < 0)
-        walk_release(made);
-    else
-        *walk = made;
-    return result;
-}
-
-int walk_get(struct walks *walks, int root, const char *base, const struct list *patterns,
-             bool for_account, unsigned depth, struct walk **walk)
-{
-    struct walk *known;
-    int result;
-
-    LIST_FOREACH (known, &walks->all, siblings) {
-        if (known->root == root && known->for_account == for_account && known->depth == depth &&
-            streq(known->top->path, base) && list_equal(&known->patterns, patterns)) {
-            known->references++;
-            /* No watch tells that a folder above the base was replaced. */
-            mark_stale(known->top);
-            *walk = known;
-            return 0;
-        }
+    collect(walk->top, walk->patterns.items[index], SIZE_MAX, paths);
+    if (paths->count == 1 && streq(paths->items[0], WALK_CROWDED)) {
+        list_clear(paths);
+        collect(walk->top, walk->patterns.items[index], WALK_MATCHES_MAX / 16, paths);
     }
-    if ((result = new_walk(walks, root, base, patterns, for_account, walk)) == 0)
-        (*walk)->depth = depth;
-    return result;
+}
+
+static bool has_terms(const struct walk *walk, const struct walk_terms *terms)
+{
+    return walk->terms.root == terms->root && walk->terms.for_account == terms->for_account &&
+           walk->terms.for_rules == terms->for_rules && walk->terms.depth == terms->depth;
+}
+
+struct walk *walk_get(struct walks *walks, const struct walk_terms *terms,
+                      const struct list *patterns)
+{
+    CLEANUP(freep) char *base = must(pattern_quote(terms->base));
+    CLEANUP(list_clear) struct list whole = {0};
+    struct walk *walk;
+
+    for (size_t i = 0; i < patterns->count; i++)
+        list_take(&whole, path_join(base, patterns->items[i]));
+    LIST_FOREACH (walk, &walks->all, siblings)
+        if (has_terms(walk, terms) && streq(walk->top->path, terms->base) &&
+            list_equal(&walk->patterns, &whole))
+            break;
+    if (!walk) {
+        walk = allocate(1, sizeof(*walk));
+        *walk = (struct walk){walks, .terms = *terms};
+        LIST_INSERT_HEAD(&walks->all, walk, siblings);
+        list_move(&walk->patterns, &whole);
+        walk->top = new_folder(walk, NULL, terms->base);
+    }
+    /* No watch tells that a folder above the base was replaced. */
+    if (walk->terms.inode != terms->inode)
+        mark_stale(walk->top);
+    walk->terms = *terms;
+    walk->references++;
+    return walk;
 }
 
 void walk_release(struct walk *walk)
 {
-    if (--walk->references > 0)
-        return;
-    LIST_REMOVE(walk, siblings);
-    free_folder(walk->top);
-    list_clear(&walk->patterns);
-    free(walk);
+    walk->references--;
+}
+
+void walks_tidy(struct walks *walks)
+{
+    for (struct walk *walk = LIST_FIRST(&walks->all), *next; walk; walk = next) {
+        next = LIST_NEXT(walk, siblings);
+        if (walk->references > 0)
+            continue;
+        LIST_REMOVE(walk, siblings);
+        free_folder(walk->top);
+        list_clear(&walk->patterns);
+        free(walk);
+    }
+}
+
+void walks_freep(struct walks **walks)
+{
+    if (*walks)
+        walks_tidy(*walks);
+    free(*walks);
 }
 
 void walks_distrust(struct walks *walks)

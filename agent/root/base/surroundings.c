@@ -42,9 +42,7 @@ int surroundings_write_files(int folder)
 
     /* Without a search line, the resolver would try names under the machine's own domain too. */
     if ((result = write_file(folder, "resolv.conf", "nameserver 127.0.0.1\nsearch .\n")) < 0 ||
-        (result = write_file(folder, "hosts", hosts)) < 0 ||
-        (result = write_file(folder, "gitconfig-minimal",
-                             "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n")) < 0)
+        (result = write_file(folder, "hosts", hosts)) < 0)
         return result;
     /* Where .git/config is read-only, `git push -u` cannot note the upstream. */
     return write_file(
@@ -53,17 +51,22 @@ int surroundings_write_files(int folder)
         "\n");
 }
 
-void surroundings_add_variables(struct wire_message *rules, uid_t uid)
+void surroundings_add_variables(struct wire_message *rules, uid_t uid, const char *const *caller)
 {
     /* ALL_PROXY is not the SOCKS one: Python's httpx fails on that without an extra package. */
     static const char *const proxies[] = {"HTTP_PROXY",  "http_proxy", "HTTPS_PROXY",
                                           "https_proxy", "ALL_PROXY",  "all_proxy"};
+    static const char last[] = "'include.path=" SANDBOX_FILES_DIR "/" STORE_GIT_LAST "'";
+    const char *given = environment_get(caller, "GIT_CONFIG_PARAMETERS");
     CLEANUP(freep) char *names = own_names(',');
 
     wire_add_format(rules, WIRE_VARIABLE, "XDG_RUNTIME_DIR=" SANDBOX_RUNTIME_DIR_FORMAT, uid);
     wire_add_format(rules, WIRE_VARIABLE, "SCREENDIR=" SANDBOX_RUNTIME_DIR_FORMAT "/screen", uid);
     environment_set(rules, "TMPDIR", "/tmp");
     environment_set(rules, "GIT_CONFIG_SYSTEM", SANDBOX_FILES_DIR "/gitconfig");
+    if (!given || !strstr(given, last))
+        wire_add_format(rules, WIRE_VARIABLE, "GIT_CONFIG_PARAMETERS=%s%s%s", last,
+                        given && *given ? " " : "", given ? given : "");
     for (size_t i = 0; i < COUNT(proxies); i++)
         wire_add_format(rules, WIRE_VARIABLE, "%s=http://127.0.0.1:%d", proxies[i],
                         SANDBOX_HTTP_PORT);

@@ -6,4 +6,4 @@
 /* `folder` is the base's SANDBOX_FILES_DIR. */
 int surroundings_write_files(int folder);
 /* As VARIABLE fields. */
-void surroundings_add_variables(struct wire_message *rules, uid_t uid);
+void surroundings_add_variables(struct wire_message *rules, uid_t uid, const char *const *caller);

@@ -33,12 +33,9 @@ static bool is_lost(const struct eviction *eviction, int folder, const char *ent
 
 static bool holds_any_lost(const struct eviction *eviction)
 {
-    CLEANUP(closep) int fd = openat(eviction->thread, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    CLEANUP(closedirp) DIR *list = fd < 0 ? NULL : fdopendir(fd);
+    CLEANUP(closedirp) DIR *list = identity_list(eviction->thread, "fd");
     const struct dirent *entry;
 
-    if (list)
-        take_fd(&fd);
     while (list && (entry = readdir(list)))
         if (is_lost(eviction, dirfd(list), entry->d_name))
             return true;

@@ -37,8 +37,10 @@ static void add_news(struct broker *broker, struct helper *helper, struct wire_m
         helper->sandbox_known = broker->sandbox_version;
         helper->host_known = 0;
         wire_add(job, FIELD_SANDBOX, "");
-        if (views)
+        if (views) {
             wire_add_fd(job, views->stage.base_root);
+            wire_add_fd(job, sd_event_source_get_io_fd(broker->sandbox->changes));
+        }
         if (views && is_planner)
             census_take(broker->sandbox->base, 0, add_place, &places);
         list_sort(&places);

@@ -15,6 +15,7 @@ struct helper {
     pid_t pid;
     int channel;
     unsigned policy_known, sandbox_known, host_known; /* the versions that it has been told of */
+    bool has_marks;
 };
 
 /* helper_process.c. These two need no broker. Without an account, the policy is only checked. */

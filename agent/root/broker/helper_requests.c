@@ -8,6 +8,8 @@
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/mounts/files.h"
 
+#include <sys/fanotify.h>
+
 #define RECORD_FIELDS_MAX 4
 
 struct call {
@@ -49,6 +51,22 @@ static int serve_supply(const struct call *call)
         return fd;
     wire_add_fd(call->answer, fd);
     return 0;
+}
+
+/* Root's groups are few. Such a one names files by handle, and so opens none. */
+static int serve_marks(const struct call *call)
+{
+    CLEANUP(closep)
+    int group =
+        call->helper->has_marks
+            ? -1
+            : fanotify_init(FAN_REPORT_DFID_NAME | FAN_UNLIMITED_MARKS | FAN_NONBLOCK | FAN_CLOEXEC,
+                            O_RDONLY);
+
+    call->helper->has_marks = true;
+    if (group >= 0)
+        wire_add_fd(call->answer, group);
+    return group < 0 ? -EMFILE : 0;
 }
 
 static int serve_view(const struct call *call)
@@ -120,6 +138,7 @@ static const struct {
     {ASK_DROP, NEED_SANDBOX, serve_view},     {ASK_RESERVE, NEED_SANDBOX, serve_view},
     {ASK_EVICT, NEED_SANDBOX, serve_evict},   {ASK_NETWORK, NEED_SANDBOX, serve_network},
     {ASK_STORE, NEED_SANDBOX, serve_network}, {ASK_LOAD, NEED_SANDBOX, serve_network},
+    {ASK_MARKS, NEED_NOTHING, serve_marks},
 };
 
 int helper_serve(struct broker *broker, struct helper *helper, const struct wire_message *request,

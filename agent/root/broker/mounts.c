@@ -1,8 +1,9 @@
-/* A sandbox's views, and the two things about mounts that cannot wait for the next reconcile. */
+/* A sandbox's views, and the things about mounts that cannot wait for the next reconcile. */
 #include "agent/lib/text.h"
 #include "agent/root/broker/sandbox.h"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 
 /* Mounts change in bursts, and on some hosts all day long. */
 #define RELEASE_DELAY SECOND
@@ -77,18 +78,40 @@ static int on_host_mounts(sd_event_source *source, int fd, uint32_t events, void
     return broker_set_timer(broker, &broker->sandbox->release, RELEASE_DELAY, on_release, broker);
 }
 
-static int watch_mounts(struct broker *broker)
+/* The next reconcile sees to any failure. */
+static int on_changes(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-    CLEANUP(closep) int table = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-    struct sandbox *sandbox = broker->sandbox;
-    int result = table < 0 ? -errno
-                           : sd_event_add_io(broker->event, &sandbox->host_mounts, table, EPOLLPRI,
-                                             on_host_mounts, broker);
+    CLEANUP(wire_clear) struct wire_message answer = {0};
+    CLEANUP(freep) char *ignored = NULL;
+    struct broker *broker = data;
+
+    if (eventfd_read(fd, &(eventfd_t){0}) == 0 && !account_is_frozen(broker->uid))
+        policy_plan(broker, &WIRE_MESSAGE(JOB_MEND), &answer, &ignored);
+    return 0;
+}
+
+/* Takes the descriptor, which is -1 after a failure. */
+static int watch(struct broker *broker, sd_event_source **source, int fd, uint32_t events,
+                 sd_event_io_handler_t handler)
+{
+    int result =
+        fd < 0 ? -errno : sd_event_add_io(broker->event, source, fd, events, handler, broker);
 
     if (result < 0)
+        closep(&fd);
+    return result < 0 ? result : sd_event_source_set_io_fd_own(*source, true);
+}
+
+static int watch_mounts(struct broker *broker)
+{
+    struct sandbox *sandbox = broker->sandbox;
+    int result = watch(broker, &sandbox->changes, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), EPOLLIN,
+                       on_changes);
+
+    if (result < 0 || (result = watch(broker, &sandbox->host_mounts,
+                                      open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), EPOLLPRI,
+                                      on_host_mounts)) < 0)
         return result;
-    take_fd(&table);
-    sd_event_source_set_io_fd_own(sandbox->host_mounts, true);
     sd_event_source_set_enabled(sandbox->host_mounts, SD_EVENT_ONESHOT);
     return sd_event_add_io(broker->event, &sandbox->automounts,
                            sandbox->views->follower.automounts.requests[0], EPOLLIN, on_automount,
@@ -128,6 +151,7 @@ void sandbox_close_views(struct broker *broker)
     if (!sandbox || !sandbox->views)
         return;
     sandbox->automounts = sd_event_source_disable_unref(sandbox->automounts);
+    sandbox->changes = sd_event_source_disable_unref(sandbox->changes);
     sandbox->host_mounts = sd_event_source_disable_unref(sandbox->host_mounts);
     sandbox->release = sd_event_source_disable_unref(sandbox->release);
     view_table_close(sandbox->views);

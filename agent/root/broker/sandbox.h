@@ -23,8 +23,8 @@ struct sandbox {
 
     sd_event_source *end;
     sd_event_source *tick;
-    sd_event_source *automounts, *host_mounts, *release; /* mounts.c */
-    uint64_t busy_at;                                    /* when it last had a process */
+    sd_event_source *automounts, *changes, *host_mounts, *release; /* mounts.c */
+    uint64_t busy_at;                                              /* when it last had a process */
     struct wire_message old_views; /* the planner's last word on which are under old rules */
     unsigned failures;             /* to get such a word, in a row */
     char *last_complaint;

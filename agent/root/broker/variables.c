@@ -58,7 +58,7 @@ void variables_add_planned(struct wire_message *rules, const struct admission *a
     environment_set(rules, "PADDOCK_CONFINED", admission->unconfined ? "no" : "yes");
     environment_set(rules, SANDBOX_SHELL_VARIABLE, wire_get(terms, POLICY_SHELL));
     if (!admission->unconfined)
-        surroundings_add_variables(rules, broker->uid);
+        surroundings_add_variables(rules, broker->uid, caller);
     else if (wire_get(verdict, FIELD_VIEW)) /* Its variables are for the inside. */
         return;
     WIRE_EACH (entry, verdict, WIRE_VARIABLE)

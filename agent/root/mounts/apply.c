@@ -3,150 +3,33 @@
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
+#include "agent/root/mounts/blanks.h"
 #include "agent/root/mounts/mount.h"
 #include "agent/root/mounts/screen.h"
 
 #include <sys/statvfs.h>
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-bool job_is_on(int fd, dev_t device)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 && status.st_dev == device;
-}
-
-bool job_is_original(const struct job *job, int fd, const char *path, bool own)
-{
-    int root = own ? job->stage->base_root : job->stage->host_root;
-    CLEANUP(closep) int original = identity_open_past_modes(root, path, O_PATH);
-    struct stat wanted, present;
-
-    return fstat(original, &wanted) == 0 && fstat(fd, &present) == 0 &&
-           is_same_file(&wanted, &present);
-}
-
-static int make_entry(int folder, const char *name, bool is_folder)
-{
-    int result = is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG, 0);
-
-    return result < 0 && errno != EEXIST ? -errno : 0;
-}
-
-struct blank_name {
-    char text[48];
-};
-
-static struct blank_name blank_name(char purpose, const struct stat *status)
-{
-    struct blank_name name;
-
-    snprintf(name.text, sizeof(name.text), "%c%o-%jx-%jx", purpose, status->st_mode >> 12,
-             (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
-    return name;
-}
-
-/* An empty folder, or a file that nobody may open, named after the file that it is for. */
-static int open_blank(const struct job *job, char purpose, const struct stat *status)
-{
-    CLEANUP(identity_restore) struct identity before = identity_suspend();
-    struct blank_name name = blank_name(purpose, status);
-    int result = make_entry(job->store, name.text, S_ISDIR(status->st_mode));
-
-    return result < 0 ? result : identity_open(job->store, name.text, O_PATH);
-}
-
-static int attach_copy(int source, int target)
-{
-    CLEANUP(closep) int mount = source < 0 ? source : mount_copy(source, MOUNT_READ_ONLY);
-
-    return mount < 0 ? mount : mount_attach(mount, target);
-}
-
-static int hide(const struct job *job, int target, const struct stat *status)
-{
-    CLEANUP(closep) int blank = -1;
-
-    if (status->st_dev == job->store_device)
-        return 0;
-    blank = open_blank(job, 'h', status);
-    return attach_copy(blank, target);
-}
-
-/* `git clean` and `git stash -u` would fail on an empty folder that they cannot remove. */
-static int open_placeholder(const struct job *job, bool is_folder)
-{
-    CLEANUP(identity_restore) struct identity before = identity_suspend();
-    CLEANUP(closep) int fd = -1;
-
-    make_entry(job->store, "placeholder", true);
-    fd = openat(job->store, is_folder ? "placeholder/.gitignore" : "placeholder.json",
-                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-    if (fd < 0 ? errno != EEXIST
-               : dprintf(fd, is_folder ? "# Paddock keeps this name from the sandbox.\n*\n"
-                                       : "{\"mcpServers\": {}}\n") < 0)
-        return -errno;
-    return identity_open(job->store, is_folder ? "placeholder" : "placeholder.json", O_PATH);
-}
-
-static int make_read_only(const struct job *job, int target, bool with_placeholder, bool is_folder)
-{
-    CLEANUP(closep) int placeholder = -1;
-    struct statvfs status;
-
-    if (!job->fresh && fstatvfs(target, &status) == 0 && (status.f_flag & ST_RDONLY))
-        return 0;
-    if (!with_placeholder)
-        return attach_copy(target, target);
-    placeholder = open_placeholder(job, is_folder);
-    return attach_copy(placeholder, target);
-}
-
-/*
- * The kernel refuses to rename or remove what is a mount point anywhere in the namespace. On the
- * visible path, a mount would make renames into and out of the folder fail with EXDEV. So the file
- * is bound a second time, in the staging folder, and mounted on there.
- */
-static int pin(const struct job *job, int target, const struct stat *status)
-{
-    CLEANUP(closep) int slot = open_blank(job, 'p', status), second = -1, cover = -1;
-    int result;
-
-    if (slot < 0)
-        return slot;
-    if (mount_is_root(slot))
-        return 0;
-    cover = mount_copy_alone(slot, MOUNT_READ_ONLY);
-    second = cover < 0 ? cover : mount_copy_alone(target, MOUNT_READ_ONLY);
-    result = second < 0 ? second : mount_attach(second, slot);
-    return result < 0 ? result : mount_attach(cover, second);
-}
-
 static int restrict_file(const struct job *job, const struct file_operation *operation)
 {
     CLEANUP(closep) int target = identity_open_past_modes(job->root, operation->path, O_PATH);
+    struct statvfs mount;
     struct stat status;
 
     if (target < 0)
-        return target;
+        return target == -ENOENT && (operation->flags & FILE_LEFT_OUT) ? 0 : target;
     if (fstat(target, &status) < 0)
         return -errno;
-    if (operation->kind == OPERATION_HIDE)
-        return hide(job, target, &status);
+    if (operation->kind == OPERATION_HIDE || operation->kind == OPERATION_MISSING)
+        return blank_hide(job, operation, target, &status);
     if (operation->kind == OPERATION_PIN)
-        return pin(job, target, &status);
+        return blank_pin(job, target, &status);
     /* This also reaches a process that is in the folder. It fails while a file is being written. */
     if ((operation->flags & FILE_WAS_OPEN) && mount_is_root(target) &&
         mount_restrict(target, MOUNT_READ_ONLY) == 0)
         return 0;
-    return make_read_only(job, target,
-                          operation->kind == OPERATION_PLACEHOLDER &&
-                              (S_ISDIR(status.st_mode) || S_ISSOCK(status.st_mode)),
-                          S_ISDIR(status.st_mode));
+    if (!job->fresh && fstatvfs(target, &mount) == 0 && (mount.f_flag & ST_RDONLY))
+        return 0;
+    return blank_attach(target, target);
 }
 
 /*
@@ -166,9 +49,11 @@ static int make_mount_point(const struct job *job, int folder, const char *paren
         CLEANUP(identity_restore) struct identity before = identity_suspend();
         CLEANUP(closep) int writable = mount_copy_writable(folder);
 
-        return writable < 0 ? writable : make_entry(writable, name, is_folder);
+        return writable < 0
+                   ? writable
+                   : blank_make(writable, name, is_folder, status.st_mode & 0444 ? 0755 : 0111);
     }
-    return make_entry(folder, name, is_folder);
+    return blank_make(folder, name, is_folder, 0755);
 }
 
 static int open_mount_point(const struct job *job, const char *path, bool is_folder)
@@ -304,17 +189,15 @@ static int link_database(const struct job *job, const char *database)
         return -ENOENT;
     if (mount_is_root(target))
         return 0;
-    if ((slot = open_blank(job, 'd', &parent)) < 0)
+    if ((slot = blank_open(job, 'd', &parent)) < 0)
         return slot;
     if (!mount_is_root(slot) &&
         ((result = mount = copy_original(job, folder, job->stage->host, OPERATION_DATABASE)) < 0 ||
          (result = mount_attach(mount, slot)) < 0))
         return result;
     path = text_format(STAGE_STORE "/%s/%s", blank_name('d', &parent).text, basename(database));
-    if (symlinkat(path, job->store, blank_name('l', &file).text) < 0 && errno != EEXIST)
-        return -errno;
-    link = identity_open(job->store, blank_name('l', &file).text, O_PATH);
-    return attach_copy(link, target);
+    link = blank_open_link(job, blank_name('l', &file).text, path);
+    return blank_attach(link, target);
 }
 
 /* In a live view a new screen would cover the mounts of other rules, unless its place is blank. */
@@ -333,9 +216,9 @@ static int raise_screen(const struct job *job, const struct file_operation *oper
     if (result < 0 || fstat(original, &folder) < 0 || (!job->fresh && !is_blank))
         return result < 0 ? result : 0;
     if (!is_blank || !mount_is_root(target)) {
-        CLEANUP(closep) int blank = open_blank(job, 's', &folder);
+        CLEANUP(closep) int blank = blank_open(job, 's', &folder);
 
-        if ((result = attach_copy(blank, target)) < 0)
+        if ((result = blank_attach(blank, target)) < 0)
             return result;
         closep(&target);
         target = identity_open(job->root, path, O_PATH | O_DIRECTORY);
@@ -381,40 +264,11 @@ static int show_entry(const struct job *job, const struct file_operation *operat
     return mount < 0 ? mount : mount_attach(mount, target);
 }
 
-/* All of it happens in the store, where only root has made anything. */
-static int give_likeness(const struct job *job, const struct file_operation *operation)
-{
-    CLEANUP(identity_restore) struct identity before = identity_suspend();
-    CLEANUP(freep) char *path = NULL;
-    CLEANUP(closep) int fd = -1;
-    char *rest;
-    size_t length = strtoul(operation->source, &rest, 10);
-    mode_t mode = strtoul(rest, &rest, 10);
-    off_t size = (uint32_t)strtoul(rest, &rest, 10);
-    const struct timespec time = {(uint32_t)strtoul(rest, NULL, 10)};
-    const char *below = operation->path + strnlen(operation->path, length);
-    const struct stat hidden = {.st_dev = operation->device,
-                                .st_ino = operation->inode,
-                                .st_mode = *below ? S_IFDIR : S_IFREG};
-
-    path = text_format("%s%s", blank_name('h', &hidden).text, below);
-    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        make_entry(job->store, path, true);
-    }
-    make_entry(job->store, path, S_ISDIR(mode));
-    fd = S_ISREG(mode) ? identity_open(job->store, path, O_WRONLY) : -1;
-    if (fd >= 0 && (ftruncate(fd, size) < 0 || fchmod(fd, mode & S_IXUSR) < 0 ||
-                    futimens(fd, (struct timespec[]){time, time}) < 0))
-        return -errno;
-    return 0;
-}
-
 /* The kernel gives a nested sandbox a /proc only if it has one with nothing mounted in it. */
 void job_keep_whole_proc(const struct job *job)
 {
     CLEANUP(closep) int proc = identity_open(job->root, "/proc", O_PATH);
-    CLEANUP(closep) int slot = open_blank(job, 'n', &(struct stat){.st_mode = S_IFDIR});
+    CLEANUP(closep) int slot = blank_open(job, 'n', &(struct stat){.st_mode = S_IFDIR});
     CLEANUP(closep) int whole = mount_copy_alone(proc, MOUNT_PLAIN);
 
     mount_attach(whole, slot);
@@ -432,7 +286,7 @@ int job_carry_out(const struct job *job, const struct file_operation *operation,
     if (!job->fresh && kind == OPERATION_HIDE && (operation->flags & FILE_IN_SCREEN))
         closep(&(int){open_entry(job, operation)});
     if (kind == OPERATION_LIKENESS)
-        return give_likeness(job, operation);
+        return blank_give_likeness(job, operation);
     if (kind == OPERATION_SCREEN)
         result = raise_screen(job, operation, n_after);
     else if (kind == OPERATION_ENTRY)
@@ -453,6 +307,8 @@ int job_apply(const struct job *job, const struct operations *operations, char *
 {
     int gaps = 0, failure = 0;
 
+    if (!job->fresh)
+        blanks_sweep(job, operations);
     /* One failure must not cost running commands the rules that come after it. */
     for (size_t i = 0; i < operations->count && !(job->fresh && failure); i++) {
         int result = job_carry_out(job, &operations->all[i], operations->count - i - 1);
@@ -464,45 +320,4 @@ int job_apply(const struct job *job, const struct operations *operations, char *
                                 operations->all[i].path, strerror(-result));
     }
     return failure < 0 ? failure : gaps;
-}
-
-static int open_store(struct job *job)
-{
-    CLEANUP(identity_restore) struct identity before = identity_suspend();
-    struct stat status;
-
-    job->root = open("/", O_PATH | O_CLOEXEC);
-    job->store = job->root < 0 ? -errno : identity_open(job->root, STAGE_STORE, O_PATH);
-    if (job->store >= 0 && job->fresh) {
-        CLEANUP(closep) int target = job->store;
-        int result;
-
-        job->store = mount_create("tmpfs", (const char *[]){"mode", "700", NULL});
-        result = job->store < 0 ? job->store : mount_attach(job->store, target);
-        if (result < 0)
-            return result;
-    }
-    if (job->store < 0)
-        return job->store;
-    if (fstat(job->store, &status) < 0)
-        return -errno;
-    job->store_device = status.st_dev;
-    return 0;
-}
-
-int job_begin(struct job *job, char **error)
-{
-    int result = stage_enter(job->namespace);
-
-    if (result < 0 || (result = open_store(job)) < 0)
-        return text_fail(error, result, "cannot enter a view of the sandbox: %s",
-                         strerror(-result));
-    return 0;
-}
-
-void job_end(struct job *job)
-{
-    closep(&job->root);
-    closep(&job->store);
-    stage_return(&job->stage);
 }

@@ -134,8 +134,8 @@ static int reserve(const struct job *job, const struct reservations *reservation
     int result = 0;
 
     if (ceiling_is_writable_in(job, parent) && (result = stage_enter(job->stage->host)) == 0)
-        result =
-            reserve_change(reservations, job->stage->host_root, entry->path, false, *entry->source);
+        result = reserve_change(reservations, job->stage->host_root, entry->path, false,
+                                *entry->source, NULL);
     if (stage_enter(job->namespace) < 0)
         abort();
     return result < 0 && !reservation_is_needless(result)
@@ -171,6 +171,8 @@ int ceiling_enforce(const struct file_ceiling *ceiling, const struct job *job,
         result = target = identity_open_past_modes(job->root, entry->path, O_PATH);
         if (target == -ENOENT && *entry->source && !(entry->flags & FILE_OWN))
             result = target = reserve(job, reservations, entry);
+        if (reservation_lacks_room(result) && (terms->flags & START_NO_NEW_FILES))
+            continue;
         if (target >= 0 && is_open(job, entry, target, files.st_dev))
             result = job_carry_out(job, entry, 0);
         if (result < 0 && result != -ENOENT && result != -ENOTDIR && result != -ELOOP &&

@@ -17,9 +17,10 @@ struct reservations {
 
 /* Whether the file rules ever make this change to a file of this name. */
 bool reserve_is_usual(const char *path, enum reservation kind);
-/* Makes or removes one name. The caller has assumed the account's identity. */
+/* Makes or removes one name. `lines` are for RESERVE_EXCLUDE. The caller has assumed the account's
+ * identity. */
 int reserve_change(const struct reservations *reservations, int root, const char *path, bool own,
-                   enum reservation kind);
+                   enum reservation kind, const char *lines);
 /* Removes the account's reservations, except those that have gained content. */
 void reserve_sweep(const struct reservations *reservations);
 /* Opens, and first makes, a folder that only root can enter in the data folder. */

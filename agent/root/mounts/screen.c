@@ -1,6 +1,7 @@
 #include "agent/root/mounts/screen.h"
 
 #include "agent/lib/identity.h"
+#include "agent/root/mounts/blanks.h"
 #include "agent/root/mounts/mount.h"
 
 #include <fcntl.h>
@@ -18,12 +19,9 @@ static bool is_wanted(const struct operations *names, const struct dirent *entry
 
 static void remove_others(const struct operations *names, int screen, int visible)
 {
-    CLEANUP(closep) int fd = identity_open(screen, ".", O_RDONLY);
-    CLEANUP(closedirp) DIR *list = fd < 0 ? NULL : fdopendir(fd);
+    CLEANUP(closedirp) DIR *list = identity_list(screen, ".");
     const struct dirent *entry;
 
-    if (list)
-        take_fd(&fd);
     while (list && (entry = readdir(list))) {
         if (is_wanted(names, entry))
             continue;
@@ -49,9 +47,8 @@ static int copy_link(int screen, int original, const char *name)
 static int make_blank(int screen, const char *name, bool is_folder)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
-    int result = is_folder ? mkdirat(screen, name, 0755) : mknodat(screen, name, S_IFREG, 0);
 
-    return result < 0 && errno != EEXIST ? -errno : 0;
+    return blank_make(screen, name, is_folder, 0755);
 }
 
 static int prepare(const struct operations *names, int screen, int visible, int original)

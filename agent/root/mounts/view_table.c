@@ -284,6 +284,8 @@ static void set_terms(const struct file_ceiling *ceiling, struct view_terms *ter
 unsigned view_add_terms(const struct live_view *view, struct wire_message *join)
 {
     wire_add_all(join, WIRE_SOCKET_PATH, (const char *const *)view->terms.socket_paths.items);
+    for (size_t i = 0; (view->terms.flags & START_NO_NEW_FILES) && i < OWN_FOLDER_COUNT; i++)
+        wire_add(join, WIRE_NEW_FILES_PATH, own_folders[i].path);
     return (view->terms.flags & START_NESTING ? FILTER_ALLOW_NESTING : 0) |
            (view->terms.flags & START_BLOCK_UNIX ? FILTER_BLOCK_UNIX : 0);
 }
@@ -308,7 +310,7 @@ static int serve_view(struct view_table *table, struct live_view *view,
                       const struct wire_message *request, struct wire_message *answer, char **error)
 {
     CLEANUP(operations_clear) struct operations operations = {0};
-    int result = operations_read(request, &operations), gaps = 0;
+    int result = operations_read(request, &operations), gaps = 0, saved;
     bool fresh = !view;
 
     /* Looking at a path may have set off the automounter. */
@@ -321,9 +323,11 @@ static int serve_view(struct view_table *table, struct live_view *view,
     if ((fresh || operations.count > 0) &&
         (result = apply(table, view, &operations, fresh, error)) >= 0)
         gaps |= result;
+    /* With its earlier record, a view that is in use would only be narrowed a second time. */
     if (result >= 0 && wire_get(request, FIELD_LINE) &&
-        (result = save_record(table, view->id, request)) < 0)
-        text_fail(error, result, "cannot write to " PADDOCK_STATE_DIR ": %s", strerror(-result));
+        (saved = save_record(table, view->id, request)) < 0 && fresh)
+        result =
+            text_fail(error, saved, "cannot write to " PADDOCK_STATE_DIR ": %s", strerror(-saved));
     if (result < 0) {
         if (fresh)
             end_view(table, view);
@@ -367,7 +371,7 @@ static int serve_reserve(const struct view_table *table, const struct live_view 
 
     if (!path || !path_is_normal(path) || !reserve_is_usual(path, kind))
         return -EBADMSG;
-    parent = path_parent(path);
+    parent = kind == RESERVE_EXCLUDE ? copy_text(path) : path_parent(path);
     if (table->ceiling &&
         (result = check_writable(table, view, parent, own, wire_get(request, FIELD_HINT), error)) <
             0 &&
@@ -377,7 +381,8 @@ static int serve_reserve(const struct view_table *table, const struct live_view 
 
     AS_ACCOUNT(table);
     return reserve_change(&table->reservations,
-                          own ? table->stage.base_root : table->stage.host_root, path, own, kind);
+                          own ? table->stage.base_root : table->stage.host_root, path, own, kind,
+                          wire_get(request, WIRE_TEXT));
 }
 
 int view_table_serve(struct view_table *table, const struct wire_message *request,
@@ -476,12 +481,9 @@ void view_table_release(struct view_table *table)
 
 void view_table_rest(struct view_table *table)
 {
-    CLEANUP(closep) int fd = identity_open(table->state, ".", O_RDONLY | O_DIRECTORY);
-    CLEANUP(closedirp) DIR *records = fd < 0 ? NULL : fdopendir(fd);
+    CLEANUP(closedirp) DIR *records = identity_list(table->state, ".");
     const struct dirent *entry;
 
-    if (records)
-        take_fd(&fd);
     while (records && (entry = readdir(records)))
         if (starts_with(entry->d_name, RECORD_PREFIX) &&
             !view_table_find(table, strtoumax(entry->d_name + strlen(RECORD_PREFIX), NULL, 10)))

@@ -141,20 +141,13 @@ static void test_files_as_people_save_them_mean_the_same(void)
 static void test_the_shipped_policy_cut_anywhere_is_refused_or_whole(void)
 {
     const char *text = fixture_read(SOURCE_DIR "/managed/policy.conf"), *whole = "", *digest = "";
-    const char *first = "";
 
     fixture_enter();
     fixture_write(MAIN, text);
     CU_ASSERT_STRING_EQUAL(load(&whole), "");
-    /* A cut between the two top-level settings cannot be told, so the one with the denies is first.
-     */
-    fixture_write(MAIN, fixture_format("%.*s", (int)(strstr(text, "onPolicyChange") - text), text));
-    CU_ASSERT_STRING_EQUAL(load(&first), "");
-    CU_ASSERT(strstr(text, "\n};") < strstr(text, "onPolicyChange"));
     for (int length = 0; length < (int)strlen(text); length++) {
         fixture_write(MAIN, fixture_format("%.*s", length, text));
-        EXPECT(*load(&digest) || streq(digest, whole) || streq(digest, first), "cut at byte %d",
-               length);
+        EXPECT(*load(&digest) || streq(digest, whole), "cut at byte %d", length);
     }
 }
 
@@ -225,7 +218,12 @@ static void test_warnings(void)
     static const struct {
         const char *sandbox, *says;
     } cases[] = {
-        {"excludedCommands = ['lpr *', 'git fetch'];", "[]"},
+        {"excludedCommands = ['lpr *'];", "[]"},
+        {"excludedCommands = ['git fetch'];", "git would obey"},
+        {"excludedCommands = ['git fetch']; protectedPaths = {ownRepositories = 'protected';};",
+         "[]"},
+        {"protectedPaths = {ownRepositories = 'guarded';};", "is read as"},
+        {"filesystem = {denyRead = ['**/.venv'];};", "hides a toolchain"},
         {"excludedCommands = ['lpr'];", "only the bare word"},
         {"excludedCommands = ['bash'];", "hands over a shell"},
         {"excludedCommands = ['/usr/bin/python3.11 *'];", "hands over a shell"},

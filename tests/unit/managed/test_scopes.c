@@ -70,7 +70,7 @@ static const struct row {
     {"environment", NOBODY, "{'A':'b'}"},
     {"sandbox.allowDebugging", NOBODY, "true", "false"},
     {"sandbox.allowManagedExcludedCommandsOnly", NOBODY, "false", "true"},
-    {"sandbox.protectedPaths.ownRepositories", NOBODY, "'free'"},
+    {"sandbox.protectedPaths.ownRepositories", NOBODY, "'protected'"},
     {"sandbox.protectedPaths.except", NOBODY, "['.vscode']"},
     {"sandbox.network.publishPorts", NOBODY, "[{'port':1,'hostPort':2}]"},
     {"sandbox.credentials.awsPairs", NOBODY, "[{'accessKeyIdVar':'A','secretAccessKeyVar':'B'}]"},
@@ -176,10 +176,14 @@ static void test_every_key_has_a_row_that_managed_can_set(void)
         for (size_t i = 0; i < COUNT(values); i++) {
             struct fixture_texts texts = {{values[i] ? file_with(row->key, values[i]) : NULL}};
             const char *got = outcome(&texts, row, SCOPE_MANAGED, &reported);
+            const char *expected = values[i] ? fixture_quotes(values[i]) : "";
 
+            /* The default denies stay, since these rules are not policy.conf's. */
+            if (key_find(row->key) == KEY_CREDENTIAL_FILES)
+                expected =
+                    fixture_format("%.*s,%s", (int)strlen(expected) - 1, expected, fallback + 1);
             differs |= !streq(got, fallback);
-            EXPECT(!values[i] || row->feeds || streq(got, fixture_quotes(values[i])), "%s gave %s",
-                   row->key, got);
+            EXPECT(!values[i] || row->feeds || streq(got, expected), "%s gave %s", row->key, got);
         }
         EXPECT(differs, "%s never differs from its default", row->key);
     }

@@ -58,8 +58,8 @@ static void test_the_organisation_sample(void)
                            "/etc /home/agent/work/**/*.pem");
     CU_ASSERT_STRING_EQUAL(fixture_values(settings, KEY_ALLOWED_DOMAINS),
                            "docs.example.com git.example.com *.pkg.example.com");
-    CU_ASSERT_STRING_EQUAL(fixture_values(settings, KEY_CREDENTIAL_FILES),
-                           "/home/agent/.kube/config");
+    CU_ASSERT(starts_with(fixture_values(settings, KEY_CREDENTIAL_FILES),
+                          "/home/agent/.kube/config /home/agent/.ssh "));
     CU_ASSERT_STRING_EQUAL(settings_removed_variables(settings)[0], "RELEASE_TOKEN");
     CU_ASSERT_PTR_NULL(settings_removed_variables(settings)[1]);
     CU_ASSERT_EQUAL(settings_integer(settings, KEY_HTTP_PROXY_PORT), -1);

@@ -68,9 +68,8 @@ static struct layout *resolve(int root, struct walks *walks, const char *policy)
 
 static char *describe(const struct layout *layout)
 {
-    static const char *const names[] = {"write",       "show",       "device",
-                                        "private",     "substitute", "read-only",
-                                        "placeholder", "hide",       "pin"};
+    static const char *const names[] = {"write",      "show",      "device",  "socket", "private",
+                                        "substitute", "read-only", "missing", "hide",   "pin"};
     CLEANUP(list_clear) struct list lines = {0};
     char *text = strdup("");
 
@@ -90,7 +89,7 @@ static void test_rules_become_the_fewest_mounts(void)
 {
     for (const struct example *example = examples; example < examples + COUNT(examples);
          example++) {
-        CLEANUP(freep) struct walks *walks = NULL;
+        CLEANUP(walks_freep) struct walks *walks = NULL;
         CLEANUP(layout_freep) struct layout *layout = NULL;
         CLEANUP(freep) char *text = NULL;
         int root = scratch_open();
@@ -119,7 +118,7 @@ static void test_a_layout_knows_when_it_is_out_of_date(void)
         {"home/keys/one", false},
         {"home/work/.git/config = [core]\nhooksPath = src", false},
     };
-    CLEANUP(freep) struct walks *walks = NULL;
+    CLEANUP(walks_freep) struct walks *walks = NULL;
     int root = scratch_open();
 
     watch_start();

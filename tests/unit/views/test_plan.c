@@ -24,7 +24,7 @@ static void test_lists_become_rules(void)
 
     CU_ASSERT(list_has(&plan->lines, "W!/home/work"));
     CU_ASSERT(list_has(&plan->lines, "d!/home/work/a"));
-    CU_ASSERT(list_has(&plan->lines, "h!/home/k"));
+    CU_ASSERT(list_has(&plan->lines, "c!/home/k"));
     CU_ASSERT(list_has(&plan->lines, "s!/etc/paddock"));
     CU_ASSERT_EQUAL(plan->flags, PLAN_RESERVE | PLAN_NEW_SOCKETS);
 }

@@ -14,7 +14,7 @@ static struct list expected;
 
 static int note_match(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-    return pattern_matches("top/" PATTERN, path) ? list_add(&expected, path + strlen("top/")) : 0;
+    return pattern_matches("top/" PATTERN, path) ? list_add(&expected, path + strlen("top")) : 0;
 }
 
 static char *random_path(unsigned *seed)
@@ -49,7 +49,7 @@ static void change_something(unsigned *seed)
 
 static void follow_random_changes(bool watch)
 {
-    CLEANUP(freep) struct walks *walks = NULL;
+    CLEANUP(walks_freep) struct walks *walks = NULL;
     CLEANUP(list_clear) struct list patterns = {0}, last = {0};
     struct walk *walk = NULL;
     uint64_t version = 0, last_version = 0;
@@ -61,14 +61,15 @@ static void follow_random_changes(bool watch)
     if (watch)
         watch_start();
     walks = walks_new(watch);
-    CU_ASSERT_FATAL(walk_get(walks, root, "/top", &patterns, false, 0, &walk) == 0);
+    walk = walk_get(walks, &(struct walk_terms){root, "/top"}, &patterns);
     for (int round = 0; round < 2000; round++) {
         CLEANUP(list_clear) struct list found = {0};
 
         for (int i = rand_r(&seed) % 5; i >= 0; i--)
             change_something(&seed);
         watch_catch_up();
-        CU_ASSERT(walk_update(walk, &version) == 0 && walk_matches(walk, 0, &found) == 0);
+        CU_ASSERT(walk_update(walk, &version) == 0);
+        walk_matches(walk, 0, &found);
         nftw("top", note_match, 16, FTW_PHYS);
         list_sort(&expected);
         list_sort(&found);

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(paddock VERSION 0.1.0 LANGUAGES C)
+project(paddock VERSION 0.2.0 LANGUAGES C)
 
 option(PADDOCK_TESTS "Build the unit tests (needs CUnit)" OFF)
 option(PADDOCK_WERROR "Treat compiler warnings as errors" OFF)

@@ -1,9 +1,10 @@
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
 %global pam_dir /usr/%{_lib}/security
+%global policy %{_sysconfdir}/paddock/policy.conf
 %global selinux_module %{_datadir}/selinux/packages/paddock.pp
 
 Name:           paddock
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Sandbox for every command of an AI agent's account
 License:        Apache-2.0
@@ -74,6 +75,10 @@ install -d %{buildroot}/var/lib/paddock %{buildroot}/var/log/paddock
 gzip -9n %{buildroot}%{_mandir}/man?/*
 
 %post
+# Only at the first installation. From then on the policy is the site's, whether edited or not.
+if [ "$1" = 1 ] && [ ! -e %{policy} ] && [ ! -L %{policy} ]; then
+    install -m 644 %{_datadir}/paddock/policy.conf %{policy}
+fi
 if command -v semodule > /dev/null && semodule --install %{selinux_module}; then
     install -d /run/paddock /var/lib/paddock/accounts
     restorecon -R %{_bindir}/paddock-sh %{_sbindir}/paddockd /run/paddock \
@@ -98,6 +103,8 @@ fi
 if [ "$1" = 0 ]; then
     # This fails, and so stops the removal, if it cannot take the module out of PAM safely.
     paddock setup --remove || exit 1
+    # rpm removes a ghost without looking at it.
+    cmp -s %{policy} %{_datadir}/paddock/policy.conf || cp -p %{policy} %{policy}.rpmsave || :
     systemctl disable --now paddockd.socket paddockd.service || :
 fi
 
@@ -115,10 +122,10 @@ paddock setup > /dev/null || :
 
 %files
 %license LICENSE
-%doc docs/*.md
+%doc CHANGELOG.md docs/*.md
 %dir %{_sysconfdir}/paddock
 %dir %{_sysconfdir}/paddock/policy.d
-%config(noreplace) %{_sysconfdir}/paddock/policy.conf
+%ghost %config(noreplace) %attr(0644,root,root) %{policy}
 %config(noreplace) %{_sysconfdir}/logrotate.d/paddock
 %{_bindir}/paddock
 %{_bindir}/paddock-sh
@@ -137,5 +144,8 @@ paddock setup > /dev/null || :
 %dir %attr(0750,root,root) /var/log/paddock
 
 %changelog
+* Thu Dec 31 2026 Paddock maintainers <paddock@example.com> - 0.2.0-1
+- See CHANGELOG.md for the changes and the upgrade steps.
+
 * Fri Dec 25 2026 Paddock maintainers <paddock@example.com> - 0.1.0-1
 - First release.

@@ -6,7 +6,7 @@ import pytest
 
 __all__ = [
     "test_a_person_is_not_confined", "test_doctor_passes", "test_sftp",
-    "test_the_agent_is_confined_and_on_record",
+    "test_the_agent_is_confined_and_on_record", "test_the_hosts_sockets_and_pipes_are_closed",
 ]  # fmt: skip
 
 
@@ -34,6 +34,39 @@ def check_confined(guest, door):
 
 def test_the_agent_is_confined_and_on_record(guest, door):
     check_confined(guest, door)
+
+
+# Each prints the names that it has reached. The poller starts first, and ends after the server has said so.
+POLLER = """import os, socket, time
+def attempt(path):
+    if "pipe" in path: return os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+    with socket.socket(socket.AF_UNIX) as client: client.connect(path)
+wins, last = set(), False
+open(os.path.expanduser("~/work/polling"), "w")
+while not last:
+    last = os.path.exists("/srv/map/done")
+    for name in {"socket", "link", "relative", "pipe", "allowed/socket"} - wins:
+        try: attempt("/srv/map/" + name); wins.add(name)
+        except OSError: time.sleep(0.002)
+print(*sorted(wins))"""
+SERVER = """import os, socket, time
+os.umask(0); os.chdir("/srv/map")
+kept = [socket.create_server(name, family=socket.AF_UNIX) for name in ("/srv/map/socket", "relative", "allowed/socket")]
+os.link("socket", "link"); os.mkfifo("pipe"); os.open("pipe", os.O_RDWR)
+time.sleep(3); open("done", "w"); time.sleep(300)"""
+
+
+def test_the_hosts_sockets_and_pipes_are_closed(guest):
+    guest.run("mkdir -p /srv/map/allowed; rm -f /home/agent/work/polling").ok()
+    guest.write("/srv/map/poller", POLLER)
+    guest.write("/srv/map/server", SERVER)
+    guest.policy('sandbox = { network = { allowUnixSockets = ["/srv/map/allowed"]; }; };', "sockets.conf")
+    poller = guest.spawn("runuser -u agent -- python3 /srv/map/poller")
+    guest.run("until test -e /home/agent/work/polling; do sleep 0.2; done; systemd-run --unit=map python3 /srv/map/server").ok()
+    assert guest.finish(poller).ok() == "allowed/socket\n"
+    assert guest.ssh("python3 /srv/map/poller").ok() == "allowed/socket\n"
+    assert guest.run("HOME=/home/agent python3 /srv/map/poller", user="agent").ok() == "allowed/socket link pipe relative socket\n"
+    guest.run("systemctl stop map; rm -r /srv/map /home/agent/work/polling /etc/paddock/policy.d/sockets.conf").ok()
 
 
 def test_a_person_is_not_confined(guest, persons_door):

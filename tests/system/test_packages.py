@@ -79,6 +79,7 @@ def test_the_examples_are_valid_policy(bare_host):
 @pytest.mark.full
 def test_lintian(deb):
     output("lintian", "--allow-root", "--fail-on=error", deb)
+    assert "/usr/share/doc/paddock/changelog.gz" in output("dpkg-deb", "--contents", deb)
 
 
 @pytest.mark.full
@@ -90,7 +91,7 @@ def test_the_rpm(rpm):
     assert "1 packages and 0 specfiles checked; 0 errors" in report, report
 
     files = output("rpm", "-qp", "--qf", "[%{FILENAMES} %{FILEFLAGS:fflags} %{FILEMODES:perms}\n]", rpm)
-    assert "/etc/paddock/policy.conf cn -rw-r--r--" in files
+    assert "/etc/paddock/policy.conf cng -rw-r--r--" in files and "/CHANGELOG.md d " in files
     assert not re.search(r" [-d](..s|....w|.....s|.......w)\S*$", files, re.M)
     for path in (
         "/usr/bin/paddock-sh", "/usr/sbin/paddockd", "/usr/libexec/paddock/bash",
@@ -119,6 +120,39 @@ def test_the_rpms_scriptlets(rpm, bare_host):
     assert bare_host.run("runuser -u agent true").returncode == 1
     bare_host.run("paddock release agent && runuser -u agent true").ok()
     assert (scriptlet("PREUN", 0), scriptlet("POSTUN", 0), is_wired()) == (0, 0, False)
+
+
+# Each makes and installs a package that owns policy.conf as the earlier releases' did, and has nothing else.
+OLD_DEB = """mkdir -p old/DEBIAN old/etc/paddock; cp policy.conf old/etc/paddock; echo /etc/paddock/policy.conf > old/DEBIAN/conffiles
+    printf '%s\\n' 'Package: paddock' 'Version: 0.1.0-1' 'Architecture: all' 'Maintainer: a <a@example.com>' 'Description: old' > old/DEBIAN/control
+    dpkg-deb --build old old.deb; dpkg --install old.deb"""
+OLD_RPM = """printf '%s\\n' 'Name: paddock' 'Version: 0.1.0' 'Release: 1' 'Summary: old' 'License: none' %description old %install \\
+        'install -D -m 644 /root/policy.conf %{buildroot}/etc/paddock/policy.conf' %files '%config(noreplace) /etc/paddock/policy.conf' > old.spec
+    rpmbuild --quiet -bb old.spec; rpm --install rpmbuild/RPMS/*/paddock-0.1.0*.rpm"""
+KINDS = {
+    "deb": (OLD_DEB, "dpkg --force-depends --force-confnew --install", "dpkg --purge paddock"),
+    "rpm": (OLD_RPM, "rpm --nodeps --upgrade", "rpm --erase paddock"),
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("release", ["4554ca1", "0d58f35"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_upgrade_keeps_an_unedited_policy(request, bare_host, kind, release):
+    found = subprocess.run(["git", "-c", f"safe.directory={CHECKOUT}", "-C", CHECKOUT, "show", f"{release}:managed/policy.conf"],
+                           capture_output=True, text=True)  # fmt: skip
+    if found.returncode != 0:
+        pytest.skip(f"the history lacks {release}")
+    install_old, install, remove = KINDS[kind]
+    install += f" {SOURCE}/build/packages/{request.getfixturevalue(kind).name}"
+    bare_host.write("/root/policy.conf", found.stdout)
+    bare_host.run(f"set -e; rm -f /usr/sbin/semodule /etc/paddock/policy.conf; {install_old}; {install}", cwd="/root", timeout=120).ok()
+    assert bare_host.read("/etc/paddock/policy.conf") == found.stdout != bare_host.read("/usr/share/paddock/policy.conf")
+    assert bare_host.run("paddock check && paddock --version").ok().endswith(" 0.2.0\n")
+
+    bare_host.run(remove).ok()
+    assert bare_host.run("cat /etc/paddock/policy.conf*").stdout == (found.stdout if kind == "rpm" else "")
+    bare_host.run(f"{install} && cmp /etc/paddock/policy.conf /usr/share/paddock/policy.conf", timeout=120).ok()
 
 
 def keeps_ticking(system):

@@ -1,6 +1,6 @@
 """An upgrade from an earlier release to this build, under running jobs and sessions.
 
-The tests share one upgraded host for each state of policy.conf, and run in the order of this file.
+The tests share one upgraded host, and run in the order of this file.
 """
 
 import fcntl
@@ -20,20 +20,17 @@ from world import CA, World
 pytestmark = pytest.mark.full
 
 RELEASE = "4554ca111523"
-POLICY, OLD_SHELL = "/etc/paddock/policy.conf", "/usr/local/bin/paddock-sh"
+OLD_SHELL = "/usr/local/bin/paddock-sh"
 SECRET, PASSWORD = "tok_Real-4fJ9xQ2m7Lp0sVb8Zr1Kd", "a-test-password"
 CONFINED = "grep -q 'NoNewPrivs:.1' /proc/self/status && ! touch /srv/open/x 2> /dev/null"
 FILL_HOME = "mkdir -p ~/.tool/a && seq 1000 > ~/.tool/a/state && ln -s a ~/.tool/b && echo '# mine' >> ~/.bashrc && rm ~/.profile"
 LIST_HOME = "cd && find . -path ./work -prune -o -printf '%p %y %m %u %l\\n' -type f -exec cksum {} \\; | sort"
 
-# What the manual says that a replaced policy.conf changes.
-NEWLY_SHIPPED = {
-    "onPolicyChange",
-    "sandbox.allowDebugging",
-    "sandbox.credentials.files",
-    "sandbox.filesystem.allowWrite",
-    "sandbox.protectedPaths.ownRepositories",
-    "sandbox.protectedPaths.searchDepth",
+# The changelog's defaults, which a policy.conf of that release has no line for.
+NEW_DEFAULTS = {
+    "onPolicyChange": "narrow",
+    "sandbox.protectedPaths.ownRepositories": "free",
+    "sandbox.protectedPaths.searchDepth": 3,
 }
 
 # Only that release needs libmd, so it is unpacked beside the sources and not installed.
@@ -83,8 +80,8 @@ def staged(build, folder):
 class Upgraded:
     """A host, with all that was started or noted on it under the earlier release."""
 
-    def __init__(self, host, edited):
-        self.host, self.edited = host, edited
+    def __init__(self, host):
+        self.host = host
         self.world = World(host.provision())
         self.configure()
         self.start_work()
@@ -95,8 +92,6 @@ class Upgraded:
         host.run(f"mkdir -m 777 /srv/open; cp /usr/bin/paddock-sh {OLD_SHELL}").ok()
         host.run(["chpasswd"], input=f"agent:{PASSWORD}\n").ok()
         host.write("/etc/paddock/token", SECRET, mode=0o600)
-        if self.edited:
-            host.run(f"echo 'contact = \"Ask us.\";' >> {POLICY}").ok()
         token = {"name": "TOKEN", "mode": "mask", "injectHosts": ["api.ok.test"], "valueFile": "/etc/paddock/token"}
         top = {
             "sandbox": {
@@ -142,8 +137,6 @@ class Upgraded:
         installed = [f"/{path.relative_to(old)}" for path in old.rglob("*") if not path.is_dir()]
         with subprocess.Popen(["tar", "-c", "-C", new, "."], stdout=subprocess.PIPE) as archive:
             assert host.popen(["bash", "-c", UNPACK, "unpack", *installed], stdin=archive.stdout).wait() == 0
-        if not self.edited:
-            host.write(POLICY, host.read(f"/root/new{POLICY}"))
         host.run("paddock setup").ok()
         self.before_restart = host.shell(f"{CONFINED} && echo confined")
         host.stop("paddockd")
@@ -171,12 +164,11 @@ class Upgraded:
         return wait_for(found, f"the record of {word}")
 
 
-@pytest.fixture(scope="module", params=["edited-policy", "shipped-policy"])
-def upgraded(request, old_build, tmp_path_factory):
-    """The package keeps an edited policy.conf, and replaces one that is as it was shipped."""
+@pytest.fixture(scope="module")
+def upgraded(old_build, tmp_path_factory):
     old, new = (staged(build, tmp_path_factory.mktemp("release")) for build in (old_build, BUILD))
     with Host(build=old_build) as host:
-        state = Upgraded(host, request.param == "edited-policy")
+        state = Upgraded(host)
         with state.login, state.late_su:
             state.upgrade(old, new)
             yield state
@@ -291,12 +283,9 @@ def flattened(settings, prefix=""):
 
 def test_show_gives_the_same_settings(upgraded):
     for before, after in zip(upgraded.shown, upgraded.show(), strict=True):
-        if upgraded.edited:
-            assert {key: after[key] for key in before} == before
-            continue
         old, new = (flattened(shown["settings"]) for shown in (before, after))
-        assert {key for key in old | new if old.get(key) != new.get(key)} == NEWLY_SHIPPED
-        assert all(entry in new["sandbox.credentials.files"] for entry in old["sandbox.credentials.files"])
+        assert {key for key in old | new if old.get(key) != new.get(key)} == set(NEW_DEFAULTS)
+        assert {key: new[key] for key in NEW_DEFAULTS} == NEW_DEFAULTS
 
 
 def test_the_private_home_is_whole(upgraded, host):

@@ -60,7 +60,7 @@ def test_the_agent_signs_nothing_else_and_cannot_be_changed(host):
 
 
 def test_a_running_job_follows_a_new_key_and_the_policy(host, world):
-    job = host.spawn(host.door("shell", "while read; do ssh-add -L 2>&1 | head -1; done"))
+    job = host.spawn(host.door("shell", 'while read; do echo "$(ssh-add -L 2>&1 | head -1)"; done'))
 
     def listed():
         job.stdin.write("\n")

@@ -339,12 +339,14 @@ const struct key_info key_table[KEY_COUNT] = {
         {"sandbox.credentials.files", TYPE_RECORD, LIST, .fields = credential_file_fields},
         ACCESS_USER, WIDENS_IF_MASK, false, NULL,
         "Credential files. Mode \"deny\" hides one, and counts from any scope. Mode \"mask\" shows "
-        "a stand-in and needs injectHosts; valueFile counts only in the managed policy."},
+        "a stand-in and needs injectHosts; injectInto is [\"headers\"] by default; valueFile counts "
+        "only in the managed policy."},
     [KEY_CREDENTIAL_ENV_VARS] = {
         {"sandbox.credentials.envVars", TYPE_RECORD, LIST, .fields = credential_variable_fields},
         ACCESS_USER, WIDENS_IF_MASK, false, NULL,
         "Credential variables. Mode \"deny\" removes one, and counts from any scope. Mode \"mask\" "
-        "shows a stand-in and needs injectHosts; valueFile counts only in the managed policy."},
+        "shows a stand-in and needs injectHosts; injectInto is [\"headers\"] by default; valueFile "
+        "counts only in the managed policy."},
     [KEY_ALLOW_PLAINTEXT_INJECT] = {
         {"sandbox.credentials.allowPlaintextInject", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_TRUE,
         true, "false",

@@ -40,7 +40,7 @@ static bool goes_into(const json_t *secret, const char *part)
     for (size_t i = 0; i < json_array_size(parts); i++)
         if (streq(json_string_value(json_array_get(parts, i)), part))
             return true;
-    return !parts;
+    return false;
 }
 
 struct mask *mask_new(const struct connection *connection, bool injects)

@@ -15,6 +15,7 @@ TOKEN = "tok_Real-4fJ9xQ2m7Lp0sVb8Zr1Kd"
 VALUE_FILE = "/etc/paddock/token"
 SUPPLIED = {"name": "TOKEN", "mode": "mask", "injectHosts": ["ok.test"], "valueFile": VALUE_FILE}
 OWN = {"name": "TOKEN", "mode": "mask", "injectHosts": ["ok.test"]}
+IN_BODIES_TOO = {**SUPPLIED, "injectInto": ["headers", "body"]}
 BEARER = 'curl -fsS -H "Authorization: Bearer $TOKEN"'
 
 
@@ -87,6 +88,7 @@ def test_the_value_is_nowhere_inside_nor_on_record(world, entry, door):
 
 
 def test_a_placeholder_split_across_reads_and_chunks(world):
+    mask(world, envVars=[IN_BODIES_TOO])
     script = r"""
         import os, ssl, time
         token = os.environ["TOKEN"].encode()
@@ -134,6 +136,7 @@ def test_connection_removes_neither_the_host_nor_the_length(world):
 
 
 def test_an_echoed_value_is_masked_again(world):
+    mask(world, envVars=[IN_BODIES_TOO])
     command = 'curl -fsSi --compressed -u "me:$TOKEN" -d "key=$TOKEN" https://ok.test/echo'
     said, stand_in = world.host.shell(command).ok(), placeholder(world)
     real, masked = (base64.b64encode(f"me:{x}".encode()).decode() for x in (TOKEN, stand_in))
@@ -205,6 +208,7 @@ def test_programs_trust_the_ca_with_no_set_up(world, program):
 
 
 def send_and_fetch(world, size):
+    mask(world, envVars=[IN_BODIES_TOO])
     upload = f'{{ head -c {size} /dev/zero; printf %s "$TOKEN"; }} | {BEARER} -T - https://ok.test/digest'
     assert world.host.shell(upload).ok() == hashlib.sha256(bytes(size) + TOKEN.encode()).hexdigest()
     world.host.run(f"truncate -s {size} {FOLDER}/files/big").ok()

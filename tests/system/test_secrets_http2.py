@@ -84,7 +84,8 @@ def world(servers):
 
 
 def mask(world, trusted=(CA,), **entry):
-    entry = {"name": "TOKEN", "mode": "mask", "injectHosts": ["ok.test"], "valueFile": VALUE_FILE, **entry}
+    entry = {"name": "TOKEN", "mode": "mask", "injectHosts": ["ok.test"], "valueFile": VALUE_FILE,
+             "injectInto": ["headers", "body"], **entry}  # fmt: skip
     top = {"sandbox": {"credentials": {"envVars": [entry]}}}
     world.policy("ok.test", top=top, tlsTerminate={"extraCaCertPaths": list(trusted)})
 

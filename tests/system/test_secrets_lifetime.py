@@ -9,7 +9,8 @@ from throwaway import wait_for
 from world import CA, client
 
 OLD, VALUE_FILE, NETRC = "tok_Real-4fJ9xQ2m7Lp0sVb8Zr1Kd", "/etc/paddock/token", "/home/agent/.netrc"
-MASK = {"mode": "mask", "injectHosts": ["ok.test"], "valueFile": VALUE_FILE}
+PLAIN_MASK = {"mode": "mask", "injectHosts": ["ok.test"], "valueFile": VALUE_FILE}
+MASK = {**PLAIN_MASK, "injectInto": ["headers", "body"]}
 SEND = 'curl -fsS -u "me:$TOKEN" -H "Key: <$TOKEN>" -d "$TOKEN" https://ok.test/echo > /tmp/echo'
 
 
@@ -128,9 +129,21 @@ def test_a_masked_netrc_under_the_shipped_policy_follows_its_value_file(world):
     job.end()
 
 
+@pytest.mark.parametrize("kind, entry", [("envVars", {"name": "TOKEN"}), ("files", {"path": "~/token"})])
+def test_by_default_a_body_keeps_its_placeholder(world, kind, entry):
+    world.host.write("/home/agent/token", "", user="agent")
+    read = "TOKEN=${TOKEN-$(cat ~/token)}; "
+    for more in ({}, {"injectInto": ["headers", "body"]}):
+        mask(world, OLD, **{kind: [{**entry, **PLAIN_MASK, **more}]})
+        stand_in, job = world.host.shell(read + "printf %s $TOKEN").ok(), Running(world.host)
+        assert stand_in.startswith("paddock")
+        assert sent(world, job, read + SEND) == (OLD, OLD, OLD if more else stand_in)
+        job.end()
+
+
 @pytest.mark.parametrize("parts", [["headers"], ["body"], ["body", "headers"]])
 def test_a_value_goes_only_into_the_parts_that_are_named(world, parts):
-    mask(world, OLD, envVars=[{"name": "TOKEN", "injectInto": parts, **MASK}])
+    mask(world, OLD, envVars=[{"name": "TOKEN", "injectInto": parts, **PLAIN_MASK}])
     stand_in, job = world.host.shell("printf %s $TOKEN").ok(), Running(world.host)
     header, body = (OLD if part in parts else stand_in for part in ("headers", "body"))
     assert sent(world, job) == (header, header, body)
@@ -139,6 +152,6 @@ def test_a_value_goes_only_into_the_parts_that_are_named(world, parts):
 
 @pytest.mark.parametrize("parts", [[], ["url"], "headers"])
 def test_a_bad_inject_into_is_invalid(world, parts):
-    mask(world, OLD, envVars=[{"name": "TOKEN", "injectInto": parts, **MASK}])
+    mask(world, OLD, envVars=[{"name": "TOKEN", "injectInto": parts, **PLAIN_MASK}])
     result = world.host.run("paddock check")
     assert result.returncode == 1 and "injectInto" in result.stderr

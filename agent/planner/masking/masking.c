@@ -100,6 +100,15 @@ static void describe_aws(const struct proxy_config *config, json_t *described)
                           field_of(&pairs.entries[i], "secretAccessKeyVar"), described);
 }
 
+/* A host often stores a body and hands it back, so a body gets a value only if the entry says so.
+ */
+static json_t *parts_of(const struct settings_entry *entry)
+{
+    json_t *parts = json_object_get(entry->json, "injectInto");
+
+    return parts ? json_incref(parts) : json_pack("[s]", "headers");
+}
+
 json_t *masking_describe(const struct proxy_config *config)
 {
     json_t *described = json_array(), *secret;
@@ -110,14 +119,13 @@ json_t *masking_describe(const struct proxy_config *config)
 
         if (!entry || secrets_is_withdrawn(secret))
             continue;
-        json_array_append_new(described,
-                              json_pack("{s:O, s:O, s:O, s:O*, s:O, s:O*}", "name",
-                                        json_object_get(secret, "name"), "real",
-                                        json_object_get(secret, "real"), "placeholder",
-                                        json_object_get(secret, "placeholder"), "former",
-                                        json_object_get(secret, "former"), "hosts",
-                                        json_object_get(entry->json, "injectHosts"), "into",
-                                        json_object_get(entry->json, "injectInto")));
+        json_array_append_new(described, json_pack("{s:O, s:O, s:O, s:O*, s:O, s:o}", "name",
+                                                   json_object_get(secret, "name"), "real",
+                                                   json_object_get(secret, "real"), "placeholder",
+                                                   json_object_get(secret, "placeholder"), "former",
+                                                   json_object_get(secret, "former"), "hosts",
+                                                   json_object_get(entry->json, "injectHosts"),
+                                                   "into", parts_of(entry)));
     }
     describe_aws(config, described);
     return described;

@@ -1,6 +1,10 @@
 # A .deb or .rpm file on the control machine. If empty, the package comes from the host's repositories.
 paddock_package_file: ""
 
+# Whether dnf may install that file though no key that the host trusts has signed it, as with an rpm
+# that you have built yourself.
+paddock_allow_unsigned_rpm: false
+
 # A folder on the control machine with the whole policy: policy.conf, policy.d and any other files.
 # If empty, the role starts from the policy that the host has.
 paddock_policy_dir: ""

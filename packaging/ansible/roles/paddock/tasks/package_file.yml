@@ -16,5 +16,6 @@
 - name: Install the rpm
   ansible.builtin.dnf:
     name: /var/cache/{{ paddock_package_file | basename }}
+    disable_gpg_check: "{{ paddock_allow_unsigned_rpm | bool }}"
   register: paddock_from_rpm
   when: ansible_facts.pkg_mgr != "apt" and not (ansible_check_mode and paddock_package_copy is changed)

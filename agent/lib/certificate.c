@@ -18,18 +18,25 @@ EVP_PKEY *certificate_make_key(void)
     return EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
 }
 
+static void X509_NAME_freep(X509_NAME **name)
+{
+    X509_NAME_free(*name);
+}
+
 static X509 *draft(EVP_PKEY *key, const char *common_name, long days)
 {
     CLEANUP(X509_freep) X509 *made = X509_new();
+    CLEANUP(X509_NAME_freep) X509_NAME *name = X509_NAME_new();
     uint64_t serial;
 
-    if (!made || !X509_set_version(made, X509_VERSION_3) ||
+    if (!made || !name || !X509_set_version(made, X509_VERSION_3) ||
         RAND_bytes((unsigned char *)&serial, sizeof(serial)) != 1 ||
         !ASN1_INTEGER_set_uint64(X509_get_serialNumber(made), serial | 1) ||
         !X509_gmtime_adj(X509_getm_notBefore(made), -DAY) ||
         !X509_gmtime_adj(X509_getm_notAfter(made), days * DAY) || !X509_set_pubkey(made, key) ||
-        !X509_NAME_add_entry_by_NID(X509_get_subject_name(made), NID_commonName, MBSTRING_UTF8,
-                                    (const unsigned char *)common_name, -1, -1, 0))
+        !X509_NAME_add_entry_by_NID(name, NID_commonName, MBSTRING_UTF8,
+                                    (const unsigned char *)common_name, -1, -1, 0) ||
+        !X509_set_subject_name(made, name))
         return NULL;
     return take_ptr(&made);
 }

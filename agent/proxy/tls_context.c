@@ -191,7 +191,8 @@ static bool expect(SSL *session, const struct domain_host *host)
     SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     if (host->is_address)
         return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host->name);
-    return SSL_set_tlsext_host_name(session, host->name) && SSL_set1_host(session, host->name);
+    return SSL_set_tlsext_host_name(session, host->name) &&
+           X509_VERIFY_PARAM_set1_host(SSL_get0_param(session), host->name, 0);
 }
 
 SSL *tls_context_connect_to(struct tls_context *tls_context, const struct domain_host *host,

@@ -1,10 +1,10 @@
 #include "agent/lib/audit/chain.h"
 
+#include "agent/lib/audit/sha256.h"
 #include "agent/lib/text.h"
 
 #include <inttypes.h>
 #include <nettle/base16.h>
-#include <nettle/sha2.h>
 
 static void digest_texts(char *const *texts, size_t count, char hex[CHAIN_SIZE])
 {
@@ -14,7 +14,7 @@ static void digest_texts(char *const *texts, size_t count, char hex[CHAIN_SIZE])
     sha256_init(&hash);
     for (size_t i = 0; i < count; i++)
         sha256_update(&hash, strlen(texts[i]) + 1, (const uint8_t *)texts[i]);
-    sha256_digest(&hash, sizeof(digest), digest);
+    sha256_finish(&hash, digest);
     base16_encode_update(hex, sizeof(digest), digest);
     hex[CHAIN_SIZE - 1] = '\0';
 }

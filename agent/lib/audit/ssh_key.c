@@ -1,10 +1,10 @@
 #include "agent/lib/audit/ssh_key.h"
 
+#include "agent/lib/audit/sha256.h"
 #include "agent/lib/cleanup.h"
 
 #include <arpa/inet.h>
 #include <nettle/base64.h>
-#include <nettle/sha2.h>
 
 #define CERTIFICATE "-cert-v01@openssh.com"
 #define SERIAL_AND_TYPE_SIZE 12
@@ -67,7 +67,7 @@ struct ssh_key ssh_key_describe(const char *authentications)
         read_certificate(type, blob, blob + size, &hash, &key);
     else
         sha256_update(&hash, size, blob);
-    sha256_digest(&hash, sizeof(digest), digest);
+    sha256_finish(&hash, digest);
     base64_encode_raw(stpcpy(key.fingerprint, "SHA256:"), sizeof(digest), digest);
     *strchrnul(key.fingerprint, '=') = '\0';
     return key;

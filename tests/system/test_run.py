@@ -217,6 +217,27 @@ def test_credentials_are_denied_and_masked(host):
     assert "B: real-in-file" in server.requests()[0]
 
 
+@pytest.mark.parametrize("has_ca", [False, True])
+def test_it_runs_without_the_credentials_that_only_root_can_read(host, has_ca):
+    masked = {"mode": "mask", "injectHosts": ["ok.test"], "valueFile": "/etc/paddock/token"}
+    authority = {"caCertPath": "/etc/paddock/ca.pem", "caKeyPath": "/etc/paddock/ca.key"}
+    host.policy(json.dumps({"sandbox": {
+        "network": {"allowedDomains": ["ok.test"], "tlsTerminate": authority if has_ca else {}},
+        "credentials": {"envVars": [{"name": "TOKEN", **masked}], "files": [{"path": "~/token", **masked}]},
+    }}), "site.json")  # fmt: skip
+    host.write(masked["valueFile"], "real-of-the-site", mode=0o600)
+    host.write(f"{HOME}/token", "real-in-file", user="person")
+    host.run("""cd /etc/paddock; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+        -subj /CN=site -keyout ca.key -out ca.pem""").ok()
+    script, env = "echo ok ${TOKEN-unset}; cat ~/token 2> /dev/null || echo hidden", {"TOKEN": "real-own"}
+    result = run(host, script, env=env)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "ok unset\nhidden\n", "")
+
+    host.run(["chown", "person", masked["valueFile"]]).ok()
+    _, variable, file = run(host, script, env=env).ok().split()
+    assert len(variable) == len(file) == len("real-of-the-site") and "real-" not in variable + file
+
+
 def test_refusals_say_why(host):
     def refusal(command, **options):
         result = host.run(command, cwd=PROJECT, **options)

@@ -60,6 +60,11 @@ static int add_own_authority(json_t *tls, struct proxy_config *config, char **er
                : 0;
 }
 
+static bool is_closed(const json_t *path)
+{
+    return path && access(json_string_value(path), R_OK) < 0 && errno == EACCES;
+}
+
 int authority_describe(struct proxy_config *config, json_t **tls, char **error)
 {
     const struct settings *settings = config->settings[0];
@@ -75,8 +80,11 @@ int authority_describe(struct proxy_config *config, json_t **tls, char **error)
         return text_fail(error, -EPERM, "%s: only the managed policy can name files in " KEY,
                          settings_list(settings, KEY_TLS_TERMINATE).entries[0].source);
 
-    int result = certificate || key ? add_named_authority(made, certificate, key, error)
-                                    : add_own_authority(made, config, error);
+    /* The caller of `paddock run` cannot read a key of root's, and needs no other CA than its own.
+     */
+    bool is_named = (certificate || key) && (config->is_managed || !is_closed(key));
+    int result = is_named ? add_named_authority(made, certificate, key, error)
+                          : add_own_authority(made, config, error);
     for (size_t i = 0; result == 0 && i < json_array_size(extra); i++)
         result = append_file(made, "extra", json_array_get(extra, i), false, error);
     if (result == 0)

@@ -167,6 +167,14 @@ static int announce(struct proxy_config *config, char **error)
                : result;
 }
 
+/* `paddock run` has only its caller's rights, and does without the values that root keeps. */
+static bool is_out_of_reach(const struct proxy_config *config, const struct settings_entry *entry,
+                            int result)
+{
+    return !config->is_managed && entry->scope == SCOPE_MANAGED &&
+           (result == -EACCES || result == -ENOENT);
+}
+
 /* Sets *masked, which the caller frees, unless the credential is absent or has to be hidden. */
 static int mask(struct proxy_config *config, const struct settings_entry *entry, const char *name,
                 const char *own_text, char **masked, bool *changed, char **error)
@@ -194,9 +202,10 @@ static int mask(struct proxy_config *config, const struct settings_entry *entry,
     }
     if (text)
         explicit_bzero(text, strlen(text));
-    if (result != -ENODATA)
+    if (result == -ENODATA)
+        fprintf(stderr, "paddock: %s: %s\n", config->account, *error ? *error : "out of memory");
+    else if (!is_out_of_reach(config, entry, result))
         return result;
-    fprintf(stderr, "paddock: %s: %s\n", config->account, *error ? *error : "out of memory");
     free(take_ptr(error));
     return 0;
 }

@@ -57,6 +57,24 @@ static const char *remedy(const json_t *verdict, enum explain_access access)
     return access == EXPLAIN_WRITE ? "an entry in sandbox.filesystem.allowWrite" : "a copy of it";
 }
 
+/* For a masked file that the view hides, where no change to a rule would help. Otherwise NULL. */
+static char *mask_note(const json_t *verdict, const char *path, const char *contact)
+{
+    const char *key = member_text(verdict, "key"), *cause;
+
+    if (!key || !streq(key, key_name(KEY_CREDENTIAL_FILES)))
+        return NULL;
+    if (json_is_true(json_object_get(verdict, "allowed")))
+        cause = "has no value to mask, or its valueFile is missing or unusable; ask an "
+                "administrator, for whom paddockd's log says which";
+    else if (strstr(member_text(verdict, "reason"), "does not exist"))
+        cause = "does not exist; ask for it to be made outside, empty if it has a valueFile";
+    else
+        return NULL;
+    return text_format("the masked file %.300s %s%s%s", path, cause, contact ? "; contact: " : "",
+                       contact ? contact : "");
+}
+
 static void explain(struct search *search, const char *path, enum explain_access access)
 {
     json_auto_t *verdict =
@@ -64,6 +82,8 @@ static void explain(struct search *search, const char *path, enum explain_access
     const char *contact = settings_string(search->settings, KEY_CONTACT);
     CLEANUP(freep) char *rule = NULL;
 
+    if (access == EXPLAIN_READ && (search->note = mask_note(verdict, path, contact)))
+        return;
     if (!json_is_false(json_object_get(verdict, "allowed")))
         return;
     if (member_text(verdict, "rule"))

@@ -129,6 +129,23 @@ def test_a_masked_netrc_under_the_shipped_policy_follows_its_value_file(world):
     job.end()
 
 
+def test_the_note_on_a_masked_file_gives_the_true_cause(world):
+    host = world.host
+    host.run(f"rm -f {NETRC}").ok()
+    mask(world, OLD, files=[{"path": "~/.netrc", **MASK}, {"path": "~/.aws/credentials", **MASK}])
+    said = host.shell("cat ~/.netrc").stderr
+    assert f"the masked file {NETRC} does not exist" in said and "rule" not in said
+    assert "does not exist" in host.run(f"paddock why --account agent read {NETRC}").stdout
+    assert 'it is hidden, by "~/.aws"' in host.shell("cat ~/.aws/credentials").stderr
+
+    host.write(NETRC, "", mode=0o600, user="agent")
+    result = host.shell("cat ~/.netrc; false")
+    assert result.stdout.startswith("paddock") and result.stderr == ""
+    host.run(f"paddock stop agent; rm {VALUE_FILE}").ok()
+    assert "its valueFile is missing" in host.shell("cat ~/.netrc").stderr
+    assert f"cannot read {VALUE_FILE}" in host.output()
+
+
 @pytest.mark.parametrize("kind, entry", [("envVars", {"name": "TOKEN"}), ("files", {"path": "~/token"})])
 def test_by_default_a_body_keeps_its_placeholder(world, kind, entry):
     world.host.write("/home/agent/token", "", user="agent")

@@ -106,6 +106,8 @@ static struct verdict judge_read(const struct layout *layout, const struct node 
     const struct rule *const *rules = node->effective.rules;
     const struct rule *hide = rules[MARK_HIDE] ? rules[MARK_HIDE] : future_hiding(layout, node);
 
+    if (hide && hide == node->marks[MARK_MASK] && !node_exists(node))
+        return (struct verdict){false, "it does not exist, and a mask needs a file to cover", hide};
     if (hide)
         return (struct verdict){false, hide->entry ? "it is hidden" : "it is Paddock's own", hide};
     if (is_host_pipe(layout, node))

@@ -1,7 +1,16 @@
 #include "agent/proxy/aws.h"
 
 #include "agent/lib/member.h"
+#include "agent/proxy/parse/sigv4.h"
 #include "agent/proxy/parse/swap.h"
+
+#define KEY "sandbox.credentials.sigv4"
+/* The most of a body that is held back, for a client that does not give its hash. */
+#define BODY_MAX ((size_t)16 << 20)
+
+const struct rules_decision aws_too_large = {
+    RULES_DENY, KEY, "limit",
+    .reason = "a body that comes without X-Amz-Content-Sha256 is signed again only up to 16 MiB"};
 
 /* The current placeholder, and then the earlier ones. NULL after the last. */
 static const char *placeholder_of(const json_t *secret, size_t index)
@@ -26,77 +35,122 @@ static const json_t *find_credential(const json_t *secrets, const char *text, co
     return NULL;
 }
 
-bool aws_is_among(const json_t *secrets)
+/* The form in which one of the secret's placeholders gives the claim's signature, or -1. */
+static int find_form(const json_t *secret, const struct sigv4_request *request,
+                     const struct sigv4_claim *claim)
 {
-    for (size_t i = 0; i < json_array_size(secrets); i++)
-        if (json_object_get(json_array_get(secrets, i), "aws"))
-            return true;
-    return false;
-}
+    for (int form = 0; form < SIGV4_FORMS; form++) {
+        CLEANUP(buffer_clear) struct buffer description = {0};
+        char signature[SIGV4_HEX_SIZE];
+        const char *placeholder;
 
-enum aws_kind aws_classify(const json_t *secrets, struct sigv4_request *request, const char **shape)
-{
-    const char *authorization = fields_find(request->fields, "Authorization"), *choice;
-    const json_t *credential = find_credential(secrets, authorization, "Credential=");
-
-    request->payload = fields_find(request->fields, "X-Amz-Content-Sha256");
-    if (!credential &&
-        (credential = find_credential(secrets, request->target, "X-Amz-Credential=")))
-        *shape = "presigned";
-    else if (!credential || !authorization)
-        return AWS_NONE;
-    else if (starts_with(authorization, "AWS4-ECDSA-"))
-        *shape = "sigv4a";
-    else if (request->payload && starts_with(request->payload, "STREAMING-AWS4-"))
-        *shape = "streaming";
-    else
-        return AWS_SIGNED;
-    choice = member_text(json_object_get(credential, "sigv4"), *shape);
-    return choice && streq(choice, "passthrough") ? AWS_UNCHANGED : AWS_REFUSED;
-}
-
-/* The form of the path under which one of the secret's placeholders gives the claim's signature. */
-static enum sigv4_path find_form(const json_t *secret, const struct sigv4_request *request,
-                                 const struct sigv4_claim *claim)
-{
-    char signature[SIGV4_HEX_SIZE];
-    const char *placeholder;
-
-    for (size_t i = 0; (placeholder = placeholder_of(secret, i)); i++) {
-        for (enum sigv4_path form = 0; form < SIGV4_PATH_FORMS; form++) {
-            sigv4_sign(request, claim, form, placeholder, signature);
+        sigv4_describe(request, claim, form, &description);
+        for (size_t i = 0; (placeholder = placeholder_of(secret, i)); i++) {
+            sigv4_sign(&description, claim, placeholder, signature);
             if (streq(signature, claim->signature))
                 return form;
         }
     }
-    return SIGV4_PATH_FORMS;
+    return -1;
 }
 
-const char *aws_sign_again(const json_t *secrets, const struct sigv4_request *request,
-                           const struct buffer *injected, struct buffer *outgoing)
+/*
+ * Checks the client's signature, and replaces it in `outgoing` with one for `injected`: the
+ * request's fields with their real values. False if no placeholder of the secret key has made it.
+ */
+static bool sign_again(const json_t *secrets, const char *name, const struct sigv4_request *request,
+                       const struct buffer *injected, struct buffer *outgoing)
 {
-    const char *authorization = fields_find(request->fields, "Authorization");
-    const char *name =
-        member_text(find_credential(secrets, authorization, "Credential="), "secret");
+    CLEANUP(buffer_clear) struct buffer description = {0};
     struct sigv4_request real = *request;
     char signature[SIGV4_HEX_SIZE];
     struct sigv4_claim claim;
 
-    if (!name || !sigv4_parse(authorization, &claim))
-        return NULL;
+    if (!sigv4_parse(fields_find(request->fields, "Authorization"), &claim))
+        return false;
     real.fields = injected;
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const json_t *secret = json_array_get(secrets, i);
-        enum sigv4_path form = streq(member_text(secret, "name"), name)
-                                   ? find_form(secret, request, &claim)
-                                   : SIGV4_PATH_FORMS;
+        int form =
+            streq(member_text(secret, "name"), name) ? find_form(secret, request, &claim) : -1;
 
-        if (form == SIGV4_PATH_FORMS)
+        if (form < 0)
             continue;
-        sigv4_sign(&real, &claim, form, member_text(secret, "real"), signature);
+        sigv4_describe(&real, &claim, form, &description);
+        sigv4_sign(&description, &claim, member_text(secret, "real"), signature);
         swap_whole(&(struct swap){claim.signature, signature, strlen(signature)},
                    buffer_data(outgoing), buffer_length(outgoing));
-        return name;
+        return true;
     }
-    return NULL;
+    return false;
+}
+
+/* The signature covers fields that a proxy writes anew, so it is made from the request's own. */
+static int mask_and_sign(const struct connection *connection, struct mask *mask, const char *name,
+                         const struct sigv4_request *request, struct buffer *outgoing,
+                         struct rules_decision *denial)
+{
+    const struct report_subject subject = connection_subject(connection);
+    CLEANUP(buffer_clear) struct buffer injected = {0};
+
+    buffer_add(&injected, buffer_data(request->fields), buffer_length(request->fields));
+    if (mask_request_head(mask, outgoing) < 0 || mask_request_head(mask, &injected) < 0)
+        return -EMSGSIZE;
+    if (!name || !sign_again(mask_usable_secrets(mask), name, request, &injected, outgoing)) {
+        *denial = (struct rules_decision){
+            RULES_DENY, KEY, "signature",
+            .reason = "the request is not signed with the placeholder of the AWS secret key"};
+        return -EACCES;
+    }
+    report_event(CHANNEL_INJECTED, &subject, name);
+    mask_stop_injecting(mask);
+    return 0;
+}
+
+/* For a request that cannot be signed again. `shape` is the field of the key that decides. */
+static int refuse_or_pass(struct mask *mask, const json_t *credential, const char *shape,
+                          struct buffer *outgoing, struct rules_decision *denial)
+{
+    const char *choice = member_text(json_object_get(credential, "sigv4"), shape);
+
+    if (!choice || !streq(choice, "passthrough")) {
+        *denial = (struct rules_decision){
+            RULES_DENY, KEY, shape, .reason = "an AWS request of this kind cannot be signed again"};
+        return -EACCES;
+    }
+    mask_stop_injecting(mask);
+    return mask_request_head(mask, outgoing);
+}
+
+int aws_mask_head(const struct connection *connection, struct mask *mask,
+                  const struct aws_request *request, struct buffer *outgoing,
+                  struct rules_decision *denial)
+{
+    const json_t *secrets = mask_usable_secrets(mask);
+    const char *authorization = fields_find(request->fields, "Authorization");
+    const char *payload = fields_find(request->fields, "X-Amz-Content-Sha256");
+    const json_t *credential = find_credential(secrets, authorization, "Credential=");
+    char hash[SIGV4_HEX_SIZE];
+
+    if (!credential &&
+        (credential = find_credential(secrets, request->target, "X-Amz-Credential=")))
+        return refuse_or_pass(mask, credential, "presigned", outgoing, denial);
+    if (!credential || !authorization)
+        return mask_request_head(mask, outgoing);
+    if (starts_with(authorization, "AWS4-ECDSA-"))
+        return refuse_or_pass(mask, credential, "sigv4a", outgoing, denial);
+    if (payload && starts_with(payload, "STREAMING-AWS4-"))
+        return refuse_or_pass(mask, credential, "streaming", outgoing, denial);
+    if (buffer_length(request->body) > BODY_MAX) {
+        *denial = aws_too_large;
+        return -EACCES;
+    }
+    if (!payload && !request->is_whole)
+        return -EAGAIN;
+    if (!payload)
+        sigv4_hash(request->body, hash);
+    return mask_and_sign(connection, mask, member_text(credential, "secret"),
+                         &(struct sigv4_request){request->method, request->target, request->fields,
+                                                 payload ? payload : hash},
+                         outgoing, denial);
 }

@@ -1,34 +1,26 @@
 /*
  * An AWS secret key is never sent: it signs. A client inside signs with the placeholder, and the
- * worker signs again with the real key. `secrets` are those for the request's host, or NULL.
+ * worker signs again with the real key.
  */
 #pragma once
 
-#include "agent/proxy/parse/sigv4.h"
+#include "agent/proxy/mask.h"
 
-#include <jansson.h>
-
-/* The most of a body that is held back, for a client that does not give its hash. */
-#define AWS_BODY_MAX ((size_t)16 << 20)
-
-enum aws_kind {
-    AWS_NONE,     /* it names no masked key id */
-    AWS_SIGNED,   /* and the request's payload is set, unless the body must be hashed */
-    AWS_REFUSED,  /* it cannot be signed again */
-    AWS_UNCHANGED /* the same, and the policy lets it go with its placeholders */
+struct aws_request {
+    const char *method, *target;
+    const struct buffer *fields; /* as the client sent them */
+    const struct buffer *body;   /* what has been held back so far */
+    bool is_whole;
 };
 
-/* Whether any of them is part of an AWS credential. */
-bool aws_is_among(const json_t *secrets);
-
-/* With AWS_REFUSED, *shape is the field of sandbox.credentials.sigv4 that says so. */
-enum aws_kind aws_classify(const json_t *secrets, struct sigv4_request *request,
-                           const char **shape);
-
 /*
- * Checks the client's signature, and replaces it in `outgoing` with one for `injected`: the
- * request's fields with their real values. Gives the name of the secret key, or NULL if no
- * placeholder has made that signature.
+ * Does what mask_request_head() does to `outgoing`, and signs again if the request names a masked
+ * key id. If the signature needs the whole body, it changes nothing and gives -EAGAIN: hold the
+ * request back, and call again as the body grows. With -EACCES, *denial says why it must not go.
  */
-const char *aws_sign_again(const json_t *secrets, const struct sigv4_request *request,
-                           const struct buffer *injected, struct buffer *outgoing);
+int aws_mask_head(const struct connection *connection, struct mask *mask,
+                  const struct aws_request *request, struct buffer *outgoing,
+                  struct rules_decision *denial);
+
+/* For a body that cannot be held back. */
+extern const struct rules_decision aws_too_large;

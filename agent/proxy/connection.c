@@ -288,8 +288,9 @@ struct report_subject connection_subject(const struct connection *connection)
         connection->serial,       connection->ends};
 }
 
-enum step connection_deny(struct connection *connection, const struct report_subject *subject,
-                          const struct rules_decision *decision)
+char *connection_report_denial(const struct connection *connection,
+                               const struct report_subject *subject,
+                               const struct rules_decision *decision)
 {
     const char *contact = json_string_value(rules_get(connection->worker->rules, "contact"));
     CLEANUP(buffer_clear) struct buffer text = {0};
@@ -306,9 +307,15 @@ enum step connection_deny(struct connection *connection, const struct report_sub
                       decision->line);
     if (contact)
         buffer_printf(&text, "\ncontact: %s", contact);
+    return must(strndup(buffer_data(&text), buffer_length(&text)));
+}
 
-    enum step next = connection_refuse(connection, REFUSAL_DENIED, "%.*s",
-                                       (int)buffer_length(&text), buffer_data(&text));
+enum step connection_deny(struct connection *connection, const struct report_subject *subject,
+                          const struct rules_decision *decision)
+{
+    CLEANUP(freep) char *text = connection_report_denial(connection, subject, decision);
+    enum step next = connection_refuse(connection, REFUSAL_DENIED, "%s", text);
+
     /* The client stays until it has been named in the record. */
     if (subject->serial == 0 || !report_is_following())
         return next;

@@ -108,6 +108,11 @@ enum step connection_request(struct connection *connection);
 struct rules_decision connection_decide(const struct connection *connection);
 struct report_subject connection_subject(const struct connection *connection);
 
+/* Records a denial, and gives what to tell the client. The caller frees that. */
+char *connection_report_denial(const struct connection *connection,
+                               const struct report_subject *subject,
+                               const struct rules_decision *decision);
+
 /* Records a denial, and tells the client. */
 enum step connection_deny(struct connection *connection, const struct report_subject *subject,
                           const struct rules_decision *decision);

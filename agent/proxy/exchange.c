@@ -81,49 +81,19 @@ static void write_proxied_start(struct connection *connection)
                buffer_length(&connection->proxy_fields));
 }
 
-/* The signature covers fields that a proxy writes anew, so it is made from the request's own. */
-static int sign_again(struct connection *connection, const char *payload, struct buffer *outgoing)
-{
-    const struct http *http = connection->http;
-    const struct buffer *fields = &http->request.fields;
-    const struct report_subject subject = connection_subject(connection);
-    CLEANUP(buffer_clear) struct buffer injected = {0};
-    const char *name;
-
-    buffer_add(&injected, buffer_data(fields), buffer_length(fields));
-    if (mask_request_head(http->mask, &injected) < 0)
-        return -EMSGSIZE;
-    name =
-        aws_sign_again(mask_usable_secrets(http->mask),
-                       &(struct sigv4_request){http->request.method, http->path, fields, payload},
-                       &injected, outgoing);
-    if (!name)
-        return -EKEYREJECTED;
-    report_event(CHANNEL_INJECTED, &subject, name);
-    mask_stop_injecting(http->mask);
-    return 0;
-}
-
-/* `payload` is set for a request that is to be signed again. */
-static int write_request_head(struct connection *connection, const char *payload)
+static void write_request_head(struct connection *connection, const struct buffer *fields)
 {
     const struct http *http = connection->http;
     const struct message *request = &http->request;
     struct buffer *out = &connection->server.out;
-    CLEANUP(buffer_clear) struct buffer fields = pass_on(http, request, &request->fields);
 
-    int result = mask_request_head(http->mask, &fields);
-
-    if (result < 0 || (payload && (result = sign_again(connection, payload, &fields)) < 0))
-        return result;
     if (http->is_inside)
         buffer_printf(out, "%s %s HTTP/1.%u\r\n", request->method, http->path,
                       request->minor_version);
     else
         write_proxied_start(connection);
-    write_fields(&fields, out);
+    write_fields(fields, out);
     write_framing(request, request->chunked, request->keep_alive, out);
-    return 0;
 }
 
 static bool is_interim(const struct message *response)
@@ -150,7 +120,7 @@ static void write_response_head(struct connection *connection)
 
     if (is_interim(response) && http->request.minor_version == 0)
         return;
-    mask_response_fields(http->mask, &http->response.start);
+    mask_response_text(http->mask, &http->response.start);
     buffer_printf(out, "HTTP/1.1 %03u %s\r\n", response->status, message_target(response));
     write_response_fields(http, &response->fields, out);
     if (is_interim(response))
@@ -337,25 +307,39 @@ static bool is_for_the_destination(const struct connection *connection)
             mask_is_for(connection, fields_find(&http->request.fields, "Host")));
 }
 
-static enum step deny_signing(struct connection *connection, const char *rule, const char *reason)
+static enum step deny(struct connection *connection, const struct rules_decision *denial)
 {
     const struct report_subject subject = connection_subject(connection);
 
-    return connection_deny(
-        connection, &subject,
-        &(struct rules_decision){RULES_DENY, "sandbox.credentials.sigv4", rule, .reason = reason});
+    buffer_clear(&connection->http->held);
+    return connection_deny(connection, &subject, denial);
 }
 
-static enum step send_head(struct connection *connection, const char *payload)
-{
-    int result = write_request_head(connection, payload);
+static step_fn collect_body;
 
-    if (result == -EKEYREJECTED)
-        return deny_signing(connection, "signature",
-                            "the request is not signed with the placeholder of the AWS secret key");
+/* The mask is made anew each time, so a request that was held back gets no withdrawn value. */
+static enum step send_head(struct connection *connection, bool is_whole)
+{
+    struct http *http = connection->http;
+    const struct message *request = &http->request;
+    const struct aws_request sent = {request->method, http->path, &request->fields, &http->held,
+                                     is_whole};
+    CLEANUP(buffer_clear) struct buffer fields = pass_on(http, request, &request->fields);
+    struct rules_decision denial;
+
+    mask_free(take_ptr(&http->mask));
+    http->mask = mask_new(connection, request->method, is_for_the_destination(connection));
+
+    int result = aws_mask_head(connection, http->mask, &sent, &fields, &denial);
+    if (result == -EAGAIN)
+        return connection_continue(connection, collect_body);
     if (result < 0)
+        return result == -EACCES ? deny(connection, &denial) : STEP_ABORT;
+    write_request_head(connection, &fields);
+    if (connection->step == collect_body &&
+        write_request_body(http, &http->held, &connection->server.out) < 0)
         return STEP_ABORT;
-    expect_response(connection->http);
+    expect_response(http);
     return connection_continue(connection, exchange);
 }
 
@@ -366,48 +350,25 @@ static enum step collect_body(struct connection *connection)
     bool flushed = stream_flush(&connection->client);
     int result = advance(&http->request, &connection->client, &(struct stream){0}, &http->held);
     size_t held = 0;
-    char hash[SIGV4_HEX_SIZE];
     const struct connection *other;
 
     LIST_FOREACH (other, &connection->worker->connections, link)
         held += other->http ? buffer_length(&other->http->held) : 0;
     if (result < 0)
         return connection_refuse(connection, REFUSAL_MALFORMED, "the request's body is malformed");
-    if (buffer_length(&http->held) > AWS_BODY_MAX || held > WORKER_HTTP2_BYTES) {
-        buffer_clear(&http->held);
-        return deny_signing(
-            connection, "limit",
-            "a body that comes without X-Amz-Content-Sha256 is signed again only up to 16 MiB");
-    }
-    if (http->request.phase != MESSAGE_DONE)
-        return result || flushed ? STEP_AGAIN : STEP_WAIT;
-    sigv4_hash(&http->held, hash);
-
-    enum step next = send_head(connection, hash);
-    return connection->step == exchange &&
-                   write_request_body(http, &http->held, &connection->server.out) < 0
-               ? STEP_ABORT
-               : next;
+    if (held > WORKER_HTTP2_BYTES)
+        return deny(connection, &aws_too_large);
+    if (result == 0 && http->request.phase != MESSAGE_DONE)
+        return flushed ? STEP_AGAIN : STEP_WAIT;
+    return send_head(connection, http->request.phase == MESSAGE_DONE);
 }
 
 enum step exchange_start(struct connection *connection)
 {
-    struct http *http = connection->http;
-    struct sigv4_request request = {http->request.method, http->path, &http->request.fields};
-    const char *shape = NULL;
+    enum step next = send_head(connection, false);
 
-    mask_free(take_ptr(&http->mask));
-    http->mask = mask_new(connection, is_for_the_destination(connection));
-
-    enum aws_kind kind = aws_classify(mask_usable_secrets(http->mask), &request, &shape);
-    if (kind == AWS_REFUSED)
-        return deny_signing(connection, shape,
-                            "an AWS request of this kind cannot be signed again");
-    if (kind == AWS_UNCHANGED)
-        mask_stop_injecting(http->mask);
-    if (kind != AWS_SIGNED || request.payload)
-        return send_head(connection, kind == AWS_SIGNED ? request.payload : NULL);
-    if (fields_find(request.fields, "Expect"))
+    if (connection->step == collect_body &&
+        fields_find(&connection->http->request.fields, "Expect"))
         buffer_printf(&connection->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
-    return connection_continue(connection, collect_body);
+    return next;
 }

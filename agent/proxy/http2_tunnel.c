@@ -1,11 +1,12 @@
 #include "agent/proxy/http2_tunnel.h"
 
-#include "agent/proxy/mask.h"
+#include "agent/proxy/aws.h"
 #include "agent/proxy/parse/grpc.h"
 #include "agent/proxy/parse/http2.h"
 
 /* The arrays are indexed by side. */
 struct masked_stream {
+    const struct connection *connection;
     struct mask *mask;
     bool is_grpc[2];
     struct grpc_position positions[2];
@@ -27,21 +28,45 @@ static bool is_for_the_destination(const struct connection *connection, const st
     return is_named && scheme && strcasecmp(scheme, "https") == 0 && path && *path == '/';
 }
 
-static void *open_stream(void *connection, const struct buffer *head)
+static void *open_stream(void *connection)
 {
     struct masked_stream *stream = allocate(1, sizeof(*stream));
 
-    stream->mask = mask_new(connection, is_for_the_destination(connection, head));
+    stream->connection = connection;
     return stream;
+}
+
+/* The mask is made anew each time, so a request that was held back gets no withdrawn value. */
+static int mask_request(void *hooked, struct buffer *head, const struct buffer *body, bool is_whole,
+                        char **refusal)
+{
+    struct masked_stream *stream = hooked;
+    const struct connection *connection = stream->connection;
+    const struct report_subject subject = connection_subject(connection);
+    CLEANUP(buffer_clear) struct buffer sent = {0};
+    struct rules_decision denial;
+
+    buffer_add(&sent, buffer_data(head), buffer_length(head));
+
+    const struct aws_request request = {fields_find(&sent, ":method"), fields_find(&sent, ":path"),
+                                        &sent, body, is_whole};
+    stream->is_grpc[HTTP2_CLIENT] = grpc_is_type(fields_find(head, "content-type"));
+    mask_free(take_ptr(&stream->mask));
+    stream->mask = mask_new(connection, request.method, is_for_the_destination(connection, head));
+
+    int result = aws_mask_head(connection, stream->mask, &request, head, &denial);
+    if (result == -EACCES)
+        *refusal = connection_report_denial(connection, &subject, &denial);
+    return result;
 }
 
 static int mask_fields(void *hooked, enum http2_side from, struct buffer *fields, bool are_trailers)
 {
     struct masked_stream *stream = hooked;
 
-    stream->is_grpc[from] = grpc_is_type(fields_find(fields, "content-type"));
     if (from == HTTP2_CLIENT)
-        return (are_trailers ? mask_request_trailers : mask_request_head)(stream->mask, fields);
+        return mask_request_trailers(stream->mask, fields);
+    stream->is_grpc[from] = grpc_is_type(fields_find(fields, "content-type"));
     mask_response_fields(stream->mask, fields);
     return 0;
 }
@@ -139,8 +164,8 @@ static enum step relay(struct connection *connection)
 
 enum step http2_tunnel_start(struct connection *connection, const char *refusal)
 {
-    static const struct http2_hooks hooks = {open_stream, mask_fields, mask_body, close_stream,
-                                             report_malformed};
+    static const struct http2_hooks hooks = {open_stream, mask_request, mask_fields,
+                                             mask_body,   close_stream, report_malformed};
 
     connection->http2 = http2_new(&hooks, connection, &connection->worker->http2_room, refusal);
     return connection_continue(connection, relay);

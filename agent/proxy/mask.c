@@ -7,6 +7,7 @@
 #include <openssl/evp.h>
 
 #define BASIC "Basic "
+#define AWS_CHECKSUM "X-Amz-Checksum-"
 #define GROWTH_MAX FIELDS_SIZE_MAX /* of a head, through values that are longer than they were */
 
 struct pair {
@@ -27,7 +28,7 @@ struct mask {
     const struct connection *connection;
     json_t *secrets; /* owns the pairs' texts */
     struct encoded *encoded;
-    bool injects;
+    bool injects, is_get;
     size_t growth;
     size_t count;
     struct pair pairs[];
@@ -43,7 +44,7 @@ static bool goes_into(const json_t *secret, const char *part)
     return false;
 }
 
-struct mask *mask_new(const struct connection *connection, bool injects)
+struct mask *mask_new(const struct connection *connection, const char *method, bool injects)
 {
     json_auto_t *secrets =
         tls_context_secrets_for(connection->worker->tls_context, &connection->host,
@@ -54,7 +55,8 @@ struct mask *mask_new(const struct connection *connection, bool injects)
         return NULL;
 
     struct mask *made = allocate(1, sizeof(*made) + count * sizeof(struct pair));
-    *made = (struct mask){connection, json_incref(secrets), .injects = injects, .count = count};
+    *made = (struct mask){connection, json_incref(secrets), .injects = injects,
+                          .is_get = streq(method, "GET"), .count = count};
     for (size_t i = 0; i < count; i++) {
         const json_t *secret = json_array_get(secrets, i);
         const char *real = member_text(secret, "real");
@@ -264,14 +266,41 @@ void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last)
     }
 }
 
-void mask_response_fields(struct mask *mask, struct buffer *fields)
+void mask_response_text(struct mask *mask, struct buffer *text)
 {
     if (!mask)
         return;
     for (const struct encoded *encoded = mask->encoded; encoded; encoded = encoded->next)
-        swap_whole(&encoded->inward, buffer_data(fields), buffer_length(fields));
+        swap_whole(&encoded->inward, buffer_data(text), buffer_length(text));
     for (size_t i = 0; i < mask->count; i++)
-        swap_whole(&mask->pairs[i].inward, buffer_data(fields), buffer_length(fields));
+        swap_whole(&mask->pairs[i].inward, buffer_data(text), buffer_length(text));
+}
+
+/* After another method than GET, most of these describe a stored object, and clients need them. */
+static bool is_checksum_of_body(const struct mask *mask, const struct field *field)
+{
+    if (field_is(field, "X-Amz-Crc32") || field_is(field, "Content-Digest"))
+        return true;
+    return mask->is_get && (strncasecmp(field->name, AWS_CHECKSUM, strlen(AWS_CHECKSUM)) == 0 ||
+                            field_is(field, "Content-MD5") || field_is(field, "Digest") ||
+                            field_is(field, "Repr-Digest") || field_is(field, "X-Goog-Hash"));
+}
+
+/*
+ * A head leaves before it is known whether the body holds a value. If it does, its checksum would
+ * fail at the client, and would let guesses at the value be tested.
+ */
+void mask_response_fields(struct mask *mask, struct buffer *fields)
+{
+    CLEANUP(buffer_clear) struct buffer written = {0};
+
+    if (!mask)
+        return;
+    buffer_move(&written, fields);
+    for (struct field field = {0}; fields_next(&written, &field);)
+        if (!is_checksum_of_body(mask, &field))
+            fields_add(fields, field.name, field.value);
+    mask_response_text(mask, fields);
 }
 
 void mask_response_body(struct mask *mask, struct buffer *piece, bool is_last)

@@ -11,7 +11,7 @@ struct mask;
  * Gives NULL if the connection's destination gets no secret; all calls accept that. Without
  * `injects` only the response is masked. Each use is recorded before the value is sent.
  */
-struct mask *mask_new(const struct connection *connection, bool injects);
+struct mask *mask_new(const struct connection *connection, const char *method, bool injects);
 void mask_free(struct mask *mask);
 
 /* Whether a request that names this authority, which may be NULL, is for the destination. */
@@ -24,6 +24,7 @@ bool mask_is_for(const struct connection *connection, const char *authority);
 int mask_request_head(struct mask *mask, struct buffer *fields);
 void mask_request_body(struct mask *mask, struct buffer *piece, bool is_last);
 int mask_request_trailers(struct mask *mask, struct buffer *fields);
+void mask_response_text(struct mask *mask, struct buffer *text);
 void mask_response_fields(struct mask *mask, struct buffer *fields);
 void mask_response_body(struct mask *mask, struct buffer *piece, bool is_last);
 

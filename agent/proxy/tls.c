@@ -1,7 +1,6 @@
 #include "agent/proxy/tls.h"
 
 #include "agent/lib/text.h"
-#include "agent/proxy/aws.h"
 #include "agent/proxy/exchange.h"
 #include "agent/proxy/http.h"
 #include "agent/proxy/http2_tunnel.h"
@@ -149,13 +148,7 @@ enum step tls_accept(struct connection *connection)
 {
     const struct buffer *hello = &connection->client.in;
 
-    json_auto_t *secrets = tls_context_secrets_for(connection->worker->tls_context,
-                                                   &connection->host, connection->port, true);
-
     connection->protocols = hello_protocols(buffer_data(hello), buffer_length(hello));
-    /* Only HTTP/1 requests are signed again. */
-    if ((connection->protocols & HELLO_HTTP1) && aws_is_among(secrets))
-        connection->protocols = HELLO_HTTP1;
     return connection->protocols & HELLO_HTTP2 ? start_server_handshake(connection)
                                                : accept_client(connection, HELLO_HTTP1);
 }

@@ -22,9 +22,8 @@ struct seen {
     bool has_ended[2];
 };
 
-static void *open_stream(void *userdata, const struct buffer *head)
+static void *open_stream(void *userdata)
 {
-    REQUIRE(fields_find(head, ":method") && fields_find(head, ":path"));
     return allocate(1, sizeof(struct seen));
 }
 
@@ -37,6 +36,21 @@ static int check_fields(void *stream, enum http2_side from, struct buffer *field
         REQUIRE(*field.name && !strpbrk(field.name, "\r\n ") && !strpbrk(field.value, "\r\n") &&
                 !(are_trailers && (*field.name == ':' || field_is(&field, "host"))));
     return fields_find(fields, "age") ? -EMSGSIZE : 0;
+}
+
+/* Holds a POST back until it is whole, and refuses it if its body starts with a zero. */
+static int check_request(void *stream, struct buffer *head, const struct buffer *body,
+                         bool is_whole, char **refusal)
+{
+    const char *method = fields_find(head, ":method");
+
+    REQUIRE(method && fields_find(head, ":path"));
+    if (buffer_length(body) > 0 && *buffer_data(body) == '\0') {
+        *refusal = must(strdup("refused"));
+        return -EACCES;
+    }
+    return streq(method, "POST") && !is_whole ? -EAGAIN
+                                              : check_fields(stream, HTTP2_CLIENT, head, false);
 }
 
 static void check_body(void *stream, enum http2_side from, struct buffer *piece, bool is_last)
@@ -78,7 +92,8 @@ static void play(struct http2 *http2, struct cursor *script)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct http2_hooks hooks = {open_stream, check_fields, check_body, free, ignore};
+    static const struct http2_hooks hooks = {open_stream, check_request, check_fields,
+                                             check_body,  free,          ignore};
     struct cursor script = {data, size};
     struct buffer preface = {0};
     size_t room = ROOM;

@@ -12,9 +12,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!sigv4_parse(strsep(&target, "\n"), &claim) || !target)
         return 0;
     fields_add(&fields, "Host", target);
-    for (enum sigv4_path form = 0; form < SIGV4_PATH_FORMS; form++) {
-        sigv4_sign(&(struct sigv4_request){"GET", target, &fields, "x"}, &claim, form, "key",
-                   signature);
+    fields_add(&fields, "Date", target);
+    for (unsigned form = 0; form < SIGV4_FORMS; form++) {
+        CLEANUP(buffer_clear) struct buffer description = {0};
+
+        sigv4_describe(&(struct sigv4_request){"GET", target, &fields, "x"}, &claim, form,
+                       &description);
+        sigv4_sign(&description, &claim, "key", signature);
         REQUIRE(strlen(signature) == strlen(claim.signature));
     }
     return 0;

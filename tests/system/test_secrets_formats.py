@@ -9,11 +9,12 @@ from files_support import HOME, TOOLS
 from throwaway import SOURCE
 from world import ADDRESS, CA, FOLDER
 
-pytestmark = pytest.mark.packages(*TOOLS)
+pytestmark = pytest.mark.packages(*TOOLS, "nghttp2-client", "nghttp2-proxy")
 
 AWS = {"AWS_ACCESS_KEY_ID": "AKIAEXAMPLEEXAMPLE00", "AWS_SECRET_ACCESS_KEY": "example/secret+key/of/forty/characters00",
        "AWS_SESSION_TOKEN": "example-session-token/" * 5}  # fmt: skip
 URL = "https://ok.test:8443"
+HTTP2_URL = "https://ok.test:8444"  # nghttpx, in front of the same service
 BOTOCORE = f"""
 import botocore.config, botocore.session
 def client(name, **config):
@@ -21,6 +22,20 @@ def client(name, **config):
     return botocore.session.get_session().create_client(name, "eu-west-1", endpoint_url="{URL}", config=config)
 def show(answer):
     print(answer["ResponseMetadata"]["HTTPStatusCode"])
+"""
+# Signs as an SDK does, and has a program send the target just as it is written here.
+SIGNER = """
+import botocore.auth, botocore.awsrequest, subprocess, sys, urllib.parse
+def send(program, site, target, body=b"", fields={}, authority="host", more=[]):
+    path, _, query = target.partition("?")
+    request = botocore.awsrequest.AWSRequest("POST" if body else "GET", site + path, fields, body,
+                                             urllib.parse.parse_qsl(query, keep_blank_values=True))
+    signer = botocore.auth.SigV4Auth(botocore.session.get_session().get_credentials(), "bedrock", "eu-west-1")
+    signer.headers_to_sign = lambda _: {**{k.lower(): v for k, v in request.headers.items()}, authority: site[8:]}
+    signer.canonical_headers = lambda found: "\\n".join(f"{k}:{v}" for k, v in sorted(found.items()))
+    signer.add_auth(request)
+    words = [f"-H{name}: {value}" for name, value in request.headers.items()] + ["-d-"] * bool(body) + more
+    sys.stdout.buffer.write(subprocess.run([*program.split(), *words, site + target], input=body, capture_output=True).stdout)
 """
 CURL = 'curl -s -o /dev/null -w %{{http_code}} --aws-sigv4 aws:amz:eu-west-1:sts -u "$AWS_ACCESS_KEY_ID:{}" '
 
@@ -91,6 +106,8 @@ def test_what_happens_when_nothing_matches(world, kind, choice, status, shown):
 def service(shared_world):
     server = shared_world.spawn(f"exec /usr/bin/python3 {SOURCE}/tests/system/aws_server.py {FOLDER} {ADDRESS} 8443 {shlex.join(AWS.values())}")
     assert server.stdout.readline() == "ready\n"
+    shared_world.spawn(f"cd {FOLDER}; exec nghttpx --conf=/dev/null --no-ocsp -k -f*,8444 '-b{ADDRESS},8443;;tls' server.key server.pem")
+    shared_world.await_port(8444)
     return server
 
 
@@ -123,6 +140,58 @@ def test_curls_are_too_and_the_secret_key_is_never_sent(world, service):
         assert line.endswith(" False\n") and AWS["AWS_SECRET_ACCESS_KEY"] not in line
     assert run_aws(world, CURL.format("wrong") + URL) == "403"
     world.host.record("egress", verdict="deny", rule="signature")
+
+
+@pytest.mark.parametrize("target, fields", [
+    ("/?prefix=a/b:c,d&b=*!'()@$&a", {}), ("/?a=%7e%2f%c3%a9&a=%41&a-b=x=y", {}), ("/?q=two+words%2B", {}),
+    ("/a//b/../c:d/./e%20f/", {}), ("/", {"Date": "now"}),
+])  # fmt: skip
+def test_a_request_is_signed_in_its_canonical_form(world, service, target, fields):
+    call = f"send('curl -sg --path-as-is -w %{{http_code}}', {URL!r}, {target!r}, fields={fields})"
+    assert run_aws(world, python(SIGNER + call)) == "200"
+    assert AWS["AWS_ACCESS_KEY_ID"] in service.stdout.readline()
+
+
+@pytest.mark.parametrize("arguments", [
+    "", "authority=':authority'", "b'x' * 3000000", "b'x', more=['--trailer=a: b']", "b'x', more=['--expect-continue']",
+    "b'x' * 17000000, {'X-Amz-Content-SHA256': 'UNSIGNED-PAYLOAD'}, ':authority'",
+])  # fmt: skip
+def test_a_client_that_speaks_only_http2_is_signed_again(world, service, arguments):
+    said = run_aws(world, python(SIGNER + f"send('nghttp -nv', {HTTP2_URL!r}, '/model/a%3A0/invoke?a=b/c', {arguments})"))
+    assert ":status: 200" in said and (":status: 100" in said) == ("expect" in arguments)
+    assert AWS["AWS_ACCESS_KEY_ID"] in service.stdout.readline()
+    world.host.record("credential", credential="AWS_SECRET_ACCESS_KEY", host="ok.test")
+
+
+@pytest.mark.parametrize("rule, secret, more", [
+    ("signature", "wrong", "-d x"), ("limit", "$AWS_SECRET_ACCESS_KEY", "--data-binary @<(head -c 17M /dev/zero)"),
+    ("streaming", "$AWS_SECRET_ACCESS_KEY", "-H 'X-Amz-Content-Sha256: STREAMING-AWS4-HMAC-SHA256-EVENTS'"),
+])  # fmt: skip
+def test_http2_has_the_same_refusals(world, service, rule, secret, more):
+    shown = f"-w '%{{http_code}} %{{http_version}}' {HTTP2_URL}/"
+    assert run_aws(world, f"{CURL.format(secret)} {more} {shown}; true") == "403 2"
+    world.host.record("egress", verdict="deny", rule=rule)
+    assert world.host.records("credential", credential="AWS_SECRET_ACCESS_KEY") == []
+    assert run_aws(world, f"{CURL.format('$AWS_SECRET_ACCESS_KEY')} -d x {shown}") == "200 2"
+    service.stdout.readline()
+
+
+@pytest.mark.parametrize("call", [
+    "client('dynamodb').list_tables(ExclusiveStartTableName='echo')['TableNames']",
+    "client('s3').get_object(Bucket='b', Key='echo', ChecksumMode='ENABLED')['Body'].read()",
+])  # fmt: skip
+def test_no_checksum_fails_on_a_body_that_was_masked(world, service, call):
+    stand_in, said = run_aws(world, "echo $AWS_ACCESS_KEY_ID; " + python(f"print({call})")).splitlines()
+    assert stand_in in said and AWS["AWS_ACCESS_KEY_ID"] not in said
+    service.stdout.readline()
+
+
+def test_only_the_checksums_of_a_body_are_dropped(world, service):
+    fetch = CURL.format("$AWS_SECRET_ACCESS_KEY") + f"-D - {HTTP2_URL}/echo"
+    said = run_aws(world, fetch)
+    assert "HTTP/2 200" in said and "crc32" not in said
+    assert run_aws(world, python("print(client('s3').put_object(Bucket='b', Key='k', Body=b'x')['ChecksumCRC32'])")) == "jNwWgw==\n"
+    service.stdout.readline(), service.stdout.readline()
 
 
 def test_variables_of_other_names_are_paired_by_the_policy(world, service):

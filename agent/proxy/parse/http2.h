@@ -22,9 +22,16 @@ enum http2_state {
 };
 
 struct http2_hooks {
-    /* Takes a request's head, and gives the `stream` of the next three, which is not NULL. */
-    void *(*open)(void *userdata, const struct buffer *head);
-    /* These two change what is passed on. An error means that the fields have become too large. */
+    /* Gives the `stream` of the next four, which is not NULL. */
+    void *(*open)(void *userdata);
+    /*
+     * Changes a request's head. -EAGAIN leaves it as it is and holds the request back, and the call
+     * comes again as `body` grows, until it `is_whole`. With -EACCES, *refusal is a new text for a
+     * 403. Any other error means that the head has become too large.
+     */
+    int (*request)(void *stream, struct buffer *head, const struct buffer *body, bool is_whole,
+                   char **refusal);
+    /* These two change all else that is passed on. An error means that the fields are too large. */
     int (*fields)(void *stream, enum http2_side from, struct buffer *fields, bool are_trailers);
     void (*body)(void *stream, enum http2_side from, struct buffer *piece, bool is_last);
     void (*close)(void *stream);

@@ -18,6 +18,11 @@ static nghttp2_session *session_of(const struct http2_stream *stream, enum http2
     return stream->http2->sessions[side];
 }
 
+static bool is_held(const struct http2_stream *stream)
+{
+    return buffer_length(&stream->held_head) > 0;
+}
+
 static void reset_side(const struct http2_stream *stream, enum http2_side side, uint32_t error)
 {
     if (stream->ids[side])
@@ -71,6 +76,7 @@ void http2_stream_free(struct http2_stream *stream)
         buffer_clear(&stream->flows[i].fields);
         buffer_clear(&stream->flows[i].body);
     }
+    buffer_clear(&stream->held_head);
     if (stream->hooked)
         stream->http2->hooks->close(stream->hooked);
     refund(stream, stream->charged);
@@ -102,7 +108,7 @@ static nghttp2_nv *list_fields(const struct buffer *fields, enum http2_side to, 
 static void credit(struct http2_stream *stream, enum http2_side from)
 {
     struct http2_flow *flow = &stream->flows[from];
-    size_t queued = buffer_length(&flow->body);
+    size_t queued = is_held(stream) ? 0 : buffer_length(&flow->body);
 
     if (flow->uncredited <= queued || !stream->ids[from])
         return;
@@ -161,6 +167,13 @@ static void submit_head(struct http2_stream *stream, enum http2_side from, bool 
     buffer_clear(&flow->fields);
 }
 
+static void drop_request_body(struct http2_stream *stream)
+{
+    refund(stream, buffer_length(&stream->flows[HTTP2_CLIENT].body));
+    buffer_clear(&stream->flows[HTTP2_CLIENT].body);
+    credit(stream, HTTP2_CLIENT);
+}
+
 /* Answers in the server's place, or resets the stream if the response has begun. */
 static void refuse(struct http2_stream *stream, const char *status, const char *text)
 {
@@ -172,6 +185,7 @@ static void refuse(struct http2_stream *stream, const char *status, const char *
     }
     stream->is_dropped = response->is_whole = true;
     reset_side(stream, HTTP2_SERVER, NGHTTP2_CANCEL);
+    drop_request_body(stream);
     buffer_clear(&response->fields);
     fields_add(&response->fields, ":status", status);
     fields_add(&response->fields, "content-type", "text/plain; charset=utf-8");
@@ -191,7 +205,7 @@ static void refuse_as_too_large(struct http2_stream *stream, enum http2_side fro
 
 static bool is_ignored(const struct http2_stream *stream, enum http2_side from)
 {
-    return stream->is_dropped || (!stream->ids[other(from)] &&
+    return stream->is_dropped || (!stream->ids[other(from)] && !is_held(stream) &&
                                   (from == HTTP2_SERVER || stream->flows[HTTP2_CLIENT].has_head));
 }
 
@@ -230,42 +244,26 @@ void http2_stream_take_data(struct http2_stream *stream, enum http2_side from, c
     stream->flows[from].uncredited += size;
     if (!is_ignored(stream, from) && stream->flows[from].has_head && charge(stream, size)) {
         buffer_add(&piece, data, size);
-        pass_body(stream, from, &piece, false);
+        if (is_held(stream))
+            buffer_move(&stream->flows[from].body, &piece);
+        else
+            pass_body(stream, from, &piece, false);
     }
     credit(stream, from);
 }
 
-/* Gives false if the request has been answered here. */
-static bool admit_request(struct http2_stream *stream)
+static void pass_response_head(struct http2_stream *stream, bool is_last)
 {
-    struct http2 *http2 = stream->http2;
-    const struct buffer *head = &stream->flows[HTTP2_CLIENT].fields;
-
-    if (!http2->sessions[HTTP2_SERVER]) {
-        refuse(stream, "502", http2->refusal ? http2->refusal : BAD_RESPONSE);
-        http2_wind_down(http2);
-    } else if (!fields_find(head, ":path")) {
-        refuse(stream, "501", "CONNECT is not served over HTTP/2");
-    } else {
-        stream->hooked = http2->hooks->open(http2->userdata, head);
-    }
-    return stream->hooked;
-}
-
-static void pass_head(struct http2_stream *stream, enum http2_side from, bool is_last)
-{
-    struct http2_flow *flow = &stream->flows[from];
+    struct http2_flow *flow = &stream->flows[HTTP2_SERVER];
     const char *status = fields_find(&flow->fields, ":status");
     bool is_interim = status && *status == '1';
 
-    if (from == HTTP2_CLIENT && !admit_request(stream))
-        return;
-    if (stream->http2->hooks->fields(stream->hooked, from, &flow->fields, false) < 0) {
-        refuse_as_too_large(stream, from);
+    if (stream->http2->hooks->fields(stream->hooked, HTTP2_SERVER, &flow->fields, false) < 0) {
+        refuse_as_too_large(stream, HTTP2_SERVER);
         return;
     }
     flow->is_whole = is_last;
-    submit_head(stream, from, is_interim);
+    submit_head(stream, HTTP2_SERVER, is_interim);
 }
 
 static void pass_end(struct http2_stream *stream, enum http2_side from)
@@ -280,6 +278,79 @@ static void pass_end(struct http2_stream *stream, enum http2_side from)
         flow->is_whole = true;
 }
 
+/* Gives 0 if the head may go, -EAGAIN to hold it back, or else the request has been answered. */
+static int admit_request(struct http2_stream *stream, struct buffer *head, bool is_whole)
+{
+    struct http2 *http2 = stream->http2;
+    CLEANUP(freep) char *refusal = NULL;
+
+    if (!http2->sessions[HTTP2_SERVER]) {
+        refuse(stream, "502", http2->refusal ? http2->refusal : BAD_RESPONSE);
+        http2_wind_down(http2);
+        return -EPIPE;
+    }
+    if (!fields_find(head, ":path")) {
+        refuse(stream, "501", "CONNECT is not served over HTTP/2");
+        return -EOPNOTSUPP;
+    }
+    if (!stream->hooked)
+        stream->hooked = http2->hooks->open(http2->userdata);
+
+    int result = http2->hooks->request(stream->hooked, head, &stream->flows[HTTP2_CLIENT].body,
+                                       is_whole, &refusal);
+    if (result == -EACCES)
+        refuse(stream, "403", refusal);
+    else if (result < 0 && result != -EAGAIN)
+        refuse_as_too_large(stream, HTTP2_CLIENT);
+    return result;
+}
+
+static void hold_request(struct http2_stream *stream)
+{
+    struct http2_flow *request = &stream->flows[HTTP2_CLIENT];
+
+    buffer_move(&stream->held_head, &request->fields);
+    request->has_head = true;
+    request->fields_size = 0;
+    if (fields_find(&stream->held_head, "expect")) {
+        fields_add(&stream->flows[HTTP2_SERVER].fields, ":status", "100");
+        submit_head(stream, HTTP2_SERVER, true);
+    }
+}
+
+static void pass_request_head(struct http2_stream *stream, bool is_last)
+{
+    struct http2_flow *request = &stream->flows[HTTP2_CLIENT];
+    int result = admit_request(stream, &request->fields, is_last);
+
+    if (result == -EAGAIN) {
+        hold_request(stream);
+    } else if (result == 0) {
+        request->is_whole = is_last;
+        submit_head(stream, HTTP2_CLIENT, false);
+    }
+}
+
+/* Once it may go, its head, body and trailers take the way of any other request's. */
+static void review_held_request(struct http2_stream *stream, bool is_last)
+{
+    struct http2_flow *request = &stream->flows[HTTP2_CLIENT];
+    CLEANUP(buffer_clear) struct buffer body = {0}, trailers = {0};
+
+    if (admit_request(stream, &stream->held_head, is_last) < 0)
+        return;
+    buffer_move(&body, &request->body);
+    buffer_move(&trailers, &request->fields);
+    buffer_move(&request->fields, &stream->held_head);
+    submit_head(stream, HTTP2_CLIENT, false);
+    if (stream->is_dropped)
+        return;
+    buffer_move(&request->fields, &trailers);
+    pass_body(stream, HTTP2_CLIENT, &body, false);
+    if (is_last)
+        pass_end(stream, HTTP2_CLIENT);
+}
+
 void http2_stream_end_frame(struct http2_stream *stream, enum http2_side from,
                             const nghttp2_frame_hd *frame)
 {
@@ -290,17 +361,22 @@ void http2_stream_end_frame(struct http2_stream *stream, enum http2_side from,
         return;
     if (flow->fields_size > FIELDS_SIZE_MAX)
         refuse_as_too_large(stream, from);
+    else if (is_held(stream))
+        review_held_request(stream, is_last);
     else if (flow->has_head && is_last)
         pass_end(stream, from);
     else if (!flow->has_head && frame->type == NGHTTP2_HEADERS)
-        pass_head(stream, from, is_last);
+        (from == HTTP2_CLIENT ? pass_request_head : pass_response_head)(stream, is_last);
 }
 
-/* A client that has its whole response is told to stop sending what nobody will read. */
+/*
+ * Once the server is done, a client that has its whole response is told to stop sending. One that
+ * was refused here is not, since some releases of curl would lose the reason.
+ */
 static void stop_needless_request(const struct http2_stream *stream)
 {
-    if (stream->flows[HTTP2_SERVER].is_delivered &&
-        (stream->is_dropped || !stream->ids[HTTP2_SERVER]) &&
+    if (stream->flows[HTTP2_SERVER].is_delivered && !stream->is_dropped &&
+        !stream->ids[HTTP2_SERVER] &&
         nghttp2_session_get_stream_remote_close(session_of(stream, HTTP2_CLIENT),
                                                 stream->ids[HTTP2_CLIENT]) == 0)
         reset_side(stream, HTTP2_CLIENT, NGHTTP2_NO_ERROR);
@@ -314,7 +390,7 @@ void http2_stream_note_delivery(struct http2_stream *stream)
 
 void http2_stream_close(struct http2_stream *stream, enum http2_side side, uint32_t error)
 {
-    struct http2_flow *request = &stream->flows[HTTP2_CLIENT];
+    const struct http2_flow *request = &stream->flows[HTTP2_CLIENT];
     const struct http2_flow *response = &stream->flows[HTTP2_SERVER];
 
     stream->ids[side] = 0;
@@ -329,9 +405,7 @@ void http2_stream_close(struct http2_stream *stream, enum http2_side side, uint3
         /* With no error, a client might take a part of the response for the whole. */
         http2_stream_reset(stream, error == NGHTTP2_NO_ERROR ? NGHTTP2_INTERNAL_ERROR : error);
     } else {
-        refund(stream, buffer_length(&request->body));
-        buffer_clear(&request->body);
-        credit(stream, HTTP2_CLIENT);
+        drop_request_body(stream);
         stop_needless_request(stream);
     }
 }

@@ -33,6 +33,7 @@ struct http2_stream {
     struct http2 *http2;
     int32_t ids[2]; /* 0 while it is not open there */
     struct http2_flow flows[2];
+    struct buffer held_head; /* of a request that is held back; its flow has the body as it came */
     void *hooked;
     size_t charged; /* against the room */
     bool is_head_request;

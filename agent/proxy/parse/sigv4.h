@@ -16,17 +16,20 @@ struct sigv4_claim {
     char signature[SIGV4_HEX_SIZE];
 };
 
-/* S3 signs the path as it is sent. Other services escape it once more. */
-enum sigv4_path {
-    SIGV4_PATH_AS_SENT,
-    SIGV4_PATH_ESCAPED,
-    SIGV4_PATH_FORMS,
-};
+/*
+ * Services differ in how a target is written for signing, and clients in how they read AWS's rules.
+ * A form is a number below this, which stands for one way with the path and one with the query.
+ */
+#define SIGV4_FORMS 12
 
 bool sigv4_parse(const char *authorization, struct sigv4_claim *claim);
 
-/* The signature that this secret key gives the request, for the claim's scope and fields. */
-void sigv4_sign(const struct sigv4_request *request, const struct sigv4_claim *claim,
-                enum sigv4_path form, const char *secret, char signature[SIGV4_HEX_SIZE]);
+/* Adds what AWS calls the string to sign, for the claim's scope and fields. */
+void sigv4_describe(const struct sigv4_request *request, const struct sigv4_claim *claim,
+                    unsigned form, struct buffer *description);
+
+/* The signature that this secret key gives such a description. */
+void sigv4_sign(const struct buffer *description, const struct sigv4_claim *claim,
+                const char *secret, char signature[SIGV4_HEX_SIZE]);
 
 void sigv4_hash(const struct buffer *bytes, char hex[SIGV4_HEX_SIZE]);

@@ -8,7 +8,10 @@
 #include "agent/lib/list.h"
 #include "agent/lib/message.h"
 
+#include <openssl/types.h>
+
 #define FRAME_MAX (256 << 10)
+#define VOUCHER_TYPE "ssh-ed25519"
 
 /* From the agent protocol. */
 enum agent_type {
@@ -26,15 +29,39 @@ struct frame {
     unsigned char bytes[sizeof(uint32_t) + FRAME_MAX];
 };
 
-/* Both lists have pairs: a public key in base64, and then what it is called. */
+/* A @cert-authority line. */
+struct authority {
+    char *names, *key;
+    EVP_PKEY *voucher; /* if the names have a pattern; see binding.c */
+};
+
+/* Public keys are in base64. */
 struct keyring {
-    int agent; /* an O_PATH descriptor of its socket, which has no name */
-    struct list keys, hosts;
+    int agent;                   /* an O_PATH descriptor of its socket, which has no name */
+    struct list keys, hosts;     /* pairs: a key, and then what it is called */
+    struct list listed, revoked; /* the keys of plain lines, and of @revoked ones */
+    struct authority *authorities;
+    size_t n_authorities;
 };
 
 /* hosts.c: appends a known_hosts file to `inside`, learns its keys, and says how ssh-add is to name
  * them. */
 void hosts_read(int file, int inside, struct keyring *ring, int renamed, struct list *names);
+
+/*
+ * Whether the line covers a name in a certificate: by a whole name, or else `by_pattern`. Gives the
+ * host as known_hosts would have it, which the caller frees; or NULL.
+ */
+char *authority_match(const struct authority *authority, const char *principal, bool by_pattern);
+
+/*
+ * binding.c: gives true if the request binds a session, and the agent has accepted that. *host is
+ * then replaced with the server's name, or with NULL if that is not known.
+ */
+bool binding_pass_on(const struct keyring *ring, int agent, const struct frame *request,
+                     char **host);
+/* Its public key. The caller frees it. */
+char *voucher_describe(const EVP_PKEY *voucher);
 
 /* agent.c: starts the agent and gives it the order's keys. Adds a WIRE_TEXT for each failure. */
 void agent_start(const struct wire_message *order, struct keyring *ring,

@@ -20,15 +20,22 @@ static const struct confine_rule rules[] = {
 
 /* The account's own ~/.ssh is hidden, so ssh learns the hosts' keys from here. The first value
  * counts. */
-static void write_config(int config)
+static void write_config(int config, const struct keyring *ring)
 {
     CLEANUP(closep) int original = open(KEYS_HOST_CONFIG, O_RDONLY | O_CLOEXEC);
 
     dprintf(
         config,
-        "# Paddock adds the first setting to the host's file.\n"
+        "# Paddock adds the first settings to the host's file.\n"
         "GlobalKnownHostsFile /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2 " SANDBOX_FILES_DIR
         "/" SSH_KNOWN_HOSTS "\n");
+    /*
+     * Otherwise a login names the server's certificate, where the agent was told of another key;
+     * see binding.c. It is still tied to its session. An OpenSSH that took no key may not know the
+     * word.
+     */
+    if (ring->keys.count > 0)
+        dprintf(config, "PubkeyAuthentication unbound\n");
     sendfile(config, original, NULL, SUPPLY_SIZE_MAX);
 }
 
@@ -42,8 +49,8 @@ int main(void)
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         wire_receive(KEYS_CHANNEL_FD, &order, WIRE_LENGTH_MAX) < 0 || order.n_fds < KEYS_FIRST)
         errx(2, "this program is started by paddockd");
-    write_config(order.fds[KEYS_CONFIG]);
     agent_start(&order, &ring, &answer);
+    write_config(order.fds[KEYS_CONFIG], &ring);
     listener = take_fd(&order.fds[KEYS_LISTENER]);
     wire_clear(&order);
     if (confine_self(rules) < 0 || wire_send(KEYS_CHANNEL_FD, &answer) < 0)

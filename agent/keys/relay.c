@@ -7,12 +7,11 @@
 
 #define CLIENTS_MAX 256
 #define TYPE_AT sizeof(uint32_t)
-#define SESSION_BIND "c2Vzc2lvbi1iaW5kQG9wZW5zc2guY29t" /* session-bind@openssh.com */
 
 /* The agent keeps what a connection is bound to, so each client has one of its own. */
 struct client {
     int fd, agent;
-    char *host; /* the key of the last one that the agent took the client's word for */
+    char *host; /* the name of the last one that the agent took the client's word for */
     struct frame frame;
 };
 
@@ -28,8 +27,7 @@ static bool record(const struct keyring *ring, const struct client *client, cons
                    bool signs)
 {
     CLEANUP(wire_clear) struct wire_message report = WIRE_MESSAGE(ASK_RECORD), answer = {0};
-    const char *name = keyring_name(&ring->keys, key),
-               *host = keyring_name(&ring->hosts, client->host);
+    const char *name = keyring_name(&ring->keys, key), *host = client->host;
     const char *port = host && *host == '[' ? strstr(host, "]:") : NULL;
 
     wire_add(&report, FIELD_PATH, name ? name : "?");
@@ -46,31 +44,35 @@ static bool record(const struct keyring *ring, const struct client *client, cons
     return answer.header.type == WIRE_DONE;
 }
 
-/* Leaves the agent's answer in the frame, or gives false. */
+static void answer_with(struct frame *frame, enum agent_type type)
+{
+    const unsigned char answer[] = {0, 0, 0, 1, type};
+
+    memcpy(frame->bytes, answer, frame->size = sizeof(answer));
+}
+
+/* Leaves the answer in the frame, or gives false. */
 static bool pass_on(const struct keyring *ring, struct client *client)
 {
     struct frame *frame = &client->frame;
     enum agent_type type = frame->bytes[TYPE_AT];
     size_t offset = TYPE_AT + 1;
-    CLEANUP(freep)
-    char *first = frame_string(frame, &offset), *second = frame_string(frame, &offset);
-    bool binds = type == AGENT_EXTENSION && first && streq(first, SESSION_BIND);
+    CLEANUP(freep) char *key = frame_string(frame, &offset);
 
-    if ((!binds && type != AGENT_REQUEST_IDENTITIES && type != AGENT_SIGN_REQUEST) ||
+    if (type == AGENT_EXTENSION && binding_pass_on(ring, client->agent, frame, &client->host)) {
+        answer_with(frame, AGENT_SUCCESS);
+        return true;
+    }
+    if ((type != AGENT_REQUEST_IDENTITIES && type != AGENT_SIGN_REQUEST) ||
         agent_ask(client->agent, frame) < 0)
         return false;
-    if (binds && frame->bytes[TYPE_AT] == AGENT_SUCCESS) {
-        free(client->host);
-        client->host = take_ptr(&second);
-    }
     return type != AGENT_SIGN_REQUEST ||
-           record(ring, client, first, frame->bytes[TYPE_AT] == AGENT_SIGN_RESPONSE);
+           record(ring, client, key, frame->bytes[TYPE_AT] == AGENT_SIGN_RESPONSE);
 }
 
 /* False if the client is done with. One that does not read its answers is. */
 static bool serve(const struct keyring *ring, struct client *client)
 {
-    static const unsigned char failure[] = {0, 0, 0, 1, AGENT_FAILURE};
     struct frame *frame = &client->frame;
     int result = frame_read(client->fd, frame);
     size_t size;
@@ -78,7 +80,7 @@ static bool serve(const struct keyring *ring, struct client *client)
     if (result <= 0)
         return result == 0;
     if (!pass_on(ring, client))
-        memcpy(frame->bytes, failure, frame->size = sizeof(failure));
+        answer_with(frame, AGENT_FAILURE);
     size = frame->size;
     frame->size = 0;
     return send(client->fd, frame->bytes, size, MSG_NOSIGNAL) == (ssize_t)size;

@@ -10,7 +10,7 @@ else()
     find_library(HTTP_PARSER http_parser REQUIRED)
 endif()
 
-# parse/ makes no system call.
+# parse/ makes no system call but for memory.
 add_library(proxy_parse STATIC
     parse/buffer.c parse/dns.c parse/fields.c parse/grpc.c parse/hello.c parse/http2.c
     parse/http2_stream.c parse/message.c parse/sigv4.c parse/socks.c parse/swap.c)

@@ -4,6 +4,9 @@
 #include "agent/proxy/parse/grpc.h"
 #include "agent/proxy/parse/http2.h"
 
+/* One TLS record. The rest waits in the streams' queues, where it counts against their windows. */
+#define BACKLOG ((size_t)16 << 10)
+
 /* The arrays are indexed by side. */
 struct masked_stream {
     const struct connection *connection;
@@ -134,7 +137,7 @@ static bool receive(struct http2 *http2, enum http2_side side, struct stream *st
 
 static bool transmit(struct http2 *http2, enum http2_side side, struct stream *stream)
 {
-    bool changed = http2_write(http2, side, &stream->out, STREAM_BACKLOG);
+    bool changed = http2_write(http2, side, &stream->out, BACKLOG);
 
     return stream_flush(stream) || changed;
 }

@@ -27,7 +27,7 @@ struct listener {
     enum channel_role role;
 };
 
-static struct worker the_worker = {.http2_room = WORKER_HTTP2_BYTES};
+static struct worker the_worker = {.http2_room = {WORKER_HTTP2_BYTES, WORKER_HTTP2_WINDOWS}};
 static LIST_HEAD(, listener) listeners;
 
 static void check(int result, const char *action)

@@ -44,6 +44,9 @@ static enum step start_requests(struct connection *connection)
 {
     const char *problem = connection->server_problem;
 
+    /* With no renegotiation, the certificate that was made for this connection has done its work.
+     */
+    SSL_certs_clear(connection->client.tls);
     if (connection->protocols == HELLO_HTTP1)
         return http_start_inside(connection);
 

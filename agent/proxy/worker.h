@@ -4,6 +4,7 @@
 #include "managed/network_rules.h"
 
 #include "agent/lib/rate.h"
+#include "agent/proxy/parse/http2.h"
 
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
@@ -12,6 +13,7 @@
 #define WORKER_CONNECTIONS_MAX 2000
 #define WORKER_HANDSHAKE_SECONDS 10 /* for a request's head, a SOCKS request or a TLS hello */
 #define WORKER_HTTP2_BYTES ((size_t)256 << 20) /* that all HTTP/2 streams hold together */
+#define WORKER_HTTP2_WINDOWS ((size_t)4 << 20) /* by which their windows grow together */
 #define WORKER_DIAL_SECONDS 30
 #define WORKER_IDLE_SECONDS 60 /* of a connection between requests, and of the worker itself */
 
@@ -25,7 +27,7 @@ struct worker {
     LIST_HEAD(, connection) connections;
     size_t n_connections;
     size_t connections_max; /* lower than the limit if descriptors are short */
-    size_t http2_room;      /* what is left of WORKER_HTTP2_BYTES */
+    struct http2_room http2_room;
     sd_event_source *idle;
     bool retired;
     bool awaits_records; /* the root side says when a connection is on record */

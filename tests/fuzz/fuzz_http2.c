@@ -96,16 +96,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                              check_body,  free,          ignore};
     struct cursor script = {data, size};
     struct buffer preface = {0};
-    size_t room = ROOM;
+    struct http2_room room = {ROOM, ROOM};
     struct http2 *http2 = http2_new(&hooks, NULL, &room, size % 16 == 15 ? "refused" : NULL);
 
     buffer_printf(&preface, NGHTTP2_CLIENT_MAGIC);
     http2_read(http2, HTTP2_CLIENT, &preface);
     while (script.left > 0 && http2_state(http2) != HTTP2_DONE) {
         play(http2, &script);
-        REQUIRE(room <= ROOM && (http2_state(http2) != HTTP2_IDLE || room == ROOM));
+        REQUIRE(room.bytes <= ROOM && room.windows <= ROOM &&
+                (http2_state(http2) != HTTP2_IDLE || room.bytes == ROOM));
     }
     http2_free(http2);
-    REQUIRE(room == ROOM);
+    REQUIRE(room.bytes == ROOM && room.windows == ROOM);
     return 0;
 }

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.packages("nghttp2-client", "nghttp2-proxy", "nghttp2-se
 TOKEN, VALUE_FILE = "tok_Real-4fJ9xQ2m7Lp0sVb8Zr1Kd", "/etc/paddock/token"
 NODE, NGHTTPD, GRPC = "https://ok.test:8443", "https://ok.test:8444", "ok.test:8445"
 NGHTTPX = "ok.test:8446"  # in front of the web server of servers.py
+WIDE = "https://ok.test:8447"  # an nghttpd that takes 100 streams at once, and pads its frames
 CURL = 'curl -sS -H "Authorization: Bearer $TOKEN"'
 
 GRPC_SERVER = f"""
@@ -69,7 +70,8 @@ def servers(module_host):
     made.spawn(f"cd {FOLDER}; exec nghttpd --echo-upload -m 10 -d files 8444 server.key server.pem")
     made.spawn(f"exec /usr/bin/python3 -c {shlex.quote(GRPC_SERVER)}")
     made.spawn(f"cd {FOLDER}; exec nghttpx --conf=/dev/null --no-ocsp -f*,8446 -b127.0.0.1,80 server.key server.pem")
-    for port in (8443, 8444, 8445, 8446):
+    made.spawn(f"cd {FOLDER}; ulimit -n 4096; exec nghttpd -b 255 -d files 8447 server.key server.pem")
+    for port in (8443, 8444, 8445, 8446, 8447):
         made.await_port(port)
     return made
 
@@ -262,10 +264,12 @@ def test_a_server_that_leaves(world):
 
 def test_a_whole_response_outlasts_its_server(world):
     script = """
-        const stream = session.request({":method": "POST", ":path": "/leave"}).end("1000000");
+        await new Promise((done) => session.settings({initialWindowSize: 0}, done));
+        const stream = session.request({":method": "POST", ":path": "/leave"}).end("10000");
         await new Promise((done) => session.on("goaway", done));
+        session.settings({initialWindowSize: 65535});
         return Buffer.concat(await stream.toArray()).length;"""
-    assert node(world, script) == 1_000_004
+    assert node(world, script) == 10_004
 
 
 def test_an_answer_that_comes_before_the_requests_end(world):
@@ -300,13 +304,51 @@ def test_more_streams_than_the_server_takes_at_once(world):
     assert said == f"{world.stand_in}\n" * 300
 
 
-def test_streams_that_hold_too_much_are_reset(world):
+def download_at_once(world, connections, streams, size, window=65535):
+    """Starts them all, reads none until each has begun and stalled, and gives the lengths that arrived."""
+    world.host.run(f"truncate -s {size} {FOLDER}/files/{size}").ok()
+    script = f"""
+        const options = {{maxSessionMemory: 1000, settings: {{initialWindowSize: {window}}}}};
+        const all = Array.from({{length: {connections}}}, () => require("http2").connect(process.argv[1], options))
+            .flatMap((each) => Array.from({{length: {streams}}}, () => each.request({{":path": "/{size}"}})));
+        await Promise.all(all.map((stream) => new Promise((done) => stream.on("response", done))));
+        all.forEach((stream) => stream.session.setLocalWindowSize({window}));
+        await new Promise((done) => setTimeout(done, 100));
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000);
+        return Promise.all(all.map(async (stream) => {{
+            let length = 0;
+            for await (const piece of stream) length += piece.length;
+            return length;
+        }}));"""
+    return json.loads(world.host.shell(node_command(script, WIDE), timeout=300).ok())
+
+
+def test_a_server_is_held_back_while_its_client_does_not_read(world):
+    assert download_at_once(world, 2, 100, 3 << 19) == [3 << 19] * 200  # more than the worker may hold
+
+
+@pytest.mark.full  # ASan holds on to freed memory
+@pytest.mark.parametrize("connections, streams, window", [(5, 100, 65535), (500, 1, 65535), (500, 1, 1 << 24)])
+def test_500_downloads_at_once_all_finish_in_64_mib(world, connections, streams, window):
+    world.host.run("paddock stop agent").ok()
+    assert download_at_once(world, connections, streams, 4 << 20, window) == [4 << 20] * 500
+    status = world.host.read(f"/proc/{world.worker()}/status")
+    print(peak := int(status.split("VmHWM:")[1].split()[0]), "KiB")
+    assert peak <= 64 << 10
+
+
+def test_padding_does_not_use_up_a_window(world):
+    world.host.write(f"{FOLDER}/upload", "x" * 3_000_000)
+    assert len(world.host.shell(f"nghttp -b 255 -d {FOLDER}/upload {NGHTTPD}/").ok()) == 3_000_000
+
+
+def test_streams_whose_heads_hold_too_much_are_reset(world):
     world.host.run(f"truncate -s 3M {FOLDER}/files/zeros").ok()
     script = """
-        const sessions = Array.from({length: 30}, connect);
+        const sessions = Array.from({length: 40}, connect), head = {":path": "/zeros", a: Array(20).fill("a".repeat(3000))};
         return new Promise((done) => sessions.forEach((each) => {
-            for (let i = 0; i < 10; i++)
-                each.request({":path": "/zeros"}).on("error", function () { done(this.rstCode); });
+            for (let i = 0; i < 100; i++)
+                each.request(head).on("error", function () { done(this.rstCode); });
         }));"""
     assert node(world, script, NGHTTPD) == 11  # ENHANCE_YOUR_CALM
     download = f"{CURL} {NGHTTPD}/zeros | wc -c"

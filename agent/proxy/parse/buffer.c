@@ -19,7 +19,7 @@ char *buffer_reserve(struct buffer *buffer, size_t size)
     if (buffer->memory && buffer->capacity - buffer->end >= size)
         return buffer->memory + buffer->end;
 
-    size_t capacity = length + (size > length ? size : length) + CAPACITY_MIN;
+    size_t capacity = length + (size > length / 4 ? size : length / 4) + CAPACITY_MIN;
     char *memory = must(malloc(capacity));
     if (buffer->memory)
         memcpy(memory, buffer_data(buffer), length);

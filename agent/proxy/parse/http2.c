@@ -3,11 +3,10 @@
 #include "agent/proxy/parse/http2_stream.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
-/* What a side may send ahead on each stream. The client is near, and the server may be far. */
-#define CLIENT_WINDOW (256 << 10)
-#define SERVER_WINDOW (2 << 20)
+#define FRAME_HEADER_SIZE 9
 /* More frames than this pile up only for a peer that provokes them and does not read. */
 #define QUEUED_FRAMES_MAX (20 * (size_t)HTTP2_STREAMS_MAX)
 
@@ -19,9 +18,18 @@ static void wiping_free(void *memory, void *userdata)
     free(memory);
 }
 
+/*
+ * Each session has a buffer for a whole frame. Bodies bypass it, so little of it is ever written,
+ * and its pages need not be resident until then.
+ */
 static void *wiping_malloc(size_t size, void *userdata)
 {
-    return must(malloc(MAX(size, 1)));
+    char *memory = must(malloc(MAX(size, 1)));
+    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)memory % page;
+
+    if (size >= skipped + 2 * page)
+        madvise(memory + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+    return memory;
 }
 
 static void *wiping_calloc(size_t count, size_t size, void *userdata)
@@ -161,6 +169,19 @@ static int on_close(nghttp2_session *session, int32_t id, uint32_t error, void *
     return 0;
 }
 
+/* A body goes from its queue straight to the output. */
+static int on_send_data(nghttp2_session *session, nghttp2_frame *frame, const uint8_t *header,
+                        size_t size, nghttp2_data_source *source, void *userdata)
+{
+    struct http2 *http2 = userdata;
+
+    buffer_reserve(http2->output, FRAME_HEADER_SIZE + size);
+    buffer_add(http2->output, header, FRAME_HEADER_SIZE);
+    http2_stream_give_data(source->ptr, side_of(http2, session), size, http2->output);
+    /* Or nghttp2 would go on to the next frame, however much has been written. */
+    return NGHTTP2_ERR_PAUSE;
+}
+
 static nghttp2_session_callbacks *make_callbacks(void)
 {
     nghttp2_session_callbacks *callbacks = NULL;
@@ -175,6 +196,7 @@ static nghttp2_session_callbacks *make_callbacks(void)
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
     nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, on_frame_not_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+    nghttp2_session_callbacks_set_send_data_callback(callbacks, on_send_data);
     return callbacks;
 }
 
@@ -198,8 +220,7 @@ static void open_session(struct http2 *http2, enum http2_side side)
     static nghttp2_mem memory = {NULL, wiping_malloc, wiping_free, wiping_calloc, wiping_realloc};
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, HTTP2_STREAMS_MAX},
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
-         side == HTTP2_CLIENT ? CLIENT_WINDOW : SERVER_WINDOW},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, http2_windows[side].first},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, FIELDS_SIZE_MAX},
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
     };
@@ -215,10 +236,11 @@ static void open_session(struct http2 *http2, enum http2_side side)
     nghttp2_option_del(options);
     /* Some clients take the last setting from a server as an error. */
     nghttp2_submit_settings(must(*session), 0, settings, COUNT(settings) - (side == HTTP2_CLIENT));
-    nghttp2_session_set_local_window_size(*session, 0, 0, HTTP2_STREAMS_MAX * SERVER_WINDOW);
+    nghttp2_session_set_local_window_size(
+        *session, 0, 0, (int32_t)(HTTP2_STREAMS_MAX * http2_windows[HTTP2_SERVER].most));
 }
 
-struct http2 *http2_new(const struct http2_hooks *hooks, void *userdata, size_t *room,
+struct http2 *http2_new(const struct http2_hooks *hooks, void *userdata, struct http2_room *room,
                         const char *refusal)
 {
     struct http2 *http2 = allocate(1, sizeof(*http2));
@@ -296,17 +318,31 @@ void http2_read(struct http2 *http2, enum http2_side from, struct buffer *input)
     buffer_clear(input);
 }
 
-bool http2_write(struct http2 *http2, enum http2_side to, struct buffer *output, size_t enough)
+/* Gives a negative number after a failure, and 0 if nothing is due. */
+static ssize_t write_frame(struct http2 *http2, enum http2_side to, struct buffer *output)
 {
     size_t before = buffer_length(output);
     const uint8_t *data;
-    ssize_t size = 0;
+
+    http2->output = output;
+
+    ssize_t size = nghttp2_session_mem_send(http2->sessions[to], &data);
+    http2->output = NULL;
+    if (size < 0)
+        return size;
+    buffer_add(output, data, (size_t)size);
+    return (ssize_t)(buffer_length(output) - before);
+}
+
+bool http2_write(struct http2 *http2, enum http2_side to, struct buffer *output, size_t enough)
+{
+    size_t before = buffer_length(output);
+    ssize_t size = 1;
 
     if (!http2->sessions[to])
         return false;
-    while (buffer_length(output) < enough &&
-           (size = nghttp2_session_mem_send(http2->sessions[to], &data)) > 0)
-        buffer_add(output, data, (size_t)size);
+    while (size > 0 && buffer_length(output) < enough)
+        size = write_frame(http2, to, output);
     review(http2, to, size < 0);
     return buffer_length(output) > before;
 }

@@ -39,13 +39,18 @@ struct http2_hooks {
     void (*malformed)(void *userdata);
 };
 
+/* What is left for the streams of all the relays that share it. */
+struct http2_room {
+    size_t bytes;   /* to hold. A stream that needs more is reset */
+    size_t windows; /* to grow by. Without any, a stream is only slower */
+};
+
 struct http2;
 
 /*
- * `*room` is how many more bytes may be held, and can be shared. A stream that needs more is reset.
  * With a `refusal` there is no server, and the first request gets that text in a 502.
  */
-struct http2 *http2_new(const struct http2_hooks *hooks, void *userdata, size_t *room,
+struct http2 *http2_new(const struct http2_hooks *hooks, void *userdata, struct http2_room *room,
                         const char *refusal);
 
 /* Accepts NULL. */

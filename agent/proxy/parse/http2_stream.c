@@ -7,6 +7,17 @@
 /* A stream outlasts its place among the client's until the server has been told of its end. */
 #define STREAMS_KEPT_MAX (2 * (size_t)HTTP2_STREAMS_MAX)
 #define BAD_RESPONSE "the server gave no valid response"
+#define SHARES 2
+#define FRAME_SIZE (16 << 10) /* the most that a DATA frame holds */
+
+/*
+ * A client may use the protocol's default before it has our settings. It is near, and the server
+ * may be far.
+ */
+const struct http2_window http2_windows[2] = {
+    [HTTP2_CLIENT] = {NGHTTP2_INITIAL_WINDOW_SIZE, 256 << 10},
+    [HTTP2_SERVER] = {FRAME_SIZE, 2 << 20},
+};
 
 static enum http2_side other(enum http2_side side)
 {
@@ -39,11 +50,11 @@ void http2_stream_reset(struct http2_stream *stream, uint32_t error)
 /* Resets the stream if there is no room. */
 static bool charge(struct http2_stream *stream, size_t size)
 {
-    if (size > *stream->http2->room) {
+    if (size > stream->http2->room->bytes) {
         http2_stream_reset(stream, NGHTTP2_ENHANCE_YOUR_CALM);
         return false;
     }
-    *stream->http2->room -= size;
+    stream->http2->room->bytes -= size;
     stream->charged += size;
     return true;
 }
@@ -51,7 +62,7 @@ static bool charge(struct http2_stream *stream, size_t size)
 static void refund(struct http2_stream *stream, size_t size)
 {
     size = MIN(size, stream->charged);
-    *stream->http2->room += size;
+    stream->http2->room->bytes += size;
     stream->charged -= size;
 }
 
@@ -75,6 +86,7 @@ void http2_stream_free(struct http2_stream *stream)
     for (size_t i = 0; i < COUNT(stream->flows); i++) {
         buffer_clear(&stream->flows[i].fields);
         buffer_clear(&stream->flows[i].body);
+        stream->http2->room->windows += stream->flows[i].borrowed;
     }
     buffer_clear(&stream->held_head);
     if (stream->hooked)
@@ -104,17 +116,56 @@ static nghttp2_nv *list_fields(const struct buffer *fields, enum http2_side to, 
     return list;
 }
 
-/* The sender may send as much as has left the queue. What a hook holds back must not stall it. */
+/*
+ * A window that has been used doubles, with a share of what the other streams have left. It shrinks
+ * when they leave less, but what a sender has been promised cannot be taken back.
+ */
+static size_t resize_window(struct http2_stream *stream, enum http2_side from, size_t promised)
+{
+    const struct http2_window *window = &http2_windows[from];
+    struct http2_flow *flow = &stream->flows[from];
+    size_t *spare = &stream->http2->room->windows, size = window->first + flow->borrowed;
+
+    *spare += flow->borrowed;
+
+    size_t share = *spare / SHARES / FRAME_SIZE * FRAME_SIZE;
+    size = MAX(MIN(MIN(2 * size, window->most), window->first + share), promised);
+    flow->borrowed = size - window->first;
+    *spare -= flow->borrowed;
+    return size;
+}
+
+/*
+ * What is queued and what the sender may still send stay within the window. What a hook holds back
+ * does not count, since it must not stall the sender.
+ */
 static void credit(struct http2_stream *stream, enum http2_side from)
 {
-    struct http2_flow *flow = &stream->flows[from];
-    size_t queued = is_held(stream) ? 0 : buffer_length(&flow->body);
+    const struct http2_flow *flow = &stream->flows[from];
+    nghttp2_session *session = session_of(stream, from);
+    int32_t id = stream->ids[from];
 
-    if (flow->uncredited <= queued || !stream->ids[from])
+    if (!id || nghttp2_session_get_stream_remote_close(session, id) != 0)
         return;
-    nghttp2_session_consume_stream(session_of(stream, from), stream->ids[from],
-                                   flow->uncredited - queued);
-    flow->uncredited = queued;
+
+    size_t promised = (size_t)nghttp2_session_get_stream_local_window_size(session, id) +
+                      (is_held(stream) ? 0 : buffer_length(&flow->body));
+    if (promised <= (http2_windows[from].first + flow->borrowed) / 2) {
+        size_t more = resize_window(stream, from, promised) - promised;
+
+        nghttp2_submit_window_update(session, 0, id, (int32_t)more);
+    }
+}
+
+void http2_stream_give_data(struct http2_stream *stream, enum http2_side to, size_t size,
+                            struct buffer *output)
+{
+    struct buffer *body = &stream->flows[other(to)].body;
+
+    buffer_add(output, buffer_data(body), size);
+    buffer_consume(body, size);
+    refund(stream, size);
+    credit(stream, other(to));
 }
 
 static ssize_t provide_body(nghttp2_session *session, int32_t id, uint8_t *data, size_t size,
@@ -126,11 +177,8 @@ static ssize_t provide_body(nghttp2_session *session, int32_t id, uint8_t *data,
 
     size = MIN(size, buffer_length(&flow->body));
     if (size > 0)
-        memcpy(data, buffer_data(&flow->body), size);
-    buffer_consume(&flow->body, size);
-    refund(stream, size);
-    credit(stream, other(to));
-    if (!flow->is_whole || buffer_length(&flow->body) > 0)
+        *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+    if (!flow->is_whole || buffer_length(&flow->body) > size)
         return size > 0 ? (ssize_t)size : NGHTTP2_ERR_DEFERRED;
 
     size_t count;
@@ -241,7 +289,6 @@ void http2_stream_take_data(struct http2_stream *stream, enum http2_side from, c
 {
     CLEANUP(buffer_clear) struct buffer piece = {0};
 
-    stream->flows[from].uncredited += size;
     if (!is_ignored(stream, from) && stream->flows[from].has_head && charge(stream, size)) {
         buffer_add(&piece, data, size);
         if (is_held(stream))
@@ -249,7 +296,6 @@ void http2_stream_take_data(struct http2_stream *stream, enum http2_side from, c
         else
             pass_body(stream, from, &piece, false);
     }
-    credit(stream, from);
 }
 
 static void pass_response_head(struct http2_stream *stream, bool is_last)
@@ -357,6 +403,9 @@ void http2_stream_end_frame(struct http2_stream *stream, enum http2_side from,
     const struct http2_flow *flow = &stream->flows[from];
     bool is_last = frame->flags & NGHTTP2_FLAG_END_STREAM;
 
+    /* Padding, and what is ignored or held back, use up the window without entering the queue. */
+    if (frame->type == NGHTTP2_DATA && !is_last)
+        credit(stream, from);
     if (is_ignored(stream, from))
         return;
     if (flow->fields_size > FIELDS_SIZE_MAX)

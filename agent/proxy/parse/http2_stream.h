@@ -10,20 +10,26 @@
 struct http2 {
     const struct http2_hooks *hooks;
     void *userdata;
-    size_t *room;
+    struct http2_room *room;
     char *refusal;
     nghttp2_session *sessions[2]; /* NULL once that side is gone */
     LIST_HEAD(, http2_stream) streams;
     size_t n_streams;
+    struct buffer *output; /* during http2_write() */
     bool is_winding_down;
 };
+
+/* What a side may send ahead on one stream. */
+extern const struct http2_window {
+    size_t first, most;
+} http2_windows[2];
 
 /* What one side sends, on its way to the other. */
 struct http2_flow {
     struct buffer fields; /* the head that is being read; later, the trailers */
     size_t fields_size;   /* as RFC 9113 counts it */
     struct buffer body;
-    size_t uncredited; /* bytes of the body that still count against the sender's window */
+    size_t borrowed; /* by how much the sender's window has grown */
     bool has_head, is_whole, is_delivered;
 };
 
@@ -51,6 +57,10 @@ void http2_stream_take_data(struct http2_stream *stream, enum http2_side from, c
                             size_t size);
 void http2_stream_end_frame(struct http2_stream *stream, enum http2_side from,
                             const nghttp2_frame_hd *frame);
+
+/* Moves the start of the body that is on its way to that side. */
+void http2_stream_give_data(struct http2_stream *stream, enum http2_side to, size_t size,
+                            struct buffer *output);
 
 /* The end of the response has been written. */
 void http2_stream_note_delivery(struct http2_stream *stream);

@@ -1,7 +1,7 @@
 /* An OpenSSH certificate of a host. Pure: it checks no signature. */
 #pragma once
 
-#include "agent/proxy/parse/cursor.h"
+#include "agent/lib/cursor.h"
 
 /* The cursors point into what was read. */
 struct host_certificate {

@@ -1,8 +1,8 @@
 #include "agent/proxy/stub.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/cursor.h"
 #include "agent/proxy/names.h"
-#include "agent/proxy/parse/cursor.h"
 #include "agent/proxy/parse/dns.h"
 #include "agent/proxy/report.h"
 

@@ -1,5 +1,5 @@
 /* A gRPC body, read a byte at a time and all at once. */
-#include "agent/proxy/parse/cursor.h"
+#include "agent/lib/cursor.h"
 #include "agent/proxy/parse/grpc.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,7 +2,7 @@
  * Both peers of the HTTP/2 relay. The input is a list of frames, each as: what to do, the type, the
  * flags, the stream, and the payload after its length. All but the payload are one byte.
  */
-#include "agent/proxy/parse/cursor.h"
+#include "agent/lib/cursor.h"
 #include "agent/proxy/parse/http2.h"
 #include "tests/fuzz/fuzz.h"
 

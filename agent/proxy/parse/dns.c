@@ -1,7 +1,7 @@
 #include "agent/proxy/parse/dns.h"
 
 #include "agent/lib/cleanup.h"
-#include "agent/proxy/parse/cursor.h"
+#include "agent/lib/cursor.h"
 
 #define HEADER_SIZE 12
 #define LABEL_MAX 63

@@ -1,7 +1,7 @@
 #include "agent/proxy/parse/grpc.h"
 
 #include "agent/lib/cleanup.h"
-#include "agent/proxy/parse/cursor.h"
+#include "agent/lib/cursor.h"
 
 #define TYPE "application/grpc"
 #define PREFIX_SIZE 5

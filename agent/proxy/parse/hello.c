@@ -1,7 +1,7 @@
 #include "agent/proxy/parse/hello.h"
 
 #include "agent/lib/cleanup.h"
-#include "agent/proxy/parse/cursor.h"
+#include "agent/lib/cursor.h"
 
 #define RECORD_FIRST_TYPE 20
 #define RECORD_HANDSHAKE 22

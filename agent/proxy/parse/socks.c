@@ -1,6 +1,6 @@
 #include "agent/proxy/parse/socks.h"
 
-#include "agent/proxy/parse/cursor.h"
+#include "agent/lib/cursor.h"
 
 enum address_type {
     TYPE_IPV4 = 1,

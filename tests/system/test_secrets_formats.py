@@ -9,7 +9,7 @@ from files_support import HOME, TOOLS
 from throwaway import SOURCE
 from world import ADDRESS, CA, FOLDER
 
-pytestmark = pytest.mark.packages(*TOOLS, "nghttp2-client", "nghttp2-proxy")
+pytestmark = pytest.mark.packages(*TOOLS, "nghttp2-client", "nghttp2-proxy", "nodejs")
 
 AWS = {"AWS_ACCESS_KEY_ID": "AKIAEXAMPLEEXAMPLE00", "AWS_SECRET_ACCESS_KEY": "example/secret+key/of/forty/characters00",
        "AWS_SESSION_TOKEN": "example-session-token/" * 5}  # fmt: skip
@@ -217,3 +217,36 @@ def test_what_cannot_be_signed_again_is_refused_or_left_alone(world, shape, opti
     assert run_aws(world, command) == "403" and world.seen("request") == []
     assert run_aws(world, command, sigv4={shape: "passthrough"}) == "200"
     assert AWS["AWS_ACCESS_KEY_ID"] not in json.dumps(world.seen("request"))
+
+
+# These say when they are told to go on, send a line of their input as the body, and print the status.
+WAITING_CLIENTS = {
+    URL: """const request = require("https").request(site, {method: "POST", headers: {...headers, "content-length": 2}});
+        request.on("response", (response) => done(response.statusCode));""",
+    HTTP2_URL: """const request = require("http2").connect(site).request({":method": "POST", "content-length": 2, ...headers});
+        request.on("response", (head) => done(head[":status"]));""",
+}
+
+
+@pytest.mark.parametrize("site", WAITING_CLIENTS)
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_a_request_that_was_held_back_gets_no_withdrawn_key(world, service, site, is_withdrawn):
+    host, names = world.host, list(AWS)[:2]
+    for name in names:
+        host.write(f"/etc/paddock/{name}", AWS[name], mode=0o600)
+    mask(world, envVars=[{"name": name, "valueFile": f"/etc/paddock/{name}"} for name in names])
+    words = host.shell(python(SIGNER + f"send('printf %s\\\\n', {site!r}, '/', b'x\\n')")).ok().splitlines()
+    headers = dict(word[2:].split(": ") for word in words if word.startswith("-H")) | {"expect": "100-continue"}
+    script = f"""const site = "{site}", headers = {json.dumps(headers)};
+        const done = (status) => {{ console.log(String(status)); process.exit(); }};
+        {WAITING_CLIENTS[site]}
+        request.once("continue", () => {{ console.log("held"); process.stdin.pipe(request); }});
+        setTimeout(done, 30000, "no answer");"""
+    job = host.spawn(host.door("shell", shlex.join(["node", "-e", script])))
+    assert job.stdout.readline() == "held\n"
+    if is_withdrawn:
+        host.run(f"rm /etc/paddock/{names[1]}").ok()
+        assert host.shell("true").returncode == 125  # and by now the worker has been told
+    assert job.communicate("x\n")[0] == ("403\n" if is_withdrawn else "200\n")
+    if not is_withdrawn:
+        service.stdout.readline()

@@ -100,6 +100,15 @@ static void describe_aws(const struct proxy_config *config, json_t *described)
                           field_of(&pairs.entries[i], "secretAccessKeyVar"), described);
 }
 
+/* A host often stores a body and hands it back, so a body gets a value only if the entry says so.
+ */
+static json_t *parts_of(const struct settings_entry *entry)
+{
+    json_t *parts = json_object_get(entry->json, "injectInto");
+
+    return parts ? json_incref(parts) : json_pack("[s]", "headers");
+}
+
 json_t *masking_describe(const struct proxy_config *config)
 {
     json_t *described = json_array(), *secret;
@@ -110,14 +119,13 @@ json_t *masking_describe(const struct proxy_config *config)
 
         if (!entry || secrets_is_withdrawn(secret))
             continue;
-        json_array_append_new(described,
-                              json_pack("{s:O, s:O, s:O, s:O*, s:O, s:O*}", "name",
-                                        json_object_get(secret, "name"), "real",
-                                        json_object_get(secret, "real"), "placeholder",
-                                        json_object_get(secret, "placeholder"), "former",
-                                        json_object_get(secret, "former"), "hosts",
-                                        json_object_get(entry->json, "injectHosts"), "into",
-                                        json_object_get(entry->json, "injectInto")));
+        json_array_append_new(described, json_pack("{s:O, s:O, s:O, s:O*, s:O, s:o}", "name",
+                                                   json_object_get(secret, "name"), "real",
+                                                   json_object_get(secret, "real"), "placeholder",
+                                                   json_object_get(secret, "placeholder"), "former",
+                                                   json_object_get(secret, "former"), "hosts",
+                                                   json_object_get(entry->json, "injectHosts"),
+                                                   "into", parts_of(entry)));
     }
     describe_aws(config, described);
     return described;
@@ -159,6 +167,14 @@ static int announce(struct proxy_config *config, char **error)
                : result;
 }
 
+/* `paddock run` has only its caller's rights, and does without the values that root keeps. */
+static bool is_out_of_reach(const struct proxy_config *config, const struct settings_entry *entry,
+                            int result)
+{
+    return !config->is_managed && entry->scope == SCOPE_MANAGED &&
+           (result == -EACCES || result == -ENOENT);
+}
+
 /* Sets *masked, which the caller frees, unless the credential is absent or has to be hidden. */
 static int mask(struct proxy_config *config, const struct settings_entry *entry, const char *name,
                 const char *own_text, char **masked, bool *changed, char **error)
@@ -186,9 +202,10 @@ static int mask(struct proxy_config *config, const struct settings_entry *entry,
     }
     if (text)
         explicit_bzero(text, strlen(text));
-    if (result != -ENODATA)
+    if (result == -ENODATA)
+        fprintf(stderr, "paddock: %s: %s\n", config->account, *error ? *error : "out of memory");
+    else if (!is_out_of_reach(config, entry, result))
         return result;
-    fprintf(stderr, "paddock: %s: %s\n", config->account, *error ? *error : "out of memory");
     free(take_ptr(error));
     return 0;
 }

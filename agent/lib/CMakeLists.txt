@@ -8,13 +8,16 @@ target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 
 add_library(common STATIC
-    account.c cgroup.c channel.c disk.c identity.c invocation.c list.c operation.c path.c redact.c spawn.c
+    account.c cgroup.c channel.c disk.c identity.c invocation.c list.c operation.c path.c spawn.c
     stamp.c supply.c wildcard.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 
 # Nothing calls this constructor by name.
 target_sources(common PRIVATE json_memory.c)
 target_link_options(common INTERFACE LINKER:-u,json_memory_install)
+
+add_library(redact STATIC redact/fields.c redact/forms.c redact/redact.c redact/words.c)
+target_link_libraries(redact PUBLIC common)
 
 add_library(confine STATIC confine.c)
 target_link_libraries(confine PUBLIC PkgConfig::SECCOMP)

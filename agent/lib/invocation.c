@@ -111,17 +111,18 @@ const char **invocation_secrets(const char *const *names, const char *const *env
 }
 
 /* Marks first and writes afterwards, so that secrets that overlap are both covered. */
-char *invocation_redact(const char *text, const char *const *secrets)
+char *invocation_redact(const char *text, const char *const *secrets, const char *mask)
 {
     size_t length = strlen(text);
     CLEANUP(freep) bool *hidden = calloc(length + 1, sizeof(*hidden));
-    char *copy = malloc(length * (sizeof(INVOCATION_REDACTED) / SECRET_LENGTH_MIN + 1) + 1),
-         *out = copy;
+    char *copy = malloc((length / 2 + 1) * sizeof(INVOCATION_REDACTED)), *out = copy;
 
     if (!hidden || !copy) {
         free(copy);
         return NULL;
     }
+    for (size_t i = 0; mask && mask[i] && i < length; i++)
+        hidden[i] = mask[i] == INVOCATION_HIDDEN;
     for (; *secrets; secrets++) {
         size_t size = strlen(*secrets);
 

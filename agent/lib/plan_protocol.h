@@ -13,7 +13,7 @@
 #include <stdbool.h>
 
 /* Changes with this file. A broker can outlive the helpers of its release by a moment. */
-#define PLAN_VERSION "3"
+#define PLAN_VERSION "4"
 
 #define PLANNER_PROGRAM "paddock-planner"
 #define POLICY_PROGRAM "paddock-policy"
@@ -82,6 +82,9 @@ enum plan_tag {
     FIELD_FLAGS = 'g',
     FIELD_HINT = 'h', /* a project root, which may be a linked worktree */
     FIELD_LINE = 'l', /* of a plan */
+    /* For each word of a command, or of a verdict: which of its bytes stay off the record. */
+    FIELD_MASK = 'x',
+    FIELD_EXCLUDED_MASK = 'y',
     FIELD_OPERATION = 'o',
     FIELD_PATH = 'p',
     FIELD_ROUTE = 't', /* an IPv4 range, as two numbers */

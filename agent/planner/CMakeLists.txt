@@ -9,5 +9,5 @@ add_library(planner STATIC
 target_link_libraries(planner PUBLIC certificate confine managed PkgConfig::PCRE2)
 
 add_executable(paddock-planner file_note.c main.c projects.c reconcile.c sandbox.c settings_log.c start.c)
-target_link_libraries(paddock-planner PRIVATE planner)
+target_link_libraries(paddock-planner PRIVATE planner redact)
 install(TARGETS paddock-planner DESTINATION ${PADDOCK_LIBEXEC_DIR})

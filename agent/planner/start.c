@@ -2,6 +2,7 @@
  * what variables. */
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
+#include "agent/lib/redact/redact.h"
 #include "agent/lib/text.h"
 #include "agent/planner/assignments.h"
 #include "agent/planner/files/expand.h"
@@ -189,6 +190,29 @@ static int decide(struct start *start, char **error)
     return place(start, error);
 }
 
+static void add_masks(struct wire_message *verdict, char tag, const char *program,
+                      const char *const *words)
+{
+    CLEANUP(list_clear) struct list masks = {0};
+
+    redact_find(program, words, &masks);
+    for (size_t i = 0; i < masks.count; i++)
+        wire_add(verdict, tag, masks.items[i]);
+}
+
+/* A refusal may quote the command. */
+static void mark_secrets(const struct start *start, char **error)
+{
+    CLEANUP(freep) const char **words = must(wire_get_all(start->verdict, WIRE_ARGUMENT));
+    CLEANUP(wipep) char *whole = *error;
+
+    /* First, as these words point into the verdict. */
+    add_masks(start->verdict, FIELD_EXCLUDED_MASK, "",
+              start->outside && !*words ? start->argv : words);
+    add_masks(start->verdict, FIELD_MASK, start->type == WIRE_EXEC ? "" : "bash", start->argv);
+    *error = whole ? redact_script(whole) : NULL;
+}
+
 int planner_start(struct planner *planner, const struct wire_message *job,
                   struct wire_message *result, char **error)
 {
@@ -207,6 +231,8 @@ int planner_start(struct planner *planner, const struct wire_message *job,
     start.scrub = start.is_command && scrub && streq(scrub, "1");
     if ((status = find_settings(&start, error)) == 0)
         status = decide(&start, error);
+    if (start.is_command)
+        mark_secrets(&start, error);
     wire_add_bits(result, FIELD_FLAGS, start.flags);
     return status;
 }

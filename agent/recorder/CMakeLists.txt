@@ -4,7 +4,7 @@ target_link_libraries(strays PUBLIC reader)
 add_library(recorder STATIC
     caller.c confinement.c exec_arguments.c exec_report.c file_folds.c file_watch.c inspector.c
     notify.c owners.c refused_files.c scanner.c)
-target_link_libraries(recorder PUBLIC confine strays)
+target_link_libraries(recorder PUBLIC confine redact strays)
 
 add_executable(paddock-record recorder_main.c)
 target_link_libraries(paddock-record PRIVATE recorder)

@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-/* Quoting and redaction make a text at most four times as long. The rest is for the paths. */
-#define LENGTH_MAX ((size_t)5 * EXEC_ARGV_BYTES)
+/* Quoting and redaction make a text at most eight times as long. The rest is for the paths. */
+#define LENGTH_MAX ((size_t)9 * EXEC_ARGV_BYTES)
 
 #define ID WIRE_NUMBER
 #define SESSION WIRE_SERVICE

@@ -7,7 +7,7 @@
 #include "agent/lib/message.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/recorder_protocol.h"
-#include "agent/lib/redact.h"
+#include "agent/lib/redact/redact.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 #include "agent/recorder/exec_arguments.h"
@@ -99,36 +99,26 @@ static int learn_secret(const char *entry, void *data)
     return 0;
 }
 
-static int redact(char **text, const char *const *secrets)
+static void redact(char **text, const char *const *secrets, const char *mask)
 {
-    char *redacted = *text ? invocation_redact(*text, secrets) : NULL;
+    if (*text && (*secrets || *mask)) {
+        CLEANUP(wipep) char *plain = *text;
 
-    if (*text && !redacted)
-        return -ENOMEM;
-    free(*text);
-    *text = redacted;
-    return 0;
+        *text = must(invocation_redact(plain, secrets, mask));
+    }
 }
 
 /* Before quoting, which could split a secret. */
-static int redact_call(const struct join *join, struct exec_call *call)
+static void redact_call(const struct join *join, struct exec_call *call)
 {
-    CLEANUP(freep) const char **secrets = wire_get_all(&join->secrets, RECORDER_SECRET);
-    int result = secrets ? redact(&call->program, secrets) : -ENOMEM;
+    CLEANUP(freep) const char **secrets = must(wire_get_all(&join->secrets, RECORDER_SECRET));
+    CLEANUP(list_clear) struct list masks = {0};
 
-    for (char **argument = call->arguments; result == 0 && *argument; argument++)
-        result = redact(argument, secrets);
-    return result < 0 ? result : redact(&call->directory, secrets);
-}
-
-/* A program's own name is never changed. */
-static void redact_forms(struct exec_call *call)
-{
-    for (char **argument = call->arguments; *argument; argument++) {
-        CLEANUP(wipep) char *plain = *argument;
-
-        *argument = redact_known_forms(plain);
-    }
+    redact_find(call->program, (const char *const *)call->arguments, &masks);
+    for (size_t i = 0; i < masks.count; i++)
+        redact(&call->arguments[i], secrets, masks.items[i]);
+    redact(&call->program, secrets, "");
+    redact(&call->directory, secrets, "");
 }
 
 /* Whatever else a probe starts, as from a start-up file, is the account's doing. */
@@ -172,11 +162,9 @@ static int inspect(struct join *join, const struct seccomp_notif *notice)
     if (result == 0 && designation_is_paddock_shell(call.program) &&
         process_is_fresh_from_service(call.process))
         result = exec_each_variable(&call, learn_secret, join);
-    if (result == 0 && join->n_secrets > 0)
-        result = redact_call(join, &call);
     if (result < 0)
         return result;
-    redact_forms(&call);
+    redact_call(join, &call);
     /* If the caller has died, its process id may be another's by now. */
     if (ioctl(join->listener.fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->id) < 0)
         return -ESRCH;

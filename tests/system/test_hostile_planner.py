@@ -143,6 +143,14 @@ def test_every_command_is_the_accounts_and_on_record(hostile):
     hostile.record("exec", exe="/usr/bin/id")
 
 
+def test_its_masks_only_blank_and_reach_no_exec_record(hostile):
+    give(hostile, more="*each(FIELD_MASK, ['*' * 99] * 9)")
+    hostile.shell("true").ok()
+    assert hostile.run("paddock exec -- /usr/bin/id -un", user="agent", cwd=WORK).ok() == "agent\n"
+    assert hostile.record("command")["PADDOCK_COMMAND"] == "/usr/bin/id '[redacted]'"
+    hostile.record("exec", argv="/usr/bin/id -un")
+
+
 @pytest.mark.parametrize("chosen", ["", "(FIELD_VIEW, 1)", "(FIELD_VIEW, os.stat('/proc/self/ns/mnt').st_ino)"])
 def test_a_verdict_without_a_view_runs_nothing(hostile, chosen):
     script(hostile, f"result = verdict({chosen})")

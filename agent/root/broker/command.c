@@ -2,7 +2,6 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/paths.h"
-#include "agent/lib/redact.h"
 #include "agent/lib/text.h"
 #include "agent/lib/wildcard.h"
 #include "agent/root/broker/approvals.h"
@@ -44,21 +43,23 @@ static bool is_exec(const struct command *command)
     return command->admission.connection->input.header.type == WIRE_EXEC;
 }
 
-static char *redact(const char *text, const char *const *secrets)
-{
-    CLEANUP(wipep) char *plain = must(invocation_redact(text, secrets));
-
-    return redact_known_forms(plain);
-}
-
-/* Quoting a word can split a secret, so words lose theirs first. With no list of secrets, all
- * stays. */
-static char *describe(const char *const *words, bool is_argv, const char *const *secrets)
+/*
+ * Quoting a word can split a secret, so words lose theirs first. With no tag of masks, all stays.
+ * The planner's masks can only blank, and not the first word.
+ */
+static char *describe(const struct command *command, const char *const *words, bool is_argv,
+                      char tag)
 {
     CLEANUP(list_clear) struct list redacted = {0};
+    const struct wire_message *verdict = &command->admission.verdict;
+    const char *mask = NULL;
 
-    for (; *words; words++)
-        list_take(&redacted, secrets ? redact(*words, secrets) : copy_text(*words));
+    for (; *words; words++) {
+        list_take(&redacted, tag ? must(invocation_redact(*words, command->secrets, mask))
+                                 : copy_text(*words));
+        mask = redacted.count == 1 ? wire_get(verdict, tag) : mask;
+        mask = mask ? wire_next(verdict, tag, mask) : NULL;
+    }
     words = (const char *const *)redacted.items;
     return must(is_argv ? invocation_quote(words) : invocation_describe(words));
 }
@@ -86,11 +87,11 @@ static int judge(struct command *command)
         return result;
     command->secrets = must(redaction_secrets(admission, command->environment));
     admission->subject = command->recorded =
-        describe(command->argv, is_exec(command), command->secrets);
+        describe(command, command->argv, is_exec(command), FIELD_MASK);
     if (admission->error) { /* It may quote the command. */
         CLEANUP(wipep) char *whole = admission->error;
 
-        admission->error = redact(whole, command->secrets);
+        admission->error = must(invocation_redact(whole, command->secrets, NULL));
     }
     return result;
 }
@@ -99,8 +100,8 @@ static int judge(struct command *command)
 static int require_approval(struct command *command, enum approval_kind kind)
 {
     CLEANUP(freep)
-    char *whole = command->words ? describe(command->words, true, NULL)
-                                 : describe(command->argv, is_exec(command), NULL);
+    char *whole = command->words ? describe(command, command->words, true, 0)
+                                 : describe(command, command->argv, is_exec(command), 0);
 
     return approvals_require(&command->admission, kind, whole);
 }
@@ -226,7 +227,8 @@ static int record_start(struct command *command)
     struct admission *admission = &command->admission;
     struct connection *connection = admission->connection;
     CLEANUP(freep)
-    char *argv = command->words ? describe(command->words, true, command->secrets) : NULL;
+    char *argv =
+        command->words ? describe(command, command->words, true, FIELD_EXCLUDED_MASK) : NULL;
 
     if (command->rules.error < 0)
         return command->rules.error;

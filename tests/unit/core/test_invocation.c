@@ -58,10 +58,14 @@ static void hides_every_secret(void)
     const char **secrets = invocation_secrets(WORDS("A", "B", "SHORT", "UNSET"),
                                               WORDS("A=abcdef", "B=defghi", "SHORT=1", "C=open"));
 
-    expect(invocation_redact("x abcdef 1 open defghi", secrets), "x [redacted] 1 open [redacted]");
-    expect(invocation_redact("abcdefghi", secrets), "[redacted]");
-    expect(invocation_redact("aaaa.aaaa.aaaa", WORDS("aaaa")), "[redacted].[redacted].[redacted]");
-    expect(invocation_redact("", secrets), "");
+    expect(invocation_redact("x abcdef 1 open defghi", secrets, NULL),
+           "x [redacted] 1 open [redacted]");
+    expect(invocation_redact("abcdefghi", secrets, NULL), "[redacted]");
+    expect(invocation_redact("aaaa.aaaa.aaaa", WORDS("aaaa"), NULL),
+           "[redacted].[redacted].[redacted]");
+    expect(invocation_redact("", secrets, "***"), "");
+    expect(invocation_redact("x.y.z", secrets, "* * *****"), "[redacted].[redacted].[redacted]");
+    expect(invocation_redact("x-abcdef y", secrets, " **"), "x[redacted] y");
 }
 
 CU_TestInfo unit_tests[] = {

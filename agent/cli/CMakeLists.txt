@@ -6,6 +6,7 @@ add_executable(paddock
     audit/store.c audit/summary.c audit/table.c audit/tree.c audit/tree_json.c audit/tree_text.c
     audit/tamper.c audit/unconfined.c audit/unread.c
     doctor/account.c doctor/capture.c doctor/command.c doctor/host.c doctor/probe.c doctor/report.c
+    doctor/file_records.c
     doctor/rules.c doctor/selinux.c doctor/sshd.c
     incident/evidence.c incident/freeze.c incident/freezer.c incident/processes.c incident/survey.c
     policy/apply.c policy/attempts.c policy/expect.c policy/replay.c policy/review.c

@@ -114,13 +114,9 @@ const char **invocation_secrets(const char *const *names, const char *const *env
 char *invocation_redact(const char *text, const char *const *secrets, const char *mask)
 {
     size_t length = strlen(text);
-    CLEANUP(freep) bool *hidden = calloc(length + 1, sizeof(*hidden));
-    char *copy = malloc((length / 2 + 1) * sizeof(INVOCATION_REDACTED)), *out = copy;
+    CLEANUP(freep) bool *hidden = allocate(length + 1, sizeof(*hidden));
+    char *copy = must(malloc((length / 2 + 1) * sizeof(INVOCATION_REDACTED))), *out = copy;
 
-    if (!hidden || !copy) {
-        free(copy);
-        return NULL;
-    }
     for (size_t i = 0; mask && mask[i] && i < length; i++)
         hidden[i] = mask[i] == INVOCATION_HIDDEN;
     for (; *secrets; secrets++) {

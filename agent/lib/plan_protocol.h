@@ -82,7 +82,7 @@ enum plan_tag {
     FIELD_FLAGS = 'g',
     FIELD_HINT = 'h', /* a project root, which may be a linked worktree */
     FIELD_LINE = 'l', /* of a plan */
-    /* For each word of a command, or of a verdict: which of its bytes stay off the record. */
+    /* For each word but the first, of the request and of what is excluded: its secret bytes. */
     FIELD_MASK = 'x',
     FIELD_EXCLUDED_MASK = 'y',
     FIELD_OPERATION = 'o',

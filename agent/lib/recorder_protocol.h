@@ -1,7 +1,8 @@
 /*
  * Between the broker and the recorder. A connection carries two messages: a WIRE_JOIN with the
  * fields below from the broker, then any message with the seccomp listener from the joining
- * process. Or it carries one question of the broker's, and its answer.
+ * process. Or it carries one question of the broker's, and its answer. One that carries nothing
+ * ends only with the recorder.
  */
 #pragma once
 
@@ -22,6 +23,7 @@ enum recorder_question {
     RECORDER_SOCKET, /* INODE; gives the PROCESS that has it, with its SESSION and WIRE_PROGRAM */
     /*
      * A fanotify group, a folder on each mount of the writable roots, and a ROOT for each of those.
+     * Each mount below a root is a POINT, as a descriptor would keep the host from unmounting it.
      * With no descriptor, the watch ends.
      */
     RECORDER_WATCH,
@@ -29,6 +31,7 @@ enum recorder_question {
 
 #define RECORDER_COMMAND_ID WIRE_SERVICE
 #define RECORDER_INODE WIRE_TERMINAL
+#define RECORDER_POINT WIRE_HOST_SOCKET_PATH
 #define RECORDER_PROBE WIRE_REASON
 #define RECORDER_PROCESS WIRE_INSIDE /* of a join: the PAM service */
 #define RECORDER_ROOT WIRE_SOCKET_PATH

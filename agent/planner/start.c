@@ -196,7 +196,7 @@ static void add_masks(struct wire_message *verdict, char tag, const char *progra
     CLEANUP(list_clear) struct list masks = {0};
 
     redact_find(program, words, &masks);
-    for (size_t i = 0; i < masks.count; i++)
+    for (size_t i = 1; i < masks.count; i++)
         wire_add(verdict, tag, masks.items[i]);
 }
 

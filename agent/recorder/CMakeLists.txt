@@ -2,8 +2,8 @@ add_library(strays STATIC proc.c strays.c)
 target_link_libraries(strays PUBLIC reader)
 
 add_library(recorder STATIC
-    caller.c confinement.c exec_arguments.c exec_report.c file_folds.c file_watch.c inspector.c
-    notify.c owners.c refused_files.c scanner.c)
+    caller.c confinement.c exec_arguments.c exec_report.c file_folds.c file_history.c file_watch.c
+    inspector.c notify.c owners.c refused_files.c scanner.c)
 target_link_libraries(recorder PUBLIC confine redact strays)
 
 add_executable(paddock-record recorder_main.c)

@@ -42,19 +42,21 @@ static size_t find_folder(const struct change *change, const char *list)
     return 0;
 }
 
-static void remember(struct made *ring, size_t *count, const struct change *change)
+static void remember(struct folds *folds, const struct change *change)
 {
-    struct made *slot = &ring[(*count)++ % FOLDS_RECENT];
+    struct made *slot = &folds->folders[folds->n_folders++ % FOLDS_RECENT];
 
     free(slot->path);
     *slot = (struct made){change->owner->process, copy_text(change->path)};
 }
 
-/* The latest in the ring that this process made, at or above the path. */
-static struct made *recall(struct made *ring, size_t count, const struct change *change)
+/* The latest folder that this process made, at or above the path. */
+static const struct made *recall(const struct folds *folds, const struct change *change)
 {
+    size_t count = folds->n_folders;
+
     for (size_t i = count; i-- > count - MIN(count, FOLDS_RECENT);) {
-        struct made *made = &ring[i % FOLDS_RECENT];
+        const struct made *made = &folds->folders[i % FOLDS_RECENT];
 
         if (made->process == change->owner->process && made->path &&
             path_is_within(change->path, made->path))
@@ -80,18 +82,16 @@ static size_t find_key(struct folds *folds, const struct change *change, enum ch
     const char *path = change->path;
     size_t whole = strlen(path), parent = basename(path) - path - 1, length;
     bool is_edit =
-        change->kind != CHANGE_CREATE && change->kind != CHANGE_DELETE && !change->is_folder;
+        (change->kind == CHANGE_WRITE || change->kind == CHANGE_RENAME) && !change->is_folder;
     const struct made *folder;
 
     if (strstr(path, "/.git/hooks/") || (whole > 12 && streq(path + whole - 12, "/.git/config")))
-        return is_edit || !recall(folds->folders, folds->n_folders, change)
-                   ? whole
-                   : find_folder(change, tools_folders);
+        return is_edit || !recall(folds, change) ? whole : find_folder(change, tools_folders);
     if ((length = find_folder(change, tools_folders)) > 0)
         return length;
     if (is_edit && !is_output(path))
         return whole;
-    if ((folder = recall(folds->folders, folds->n_folders, change)))
+    if ((folder = recall(folds, change)))
         return strlen(folder->path);
     if ((length = find_folder(change, output_folders)) > 0)
         return length;
@@ -145,25 +145,17 @@ static void count_in(struct folds *folds, const struct change *change, enum chan
 void folds_add(struct folds *folds, const struct change *change)
 {
     enum change_kind kind = change->kind == CHANGE_CREATE ? CHANGE_WRITE : change->kind;
-    struct made *created =
-        change->kind == CHANGE_WRITE ? recall(folds->files, folds->n_files, change) : NULL;
     uint64_t count = kind == CHANGE_DELETE && change->is_folder ? absorb(folds, change) + 1 : 1;
 
-    /* Making a file and closing it are one change. */
-    if (created) {
-        free(take_ptr(&created->path));
-        return;
-    }
     count_in(folds, change, kind, change->path ? find_key(folds, change, kind) : 0, count);
-    if (change->kind == CHANGE_CREATE && !change->is_folder)
-        remember(folds->files, &folds->n_files, change);
-    else if (change->kind == CHANGE_CREATE && !recall(folds->folders, folds->n_folders, change))
-        remember(folds->folders, &folds->n_folders, change);
+    if (change->kind == CHANGE_CREATE && change->is_folder && !recall(folds, change))
+        remember(folds, change);
 }
 
 void folds_flush(struct folds *folds)
 {
     static const char *const actions[] = {[CHANGE_WRITE] = "write",
+                                          [CHANGE_ATTRIBUTES] = "attributes",
                                           [CHANGE_DELETE] = "delete",
                                           [CHANGE_RENAME] = "rename",
                                           [CHANGE_LOST] = "lost"};
@@ -184,8 +176,6 @@ void folds_flush(struct folds *folds)
 void folds_clear(struct folds *folds)
 {
     folds_flush(folds);
-    for (size_t i = 0; i < FOLDS_RECENT; i++) {
+    for (size_t i = 0; i < FOLDS_RECENT; i++)
         free(take_ptr(&folds->folders[i].path));
-        free(take_ptr(&folds->files[i].path));
-    }
 }

@@ -10,6 +10,7 @@
 enum change_kind {
     CHANGE_CREATE,
     CHANGE_WRITE,
+    CHANGE_ATTRIBUTES,
     CHANGE_DELETE,
     CHANGE_RENAME,
     CHANGE_LOST,
@@ -45,8 +46,8 @@ struct folds {
     void *data;
     struct fold pending[FOLDS_MAX];
     size_t count;
-    struct made folders[FOLDS_RECENT], files[FOLDS_RECENT]; /* the latest that were created */
-    size_t n_folders, n_files;
+    struct made folders[FOLDS_RECENT]; /* the latest that were created */
+    size_t n_folders;
 };
 
 void folds_add(struct folds *folds, const struct change *change);

@@ -104,7 +104,7 @@ static void redact(char **text, const char *const *secrets, const char *mask)
     if (*text && (*secrets || *mask)) {
         CLEANUP(wipep) char *plain = *text;
 
-        *text = must(invocation_redact(plain, secrets, mask));
+        *text = invocation_redact(plain, secrets, mask);
     }
 }
 

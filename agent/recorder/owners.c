@@ -1,6 +1,7 @@
 #include "agent/recorder/owners.h"
 
 #include "agent/lib/message.h"
+#include "agent/lib/rate.h"
 #include "agent/recorder/confinement.h"
 #include "agent/recorder/proc.h"
 
@@ -75,6 +76,8 @@ const struct owner *owners_note_exec(struct owner_group *group, pid_t process, p
     const struct owner *elder = group->namespace != 0 ? recall_lineage(process, parent) : NULL;
     struct owner owner = {process, parent};
 
+    owner.since =
+        elder && elder->process == process ? elder->since : clock_now(CLOCK_REALTIME_COARSE);
     owners_add_group(group, process);
     set_id(owner.session, group->session);
     set_id(owner.command, elder && *elder->command && streq(elder->session, owner.session)
@@ -104,6 +107,7 @@ enum owner_kind owners_find(pid_t process, struct owner *owner)
     }
     elder = namespace == host_namespace ? NULL : recall_lineage(process, owner->parent);
     if (elder) {
+        owner->since = elder->since;
         set_id(owner->session, elder->session);
         set_id(owner->command, elder->command);
     }

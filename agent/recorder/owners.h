@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/queue.h>
 #include <sys/types.h>
 
@@ -14,6 +15,7 @@
 struct owner {
     pid_t process, parent;
     char session[OWNER_ID_SIZE], command[OWNER_ID_SIZE];
+    uint64_t since; /* by the clock of files' times: it has changed none before this; or 0 */
 };
 
 /* It is the join's, which takes it out of the list before it ends. */

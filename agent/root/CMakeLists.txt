@@ -7,7 +7,8 @@ add_library(root STATIC
     broker/helper_process.c broker/helper_requests.c broker/identity.c broker/mounts.c
     broker/owner.c broker/policy.c broker/queries.c broker/reconcile.c broker/recorder.c
     broker/redaction.c broker/requests.c broker/running.c broker/sandbox.c broker/session.c
-    broker/approvers.c broker/attribution.c broker/file_marks.c broker/limits.c broker/ssh_keys.c broker/variables.c
+    broker/approvers.c broker/attribution.c broker/file_group.c broker/file_marks.c
+    broker/limits.c broker/ssh_keys.c broker/variables.c
     launch/caller_context.c launch/launch.c
     mounts/apply.c mounts/automount.c mounts/ceiling.c mounts/files.c mounts/follow.c mounts/host.c
     mounts/mount.c mounts/mount_table.c mounts/networks.c mounts/pipes.c mounts/reserve.c

@@ -15,7 +15,7 @@ def host(module_host):
 
 def changes(host, script="true", door="ssh"):
     """The script's changes, as (action, path, count). Reports keep their order, so one more marks the end."""
-    host.through(door, f"cd {WORK} && {{ {script}\n}} && touch {WORK}/end").ok()
+    host.through(door, f"cd {WORK} && {{ {script}\n}} && : > {WORK}/end").ok()
     host.record("file", path=f"{WORK}/end")
     found = [(r["PADDOCK_ACTION"], r.get("PADDOCK_PATH", "").removeprefix(f"{WORK}/"), int(r.get("PADDOCK_COUNT", 0)))
              for r in host.records("file")]  # fmt: skip
@@ -58,7 +58,8 @@ def test_a_build_and_an_install_fold_and_an_edit_among_them_is_named(host):
 def test_an_archive_and_its_removal_are_a_few_records(host):
     host.run("mkdir -p /srv/t/tree/{1..30} && touch /srv/t/tree/{1..30}/{1..100} && tar -C /srv/t -cf /srv/t.tar tree").ok()
     found = changes(host, "tar -xf /srv/t.tar")
-    assert {change[:2] for change in found} == {("write", "tree")} and sum(change[2] for change in found) == 3031
+    assert {change[:2] for change in found} == {("write", "tree"), ("attributes", "tree")}
+    assert sum(count for action, _, count in found if action == "write") == 3031
     found = changes(host, "rm -r tree")
     assert found[-1][:2] == ("delete", "tree") and len(found) < 5
 

@@ -240,6 +240,7 @@ static const struct mapping {
     {"egress", &network, fill_network, "Open", 1, INFORMATIONAL},
     {"egress-close", &network, fill_network, "Close", 2, INFORMATIONAL},
     {"file", &file, fill_file, "Update", 3, INFORMATIONAL, "ACTION", "write"},
+    {"file", &file, fill_file, "Set Attributes", 6, INFORMATIONAL, "ACTION", "attributes"},
     {"file", &file, fill_file, "Delete", 4, INFORMATIONAL, "ACTION", "delete"},
     {"file", &file, fill_file, "Rename", 5, INFORMATIONAL, "ACTION", "rename"},
     {"file", &file, fill_file, "Open", 14, LOW, "ACTION", "denied"},

@@ -21,6 +21,11 @@ void doctor_check_policy_rules(json_t *report, const struct rules *rules);
 /* The account's file rules that are skipped, and what no rule can cover. */
 void doctor_check_account_rules(json_t *report, const struct account *account);
 
+/* Whether its changes can have `file` records. Silent if the policy turns those off. */
+struct settings;
+void doctor_check_file_records(json_t *report, const struct account *account,
+                               const struct settings *settings);
+
 /* Whether the loaded policy lets sshd, cron and login join. Silent without SELinux. */
 void doctor_check_selinux(json_t *report);
 

@@ -141,6 +141,7 @@ static void check_settings(json_t *report, const struct account *account)
     check_masked_files(report, account->identity.name, settings);
     if (shown && json_array_size(report) == before)
         doctor_ok(report, "rules", "no file rule of %s is skipped", account->identity.name);
+    doctor_check_file_records(report, account, settings);
 }
 
 void doctor_check_account_rules(json_t *report, const struct account *account)

@@ -349,5 +349,5 @@ char *redact_script(const char *script)
     CLEANUP(list_clear) struct list masks = {0};
 
     redact_find("bash", (const char *[]){"bash", "-c", "--", script, NULL}, &masks);
-    return must(invocation_redact(script, (const char *[]){NULL}, masks.items[3]));
+    return invocation_redact(script, (const char *[]){NULL}, masks.items[3]);
 }

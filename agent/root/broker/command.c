@@ -45,7 +45,7 @@ static bool is_exec(const struct command *command)
 
 /*
  * Quoting a word can split a secret, so words lose theirs first. With no tag of masks, all stays.
- * The planner's masks can only blank, and not the first word.
+ * The planner's masks can only blank, and start at the second word.
  */
 static char *describe(const struct command *command, const char *const *words, bool is_argv,
                       char tag)
@@ -55,10 +55,9 @@ static char *describe(const struct command *command, const char *const *words, b
     const char *mask = NULL;
 
     for (; *words; words++) {
-        list_take(&redacted, tag ? must(invocation_redact(*words, command->secrets, mask))
-                                 : copy_text(*words));
-        mask = redacted.count == 1 ? wire_get(verdict, tag) : mask;
-        mask = mask ? wire_next(verdict, tag, mask) : NULL;
+        list_take(&redacted,
+                  tag ? invocation_redact(*words, command->secrets, mask) : copy_text(*words));
+        mask = mask || redacted.count == 1 ? wire_next(verdict, tag, mask) : NULL;
     }
     words = (const char *const *)redacted.items;
     return must(is_argv ? invocation_quote(words) : invocation_describe(words));
@@ -91,7 +90,7 @@ static int judge(struct command *command)
     if (admission->error) { /* It may quote the command. */
         CLEANUP(wipep) char *whole = admission->error;
 
-        admission->error = must(invocation_redact(whole, command->secrets, NULL));
+        admission->error = invocation_redact(whole, command->secrets, NULL);
     }
     return result;
 }

@@ -7,12 +7,15 @@
 
 #include "agent/lib/list.h"
 
+#include <systemd/sd-event.h>
+
 struct broker;
 
 struct file_marks {
-    int group;          /* -1 while nothing is watched */
-    size_t n_roots;     /* of the views' writable paths, those that the recorder knows */
-    struct list failed; /* those that are on record as unwatched */
+    int group;      /* -1 while nothing is watched */
+    size_t version; /* of the writable paths and the host's mounts that the recorder knows */
+    sd_event_source *recorder; /* waits for its end, and then for the time to start another */
+    struct list failed;        /* those that are on record as unwatched */
 };
 
 /* Makes the watch cover every writable root, before a command can write there; or ends it if the

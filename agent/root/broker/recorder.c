@@ -52,31 +52,23 @@ static int start(const struct recorder_join *join, const struct sockaddr_un *add
  * Named after the base, because the recorder of an earlier one may not have left yet. One of the
  * first release answers no question, and keeps only the commands that it has.
  */
-static int name_socket(const struct recorder_join *join, struct sockaddr_un *address)
+static int name_socket(uid_t uid, int base, struct sockaddr_un *address)
 {
     char path[48], about[256];
     ssize_t length;
 
-    snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", join->base);
+    snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", base);
     if ((length = process_read(AT_FDCWD, path, about, sizeof(about))) < 0)
         return (int)length;
     snprintf(address->sun_path, sizeof(address->sun_path), PADDOCK_STATE_DIR "/%u/recorder-2.%llu",
-             join->uid, process_field(about, "Pid", 10, 0));
+             uid, process_field(about, "Pid", 10, 0));
     return 0;
-}
-
-int recorder_prepare(const struct recorder_join *join)
-{
-    struct sockaddr_un address = {AF_UNIX};
-    int result = name_socket(join, &address);
-
-    return result < 0 ? result : start(join, &address);
 }
 
 int recorder_ask(uid_t uid, int base, struct wire_message *question, struct wire_message *answer)
 {
     struct sockaddr_un address = {AF_UNIX};
-    int result = name_socket(&(struct recorder_join){uid, .base = base}, &address);
+    int result = name_socket(uid, base, &address);
     CLEANUP(closep) int fd = result < 0 ? result : connect_to(&address);
 
     if (fd < 0 || (result = wire_send(fd, question)) < 0 || !answer)
@@ -85,19 +77,24 @@ int recorder_ask(uid_t uid, int base, struct wire_message *question, struct wire
     return wire_receive(fd, answer, ANSWER_MAX);
 }
 
+int recorder_reach(const struct recorder_join *join)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    int result = name_socket(join->uid, join->base, &address);
+    int fd = result < 0 ? result : connect_to(&address);
+
+    if (result == 0 && (fd == -ENOENT || fd == -ECONNREFUSED))
+        fd = (result = start(join, &address)) < 0 ? result : connect_to(&address);
+    return fd;
+}
+
 int recorder_connect(const struct recorder_join *join)
 {
     CLEANUP(wire_clear) struct wire_message context = WIRE_MESSAGE(WIRE_JOIN);
-    struct sockaddr_un address = {AF_UNIX};
-    CLEANUP(closep) int fd = -1;
+    CLEANUP(closep) int fd = recorder_reach(join);
     char host_mounts[32];
     int result;
 
-    if ((result = name_socket(join, &address)) < 0)
-        return result;
-    fd = connect_to(&address);
-    if (fd == -ENOENT || fd == -ECONNREFUSED)
-        fd = (result = start(join, &address)) < 0 ? result : connect_to(&address);
     if (fd < 0)
         return fd;
     wire_add(&context, RECORDER_SESSION, join->session);

@@ -31,8 +31,9 @@ struct recorder_join {
  */
 int recorder_connect(const struct recorder_join *join);
 
-/* Starts a new base's recorder ahead of the first join. Only the ids, account and base count. */
-int recorder_prepare(const struct recorder_join *join);
+/* Gives a bare connection, and starts the recorder if need be. Only the ids, account and base
+ * count. */
+int recorder_reach(const struct recorder_join *join);
 
 /* Puts a recorder_question to the recorder of that base, if it has one. A NULL answer is not waited
  * for. */

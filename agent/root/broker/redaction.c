@@ -50,9 +50,8 @@ static bool is_sshds_shell(const struct connection *caller, const struct connect
 
 static bool was_started_with(const struct connection *service, const char *name, const char *value)
 {
-    CLEANUP(freep) char *text = malloc(ENVIRONMENT_READ_MAX);
-    ssize_t length =
-        text ? process_read(service->process, "environ", text, ENVIRONMENT_READ_MAX) : 0;
+    CLEANUP(freep) char *text = must(malloc(ENVIRONMENT_READ_MAX));
+    ssize_t length = process_read(service->process, "environ", text, ENVIRONMENT_READ_MAX);
 
     for (ssize_t at = 0; at < length; at += (ssize_t)strlen(text + at) + 1) {
         const char *found = environment_value(text + at, name);

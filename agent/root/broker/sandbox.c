@@ -194,8 +194,8 @@ static void prepare_helpers(int base, void *data)
     struct broker *broker = data;
 
     if (broker->policy.flags & CEILING_AUDIT_EXEC)
-        recorder_prepare(&(struct recorder_join){broker->uid, broker->identity.gid,
-                                                 identity_name(broker), .base = base});
+        closep(&(int){recorder_reach(&(struct recorder_join){
+            broker->uid, broker->identity.gid, identity_name(broker), .base = base})});
     launch_prepare(&broker->spare_monitor);
 }
 

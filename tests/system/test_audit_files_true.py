@@ -1,0 +1,127 @@
+"""`file` records miss no change and make none up, on each file system and whatever befalls the recorder."""
+
+import json
+import shlex
+
+import pytest
+from throwaway import wait_for
+
+pytestmark = pytest.mark.packages("btrfs-progs", "xfsprogs")
+
+WORK = "/home/agent/work"
+SUBVOLUMES = "mount -o loop /srv/disk /mnt; btrfs subvolume create /mnt/v; btrfs subvolume create /mnt/v/nested"
+DISKS = {
+    "ext4": f"mkfs.ext4 -q /srv/disk; mount -o loop /srv/disk {WORK}; rmdir {WORK}/lost+found",
+    "xfs": f"mkfs.xfs -q /srv/disk; mount -o loop /srv/disk {WORK}",
+    "btrfs": f"mkfs.btrfs -q /srv/disk; mount -o loop /srv/disk {WORK}",
+    "btrfs subvolume": f"mkfs.btrfs -q /srv/disk; {SUBVOLUMES}; umount /mnt; mount -o loop,subvol=v /srv/disk {WORK}",
+}
+OPEN = "import mmap, os, time; fd = os.open('old', os.O_RDWR); "
+PYTHON = {
+    "import os; os.truncate('old', 1)": [("write", "old")],
+    "import os; os.chmod('old', 0o755)": [("attributes", "old")],
+    "import os; os.chmod('nested', 0o700)": [("attributes", "nested")],
+    "import os; os.utime('old')": [("attributes", "old")],
+    OPEN + "os.read(fd, 1); os.close(fd)": [],
+    OPEN + "time.sleep(0.05); mmap.mmap(fd, 0)[0] = 65; os.close(fd)": [("write", "old")],
+    OPEN + "[os.write(fd, b'x') and time.sleep(0.01) for _ in range(9)]; os.close(fd)": [("write", "old")],
+    "import os; fd = os.open('nested', os.O_TMPFILE | os.O_WRONLY); os.write(fd, b'x'); os.fchmod(fd, 0o600);"
+    "os.link(f'/proc/self/fd/{fd}', 'nested/named', src_dir_fd=fd)": [("write", "nested"), ("write", "nested/named")],
+    "import os; os.write(os.open('pipe', os.O_RDWR), b'x')": [],
+}
+
+
+def changes(host):
+    return [(r["PADDOCK_ACTION"], r.get("PADDOCK_PATH", "").removeprefix(f"{WORK}/"), r.get("PADDOCK_COUNT"), r.get("PADDOCK_PID"))
+            for r in host.records("file")]  # fmt: skip
+
+
+def files_check(host):
+    report = json.loads(host.run("paddock doctor --json").stdout)
+    return report["ok"], [(check["status"], check["detail"]) for check in report["checks"] if check["check"] == "files"]
+
+
+@pytest.mark.parametrize("disk", DISKS)
+def test_each_change_has_its_record_and_nothing_else_has_one(host, disk):
+    """The loop device goes with the host's last mount of it."""
+    if host.run("grep -qw loop-control /proc/misc").returncode != 0:
+        pytest.skip("this kernel has no loop devices")
+    host.run("mknod /dev/loop-control c 10 237; for i in {0..63}; do mknod /dev/loop$i b 7 $i; done").ok()
+    host.run(f"set -e; truncate -s 320M /srv/disk; {DISKS[disk]}; cd {WORK}; mkdir -p nested; mkfifo pipe; echo text > old; chown -R agent .").ok()
+    script = "".join(f"/usr/bin/python3 -B -c {shlex.quote(code)}; " for code in PYTHON)
+    host.shell(f"set -e; {script} : > end", cwd=WORK).ok()
+    host.record("file", path=f"{WORK}/end")
+    processes = [r["PADDOCK_PID"] for r in host.records("exec") if "python3 -B" in r["PADDOCK_ARGV"][:20]]
+    assert [change for change in changes(host) if change[1] != "end"] == [
+        (*change, "1", process) for process, wanted in zip(processes, PYTHON.values(), strict=True) for change in wanted]  # fmt: skip
+    assert files_check(host)[1] == [("ok", "each writable root of agent can be watched")]
+
+
+def test_a_write_to_a_file_that_stays_open(host):
+    host.write(f"{WORK}/log", "", user="agent")
+    job = host.spawn(host.door("shell", f"exec 3>> {WORK}/log; echo line >&3; read -r"))
+    host.record("file", action="write", path=f"{WORK}/log")
+    assert job.result("\n").ok() == ""
+
+
+def test_a_root_that_the_account_has_closed_to_itself_is_watched(host):
+    host.run("install -d -o agent /srv/own; mount -t tmpfs -o uid=$(id -u agent),mode=0 none /srv/own").ok()
+    host.policy('sandbox = { filesystem = { allowWrite = ["/srv/own"]; }; };', "test.conf")
+    host.shell("chmod 700 /srv/own; : > /srv/own/a").ok()
+    host.record("file", action="write", path="/srv/own/a")
+
+
+def test_a_mount_below_a_root_is_watched_and_can_be_unmounted(host):
+    host.run(f"mount --mkdir -t tmpfs -o uid=$(id -u agent) none {WORK}/below").ok()
+    job = host.spawn(host.door("shell", f": > {WORK}/below/a; read -r"))
+    host.record("file", action="write", path=f"{WORK}/below/a")
+    host.run(f"umount {WORK}/below").ok()
+    assert job.result("\n").ok() == ""
+
+
+@pytest.mark.parametrize("victim", ["paddock-record", "paddock-inspect"])
+def test_records_resume_after_the_recorder_is_killed(host, victim):
+    job = host.spawn(host.door("shell", f'echo up; while read -r name; do : > {WORK}/$name; done'))
+    assert job.stdout.readline() == "up\n"
+    for round_ in (1, 2):
+        host.run(["kill", "-KILL", host.run(["pgrep", "-nx", victim]).ok().strip()]).ok()
+        wait_for(lambda: len(host.records("file", action="lost")) == round_, "the gap's record")
+        print(f"after-{round_}", file=job.stdin, flush=True)
+        host.record("file", action="write", path=f"{WORK}/after-{round_}")
+    assert all("the recorder ended" in r["PADDOCK_REASON"] for r in host.records("file", action="lost"))
+    assert job.result().returncode == 0
+
+
+def test_an_orderly_end_is_no_gap(host):
+    job = host.spawn(host.door("shell", f": > {WORK}/a; echo up; read -r"))
+    assert job.stdout.readline() == "up\n"
+    host.run("paddock stop agent").ok()
+    wait_for(lambda: host.run("pgrep -x paddock-record").returncode == 1, "the recorder's end")
+    assert [change[:2] for change in changes(host)] == [("write", "a")]
+
+
+def test_doctor_fails_where_no_record_can_be_had(host):
+    """The throwaway host's / is an overlay, which gives no file handles."""
+    assert files_check(host) == (True, [("ok", "each writable root of agent can be watched")])
+    host.run(f"install -d -o agent /srv/layered; mount --mkdir --bind /srv/layered {WORK}/below").ok()
+    policy = 'sandbox = { filesystem = { allowWrite = ["/srv/layered"]; }; };'
+    host.policy(policy, "test.conf")
+    ok, found = files_check(host)
+    assert not ok and [(status, detail.split()[3]) for status, detail in found] == [("problem", f"{WORK}/below"), ("problem", "/srv/layered")]
+    host.policy(policy + "auditFiles = false;", "test.conf")
+    assert files_check(host)[1] == []
+
+
+@pytest.mark.full
+def test_each_of_200_busy_accounts_has_its_records(host):
+    names = [f"many{number}" for number in range(200)]
+    host.run(f"set -e; for name in {' '.join(names)}; do useradd -m -p '*' $name; paddock enroll $name; done", timeout=600).ok()
+    jobs = []
+    for name in names:
+        jobs.append(host.spawn(host.door("shell", "echo up; read -r; : > ~/work/made; read -r", name)))
+        assert jobs[-1].stdout.readline() == "up\n"
+    for job in jobs:
+        print(file=job.stdin, flush=True)
+    wait_for(lambda: len(host.records("file")) >= len(names), "the records")
+    assert sorted((r["PADDOCK_ACCOUNT"], r["PADDOCK_PATH"]) for r in host.records("file")) == sorted(
+        (name, f"/home/{name}/work/made") for name in names)  # fmt: skip

@@ -1,6 +1,7 @@
 add_executable(paddock
     approvals.c ask.c check.c enroll.c folder.c inquiry.c main.c metrics.c output.c
     sandboxes.c setup.c show.c unit_files.c why.c wrap.c
+    pager.c audit/accounts.c
     audit/command.c audit/cursor_file.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c
     audit/overflow.c audit/print.c audit/query.c audit/runs.c audit/ship.c audit/shipped.c
     audit/store.c audit/summary.c audit/table.c audit/tree.c audit/tree_json.c audit/tree_text.c

@@ -34,6 +34,7 @@ struct cli_call {
     bool last;
     bool unsandboxed;
     bool follow;
+    bool no_pager;
     bool summary;
     bool tree;
     bool unconfined;

@@ -1,4 +1,5 @@
 #include "agent/cli/cli.h"
+#include "agent/cli/pager.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -37,6 +38,9 @@ enum {
     OPTION_GRANTED = 1 << 29,
     OPTION_REASON = 1 << 30,
 };
+
+/* Too large for the enum. */
+#define OPTION_NO_PAGER (1U << 31)
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
 #define OPTIONS_THAT_ADD_UP \
@@ -78,6 +82,8 @@ static const struct option_row {
      "Put this on record, such as an incident's number"},
     {OPTION_JSON, "json", NULL, offsetof(struct cli_call, json), "Report as JSON"},
     {OPTION_LAST, "last", NULL, offsetof(struct cli_call, last), "List recent network denials"},
+    {OPTION_NO_PAGER, "no-pager", NULL, offsetof(struct cli_call, no_pager),
+     "Do not use a pager on a terminal"},
     {OPTION_REMOVE, "remove", NULL, offsetof(struct cli_call, remove), "Take Paddock out of PAM"},
     {OPTION_SETTINGS, "settings", "FILE", offsetof(struct cli_call, settings),
      "Add the settings in this JSON file"},
@@ -138,7 +144,8 @@ static const struct command_row {
      "Test a whole tree, and make it the policy in one step"},
     {"suggest", cli_suggest, OPTION_ACCOUNT | OPTIONS_OF_A_PERIOD | OPTIONS_OF_A_COPY | OPTION_JSON,
      0, 0, "", "Print a drop-in that would allow what was denied or learnt"},
-    {"show", cli_show, OPTION_ACCOUNT | OPTION_CWD | OPTIONS_OF_A_COPY | OPTION_JSON, 0, 0, "",
+    {"show", cli_show,
+     OPTION_NO_PAGER | OPTION_ACCOUNT | OPTION_CWD | OPTIONS_OF_A_COPY | OPTION_JSON, 0, 0, "",
      "Show the effective settings and where each came from"},
     {"why", cli_why, OPTION_ACCOUNT | OPTION_CWD | OPTION_LAST | OPTIONS_OF_A_COPY | OPTION_JSON, 0,
      2, "read PATH | write PATH | connect HOST:PORT", "Give the verdict and the rule behind it"},
@@ -156,7 +163,8 @@ static const struct command_row {
     {"audit", cli_audit,
      OPTION_ACCOUNTS | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW |
          OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY |
-         OPTION_FORMAT | OPTION_CURSOR_FILE | OPTION_SESSION | OPTION_TREE | OPTION_DIGEST,
+         OPTION_FORMAT | OPTION_CURSOR_FILE | OPTION_SESSION | OPTION_TREE | OPTION_DIGEST |
+         OPTION_NO_PAGER,
      0, 0, "", "Read the audit records"},
     {"approvals", cli_approvals, OPTION_GRANTED | OPTION_JSON, 0, 0, "",
      "List the requests that wait for approval"},
@@ -286,7 +294,7 @@ int main(int argc, char **argv)
 {
     int status = dispatch(argc, argv);
 
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return cli_fail("cannot write to standard output: %s", strerror(errno));
-    return status;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !pager_was_left())
+        status = cli_fail("cannot write to standard output: %s", strerror(errno));
+    return pager_finish() ? status : CLI_EXIT_FINDING;
 }

@@ -1,5 +1,6 @@
 /* paddock show. */
 #include "agent/cli/inquiry.h"
+#include "agent/cli/pager.h"
 #include "agent/lib/member.h"
 #include "managed/keys.h"
 
@@ -98,6 +99,7 @@ int cli_show(const struct cli_call *call)
 
     if (status != CLI_EXIT_OK)
         return status;
+    pager_start(call);
     if (call->json)
         return cli_print_json(json_incref(report));
     printf("Account: %s\n", cli_text(report, "account"));

@@ -144,7 +144,7 @@ def test_an_accounts_text_stays_on_its_line(collector):
     Session().run(10, 9, text).file(collector)
     assert drawn(collector) == ["/usr/bin/" + text.replace("\n", "\\n").replace("\x1b", "\\u001b")]
     assert as_json(collector)["programs"][0]["argv"] == text
-    with Terminal(collector, f"stty cols 100; paddock audit --directory {DIRECTORY} --session s --tree") as terminal:
+    with Terminal(collector, f"stty cols 100; paddock audit --directory {DIRECTORY} --session s --tree --no-pager") as terminal:
         terminal.expect(r"' é{1,8}\.\.\.\r\n")
 
 

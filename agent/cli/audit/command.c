@@ -1,4 +1,5 @@
 /* paddock audit: lists records, or reduces them to a report. */
+#include "agent/cli/audit/accounts.h"
 #include "agent/cli/audit/gaps.h"
 #include "agent/cli/audit/overflow.h"
 #include "agent/cli/audit/print.h"
@@ -11,6 +12,7 @@
 #include "agent/cli/audit/unconfined.h"
 #include "agent/cli/audit/unread.h"
 #include "agent/cli/cli.h"
+#include "agent/cli/pager.h"
 #include "agent/lib/audit/spool.h"
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/reader/timestamp.h"
@@ -26,6 +28,7 @@ struct reading {
     struct reader_query query;
     struct reader *reader;
     json_t *state;
+    json_t *names; /* the host's latest, by boot */
     size_t n_shown;
     struct list unread; /* the paths that the caller may not read */
 
@@ -98,10 +101,25 @@ static int show_all(struct reading *reading, const json_t *records)
     return result;
 }
 
+/* For a state that is kept by host name. A host that is renamed while it runs is still one host. */
+static void follow_name(struct reading *reading, const json_t *record)
+{
+    const char *boot = reader_text(record, "_BOOT_ID"), *name = reader_text(record, "_HOSTNAME");
+    const char *before = reader_text(reading->names, boot);
+
+    if (!*boot || streq(before, name))
+        return;
+    if ((reading->call->unconfined || !json_object_get(reading->state, name)) && *before &&
+        json_object_set(reading->state, name, json_object_get(reading->state, before)) == 0)
+        json_object_del(reading->state, before);
+    json_object_set_new(reading->names, boot, json_string(name));
+}
+
 static int consume_unconfined(struct reading *reading, json_t *record)
 {
     json_auto_t *found = json_array();
 
+    follow_name(reading, record);
     if (is_for_account(reading, record))
         unconfined_add(reading->state, record, found);
     return show_all(reading, found);
@@ -123,6 +141,7 @@ static int consume_summary(struct reading *reading, json_t *record)
 {
     const char *event = reader_text(record, "PADDOCK_EVENT");
 
+    follow_name(reading, record);
     if (is_for_account(reading, record) || starts_with(event, "policy-"))
         summary_add(reading->state, record);
     return 0;
@@ -187,7 +206,7 @@ static int expect_own_records(struct reading *reading)
         bool has_last = gaps_expect(reading->state, host, boot, reading->last);
         int result;
 
-        if ((has_last && gaps_is_whole(reading->state, host, boot)) || !pending)
+        if ((has_last && gaps_is_whole(reading->state, boot)) || !pending)
             return 0;
         pending = spool_is_pending() && timestamp_now() < deadline;
         if ((result = reader_wait(reading->reader, 100)) < 0 ||
@@ -246,28 +265,33 @@ static void reading_done(struct reading *reading)
 {
     reader_freep(&reading->reader);
     json_decref(reading->state);
+    json_decref(reading->names);
     list_clear(&reading->unread);
 }
 
 int cli_audit(const struct cli_call *call)
 {
-    CLEANUP(reading_done) struct reading reading = {.call = call, .state = json_object()};
+    CLEANUP(reading_done)
+    struct reading reading = {.call = call, .state = json_object(), .names = json_object()};
     CLEANUP(freep) char *error = NULL;
     int result = audit_query(call, &reading.query);
     bool as_usual;
 
-    if (result != CLI_EXIT_OK)
+    if (result != CLI_EXIT_OK || (result = audit_check_accounts(call)) != CLI_EXIT_OK)
         return result;
     if (call->cursor_file)
         return audit_ship(call, &reading.query);
     if (reader_open(&reading.query, &reading.reader, &error) < 0)
         return cli_fail("%s", error);
+    pager_start(call);
     as_usual = unread_tell(call->directory, reading.reader, &reading.unread);
     result = call->verify       ? run_verify(&reading)
              : call->summary    ? run_summary(&reading)
              : call->tree       ? run_tree(&reading)
              : call->unconfined ? run_unconfined(&reading)
                                 : drain_and_follow(&reading, show);
+    if (result < 0 && pager_was_left())
+        result = call->unconfined ? CLI_EXIT_FINDING : CLI_EXIT_OK;
     if (result < 0 && !ferror(stdout))
         return cli_fail("cannot read the records: %s", strerror(-result));
     if (!call->verify)

@@ -1,18 +1,21 @@
 #include "agent/cli/audit/gaps.h"
 
 #include "agent/cli/audit/runs.h"
+#include "agent/lib/cleanup.h"
 #include "agent/lib/reader/reader.h"
 
 /*
- * state[host][boot] is {seen, expected, begins}. `seen` has the runs of numbers that have been
- * seen. `begins` is the time of the lowest.
+ * state[boot] is {host, first_host, seen, expected, begins}, since a host's name can change while
+ * it runs. `seen` has the runs of numbers that have been seen. `begins` is the time of the lowest.
  */
 static json_t *find_boot(json_t *state, const char *host, const char *id)
 {
-    json_t *boot = reader_group(reader_group(state, host), id);
+    json_t *boot = reader_group(state, id);
 
     if (!json_object_get(boot, "seen"))
-        json_object_set_new(boot, "seen", json_array());
+        json_object_update_new(boot, json_pack("{s[] ss}", "seen", "first_host", host));
+    if (!streq(reader_text(boot, "host"), host))
+        json_object_set_new(boot, "host", json_string(host));
     return boot;
 }
 
@@ -40,10 +43,9 @@ bool gaps_expect(json_t *state, const char *host, const char *boot, uint64_t las
     return (uint64_t)runs_last(runs, json_array_size(runs) - 1) >= last;
 }
 
-bool gaps_is_whole(const json_t *state, const char *host, const char *boot)
+bool gaps_is_whole(const json_t *state, const char *boot)
 {
-    const json_t *runs =
-        json_object_get(json_object_get(json_object_get(state, host), boot), "seen");
+    const json_t *runs = json_object_get(json_object_get(state, boot), "seen");
 
     return json_array_size(runs) == 1 && runs_first(runs, 0) == 1;
 }
@@ -79,18 +81,21 @@ static json_t *report_boot(const char *host, const char *id, const json_t *boot,
 /* Objects keep the order in which their keys came, which for boots is the order of time. */
 json_t *gaps_report(json_t *state)
 {
-    json_auto_t *list = json_array();
+    json_auto_t *list = json_array(), *hosts = json_object();
     json_int_t missing = 0;
-    const char *host, *id;
-    json_t *boots, *boot;
+    const char *id, *name;
+    json_t *boot, *boots;
 
-    json_object_foreach (state, host, boots) {
-        bool earliest = true;
+    json_object_foreach (state, id, boot) {
+        const char *host = reader_text(boot, "host");
+        bool earliest = !json_object_get(hosts, host) &&
+                        !json_object_get(hosts, reader_text(boot, "first_host"));
 
-        json_object_foreach (boots, id, boot) {
-            json_array_append_new(list, report_boot(host, id, boot, earliest, &missing));
-            earliest = false;
-        }
+        json_object_set_new(reader_group(hosts, host), id,
+                            report_boot(host, id, boot, earliest, &missing));
     }
+    json_object_foreach (hosts, name, boots)
+        json_object_foreach (boots, id, boot)
+            json_array_append(list, boot);
     return json_pack("{sIsO}", "missing", missing, "boots", list);
 }

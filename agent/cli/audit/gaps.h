@@ -1,5 +1,5 @@
 /*
- * Finds the sequence numbers that are missing, for each host and boot. Records may come in any
+ * Finds the sequence numbers that are missing, for each boot. Records may come in any
  * order. Memory grows with the number of gaps, not of records.
  */
 #pragma once
@@ -16,7 +16,7 @@ bool gaps_add(json_t *state, const json_t *record);
 bool gaps_expect(json_t *state, const char *host, const char *boot, uint64_t last);
 
 /* Whether a boot's numbers so far run from 1 without a gap. */
-bool gaps_is_whole(const json_t *state, const char *host, const char *boot);
+bool gaps_is_whole(const json_t *state, const char *boot);
 
 /*
  * A new object: `missing`, a count, and `boots`, an array of {host, boot, records, first, last,

@@ -214,6 +214,28 @@ static int match(sd_journal *journal, const char *field, const char *value)
     return sd_journal_add_match(journal, text, 0);
 }
 
+void reader_list_accounts(struct reader *reader, struct list *accounts)
+{
+    static const size_t prefix = sizeof("PADDOCK_ACCOUNT=") - 1;
+    CLEANUP(list_clear) struct list claimed = {0};
+    const void *field;
+    size_t size;
+
+    if (sd_journal_query_unique(reader->journal, "PADDOCK_ACCOUNT") < 0)
+        return;
+    SD_JOURNAL_FOREACH_UNIQUE(reader->journal, field, size)
+    {
+        list_take(&claimed, must(strndup((const char *)field + prefix, size - prefix)));
+    }
+    for (size_t i = 0; i < claimed.count; i++) {
+        sd_journal_flush_matches(reader->journal);
+        if (match(reader->journal, "_UID", "0") >= 0 &&
+            match(reader->journal, "PADDOCK_ACCOUNT", claimed.items[i]) >= 0 &&
+            sd_journal_seek_head(reader->journal) >= 0 && sd_journal_next(reader->journal) > 0)
+            list_add(accounts, claimed.items[i]);
+    }
+}
+
 /* Lets the journal's index skip most of what reader_is_wanted() would. */
 static int select_entries(struct reader *reader)
 {

@@ -43,6 +43,9 @@ bool reader_is_wanted(const struct reader_query *query, const json_t *record);
 /* Waits until there may be more, for at most the given time. */
 int reader_wait(struct reader *reader, unsigned milliseconds);
 
+/* Adds the accounts that root's entries in the journal name. The reader is of no more use. */
+void reader_list_accounts(struct reader *reader, struct list *accounts);
+
 /* How many lines of the fallback files were not records. */
 uint64_t reader_unreadable(const struct reader *reader);
 

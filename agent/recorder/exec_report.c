@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-/* Quoting and redaction make a text at most eight times as long. The rest is for the paths. */
-#define LENGTH_MAX ((size_t)9 * EXEC_ARGV_BYTES)
+/* Quoting and redaction make a text at most seven times as long. The rest is for the paths. */
+#define LENGTH_MAX ((size_t)7 * EXEC_ARGV_BYTES + EXEC_ARGV_BYTES / 2)
 
 #define ID WIRE_NUMBER
 #define SESSION WIRE_SERVICE

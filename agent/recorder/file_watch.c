@@ -196,7 +196,7 @@ static void add_changes(uint64_t mask, struct change change, const char *folder,
                  {FAN_DELETE, CHANGE_DELETE}};
     struct stat status;
 
-    if (mask & FAN_CLOSE_WRITE)
+    if (trace && (mask & FAN_CLOSE_WRITE))
         suspect_mapping(change, trace);
     if ((mask & (FAN_MODIFY | FAN_ATTRIB)) && !(mask & (FAN_CREATE | FAN_MOVE | FAN_DELETE))) {
         if (examine(change.path, &status)) {

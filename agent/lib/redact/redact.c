@@ -18,23 +18,23 @@ enum runner_kind {
 
 /* Programs that run one of their operands. */
 static const struct runner {
-    const char *names; /* without a version at the end */
-    enum runner_kind kind;
+    const char *names;         /* without a version at the end */
     const char *values, *code; /* the letters of the options that take a value, and code */
-    unsigned operands;         /* before the one that runs */
+    enum runner_kind kind;
+    unsigned operands; /* before the one that runs */
 } runners[] = {
-    {"sh bash dash ash ksh zsh fish paddock-sh", RUNS_SHELL_TEXT, "oO", "c"},
-    {"su runuser flock script", RUNS_SHELL_TEXT, "gGsuwE", "c", 1},
-    {"env", RUNS_SHELL_TEXT, "uCa", "S"},
-    {"eval trap watch", RUNS_ALL_WORDS, "n", ""},
-    {"ssh", RUNS_ALL_WORDS, "bBcDeEFiIJlLmoOpQRSwW", "", 1},
-    {"python pypy", RUNS_CODE, "WX", "c"},
-    {"node perl ruby php lua", RUNS_CODE, "I", "eEpr"},
-    {"sudo doas", RUNS_PROGRAM, "CDghpRrtTuU", ""},
-    {"timeout taskset chrt chroot", RUNS_PROGRAM, "ks", "", 1},
-    {"xargs", RUNS_PROGRAM, "adEILnPs", ""},
-    {"sshpass", RUNS_PROGRAM, "dfpP", ""},
-    {". source builtin command exec nohup setsid nice ionice stdbuf", RUNS_PROGRAM, "aceino", ""},
+    {"sh bash dash ash ksh zsh fish paddock-sh", "oO", "c", RUNS_SHELL_TEXT},
+    {"su runuser flock script", "gGsuwE", "c", RUNS_SHELL_TEXT, 1},
+    {"env", "uCa", "S", RUNS_SHELL_TEXT},
+    {"eval trap watch", "n", "", RUNS_ALL_WORDS},
+    {"ssh", "bBcDeEFiIJlLmoOpQRSwW", "", RUNS_ALL_WORDS, 1},
+    {"python pypy", "WX", "c", RUNS_CODE},
+    {"node perl ruby php lua", "I", "eEpr", RUNS_CODE},
+    {"sudo doas", "CDghpRrtTuU", "", RUNS_PROGRAM},
+    {"timeout taskset chrt chroot", "ks", "", RUNS_PROGRAM, 1},
+    {"xargs", "adEILnPs", "", RUNS_PROGRAM},
+    {"sshpass", "dfpP", "", RUNS_PROGRAM},
+    {". source builtin command exec nohup setsid nice ionice stdbuf", "aceino", "", RUNS_PROGRAM},
 };
 
 struct level {
@@ -225,7 +225,7 @@ static void take_leading(struct walk *walk, const struct word *word, bool is_awa
             hide_awaited(walk, word, word->text, walk->awaited);
     } else if (walk->runner && word->text[0] && strchr("-+", word->text[0])) {
         take_runners_option(walk, word);
-    } else if (walk->wants_code) {
+    } else if (walk->runner && walk->wants_code) {
         if (walk->runner->kind == RUNS_CODE)
             hide_in_data(walk, word, 0);
         else
@@ -349,5 +349,6 @@ char *redact_script(const char *script)
     CLEANUP(list_clear) struct list masks = {0};
 
     redact_find("bash", (const char *[]){"bash", "-c", "--", script, NULL}, &masks);
-    return invocation_redact(script, (const char *[]){NULL}, masks.items[3]);
+    return invocation_redact(script, (const char *[]){NULL},
+                             masks.count > 3 ? masks.items[3] : NULL);
 }

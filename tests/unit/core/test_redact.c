@@ -103,8 +103,8 @@ static void secrets_go(void)
         "npm config set //r.test/:_authToken «abc»; echo //r.test/:_authToken=«abc» > .npmrc",
         "helm install --set a.password=«abc»,user=bob",
         "tool 'Server=db;User=bob;Password=«abc»;Port=1'",
-        "python3 -c \"get('https://u:«abc»@a.test', token='«abc»'); get(headers={'X-Api-Key': "
-        "'«abc»'})\"",
+        "python3 -c \"get('https://u:«abc»@a.test', token='«abc»')\"",
+        "python3 -c \"get(headers={'X-Api-Key': '«abc»'})\"",
         "cat > .env <<EOF\nA=1\nTOKEN=«abc»\nB=$(tool --token «abc»)\nEOF\nls",
         "cat <<-'EOF'\n\tpassword: «abc»\n\taws_secret_access_key = «a/b»\n\tEOF\nPASSWORD='«a;b»'",
         "ssh -p 22 host.test 'mysql -p«abc»'; ssh host.test tool --token «abc»",
@@ -113,8 +113,7 @@ static void secrets_go(void)
         "true # TOKEN=«abc»",
         "echo ghp_«0123456789abcdefghij» sk-«ant-0123456789abcdefghij» AKIA«ABCDEFGHIJKLMNOP»",
         "echo eyJ«hbGciOiJub25lIn0.eyJhIjoxfQ.c2ln» 'Bearer «0123456789abcdef0»'",
-        "KEY='-----BEGIN PRIVATE KEY-----\n«AAAABBBBCCCCDDDDEEEE»\n«AA==»\n-----END PRIVATE "
-        "KEY-----'",
+        "K='-----BEGIN PRIVATE KEY-----\n«AAAABBBBCCCCDDDD»\n«AA==»\n-----END PRIVATE KEY-----'",
     };
 
     for (size_t i = 0; i < COUNT(rows); i++)

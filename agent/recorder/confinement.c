@@ -11,6 +11,7 @@
 #include <linux/nsfs.h>
 #include <pwd.h>
 #include <sched.h>
+#include <sys/fanotify.h>
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -60,6 +61,7 @@ static const struct confine_rule inspector_rules[] = {
     IOCTL(SECCOMP_IOCTL_NOTIF_ID_VALID), IOCTL(NOTIFY_SET_FLAGS),
     {"pidfd_open"}, IOCTL(PROC_GET_INFO), {"capset"}, {"fstatfs"}, {"fstatfs64"}, {"getdents64"},
     {"open_by_handle_at", {{2, SCMP_CMP_MASKED_EQ, O_PATH, O_PATH}}},
+    {"fanotify_mark", {{1, SCMP_CMP_MASKED_EQ, FAN_MARK_MOUNT | FAN_MARK_FILESYSTEM, 0}}},
     {NULL},
 };
 

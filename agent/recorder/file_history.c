@@ -39,6 +39,7 @@ uint64_t history_sift(struct trace *trace, uint64_t mask, pid_t process, uint64_
         age = 0;
     } else if (mask & FAN_MODIFY) {
         trace->has_unreported = age >= NEW_FOR;
+        trace->repeats++;
     }
     if (trace->writer == process && trace->is_new && age < NEW_FOR)
         news &= ~FAN_ATTRIB;

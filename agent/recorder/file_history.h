@@ -14,6 +14,7 @@ struct trace {
     uint64_t reported_at;
     pid_t writer;
     bool is_open, is_new, has_unreported;
+    unsigned repeats;   /* writes that were no news */
     bool has_displaced; /* another name's trace, so what came before it is not known */
 };
 

@@ -23,6 +23,8 @@
 #define READS_MAX 256
 #define FOLDERS_KEPT 64
 #define SUSPECTS_MAX 64
+#define MUTE_EVERY 8 /* repeated writes */
+#define MUTED_MAX 1024
 
 /* A folder by its file system and handle, as the kernel gives them. */
 struct folder {
@@ -45,7 +47,7 @@ static struct {
     struct folds *folds;
     struct history *history;
     struct suspect suspects[SUSPECTS_MAX];
-    size_t n_suspects;
+    size_t n_suspects, n_muted;
     uint64_t began_at, flush_at, paused_until;
     struct folder folders[FOLDERS_KEPT];
     size_t n_folders;
@@ -127,6 +129,36 @@ static const char *find_folder(const struct fanotify_event_info_fid *info, size_
     free(folder->path);
     memcpy(folder->id, &info->fsid, folder->size = size);
     return folder->path = name_folder(info);
+}
+
+static void unmute_all(void)
+{
+    if (the.n_muted > 0 && fanotify_mark(the.order.fds[0], FAN_MARK_FLUSH, 0, AT_FDCWD, NULL) == 0)
+        the.n_muted = 0;
+}
+
+/* Each write to a file system costs its writer an event for every account that watches there. */
+static void mute_if_outside(const struct fanotify_event_info_fid *info, size_t size,
+                            const char *name)
+{
+    const char *folder = find_folder(info, size);
+    CLEANUP(freep) char *path = folder ? path_join(folder, name) : NULL;
+    CLEANUP(closep) int fd = -1;
+
+    if (!path || find_root(path))
+        return;
+    if (the.n_muted == MUTED_MAX)
+        unmute_all();
+    confinement_pass_modes(true);
+    for (size_t i = 1; fd < 0 && i < the.order.n_fds; i++)
+        if (is_same_system(the.order.fds[i], &info->fsid))
+            fd = open_by_handle_at(the.order.fds[i], (struct file_handle *)info->handle,
+                                   O_PATH | O_CLOEXEC);
+    the.n_muted += fanotify_mark(the.order.fds[0],
+                                 FAN_MARK_ADD | FAN_MARK_DONT_FOLLOW | FAN_MARK_IGNORED_MASK |
+                                     FAN_MARK_IGNORED_SURV_MODIFY,
+                                 FAN_MODIFY, fd, name) == 0;
+    confinement_pass_modes(false);
 }
 
 static bool examine(const char *path, struct stat *status)
@@ -242,6 +274,10 @@ static void take_event(const struct fanotify_event_metadata *event,
         mask ^= FAN_MODIFY | (~mask & FAN_ATTRIB);
     if ((mask & FAN_ONDIR) && (mask & FAN_MOVE))
         forget_folders();
+    if (mask & FAN_MOVED_TO) /* perhaps into a root */
+        unmute_all();
+    if (trace && mask == 0 && event->mask == FAN_MODIFY && trace->repeats % MUTE_EVERY == 1)
+        mute_if_outside(info, size, name);
     the.run = mask == 0 || event->pid == the.owner.process ? the.run + 1 : 0;
     if (mask == 0)
         return;
@@ -317,6 +353,8 @@ void file_watch_set(struct wire_message *watch, int recorder)
 {
     file_watch_flush();
     forget_folders();
+    unmute_all();
+    the.n_muted = 0;
     wire_clear(&the.order);
     the.order = *watch;
     the.recorder = recorder;

@@ -64,6 +64,19 @@ def test_a_write_to_a_file_that_stays_open(host):
     assert job.result("\n").ok() == ""
 
 
+def test_a_busy_file_outside_is_muted_until_it_moves_in(host):
+    job = host.spawn(host.door("shell", f"""echo up; read -r; /usr/bin/python3 -c 'import os; os.truncate("{WORK}/busy", 0)'"""))
+    assert job.stdout.readline() == "up\n"
+    writer = host.spawn("exec 3> /home/agent/busy; until read -rt 0.01; do echo >&3; done", user="agent")
+    marks = "grep -h '^fanotify ino:' /proc/$(pgrep -nx paddock-inspect)/fdinfo/*"
+    wait_for(lambda: host.run(marks).stdout, "a mark on the file")
+    writer.result("\n").ok()
+    host.run(f"mv /home/agent/busy {WORK}", user="agent").ok()
+    host.record("file", action="rename", path=f"{WORK}/busy")
+    job.result("\n").ok()
+    host.record("file", action="write", path=f"{WORK}/busy")
+
+
 def test_a_root_that_the_account_has_closed_to_itself_is_watched(host):
     host.run("install -d -o agent /srv/own; mount -t tmpfs -o uid=$(id -u agent),mode=0 none /srv/own").ok()
     host.policy('sandbox = { filesystem = { allowWrite = ["/srv/own"]; }; };', "test.conf")

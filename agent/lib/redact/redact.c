@@ -54,7 +54,7 @@ struct walk {
     bool wants_program;
     const struct runner *runner; /* the latest */
     unsigned operands;
-    bool wants_value, wants_code;
+    bool wants_value, wants_code, is_past_options;
     bool joins, is_joined_in_doubt;
 };
 
@@ -180,8 +180,13 @@ static void take_runners_option(struct walk *walk, const struct word *word)
 {
     const char *text = word->text, *last = text + word->length - 1;
     bool is_short = text[1] && text[1] != '-';
+    unsigned doubt = walk->doubt;
 
+    /* Code can be attached to an option. */
+    walk->doubt = FIELD_IN_DOUBT;
     take_argument(walk, word, false);
+    walk->doubt = doubt;
+    walk->is_past_options = walk->wants_code && (streq(text, "--") || streq(text, "-"));
     walk->wants_value = is_short ? strchr(walk->runner->values, *last) && !strchr(text, '=') &&
                                        strpbrk(text, walk->runner->values) == last
                                  : forms_list_has("--rcfile --init-file", text, word->length);
@@ -195,6 +200,7 @@ static void take_program(struct walk *walk, const struct word *word)
     if (!walk->level.is_shell)
         hide_in_data(walk, word, 0);
     walk->rows = 0;
+    walk->is_past_options = false;
     walk->runner = runner;
     walk->operands = runner ? runner->operands : 0;
     walk->wants_program = runner || forms_list_has(RESERVED_WORDS, word->text, word->length);
@@ -223,7 +229,8 @@ static void take_leading(struct walk *walk, const struct word *word, bool is_awa
     if (wants_value) {
         if (is_awaited)
             hide_awaited(walk, word, word->text, walk->awaited);
-    } else if (walk->runner && word->text[0] && strchr("-+", word->text[0])) {
+    } else if (walk->runner && !walk->is_past_options && word->text[0] &&
+               strchr("-+", word->text[0])) {
         take_runners_option(walk, word);
     } else if (walk->runner && walk->wants_code) {
         if (walk->runner->kind == RUNS_CODE)

@@ -136,6 +136,8 @@ static void commands_paths_and_hosts_stay(void)
         "git commit -m 'token: mend the parser'; echo 'token = next()' \"order by 'a'\"",
         "ghp_0123456789abcdefghij; env ghp_0123456789abcdefghij; sh ghp_0123456789abcdefghij",
         "env -u --token reboot; xargs -E --token reboot; python3 -W --token script; bash token=x",
+        "--token=x; reboot",
+        "sh -c - '--token=x; reboot'",
         "a > token=file; cat /tmp/sk-0123456789abcdefghij",
         "true # --token '\nreboot\n#'",
         "eval true --token ';' reboot; sh -c $x TOKEN='$(reboot)'",
@@ -145,6 +147,7 @@ static void commands_paths_and_hosts_stay(void)
         expect(rows[i], rows[i]);
     expect_marked(
         "sh -c 'TOKEN=«x» reboot'; env -S 'TOKEN=«x» reboot'; eval a --token '«x»; reboot'");
+    expect_marked("python3 '-ctoken=«x»;reboot()'; env '-STOKEN=«x» reboot'");
     expect_marked("echo \"${x:-\"'\"}\" ' --token '«x»; reboot; : ''");
 }
 

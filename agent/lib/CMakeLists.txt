@@ -2,7 +2,8 @@
 
 # The static shell and the PAM module link these two. The shell cannot load a name service.
 add_library(lib STATIC
-    call.c designation.c environment.c join.c message.c process.c supervise.c text.c)
+    call.c designation.c environment.c join.c message.c process.c process_capabilities.c
+    supervise.c text.c)
 add_library(directory STATIC directory.c)
 target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
@@ -18,6 +19,9 @@ target_link_options(common INTERFACE LINKER:-u,json_memory_install)
 
 add_library(confine STATIC confine.c)
 target_link_libraries(confine PUBLIC PkgConfig::SECCOMP)
+
+# No program with privilege calls these.
+target_sources(common PRIVATE path_pattern.c)
 
 add_library(certificate STATIC certificate.c)
 target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)

@@ -158,9 +158,7 @@ static int place(struct start *start, char **error)
         return result;
     wire_add_bits(start->verdict, FIELD_VIEW, view);
     assignments_add(start->settings, &start->planner->account, start->verdict);
-    return start->type == WIRE_ADMIT
-               ? 0
-               : masking_add_variables(sandbox->proxy, start->environment, start->verdict, error);
+    return masking_add_variables(sandbox->proxy, start->environment, start->verdict, error);
 }
 
 static int decide(struct start *start, char **error)

@@ -29,6 +29,9 @@
 /* systemd's own slice for a uid, which gets the account's limits. */
 #define ACCOUNT_SLICE_FORMAT "user-%u.slice"
 #define ACCOUNT_CGROUP_FORMAT CGROUP_ROOT "/user.slice/" ACCOUNT_SLICE_FORMAT
+/* Of all drop-ins, systemd lets the one with the last name win, and no letter sorts after "~". */
+#define ACCOUNT_DROP_INS_FORMAT "/run/systemd/system.control/" ACCOUNT_SLICE_FORMAT ".d"
+#define ACCOUNT_LIMITS_FORMAT ACCOUNT_DROP_INS_FORMAT "/~paddock.conf"
 
 /* How the files begin that `paddock doctor` has its probes try to write. */
 #define PROBE_MARK PADDOCK_DATA_DIR "/doctor-"

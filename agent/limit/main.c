@@ -58,6 +58,8 @@ static enum limit find_unmet(const char *group, const struct amounts *wanted)
     const struct amounts present = read_amounts(group);
     enum limit limit = 0;
 
+    if (wanted->of[LIMIT_MEMORY] >= 0 && cgroup_number(group, "memory.swap.max", "") > 0)
+        return LIMIT_MEMORY;
     for (; limit < LIMIT_COUNT; limit++) {
         int64_t amount = wanted->of[limit];
 
@@ -122,29 +124,27 @@ static void check_controllers(const struct amounts *wanted)
 int main(int argc, char **argv)
 {
     char slice[32], group[96];
-    struct amounts wanted, dropped;
+    struct amounts wanted;
     uint64_t start;
+    bool changed;
     pid_t process;
     uid_t uid;
 
-    if (argc != 5 || process_limit_capabilities(0) < 0)
+    if (argc != 4 || process_limit_capabilities(0) < 0)
         errx(2, "this program is started by paddockd");
     uid = strtoul(argv[1], NULL, 10);
     process = (pid_t)strtol(argv[2], NULL, 10);
     wanted = parse_amounts(argv[3]);
-    dropped = parse_amounts(argv[4]);
     snprintf(slice, sizeof(slice), ACCOUNT_SLICE_FORMAT, uid);
     snprintf(group, sizeof(group), ACCOUNT_CGROUP_FORMAT, uid);
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
-        if (wanted.of[limit] >= 0)
-            dropped.of[limit] = -1;
-    manager_unset(slice, &dropped);
+    if (*argv[3])
+        check_controllers(&wanted);
+    changed = manager_pin(uid, slice, &wanted);
     if (!*argv[3])
         _exit(EXIT_SUCCESS);
-    check_controllers(&wanted);
     if (process > 0)
         move(process, slice, group);
-    if (find_unmet(group, &wanted) < LIMIT_COUNT)
+    if (changed || find_unmet(group, &wanted) < LIMIT_COUNT)
         manager_set(slice, &wanted);
     for (start = clock_now(CLOCK_MONOTONIC);
          process > 0 && find_unmet(group, &wanted) < LIMIT_COUNT;)

@@ -1,9 +1,15 @@
 #include "agent/limit/manager.h"
 
+#include "agent/lib/path.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/process.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 
 #include <err.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
 #include <systemd/sd-bus.h>
 
 #define SYSTEMD "org.freedesktop.systemd1"
@@ -85,7 +91,7 @@ static bool remove_drop_ins(const char *unit, const struct amounts *amounts)
 }
 
 /* A reload need not tell the kernel, as in systemd 257. So the slice's own values are set once. */
-void manager_unset(const char *slice, const struct amounts *amounts)
+static void unset(const char *slice, const struct amounts *amounts)
 {
     CLEANUP(freep) char *object = NULL;
     sd_bus_message *message;
@@ -108,6 +114,50 @@ void manager_unset(const char *slice, const struct amounts *amounts)
     check(sd_bus_message_close_container(message));
     finish(message);
     remove_drop_ins(slice, amounts);
+}
+
+static void compose(const struct amounts *amounts, char *text, size_t size)
+{
+    size_t length = 0;
+
+    for (const struct property *one = properties; one < properties + COUNT(properties); one++)
+        if (amounts->of[one->limit] >= 0)
+            length += snprintf(text + length, size - length, "%s%s=%" PRId64 "%s\n",
+                               length ? "" : "[Slice]\n", one->in_file,
+                               one->factor ? amounts->of[one->limit] : 0,
+                               one->limit == LIMIT_CPU ? "%" : "");
+}
+
+/* In one step, since systemd may read it at any time. */
+static bool put_drop_in(uid_t uid, const char *path, const char *text)
+{
+    CLEANUP(freep) char *folder = text_format(ACCOUNT_DROP_INS_FORMAT, uid);
+    CLEANUP(freep) char *parent = path_parent(folder), *draft = text_format("%s.new", path);
+    CLEANUP(closep) int fd = -1;
+
+    umask(022);
+    mkdir(parent, 0755);
+    mkdir(folder, 0755);
+    fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    return fd >= 0 && dprintf(fd, "%s", text) > 0 && rename(draft, path) == 0;
+}
+
+bool manager_pin(uid_t uid, const char *slice, const struct amounts *amounts)
+{
+    CLEANUP(freep) char *path = text_format(ACCOUNT_LIMITS_FORMAT, uid);
+    struct amounts dropped = {{-1, -1, -1}};
+    char old[256] = "", new[256] = "";
+
+    compose(amounts, new, sizeof(new));
+    if (process_read(AT_FDCWD, path, old, sizeof(old)) >= 0 && *new &&streq(old, new))
+        return false;
+    if (*new ? !put_drop_in(uid, path, new) : unlink(path) < 0 && errno != ENOENT)
+        err(EXIT_FAILURE, "cannot write %s", path);
+    for (const struct property *one = properties; one < properties + COUNT(properties); one++)
+        if (strstr(old, one->in_file) && amounts->of[one->limit] < 0)
+            dropped.of[one->limit] = 0;
+    unset(slice, &dropped);
+    return true;
 }
 
 /* With delegation, systemd does not stop the whole scope when one process is killed for memory. */

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -17,11 +18,14 @@ struct amounts {
     int64_t of[LIMIT_COUNT];
 };
 
-/* Until the next boot. */
+/* At once, but only until systemd next reads the unit's drop-ins, among which a site's can win. */
 void manager_set(const char *unit, const struct amounts *amounts);
-/* Takes back what manager_set() did for those that are set, so that the unit's own files count
- * again. */
-void manager_unset(const char *slice, const struct amounts *amounts);
+
+/*
+ * Puts them into the drop-in that wins, until the next boot, and says whether that has changed.
+ * For a limit that it had and is no longer set, the slice's own files count again at once.
+ */
+bool manager_pin(uid_t uid, const char *slice, const struct amounts *amounts);
 
 /* The process moves a moment later. */
 void manager_start_scope(const char *scope, const char *slice, pid_t process,

@@ -158,9 +158,7 @@ int admission_place(struct admission *admission, const char *terminal)
     CLEANUP(freep) char *warning = NULL;
     int result;
 
-    /* pam_systemd has yet to place a login that only asks whether it may come in. */
-    if (connection->input.header.type != WIRE_ADMIT &&
-        (result = limits_enforce(broker, connection, &admission->error)) < 0)
+    if ((result = limits_enforce(broker, connection, &admission->error)) < 0)
         return result;
     connection->memory_kills = limits_count_kills(broker);
     if (!(ceiling & CEILING_ENABLED)) {

@@ -11,17 +11,14 @@
 #include <sys/socket.h>
 #include <systemd/sd-login.h>
 
-/* In the state folder, so that a successor can take away what the policy no longer has. */
-#define APPLIED_FILE "limits"
-
-static int run_helper(const struct broker *broker, pid_t process, const char *wanted, char **error)
+static int run_helper(const struct broker *broker, pid_t process, char **error)
 {
     CLEANUP(freep) char *uid = text_format("%u", broker->uid), *pid = text_format("%d", process);
     CLEANUP(closep) int far = -1, near = spawn_channel(&far);
     char said[512] = "";
     int status = spawn_wait(
         spawn(&(struct spawn){.program = PADDOCK_LIBEXEC_DIR "/" LIMIT_PROGRAM,
-                              SPAWN_ARGV(LIMIT_PROGRAM, uid, pid, wanted, broker->limits.applied),
+                              SPAWN_ARGV(LIMIT_PROGRAM, uid, pid, broker->limits.applied),
                               .environment = (const char *const *)environ,
                               SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, far)}));
 
@@ -34,33 +31,26 @@ static int run_helper(const struct broker *broker, pid_t process, const char *wa
 
 int limits_enforce(struct broker *broker, const struct connection *caller, char **error)
 {
-    pid_t process = caller ? caller->peer.pid : 0;
+    /* pam_systemd has yet to place a login that only asks whether it may come in. */
+    pid_t process = caller && caller->input.header.type != WIRE_ADMIT ? caller->peer.pid : 0;
     const char *set = broker->designated ? wire_get(&broker->policy.terms, POLICY_LIMITS) : NULL;
-    const char *wanted = set ? set : "";
+    CLEANUP(freep) char *drop_in = text_format(ACCOUNT_LIMITS_FORMAT, broker->uid);
     struct limits *limits = &broker->limits;
-    CLEANUP(closep) int file = -1;
     uid_t owner;
     int result;
 
-    if (!limits->is_read)
-        process_read(broker->state, APPLIED_FILE, limits->applied, sizeof(limits->applied));
-    limits->is_read = true;
-    /* With no process it is tried once, and the next command says what went wrong. */
-    if (streq(wanted, limits->applied) &&
-        (!set || process == 0 ||
-         (limits->is_verified && sd_pid_get_owner_uid(process, &owner) >= 0 &&
-          owner == broker->uid)))
+    /* With no caller it is tried once, and the next command says what went wrong. */
+    if (set ? streq(set, limits->applied) &&
+                  (!caller || (broker_now(broker) < limits->verified_until &&
+                               sd_pid_get_owner_uid(process, &owner) >= 0 && owner == broker->uid))
+            : access(drop_in, F_OK) < 0)
         return 0;
     /* While a request waits for approval, its caller's id can pass to another's process. */
     if (caller && faccessat(caller->process, "cgroup", F_OK, 0) < 0)
         return text_fail(error, -ESRCH, "the calling process is gone");
-    result = run_helper(broker, set ? process : 0, wanted, error);
-    limits->is_verified = result == 0 && process > 0;
-    if (!streq(wanted, limits->applied))
-        file = openat(broker->state, APPLIED_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    snprintf(limits->applied, sizeof(limits->applied), "%s", wanted);
-    if (file >= 0)
-        dprintf(file, "%s", wanted);
+    snprintf(limits->applied, sizeof(limits->applied), "%s", set ? set : "");
+    result = run_helper(broker, set ? process : 0, error);
+    limits->verified_until = result == 0 && process > 0 ? broker_now(broker) + SECOND : 0;
     return result;
 }
 

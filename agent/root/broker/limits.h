@@ -1,7 +1,6 @@
 /* The account's limits, which paddock-limit has systemd set on the account's slice. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -10,9 +9,8 @@ struct connection;
 
 /* Starts zeroed. */
 struct limits {
-    char applied[64]; /* POLICY_LIMITS as last given to systemd in this boot, or empty */
-    bool is_read;     /* from the state folder */
-    bool is_verified;
+    char applied[64];        /* POLICY_LIMITS as this broker last gave them to systemd, or empty */
+    uint64_t verified_until; /* a command that starts later has them read back from the kernel */
     ino_t slice; /* whose count of kills was last read; systemd makes it anew for each use */
     uint64_t slice_kills;
     uint64_t n_kills; /* since this broker began */

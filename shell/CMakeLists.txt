@@ -1,4 +1,4 @@
-add_library(relay STATIC outcome.c relay.c terminal.c)
+add_library(relay STATIC outcome.c relay.c terminal.c witness.c)
 target_link_libraries(relay PUBLIC lib)
 
 add_executable(paddock-terminal terminal_main.c)

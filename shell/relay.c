@@ -43,6 +43,8 @@ static void hear_daemon(struct relay *relay)
     } else if (type == WIRE_PTY && message.n_fds == 1) {
         terminal_attach(&relay->terminal, take_fd(&message.fds[0]));
         wire_send_text(relay->daemon, WIRE_PTY, NULL);
+    } else if (type == WIRE_START) {
+        witness_start(&relay->witness, relay->signals);
     } else if (type == WIRE_STOPPED && (relay->stopping || relay->terminal.raw)) {
         stop_too(relay);
     } else if (type == WIRE_NOTICE && text) {
@@ -70,12 +72,15 @@ static void hear_signal(struct relay *relay)
         relay->stopping = true;
     else if (number != SIGCONT && number != SIGWINCH)
         relay->last_signal = number;
+    if (received.ssi_pid == 1 && number == relay->last_signal &&
+        witness_saw(&relay->witness, number))
+        return;
     wire_send_number(relay->daemon, WIRE_SIGNAL, number);
 }
 
 void relay_init(struct relay *relay, int daemon)
 {
-    *relay = (struct relay){.daemon = daemon};
+    *relay = (struct relay){.daemon = daemon, .witness.channel = -1};
     terminal_init(&relay->terminal);
     relay->signals = outcome_catch_signals((int[]){SIGTSTP, SIGCONT, SIGWINCH, 0}, NULL);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shell/terminal.h"
+#include "shell/witness.h"
 
 struct relay {
     int daemon; /* the connection to the monitor */
@@ -9,6 +10,7 @@ struct relay {
     int last_signal;
     bool stopping; /* a SIGTSTP was passed on */
     struct terminal terminal;
+    struct witness witness;
 };
 
 /* Takes copies of the terminal's descriptors, and starts to catch signals. */

@@ -42,7 +42,7 @@ enum wire_type {
     WIRE_JOIN = 36,        /* enum join_fd; DIRECTORY, UNSET..., VARIABLE..., SOCKET_PATH... */
     WIRE_NOTICE = 37,      /* TEXT, for stderr; may come before any answer */
 
-    /* While a command runs. */
+    /* While a command runs. WIRE_START comes back bare once the command's process exists. */
     WIRE_START = 64,   /* descriptors, with a NUMBER each; a TERMINAL for each number to get one */
     WIRE_PTY = 65,     /* a terminal's master side; sent back bare once its modes are set */
     WIRE_SIGNAL = 66,  /* NUMBER */

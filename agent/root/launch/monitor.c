@@ -88,6 +88,7 @@ static void start(const struct order *order, struct monitor *monitor)
     if (monitor->command == 0)
         start_command(order, &caller_context, &fds);
     setpgid(monitor->command, monitor->command);
+    wire_send_text(launch->client, WIRE_START, NULL);
     free(caller_context.groups);
 }
 

@@ -108,7 +108,7 @@ def test_a_secret_becomes_roots_alone_and_stays_out_of_sight(host):
     job = Running(host)
     one = tree(host, "one", policy_d__a_conf=TOKEN, keys__t="real-secret-value\n")
     host.run(f"chown -R person {one}; chmod -R a+rwX {one}").ok()
-    assert "keys/t" not in str(apply(host, one)["warnings"])
+    assert f"{one}/keys/t is a secret that anyone" in str(apply(host, one)["warnings"])
     assert host.run("cd /etc/paddock; stat -Lc '%a %U' keys/t policy.conf policy.d").ok() == "600 root\n644 root\n755 root\n"
     assert not apply(host, one)["changed"]
     assert len(host.ssh("echo $T").ok()) == len("real-secret-value\n") and "real" not in host.ssh("echo $T").ok()
@@ -117,6 +117,53 @@ def test_a_secret_becomes_roots_alone_and_stays_out_of_sight(host):
     host.run(f"rm -r {one}/keys").ok()
     assert "/etc/paddock/keys/t is not in the tree" in str(apply(host, one)["warnings"])
     assert host.run("ls /etc/paddock").ok() == "policy.conf\npolicy.d\n"
+
+
+@pytest.mark.parametrize("close", ["chmod 600 keys/t", "chmod 700 keys", "chmod 750 ."])
+def test_a_secret_that_anyone_can_read_in_the_source_is_named(module_host, close):
+    one = tree(module_host, "one", policy_d__a_conf=TOKEN, keys__t="real-secret-value\n")
+    for _ in ("when it changes the policy", "and when it does not"):
+        result = module_host.run(["paddock", "apply", one])
+        assert result.returncode == 0 and result.stderr.count(f"warning: {one}/keys/t is a secret that anyone") == 1
+    module_host.run(close, cwd=one).ok()
+    result = module_host.run(["paddock", "apply", one])
+    assert result.returncode == 0 and "keys/t" not in result.stderr
+
+
+@pytest.mark.parametrize("rotate", [
+    "echo rotated > /etc/paddock/keys/t",
+    "cd /etc/paddock/keys && umask 077 && echo rotated > new && mv new t",
+    "echo rotated > /srv/two/keys/t && echo '# x' >> /srv/two/policy.conf && paddock apply /srv/one && paddock apply /srv/two",
+])  # fmt: skip
+def test_a_rollback_changes_no_secret(host, rotate):
+    for name in ("one", "two"):
+        apply(host, tree(host, name, policy_d__a_conf=TOKEN, policy_d__b_conf=setting("WHO", name), keys__t="leaked-value\n"))
+    host.run(rotate).ok()
+    for name in ("one", "two", "one"):
+        assert "keys/t" not in apply(host, "--previous")["files"]
+        assert host.ssh("echo $WHO ${#T}").ok() == f"{name} 7\n"
+        assert host.run("cd /etc/paddock/keys; stat -c %a t; cat t").ok() == "600\nrotated\n"
+
+
+def test_a_rollback_brings_back_only_a_secret_that_left_with_its_rule(host):
+    one = tree(host, "one", policy_d__a_conf=TOKEN, keys__t="first\n")
+    apply(host, one)
+    apply(host, tree(host, "none"))
+    assert not host.exists("/etc/paddock/keys/t")
+    apply(host, "--previous")
+    assert host.read("/etc/paddock/keys/t") == "first\n"
+
+    apply(host, tree(host, "two", policy_d__a_conf=TOKEN, policy_d__b_conf=setting("WHO", "two"), keys__t="first\n"))
+    host.run("rm /etc/paddock/keys/t").ok()
+    assert "keys/t is not in the tree" in str(apply(host, "--previous")["warnings"])
+    assert not host.exists("/etc/paddock/keys/t") and not host.exists("/etc/paddock/policy.d/b.conf")
+
+
+def test_a_rollback_keeps_a_secret_that_the_earlier_tree_lacked(host):
+    apply(host, tree(host, "one", policy_d__a_conf=TOKEN))
+    apply(host, tree(host, "two", policy_d__a_conf=TOKEN, policy_d__b_conf=setting("WHO", "two"), keys__t="present\n"))
+    assert apply(host, "--previous")["files"] == ["policy.d/b.conf"]
+    assert host.read("/etc/paddock/keys/t") == "present\n"
 
 
 def test_an_include_that_was_placed_by_hand_stays_in_use(host):

@@ -8,6 +8,7 @@
 #include "agent/lib/path.h"
 #include "agent/lib/supply.h"
 #include "agent/lib/text.h"
+#include "agent/planner/files/explain.h"
 #include "managed/rules.h"
 
 #include <systemd/sd-daemon.h>
@@ -49,23 +50,60 @@ static int read_trees(struct application *application, char **error)
     return trees_read_in_force(&application->names, &application->in_force, error);
 }
 
+/* What follows /etc/paddock/ in the path, however that is spelt, or NULL. The caller frees it. */
+static char *name_in_tree(const char *path)
+{
+    CLEANUP(freep) char *normal = path && *path == '/' ? explain_normalize(path) : NULL;
+
+    return normal && starts_with(normal, PADDOCK_POLICY_DIR "/")
+               ? copy_text(normal + strlen(PADDOCK_POLICY_DIR "/"))
+               : NULL;
+}
+
 /* The tree's entry for a path in /etc/paddock. Otherwise *stays says whether the host's file does.
  */
 static struct snapshot_entry *find_file(const struct application *application, const char *path,
                                         bool *stays)
 {
-    const char *name = path + strlen(PADDOCK_POLICY_DIR "/");
-    CLEANUP(freep) char *top = NULL;
+    CLEANUP(freep) char *name = name_in_tree(path), *top = NULL;
 
     *stays = true;
-    if (!starts_with(path, PADDOCK_POLICY_DIR "/"))
+    if (!name)
         return NULL;
     top = must(strndup(name, strcspn(name, "/")));
     *stays = !list_has(&application->names, top);
     return snapshot_find(&application->wanted, name);
 }
 
+static bool is_open_to_anyone(const char *file)
+{
+    CLEANUP(freep) char *path = realpath(file, NULL);
+    struct stat status;
+
+    if (!path || stat(path, &status) < 0 || !(status.st_mode & S_IROTH))
+        return false;
+    for (char *slash; (slash = strrchr(path, '/')) > path;) {
+        *slash = '\0';
+        if (stat(path, &status) == 0 && !(status.st_mode & S_IXOTH))
+            return false;
+    }
+    return true;
+}
+
 /* git keeps no mode that would make a secret root's alone, so the policy's word counts. */
+static void close_secret(struct application *application, struct snapshot_entry *entry)
+{
+    CLEANUP(freep) char *file = path_join(application->source, entry->name);
+    CLEANUP(freep)
+    char *warning = text_format("%s is a secret that anyone on this host can read there; run "
+                                "chmod 600 on it, and replace the secret if others had the chance",
+                                file);
+
+    if ((entry->mode & S_IROTH) && is_open_to_anyone(file))
+        json_array_append_new(json_object_get(application->review, "warnings"), node_text(warning));
+    entry->mode &= S_IFMT | 0600;
+}
+
 static void check_supply(struct application *application, const struct rule *rule, const char *path,
                          bool is_secret)
 {
@@ -77,7 +115,7 @@ static void check_supply(struct application *application, const struct rule *rul
     if (!path)
         return;
     if ((entry = find_file(application, path, &stays)) && is_secret)
-        entry->mode &= S_IFMT | 0600;
+        close_secret(application, entry);
     if (!entry && stays)
         fd = supply_open(path, is_secret, &error);
     if (entry || fd >= 0)
@@ -119,6 +157,39 @@ static void check_against_host(struct application *application)
     }
 }
 
+/* A certificate goes with its key. */
+static void list_secrets(const struct policy *policy, struct list *names)
+{
+    static const char *const members[] = {"valueFile", "caKeyPath", "caCertPath"};
+    const struct rules *rules = policy_rules(policy);
+
+    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++)
+        for (size_t i = 0; i < COUNT(members); i++) {
+            char *name = name_in_tree(member_text(rule->value, members[i]));
+
+            if (name)
+                list_take(names, name);
+        }
+}
+
+/*
+ * An earlier value of a secret may have leaked, so the present one stays, and so does the absence
+ * of one that was deleted from under its rule. Only a secret that left with its rule comes back.
+ */
+static void keep_secrets(struct application *application, const struct policy *installed)
+{
+    CLEANUP(list_clear) struct list now = {0}, then = {0};
+
+    list_secrets(installed, &now);
+    list_secrets(application->policy, &then);
+    for (size_t i = 0; i < now.count; i++)
+        if (snapshot_find(&application->wanted, now.items[i]))
+            snapshot_follow(&application->wanted, &application->in_force, now.items[i]);
+    for (size_t i = 0; i < then.count; i++)
+        if (snapshot_find(&application->in_force, then.items[i]))
+            snapshot_follow(&application->wanted, &application->in_force, then.items[i]);
+}
+
 /* A deny in a file with a misspelt name would be lost, and the allows beside it go live. */
 static void check_drop_in_names(struct application *application, const struct list *changed)
 {
@@ -148,6 +219,8 @@ static int review(struct application *application, char **error)
     if ((result = policy_inspect_copy(application->source, true, &application->policy)) < 0 ||
         (result = policy_inspect(PADDOCK_POLICY_DIR, NULL, &installed)) < 0)
         return text_fail(error, result, "cannot read the policy: %s", strerror(-result));
+    if (streq(application->source, TREES_PREVIOUS))
+        keep_secrets(application, installed);
     application->review = review_policy(application->policy, installed);
     if (review_is_valid(application->review))
         check_against_host(application);

@@ -85,14 +85,18 @@ int snapshot_read(struct snapshot *snapshot, const char *folder, const struct li
     return result;
 }
 
+static void clear_entry(struct snapshot_entry *entry)
+{
+    if (entry->bytes)
+        explicit_bzero(entry->bytes, entry->size);
+    free(entry->bytes);
+    free(entry->name);
+}
+
 void snapshot_clear(struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->count; i++) {
-        if (snapshot->entries[i].bytes)
-            explicit_bzero(snapshot->entries[i].bytes, snapshot->entries[i].size);
-        free(snapshot->entries[i].bytes);
-        free(snapshot->entries[i].name);
-    }
+    for (size_t i = 0; i < snapshot->count; i++)
+        clear_entry(&snapshot->entries[i]);
     free(snapshot->entries);
     *snapshot = (struct snapshot){0};
 }
@@ -103,6 +107,29 @@ struct snapshot_entry *snapshot_find(const struct snapshot *snapshot, const char
         if (streq(snapshot->entries[i].name, name))
             return &snapshot->entries[i];
     return NULL;
+}
+
+void snapshot_follow(struct snapshot *snapshot, const struct snapshot *model, const char *name)
+{
+    struct snapshot_entry *old = snapshot_find(snapshot, name);
+
+    if (old && S_ISREG(old->mode)) {
+        snapshot->n_bytes -= old->size;
+        clear_entry(old);
+        memmove(old, old + 1, (snapshot->entries + --snapshot->count - old) * sizeof(*old));
+    }
+    for (size_t i = 0; snapshot_find(model, name) && i < model->count; i++) {
+        struct snapshot_entry copy = model->entries[i];
+
+        if (!path_is_within(name, copy.name) || snapshot_find(snapshot, copy.name))
+            continue;
+        copy.name = copy_text(copy.name);
+        copy.mode &= S_IFMT | 0755;
+        copy.uid = copy.gid = 0;
+        if (copy.bytes)
+            copy.bytes = memcpy(allocate(copy.size + 1, 1), copy.bytes, copy.size);
+        snapshot_add(snapshot, copy);
+    }
 }
 
 static void list_unequal(const struct snapshot *a, const struct snapshot *b, struct list *names)

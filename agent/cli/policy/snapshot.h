@@ -33,6 +33,9 @@ void snapshot_clear(struct snapshot *snapshot);
 
 struct snapshot_entry *snapshot_find(const struct snapshot *snapshot, const char *name);
 
+/* Makes the file of that name what it is in `model`: the same, with its folders, or missing. */
+void snapshot_follow(struct snapshot *snapshot, const struct snapshot *model, const char *name);
+
 /* Adds the names that only one has, or whose bytes, mode or owner differ, sorted. */
 void snapshot_compare(const struct snapshot *a, const struct snapshot *b, struct list *names);
 

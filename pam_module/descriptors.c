@@ -4,10 +4,12 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/mount.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <termios.h>
 
 #define JOB_HEADING "#!/bin/sh\n# atrun "
@@ -32,11 +34,34 @@ static int each_descriptor(int (*visit)(int fd, const struct stat *file, const v
     return result;
 }
 
-static int withhold(int fd, const struct stat *file, const void *unused)
+/* /proc/self/fd opens a file anew on the mount that it came from, so that one must be read-only. */
+static int move_to_read_only_mount(int fd)
+{
+    int flags = AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC;
+    CLEANUP(closep) int tree = (int)syscall(SYS_open_tree, fd, "", flags), copy = -1;
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", tree);
+    /* The service keeps the original, and with it the caller's lock. */
+    if (tree < 0 ||
+        syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, &read_only, sizeof(read_only)) < 0 ||
+        (copy = open(path, O_RDONLY | O_CLOEXEC)) < 0 || fcntl(fd, F_DUPFD_CLOEXEC, 3) < 0 ||
+        lseek(copy, lseek(fd, 0, SEEK_CUR), SEEK_SET) < 0 || dup2(copy, fd) < 0)
+        return -errno;
+    return 0;
+}
+
+/* An ACL's mask shows as the group's bits. A file with no name, a here-document, is nobody's. */
+static int withhold(int fd, const struct stat *file, const void *account)
 {
     bool opens_paths = S_ISDIR(file->st_mode) || (fcntl(fd, F_GETFL) & O_PATH);
+    bool may_write = file->st_uid == *(const uid_t *)account || file->st_mode & (S_IWGRP | S_IWOTH);
     CLEANUP(closep) int null = -1;
 
+    if (!opens_paths && S_ISREG(file->st_mode) && file->st_nlink > 0 && may_write &&
+        (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY && fcntl(fd, F_GETFD) == 0)
+        return move_to_read_only_mount(fd);
     if (fd > STDERR_FILENO)
         return (opens_paths || isatty(fd)) && fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 ? -errno : 0;
     if (opens_paths && ((null = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0 || dup2(null, fd) < 0))
@@ -44,9 +69,9 @@ static int withhold(int fd, const struct stat *file, const void *unused)
     return 0;
 }
 
-int descriptors_withhold(void)
+int descriptors_withhold(uid_t account)
 {
-    return each_descriptor(withhold, NULL);
+    return each_descriptor(withhold, &account);
 }
 
 /* The kernel copies the job, so nothing here reads past the heading that at wrote. */

@@ -5,9 +5,10 @@
 
 /*
  * Lets no directory through, which would be a way out, and no terminal but the standard
- * descriptors. The service itself keeps them, and with them its caller's locks.
+ * descriptors. A file that is open for reading cannot be changed through what the account gets.
+ * The service itself keeps them all, and with them its caller's locks.
  */
-int descriptors_withhold(void);
+int descriptors_withhold(uid_t account);
 
 /* Puts shell commands ahead of the job file that atd has open. NULL changes nothing. */
 int descriptors_prefix_job(const char *commands);

@@ -1,6 +1,7 @@
 #include "pam_module/fork_guard.h"
 
 #include "agent/lib/paths.h"
+#include "pam_module/service.h"
 
 #include <pthread.h>
 #include <security/pam_ext.h>
@@ -15,6 +16,8 @@ static enum guard current;
 _Noreturn void guard_exit(pam_handle_t *pamh, const char *reason)
 {
     pam_syslog(pamh, LOG_WARNING, "ending the process: %s", reason);
+    if (guard_get(pamh) != GUARD_REFUSED)
+        service_tell(reason, pamh);
     _exit(PADDOCK_EXIT_REFUSED);
 }
 

@@ -19,5 +19,5 @@ bool guard_set(pam_handle_t *pamh, enum guard guard);
 
 enum guard guard_get(const pam_handle_t *pamh);
 
-/* Logs the reason, and ends the process with Paddock's status. */
+/* Logs the reason, tells it unless a refusal was told, and ends with Paddock's status. */
 _Noreturn void guard_exit(pam_handle_t *pamh, const char *reason);

@@ -45,17 +45,23 @@ static enum line read_line(pam_handle_t *pamh, int argc, const char **argv)
     return first ? LINE_FOREIGN : LINE_PLAIN;
 }
 
-/* Also under PAM_SILENT, which sudo sets: a refusal must give its reason. */
-static void tell(const char *text, void *pamh)
+static char last_words[1024];
+
+/* With no session, sshd's child exits in the command's place, and has the client's stderr. */
+__attribute__((destructor)) static void say_last_words(void)
 {
-    pam_error(pamh, "paddock: %s", text);
+    if (*last_words)
+        dprintf(STDERR_FILENO, "paddock: %s\n", last_words);
 }
 
 /* Always PAM_PERM_DENIED: sudo carries on after PAM_SESSION_ERR. */
 static int refuse(pam_handle_t *pamh, const char *reason)
 {
     pam_syslog(pamh, LOG_WARNING, "refused: %s", reason);
-    tell(reason, pamh);
+    if (guard_get(pamh) == GUARD_FOR_JOIN && (service_traits(pamh) & SERVICE_TELLS_ON_STDOUT))
+        snprintf(last_words, sizeof(last_words), "%s", reason);
+    else
+        service_tell(reason, pamh);
     return PAM_PERM_DENIED;
 }
 
@@ -152,7 +158,7 @@ static int ask_daemon(pam_handle_t *pamh, const struct passwd *account, enum wir
 
     *connection = call_daemon_within(traits & SERVICE_UNATTENDED ? UNATTENDED_PATIENCE_SECONDS
                                                                  : CALL_PATIENCE_SECONDS,
-                                     &request, answer, tell, pamh);
+                                     &request, answer, service_tell, pamh);
     if (*connection < 0) {
         CLEANUP(freep) char *failure = call_failure(*connection);
 
@@ -190,12 +196,12 @@ static int open_session(pam_handle_t *pamh, const struct passwd *account)
     CLEANUP(wire_clear) struct wire_message answer = {0};
     CLEANUP(closep) int connection = -1;
     int status = ask_daemon(pamh, account, WIRE_SESSION, &answer, &connection);
-    int result = status == PAM_SUCCESS ? session_open(pamh, &answer, &connection) : 0;
+    const char *step = "join the sandbox";
+    int result = status == PAM_SUCCESS ? session_open(pamh, &answer, &connection, &step) : 0;
 
     if (result < 0)
         return refuse_and_record(pamh, account->pw_name, "cannot %s: %s",
-                                 result == -EBUSY ? JOIN_LISTENER_TAKEN : "join the sandbox",
-                                 strerror(-result));
+                                 result == -EBUSY ? JOIN_LISTENER_TAKEN : step, strerror(-result));
     return status;
 }
 

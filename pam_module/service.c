@@ -2,11 +2,14 @@
 
 #include "agent/lib/cleanup.h"
 
+#include <security/pam_ext.h>
+
 static const struct {
     const char *name;
     unsigned traits;
 } services[] = {
-    {"sshd", SERVICE_FROM_HOME | SERVICE_PUNISHES_REFUSALS | SERVICE_READS_CONTEXT},
+    {"sshd", SERVICE_FROM_HOME | SERVICE_PUNISHES_REFUSALS | SERVICE_READS_CONTEXT |
+                 SERVICE_TELLS_ON_STDOUT},
     {"login", SERVICE_FROM_HOME | SERVICE_OWNS_TERMINAL},
     {"remote", SERVICE_FROM_HOME | SERVICE_OWNS_TERMINAL},
     {"su", SERVICE_HAS_CALLER | SERVICE_KEEPS_ENVIRONMENT},
@@ -36,4 +39,13 @@ unsigned service_traits(pam_handle_t *pamh)
         if (streq(name, services[i].name))
             return services[i].traits;
     return 0;
+}
+
+/* sudo would write to the terminal, where a script that keeps stderr does not find it. */
+void service_tell(const char *text, void *pamh)
+{
+    if (service_traits(pamh) & SERVICE_HAS_CALLER)
+        dprintf(STDERR_FILENO, "paddock: %s\n", text);
+    else if (!(service_traits(pamh) & SERVICE_UNATTENDED))
+        pam_error(pamh, "paddock: %s", text);
 }

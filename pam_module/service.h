@@ -14,6 +14,7 @@ enum service_trait {
     SERVICE_UNATTENDED = 1 << 7,        /* nobody waits for it, and nobody would try again */
     SERVICE_RUNS_JOB_FILE = 1 << 8,     /* it ignores PAM's environment, and works in its spool */
     SERVICE_READS_CONTEXT = 1 << 9,     /* it needs its SELinux context to label a terminal */
+    SERVICE_TELLS_ON_STDOUT = 1 << 10,  /* that is where a session hook's messages would go */
 };
 
 /* A text item of the transaction, or NULL. */
@@ -21,3 +22,6 @@ const char *service_item(pam_handle_t *pamh, int type);
 
 /* A set of service_trait, which is 0 for a service that cannot join. */
 unsigned service_traits(pam_handle_t *pamh);
+
+/* Gives the service's user a line, also under PAM_SILENT, which sudo sets. Fits call_notice_fn. */
+void service_tell(const char *text, void *pamh);

@@ -9,7 +9,6 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <security/pam_ext.h>
 
 #define SESSION_DATA "paddock-session"
 
@@ -140,10 +139,11 @@ static int withhold(pam_handle_t *pamh, const struct wire_message *answer)
     if (!wire_get(answer, WIRE_TERMINAL) &&
         (result = terminal_replace(answer->header.account, answer->fds[JOIN_VIEW])) < 0)
         return result;
-    return descriptors_withhold();
+    return descriptors_withhold(answer->header.account);
 }
 
-static int join(pam_handle_t *pamh, struct session *session, const struct wire_message *answer)
+static int join(pam_handle_t *pamh, struct session *session, const struct wire_message *answer,
+                const char **step)
 {
     CLEANUP(closep) int host_root = open("/", O_PATH | O_CLOEXEC);
     const char *directory = wire_get(answer, WIRE_DIRECTORY);
@@ -157,13 +157,16 @@ static int join(pam_handle_t *pamh, struct session *session, const struct wire_m
         return errno > 0 ? -errno : -ENOMEM;
     if (service_traits(pamh) & SERVICE_READS_CONTEXT)
         selinux_remember_context();
-    if ((result = withhold(pamh, answer)) < 0 ||
-        (result = open_namespaces(host_root, session->host)) < 0 ||
+    if ((result = withhold(pamh, answer)) < 0) {
+        *step = "pass the caller's files and terminal on safely";
+        return result;
+    }
+    if ((result = open_namespaces(host_root, session->host)) < 0 ||
         (result = join_namespaces(answer)) < 0 ||
         (result = open_namespaces(host_root, session->sandbox)) < 0)
         return result;
     if (directory && (result = join_change_directory(directory, answer->header.account)) < 0) {
-        pam_error(pamh, "paddock: cannot use this working directory in the sandbox");
+        *step = "use this working directory in the sandbox";
         return result;
     }
     result = join_restrict_service(answer, host_root);
@@ -171,7 +174,8 @@ static int join(pam_handle_t *pamh, struct session *session, const struct wire_m
     return result;
 }
 
-int session_open(pam_handle_t *pamh, const struct wire_message *answer, int *connection)
+int session_open(pam_handle_t *pamh, const struct wire_message *answer, int *connection,
+                 const char **step)
 {
     struct session *session = malloc(sizeof(*session));
     int result;
@@ -179,7 +183,7 @@ int session_open(pam_handle_t *pamh, const struct wire_message *answer, int *con
     if (!session)
         return -ENOMEM;
     *session = (struct session){take_fd(connection), {-1, -1, -1, -1}, {-1, -1, -1, -1}};
-    result = answer->header.type == WIRE_JOIN ? join(pamh, session, answer) : 0;
+    result = answer->header.type == WIRE_JOIN ? join(pamh, session, answer, step) : 0;
     if (result == 0 && (result = apply_environment(pamh, answer)) == 0 &&
         pam_set_data(pamh, SESSION_DATA, session, session_free) != PAM_SUCCESS)
         result = -ENOMEM;

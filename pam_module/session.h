@@ -15,9 +15,11 @@ struct session *session_find(pam_handle_t *pamh);
 
 /*
  * Carries out a WIRE_JOIN, or a WIRE_DONE where the policy asks for no sandbox. Takes the
- * connection; the daemon ends the session when the last copy of that closes.
+ * connection; the daemon ends the session when the last copy of that closes. A failure may
+ * set *step to a static text that says what could not be done.
  */
-int session_open(pam_handle_t *pamh, const struct wire_message *answer, int *connection);
+int session_open(pam_handle_t *pamh, const struct wire_message *answer, int *connection,
+                 const char **step);
 
 bool session_is_confined(const struct session *session);
 

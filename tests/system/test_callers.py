@@ -28,6 +28,67 @@ def test_no_directory_passes(host, door):
     assert "owned" not in host.read(f"{HOME}/.bashrc")
 
 
+NOTE = "/srv/note"
+CHANGE = """import os, sys
+fd = int(sys.argv[1])
+path = f"/proc/self/fd/{fd}"
+print(os.read(fd, 99).decode(), end="")
+for change in (lambda: open(path, "a").write("changed"), lambda: os.truncate(path, 0), lambda: os.fchmod(fd, 0o777),
+               lambda: os.utime(fd, (0, 0)), lambda: os.setxattr(fd, "user.x", b"1")):
+    try:
+        change()
+    except OSError:
+        pass
+"""
+GRANTS = {"owner": "chown agent {0}; chmod 444 {0}", "group": "chgrp agent {0}; chmod 664 {0}", "anyone": "chmod 666 {0}"}
+
+
+def write_note(host, grant="owner"):
+    host.write("/srv/change.py", CHANGE)
+    host.run(f"rm -f {NOTE}; printf 'first\\nsecond\\n' > {NOTE}; {GRANTS[grant].format(NOTE)}").ok()
+    return note(host)
+
+
+def note(host):
+    return host.run(f"stat -c '%a %y %z' {NOTE}; cat {NOTE}").ok()
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_a_file_that_was_opened_for_reading_cannot_be_changed(host, door):
+    for grant in GRANTS:
+        for fd in (0,) if door.startswith("sudo") else (0, 7):  # sudo closes the others
+            before = write_note(host, grant)
+            line = command_line(host, door, f"python3 -IS /srv/change.py {fd}")
+            assert host.run(f"{{ read -r -u {fd}; {line}; }} {fd}< {NOTE}", cwd=WORK).ok() == "second\n"
+            assert note(host) == before, (grant, fd)
+
+
+def test_nor_when_sudo_gives_the_command_a_terminal(host):
+    before = write_note(host)
+    with Terminal(host, f"sudo -u agent python3 -IS /srv/change.py 0 < {NOTE}", cwd=WORK) as terminal:
+        terminal.expect("second")
+    assert note(host) == before
+
+
+def test_an_ordinary_account_does_change_it(host):
+    before = write_note(host, "anyone")
+    host.run(f"sudo -u person python3 -IS /srv/change.py 0 < {NOTE}").ok()
+    assert note(host) != before
+
+
+def test_such_a_file_still_seeks_opens_by_name_and_keeps_its_lock(host):
+    write_note(host)
+    command = f"cat /dev/stdin; tac; flock -n {NOTE} true || echo locked"
+    line = command_line(host, "runuser", command)
+    assert host.run(f"exec < {NOTE}; flock 0; exec {line}", cwd=WORK).ok() == "first\nsecond\nsecond\nfirst\nlocked\n"
+
+
+def test_other_files_pass_as_they_are(host):
+    host.run(f"printf 'first\\nsecond\\n' > {NOTE}; touch /srv/out; chown agent /srv/out").ok()
+    host.run(f"{{ sudo -u agent sh -c 'read -r line; echo agent $line'; cat; }} < {NOTE} > /srv/out", cwd=WORK).ok()
+    assert host.read("/srv/out") == "agent first\nsecond\n"
+
+
 # Waits until the command has ended, then reads from every terminal that it could get hold of.
 SPY = """
 import os, select, signal

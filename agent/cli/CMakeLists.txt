@@ -1,15 +1,16 @@
 add_executable(paddock
-    approvals.c ask.c check.c enroll.c folder.c inquiry.c main.c metrics.c output.c
-    sandboxes.c setup.c show.c unit_files.c why.c wrap.c
+    approvals.c ask.c check.c enroll.c folder.c homes.c inquiry.c main.c metrics.c output.c
+    sandboxes.c setup.c show.c why.c
     audit/command.c audit/cursor_file.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c
     audit/overflow.c audit/print.c audit/query.c audit/runs.c audit/ship.c audit/shipped.c
     audit/store.c audit/summary.c audit/table.c audit/tree.c audit/tree_json.c audit/tree_text.c
     audit/tamper.c audit/unconfined.c audit/unread.c
     doctor/account.c doctor/capture.c doctor/command.c doctor/host.c doctor/probe.c doctor/report.c
-    doctor/rules.c doctor/selinux.c doctor/sshd.c
+    doctor/rules.c doctor/selinux.c doctor/sshd.c doctor/units.c
     incident/evidence.c incident/freeze.c incident/freezer.c incident/processes.c incident/survey.c
     policy/apply.c policy/attempts.c policy/expect.c policy/replay.c policy/review.c
     policy/snapshot.c policy/suggest.c policy/trees.c policy/trial.c policy/wishes.c
-    run/builder.c run/command.c run/entry.c run/run.c run/users.c)
+    run/builder.c run/command.c run/entry.c run/run.c run/users.c
+    units/bus.c units/service.c units/unwrapped.c units/wrap.c)
 target_link_libraries(paddock PRIVATE enrollment planner root strays)
 install(TARGETS paddock)

@@ -2,6 +2,7 @@
 
 import json
 
+from systemd_support import start_manager
 from throwaway import wait_for
 
 UNITS = "/etc/systemd/system"
@@ -63,12 +64,23 @@ def test_units_that_skip_the_shell(host):
         "good.service": f"User=agent\n{shell}ExecStartPre=+/bin/date\n",
         "mended.service": "User=agent\nExecStart=/bin/cat\n",
         "mended.service.d/shell.conf": f"ExecStart=\n{shell}",
+        "ambient.service": "User=agent\nExecStart=!!/bin/true\n",
+        "early.service": f"User=agent\nPermissionsStartOnly=yes\n{shell}ExecStartPre=/bin/date\n",
+        "named-agent.service": "User=%j\nExecStart=/bin/id\n",
+        "fixed@.service": "User=agent\nExecStart=/bin/env\n",
         "other.service": "User=person\nExecStart=/bin/cat\n",
     }.items():
         host.write(f"{UNITS}/{name}", f"[Service]\n{text}")
-    for name in ("each@agent", "each@person", "paddock-agent@agent"):
-        host.run(f"ln -s /dev/null {UNITS}/multi-user.target.wants/{name}.service").ok()
+    host.run(f"ln -s bare.service {UNITS}/alias.service").ok()
+    start_manager(host, wants=("each@agent.service", "each@person.service", "paddock-agent@agent.service"))
     assert sorted(detail.split(" as ")[0] for _, detail in findings(host)) == [
-        "bare.service runs /bin/sleep", "changed.service runs /bin/cat",
-        "each@agent.service runs /bin/ls", "hook.service runs /bin/date",
+        "ambient.service runs /bin/true", "bare.service runs /bin/sleep", "changed.service runs /bin/cat",
+        "each@agent.service runs /bin/ls", "fixed@.service runs /bin/env", "hook.service runs /bin/date",
+        "named-agent.service runs /bin/id",
     ]  # fmt: skip
+
+
+def test_units_that_cannot_be_asked_about_are_a_problem(host):
+    assert ("units", "systemd does not run this host, so no unit does") in findings(host, "ok")
+    host.run("mkdir -p /run/systemd/system").ok()
+    assert kinds(host) == ["units"]

@@ -4,6 +4,7 @@ pages show. The first step, the package, is tested on booted systems."""
 import re
 
 import pytest
+from systemd_support import start_manager
 from throwaway.namespaces import CHECKOUT
 from world import FOLDER, World
 
@@ -62,7 +63,11 @@ def test_the_tutorial(host):
 
 
 def test_the_administrators_guide(host):
-    assert follow(host, blocks("guide.md")) == [
+    steps = blocks("guide.md")
+    service = next(i for i, (_, body) in enumerate(steps) if "[Service]" in body)
+    failed = follow(host, steps[:service])
+    start_manager(host)  # only now, since it cannot mask a unit for enroll
+    assert failed + follow(host, steps[service:]) == [
         "sudo -iu agent mkdir /home/agent/.tool",
         "sudo -iu agent cat /home/agent/.aws/credentials",
         "paddock doctor",

@@ -1,6 +1,5 @@
 /* The checks on one designated account that run nothing. */
 #include "agent/cli/doctor/doctor.h"
-#include "agent/cli/unit_files.h"
 #include "agent/enrollment/enrollment.h"
 #include "agent/lib/designation.h"
 #include "agent/lib/paths.h"
@@ -41,22 +40,6 @@ static void check_enrollment(json_t *report, const struct account *account)
                        name);
 }
 
-static void check_units(json_t *report, const struct account *account)
-{
-    const char *name = account->identity.name, *unit;
-    json_auto_t *units = units_skipping_shell(name, account->identity.uid);
-    json_t *program;
-
-    json_object_foreach (units, unit, program) {
-        CLEANUP(freep) char *fix = text_format("paddock wrap %s", unit);
-
-        doctor_problem(report, "units", fix, "%s runs %s as %s outside the sandbox", unit,
-                       json_string_value(program), name);
-    }
-    if (json_object_size(units) == 0)
-        doctor_ok(report, "units", "no unit runs as %s without the shell", name);
-}
-
 static void report_stray(const struct stray *stray, void *data)
 {
     const struct search *search = data;
@@ -81,11 +64,11 @@ static void check_strays(json_t *report, const struct account *account)
         doctor_ok(report, "strays", "%s has no process outside the sandbox", search.account);
 }
 
-void doctor_check_account(json_t *report, const struct account *account)
+void doctor_check_account(json_t *report, const json_t *units, const struct account *account)
 {
     check_enrollment(report, account);
     doctor_check_sshd(report, account->identity.name);
     doctor_check_account_rules(report, account);
-    check_units(report, account);
+    doctor_check_units(report, units, account);
     check_strays(report, account);
 }

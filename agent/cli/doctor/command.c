@@ -4,7 +4,7 @@
 #include "agent/enrollment/enrollment.h"
 #include "agent/lib/reader/reader.h"
 
-static void examine(json_t *report, const char *name)
+static void examine(json_t *report, const json_t *units, const char *name)
 {
     CLEANUP(account_freep) struct account *account = NULL;
     CLEANUP(freep) char *error = NULL;
@@ -15,7 +15,7 @@ static void examine(json_t *report, const char *name)
         return;
     }
     account_remember(account);
-    doctor_check_account(report, account);
+    doctor_check_account(report, units, account);
     if (account_is_frozen(account->identity.uid))
         doctor_warning(report, "frozen", "when the incident is over, run \"paddock thaw\"",
                        "%s is frozen, so no probe ran", name);
@@ -52,7 +52,7 @@ static int print_report(const struct cli_call *call, json_t *report)
 
 int cli_doctor(const struct cli_call *call)
 {
-    json_auto_t *report = json_array(), *names = NULL;
+    json_auto_t *report = json_array(), *names = NULL, *units = NULL;
     const json_t *name;
     size_t i;
 
@@ -64,9 +64,10 @@ int cli_doctor(const struct cli_call *call)
         return cli_fail("%s is not a designated account", call->account);
     doctor_check_host(report);
     doctor_check_selinux(report);
+    units = doctor_find_units(report);
     json_array_foreach (names, i, name)
         if (!call->account || streq(call->account, json_string_value(name)))
-            examine(report, json_string_value(name));
+            examine(report, units, json_string_value(name));
     if (json_array_size(names) == 0)
         doctor_warning(report, "enrolment", "paddock enroll ACCOUNT",
                        "no account is designated, so no probe ran");

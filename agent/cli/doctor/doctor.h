@@ -24,8 +24,12 @@ void doctor_check_account_rules(json_t *report, const struct account *account);
 /* Whether the loaded policy lets sshd, cron and login join. Silent without SELinux. */
 void doctor_check_selinux(json_t *report);
 
+/* The designated accounts' services, asked for once. NULL if the report says why there are none. */
+json_t *doctor_find_units(json_t *report);
+void doctor_check_units(json_t *report, const json_t *services, const struct account *account);
+
 /* Enrollment, units and strays. */
-void doctor_check_account(json_t *report, const struct account *account);
+void doctor_check_account(json_t *report, const json_t *units, const struct account *account);
 
 /* Runs a command as the account through PAM and the shell, and tests the sandbox from within. */
 void doctor_probe(json_t *report, const struct account *account);

@@ -1,0 +1,145 @@
+"""Under the real systemd: what wrapped units run, how they stop, and that limits hold."""
+
+import json
+
+import pytest
+from throwaway import wait_for
+
+GUEST = "debian12"
+WORK = "/home/agent/work"
+LIMITS = 'limits = { memory = "200M"; cpu = "90%"; processes = 64; };'
+HOG = "tail /dev/zero"
+
+# Notes each signal by itself, which a handler would not, and ends a while after the first SIGTERM.
+COUNTER = """
+import signal
+caught = {signal.SIGTERM, signal.SIGHUP}
+signal.pthread_sigmask(signal.SIG_BLOCK, caught)
+with open("/home/agent/work/signals", "w", buffering=1) as log:
+    print("up", file=log)
+    patience = 600
+    while received := signal.sigtimedwait(caught, patience):
+        print(signal.Signals(received.si_signo).name, file=log)
+        patience = 4 if received.si_signo == signal.SIGTERM else patience
+    print("done", file=log)
+"""
+
+
+@pytest.fixture
+def system(guest):
+    guest.slice = f"user-{guest.run('id -u agent').ok().strip()}.slice"
+    guest.write("/opt/counter.py", COUNTER)
+    guest.mark()
+    yield guest
+    guest.run(f"""systemctl stop job paddock-agent@agent; systemctl reset-failed; paddock stop agent
+        rm -rf /etc/systemd/system/{{job,user-.slice}}* /etc/paddock/policy.d/* {WORK}/*""").ok()
+
+
+def wrap(guest, service):
+    guest.write("/etc/systemd/system/job.service", f"[Service]\nUser=agent\n{service}\n")
+    guest.run("paddock wrap job").ok()
+
+
+def lines(guest, name):
+    return guest.run(["cat", f"{WORK}/{name}"]).stdout.split()
+
+
+def start_counter(guest, unit="job"):
+    guest.run(["systemctl", "start", unit]).ok()
+    wait_for(lambda: lines(guest, "signals") == ["up"], "the command", 120)
+
+
+@pytest.mark.parametrize("case", ["plain", "KillMode=mixed", "KillMode=process", "limits", "limits after wrap"])
+def test_stop_gives_the_command_one_sigterm(system, case):
+    if case == "limits":
+        system.policy(LIMITS, "limits.conf")
+    wrap(system, f"ExecStart=/usr/bin/python3 -IS /opt/counter.py\n{case if '=' in case else ''}")
+    if case == "limits after wrap":
+        system.policy(LIMITS, "limits.conf")
+    start_counter(system)
+    system.run("systemctl stop job").ok()
+    assert lines(system, "signals") == ["up", "SIGTERM", "done"]
+    assert system.run("pgrep -u agent; systemctl show -P Result job").ok() == "success\n"
+
+
+def test_the_shipped_unit_gets_each_signal_once_whoever_it_is_sent_to(system):
+    system.write("/etc/paddock/agents/agent.env", "AGENT_COMMAND=exec python3 -IS /opt/counter.py\n")
+    start_counter(system, "paddock-agent@agent")
+    system.run("paddock doctor --account agent").ok()
+    assert system.run("systemctl show -P OOMPolicy paddock-agent@agent").ok() == "continue\n"
+    system.run("for whom in main all main; do systemctl kill -s HUP --kill-whom=$whom paddock-agent@agent; sleep 3; done").ok()
+    system.run("systemctl stop paddock-agent@agent").ok()
+    assert lines(system, "signals") == ["up", "SIGHUP", "SIGHUP", "SIGHUP", "SIGTERM", "done"]
+
+
+def test_each_command_runs_as_systemd_says(system):
+    def step(name):
+        return f'/bin/sh -c "echo {name}:$$(id -un):$${{PADDOCK_CONFINED:-no}} >> {WORK}/steps"'
+
+    system.write(f"{WORK}/steps", "", user="agent")
+    wrap(system, f"Type=oneshot\nExecStartPre=+{step('plus')}\nExecStartPre=!{step('bang')}\nExecStart=!!{step('%N')}")
+    system.run("systemctl start job").ok()
+    wrap(system, f"Type=oneshot\nPermissionsStartOnly=yes\nExecStartPre={step('pre')}\nExecStart={step('again-%N')}")
+    system.run("systemctl start job").ok()
+    assert lines(system, "steps") == ["plus:root:no", "bang:root:no", "job:agent:yes", "pre:root:no", "again-job:agent:yes"]
+
+
+def test_a_runtime_directory_that_the_policy_grants_is_the_units(system):
+    system.policy('sandbox = { filesystem = { allowWrite = ["/run/job/"]; }; };', "job.conf")
+    wrap(system, 'RuntimeDirectory=job\nExecStart=/bin/sh -c "touch ${RUNTIME_DIRECTORY}/made; exec sleep 999"')
+    system.ssh("setsid -f sleep 999 < /dev/null > /dev/null 2>&1").ok()
+    for _ in range(3):
+        system.run("systemctl restart job").ok()
+        wait_for(lambda: system.exists("/run/job/made"), "the unit's file", 60)
+
+
+@pytest.mark.parametrize("case", ["the account's limit", "MemoryMax=100M", "limits after wrap"])
+def test_a_kill_for_memory_leaves_the_rest_of_the_unit(system, case):
+    if case == "the account's limit":
+        system.policy(LIMITS, "limits.conf")
+    wrap(system, f'ExecStart=/bin/sh -c "{HOG}; echo $$? > {WORK}/status; exec sleep 999"\n{case if "=" in case else ""}')
+    if case == "limits after wrap":
+        system.policy(LIMITS, "limits.conf")
+    system.run("systemctl start job").ok()
+    assert wait_for(lambda: lines(system, "status"), "the kill", 120) == ["137"]
+    assert system.run("sleep 5; systemctl is-active job; pgrep -c -u agent -x sleep").stdout == "active\n1\n"
+
+
+def test_and_the_rest_of_a_login(system):
+    system.policy(LIMITS, "limits.conf")
+    assert system.ssh(f"{HOG}; echo $?; sleep 5; echo alive").ok() == "137\nalive\n"
+
+
+def test_limits_hold_beside_a_sites_drop_in_for_every_user(system):
+    site = "[Slice]\nMemoryMax=1G\nMemorySwapMax=1G\nCPUQuota=300%\nTasksMax=5000\n"
+    system.write("/etc/systemd/system/user-.slice.d/zz-site.conf", site)
+    system.run("systemctl daemon-reload").ok()
+    system.policy(LIMITS, "limits.conf")
+    read = f"cat /sys/fs/cgroup/user.slice/{system.slice}/{{memory,memory.swap,cpu,pids}}.max"
+    wanted = [str(200 << 20), "0", "90000", "100000", "64"]
+
+    assert system.ssh(f"setsid -f sleep 999 < /dev/null > /dev/null 2>&1; {read}").ok().split() == wanted
+    assert system.run(f"systemctl daemon-reload; sleep 2; {read}").ok().split() == wanted
+    system.run(f"paddock stop agent; systemctl stop {system.slice}; systemctl daemon-reload").ok()
+    assert system.through("sudo", read).ok().split() == wanted
+
+    system.ssh("setsid -f sleep 999 < /dev/null > /dev/null 2>&1").ok()
+    system.run(f"systemctl set-property --runtime {system.slice} MemorySwapMax=infinity; sleep 1").ok()
+    assert system.ssh(read).ok().split() == wanted
+
+    system.run("rm /etc/paddock/policy.d/limits.conf").ok()
+    sites = [str(1 << 30), str(1 << 30), "300000", "100000", "5000"]
+    wait_for(lambda: system.run(read).stdout.split() == sites, "the site's limits to count again", 120)
+    wait_for(lambda: system.run("find /run/systemd/system.control -type f").ok() == "", "the drop-ins to go", 60)
+
+
+def test_a_file_that_sudo_passes_on_cannot_be_written(system):
+    system.write("/home/agent/note", "kept\n", user="agent")
+    result = system.run("sudo -u agent sh -c 'cat; echo x > /proc/self/fd/0' < /home/agent/note", cwd=WORK)
+    assert result.stdout == "kept\n" == system.read("/home/agent/note") and "Read-only file system" in result.stderr
+
+
+def test_doctor_names_a_transient_unit(system):
+    system.run("systemd-run --collect -u job -p User=agent /bin/sleep 999").ok()
+    checks = json.loads(system.run("paddock doctor --json --account agent").stdout)["checks"]
+    assert [check["fix"] for check in checks if check["check"] == "units"] == ["paddock wrap job.service"]

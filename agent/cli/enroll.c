@@ -1,5 +1,6 @@
 /* paddock enroll and release */
 #include "agent/cli/cli.h"
+#include "agent/cli/homes.h"
 #include "agent/enrollment/enrollment.h"
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/text.h"
@@ -50,6 +51,8 @@ static int change_account(const struct cli_call *call, const struct change *chan
         cli_fail("warning: the change could not be written to the audit record");
     if (result < 0)
         return fail(call->command, name, error);
+    if (change == &enroll)
+        homes_warn_of_readable(call, account, warnings);
     if (call->json)
         return cli_print_json(json_pack("{ss sb sO}", "account", account->entry.pw_name, "changed",
                                         outcome.changed, "warnings", warnings));

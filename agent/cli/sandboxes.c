@@ -2,6 +2,8 @@
 #include "agent/cli/ask.h"
 #include "agent/lib/account.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/text.h"
+#include "managed/policy.h"
 
 static void print_sandbox(const json_t *sandbox)
 {
@@ -17,13 +19,46 @@ static void print_sandbox(const json_t *sandbox)
                json_is_true(json_object_get(process, "oldRules")) ? "  (under old rules)" : "");
 }
 
+static void print_policy_fault(FILE *out)
+{
+    CLEANUP(policy_freep) struct policy *policy = NULL;
+    CLEANUP(freep) char *error = NULL, *shown = NULL;
+
+    if (policy_load(PADDOCK_POLICY_DIR, &policy, &error) == 0)
+        return;
+    shown = must(text_escape(error ? error : "out of memory"));
+    fprintf(out, "The policy is broken, so new commands are refused:\n  %s\n", shown);
+    fflush(out);
+}
+
+static void print_requests(const json_t *requests, FILE *out)
+{
+    size_t i, count = json_array_size(requests);
+    const json_t *request;
+
+    if (count > 0)
+        fprintf(out, "%zu request%s waiting; see \"paddock approvals\":\n", count,
+                count == 1 ? " is" : "s are");
+    json_array_foreach (requests, i, request)
+        fprintf(out, "  %s  %s, %s: %s\n", cli_text(request, "id"), cli_text(request, "account"),
+                cli_text(request, "kind"), cli_text(request, "subject"));
+}
+
+/* What needs root's hand comes first. The JSON stays a list of sandboxes. */
 int cli_status(const struct cli_call *call)
 {
-    json_auto_t *sandboxes = cli_ask_all(WIRE_STATUS);
+    json_auto_t *sandboxes = NULL, *requests = NULL;
+    FILE *alerts = call->json ? stderr : stdout;
     const json_t *sandbox;
     size_t i;
 
-    if (!sandboxes)
+    if (geteuid() == 0) {
+        print_policy_fault(alerts);
+        if (!(requests = cli_ask_all(WIRE_APPROVALS)))
+            return CLI_EXIT_FINDING;
+        print_requests(requests, alerts);
+    }
+    if (!(sandboxes = cli_ask_all(WIRE_STATUS)))
         return CLI_EXIT_FINDING;
     if (call->json)
         return cli_print_json(json_incref(sandboxes));

@@ -83,6 +83,14 @@ def test_such_a_file_still_seeks_opens_by_name_and_keeps_its_lock(host):
     assert host.run(f"exec < {NOTE}; flock 0; exec {line}", cwd=WORK).ok() == "first\nsecond\nsecond\nfirst\nlocked\n"
 
 
+def test_such_a_file_from_another_mount_namespace_refuses_the_command(host):
+    before = write_note(host)
+    line = command_line(host, "runuser", "cat")
+    result = host.run(f"unshare --mount {line} < {NOTE}", cwd=WORK)
+    assert (result.returncode, result.stdout) == (1, "") and "paddock: cannot pass the caller's files" in result.stderr
+    assert host.run(f"cat {NOTE} | unshare --mount {line}", cwd=WORK).ok() == "first\nsecond\n" and note(host) == before
+
+
 def test_other_files_pass_as_they_are(host):
     host.run(f"printf 'first\\nsecond\\n' > {NOTE}; touch /srv/out; chown agent /srv/out").ok()
     host.run(f"{{ sudo -u agent sh -c 'read -r line; echo agent $line'; cat; }} < {NOTE} > /srv/out", cwd=WORK).ok()

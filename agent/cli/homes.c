@@ -36,8 +36,8 @@ static bool can_read(const struct account *account, struct settings *settings, c
     json_auto_t *verdict = NULL;
     struct stat folder;
 
-    return !streq(home, "/") && stat(home, &folder) == 0 && S_ISDIR(folder.st_mode) &&
-           folder.st_uid != account->entry.pw_uid &&
+    return !streq(home, "/") && !streq(home, account->entry.pw_dir) && stat(home, &folder) == 0 &&
+           S_ISDIR(folder.st_mode) && folder.st_uid != account->entry.pw_uid &&
            reports_why(&account->identity, &settings, 1, "/", (const char *[]){"read", home},
                        &verdict, &error) == 0 &&
            json_is_true(json_object_get(verdict, "allowed"));

@@ -15,6 +15,8 @@
 #define SYSTEMD "org.freedesktop.systemd1"
 #define MANAGER SYSTEMD, "/org/freedesktop/systemd1", SYSTEMD ".Manager"
 #define PATIENCE (10 * SECOND)
+/* On a busy host a reload is slow, and to give up on it would leave a dropped limit in force. */
+#define RELOAD_PATIENCE (90 * SECOND)
 
 /* Without the second, a memory limit would only send the rest to swap. */
 static const struct property {
@@ -47,8 +49,9 @@ static sd_bus_message *begin(const char *method)
 static void finish(sd_bus_message *message)
 {
     sd_bus_error error = SD_BUS_ERROR_NULL;
+    bool reloads = streq(sd_bus_message_get_member(message), "Reload");
 
-    if (sd_bus_call(NULL, message, PATIENCE, &error, NULL) < 0)
+    if (sd_bus_call(NULL, message, reloads ? RELOAD_PATIENCE : PATIENCE, &error, NULL) < 0)
         errx(EXIT_FAILURE, "systemd says: %s", error.message);
     sd_bus_close(sd_bus_message_get_bus(message));
     sd_bus_message_unref(message);

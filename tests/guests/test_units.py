@@ -20,7 +20,7 @@ with open("/home/agent/work/signals", "w", buffering=1) as log:
     patience = 600
     while received := signal.sigtimedwait(caught, patience):
         print(signal.Signals(received.si_signo).name, file=log)
-        patience = 4 if received.si_signo == signal.SIGTERM else patience
+        patience = 6 if received.si_signo == signal.SIGTERM else patience
     print("done", file=log)
 """
 
@@ -49,6 +49,12 @@ def start_counter(guest, unit="job"):
     wait_for(lambda: lines(guest, "signals") == ["up"], "the command", 120)
 
 
+def stop_counter(guest, unit="job"):
+    """Two signals that come close together merge, so the monitor holds back any that it passes on."""
+    guest.run(f"""set -e; monitor=$(ps -o ppid= -p $(pgrep -u agent -x python3)); kill -STOP $monitor
+        systemctl stop --no-block {unit}; sleep 2; kill -CONT $monitor; systemctl stop {unit}""").ok()
+
+
 @pytest.mark.parametrize("case", ["plain", "KillMode=mixed", "KillMode=process", "limits", "limits after wrap"])
 def test_stop_gives_the_command_one_sigterm(system, case):
     if case == "limits":
@@ -57,9 +63,17 @@ def test_stop_gives_the_command_one_sigterm(system, case):
     if case == "limits after wrap":
         system.policy(LIMITS, "limits.conf")
     start_counter(system)
-    system.run("systemctl stop job").ok()
+    stop_counter(system)
     assert lines(system, "signals") == ["up", "SIGTERM", "done"]
     assert system.run("pgrep -u agent; systemctl show -P Result job").ok() == "success\n"
+
+
+def test_that_count_does_see_a_second_one(system):
+    """The shell keeps a witness only where this variable shows that systemd has started it."""
+    wrap(system, "ExecStart=/usr/bin/python3 -IS /opt/counter.py\nUnsetEnvironment=INVOCATION_ID")
+    start_counter(system)
+    stop_counter(system)
+    assert lines(system, "signals") == ["up", "SIGTERM", "SIGTERM", "done"]
 
 
 def test_the_shipped_unit_gets_each_signal_once_whoever_it_is_sent_to(system):
@@ -68,7 +82,7 @@ def test_the_shipped_unit_gets_each_signal_once_whoever_it_is_sent_to(system):
     system.run("paddock doctor --account agent").ok()
     assert system.run("systemctl show -P OOMPolicy paddock-agent@agent").ok() == "continue\n"
     system.run("for whom in main all main; do systemctl kill -s HUP --kill-whom=$whom paddock-agent@agent; sleep 3; done").ok()
-    system.run("systemctl stop paddock-agent@agent").ok()
+    stop_counter(system, "paddock-agent@agent")
     assert lines(system, "signals") == ["up", "SIGHUP", "SIGHUP", "SIGHUP", "SIGTERM", "done"]
 
 

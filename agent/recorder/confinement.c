@@ -18,6 +18,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+static uid_t account_uid;
+
 #define READS_PROCESSES (1U << CAP_SYS_PTRACE)
 #define READS_FILES (1U << CAP_DAC_READ_SEARCH)
 #define SETS_IDS (1U << CAP_SETUID | 1U << CAP_SETGID)
@@ -132,7 +134,7 @@ int confinement_enter_inspector(struct confinement_ids user, struct confinement_
         return result;
     /* These report no error, only the ID that was in force. */
     setfsgid(account.gid);
-    setfsuid(account.uid);
+    setfsuid(account_uid = account.uid);
     if ((gid_t)setfsgid(account.gid) != account.gid || (uid_t)setfsuid(account.uid) != account.uid)
         return -EPERM;
     result = enter(READS_PROCESSES | READS_FILES, inspector_rules);
@@ -162,4 +164,9 @@ int confinement_enter_scanner(struct confinement_ids user)
     int result = setgroups(0, NULL) < 0 ? -errno : become(user);
 
     return result < 0 ? result : enter(READS_PROCESSES | READS_FILES, scanner_rules);
+}
+
+uid_t confinement_account(void)
+{
+    return account_uid;
 }

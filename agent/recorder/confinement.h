@@ -31,3 +31,6 @@ void confinement_pass_modes(bool passes);
 
 int confinement_enter_watcher(void);
 int confinement_enter_scanner(struct confinement_ids user);
+
+/* The uid with whose rights this process looks at files. */
+uid_t confinement_account(void);

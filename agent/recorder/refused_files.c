@@ -1,6 +1,5 @@
 #include "agent/recorder/refused_files.h"
 
-#include "agent/lib/identity.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
@@ -132,7 +131,7 @@ static bool is_only_unmapped(int fd, const struct statx *status)
 
     return status->stx_gid == OVERFLOW_GID && fstatvfs(fd, &mount) == 0 &&
            (mount.f_flag & ST_RDONLY) &&
-           (status->stx_mode & (status->stx_uid == identity_assumed_uid() ? S_IWUSR : S_IWOTH));
+           (status->stx_mode & (status->stx_uid == confinement_account() ? S_IWUSR : S_IWOTH));
 }
 
 static bool is_read_only(const struct place *place, int fd)

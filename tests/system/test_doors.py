@@ -49,7 +49,7 @@ def test_a_command_is_confined(host, door):
     assert seen["workspace"] == "written" and host.read("/home/agent/work/file") == "written\n"
     assert "Read-only file system" in seen["home"] and not host.exists("/home/agent/probe")
     assert "Operation not permitted" in seen["unshare"]
-    assert "Permission denied" in seen["cat"] and "Permission denied" in seen["python"]
+    assert "No such file" in seen["cat"] and "No such file" in seen["python"]
     assert "Failed to connect" in seen["loopback"] and server.requests() == []
 
     assert probe(host, "su" if door == "shell" else door, "person", server.port) == {
@@ -92,7 +92,7 @@ def test_a_copy_is_confined(host, copier):
     copy("agent@localhost:/home/agent/work/file", "/root/back").ok()
     assert host.read("/root/back") == "copied\n"
     assert copy("/root/file", "agent@localhost:/home/agent/probe").returncode != 0
-    assert "Permission denied" in copy("agent@localhost:/home/agent/.token", "/root/token").stderr
+    assert "No such file" in copy("agent@localhost:/home/agent/.token", "/root/token").stderr
     assert not host.exists("/home/agent/probe") and not host.exists("/root/token")
 
     copy("/root/file", "person@localhost:/home/person/probe").ok()

@@ -210,6 +210,7 @@ def test_a_policy_rewritten_in_a_loop(host, write):
         rules = f'sandbox = {{ filesystem = {{ denyRead = ["~/{name}", "~/c"]; }}; }};\n'
         host.write(f"/root/{name}", rules)
     host.policy(host.read("/root/a"))
+    host.policy('onPolicyChange = "drain";', "drain.conf")
     host.spawn(f"put() {{ {write}; }}; while :; do put /root/a; put /root/b; done",
                cwd="/etc/paddock")  # fmt: skip
     command = "paddock-sh -c 'echo $(cat ~/a ~/b ~/c 2>&-)' 2>&- || echo $?"

@@ -140,14 +140,14 @@ ATTEMPTS = {
     "mkdir -p ~/made/below": ("mkdir", "made"), "rm ~/data/old": ("remove", "data/old"),
     "cd ~/data && mv older ../work": ("remove", "data/older"), "ln -s x ~/data/link": ("create", "data/link"),
     "touch x && mv x ~/data/moved": ("create", "data/moved"), "ln -sf ~/data/linked l && echo >> l": ("write", "data/linked"),
-    "cat ~/.aws/credentials": ("read", ".aws/credentials"), "cat ~/.netrc": ("read", ".netrc"),
+    "cat ~/.cache/huggingface/token": ("read", ".cache/huggingface/token"), "cat ~/notes/a": ("read", "notes/a"),
     "echo >> ~/.bashrc": ("write", ".bashrc"), "echo > ~/.npmrc": ("create", ".npmrc"),
     "mkdir ~/.config/systemd": ("mkdir", ".config/systemd"), "echo > ~/.config/tool.conf": ("create", ".config/tool.conf"),
     "echo > ~/.toolrc": ("create", ".toolrc"), "echo > ~/repo/.git/hooks/pre-push": ("create", "repo/.git/hooks/pre-push"),
     "echo > ~/work/.vscode/tasks.json": ("create", "work/.vscode/tasks.json"), "echo > ~/.docker/tool.json": ("create", ".docker/tool.json"),
     "echo > /usr/local/own/tool": ("create", "/usr/local/own/tool"), "mkdir ~/.kube": ("mkdir", ".kube"),
 }  # fmt: skip
-NO_DENIALS = ["cat ~/data/file", "mkdir -p ~/data", "! cat ~/missing", "! cat ~/.docker/missing", "! touch /etc/x", "! cat /etc/shadow", "touch /tmp/x y",
+NO_DENIALS = ["cat ~/data/file", "mkdir -p ~/data", "! cat ~/missing", "! cat ~/.netrc", "! cat ~/.docker/missing", "! touch /etc/x", "! cat /etc/shadow", "touch /tmp/x y",
               "! rm ~/data/missing", "echo > /dev/null", "python3 -c 'import json'", "ls ~ /run /dev"]  # fmt: skip
 
 
@@ -155,13 +155,14 @@ NO_DENIALS = ["cat ~/data/file", "mkdir -p ~/data", "! cat ~/missing", "! cat ~/
 def test_refused_files_are_recorded_and_only_harmless_ones_suggested(learning, door):
     host = learning.host
     host.run("install -d -o agent /usr/local/own").ok()
-    outside(host, "mkdir -p ~/data ~/.docker ~/.aws ~/repo/.git/hooks .vscode; touch ~/data/{file,old,older,linked} ~/.netrc ~/.aws/credentials")
+    outside(host, "mkdir -p ~/data ~/.docker ~/notes ~/.cache/huggingface ~/repo/.git/hooks .vscode; touch ~/data/{file,old,older,linked} ~/.netrc ~/notes/a ~/.cache/huggingface/token")
+    host.policy('sandbox = { filesystem = { denyRead = ["~/notes"]; }; };', "notes.conf")
     host.through(door, " && ".join(NO_DENIALS)).ok()
     host.through(door, " && ".join(f"! ({command})" for command in ATTEMPTS)).ok()
     expected = {(access, os.path.join(HOME, name)) for access, name in ATTEMPTS.values()}
     host.record("file", action="denied", path=f"{HOME}/.kube")
     assert denied_files(host) == expected
-    record = host.record("file", path=f"{HOME}/.netrc")
+    record = host.record("file", path=f"{HOME}/notes/a")
     assert record["PADDOCK_EXE"] == "/usr/bin/cat" and ("PADDOCK_SESSION" in record) == (door == "ssh")
 
     found = suggest(host, learning.since)

@@ -159,7 +159,7 @@ def test_runs_in_one_directory_share_their_reservations(host):
 def test_rules_keep_holding(host):
     process = start(host, "read -r line; while cat ~/.netrc; do sleep 0.1; done")
     host.write(f"{HOME}/.netrc", "secret\n", user="person")
-    assert "Permission denied" in process.communicate("\n", timeout=10)[1]
+    assert "No such file" in process.communicate("\n", timeout=10)[1] and host.exists(f"{HOME}/.netrc")
 
 
 def test_the_users_settings_widen_what_the_policy_leaves_unset(host):

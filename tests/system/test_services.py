@@ -137,9 +137,9 @@ def test_a_disk_that_was_unmounted_while_no_daemon_ran_is_let_go(host):
     host.stop("paddockd")
     wait_for(lambda: not host.run("pgrep paddock-broker").stdout, "the broker to end")
     host.run("umount /srv/disk").ok()
-    assert users_of(host, device)
-    host.start("paddockd")
     wait_for(lambda: not users_of(host, device), "the disk to be released")
+    host.start("paddockd")
+    assert succeeding(host, ["cat /srv/disk/file", "true"]) == ["true"]
 
 
 def test_a_running_job_keeps_a_disk_only_while_it_uses_it_and_keeps_its_rules(host):

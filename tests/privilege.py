@@ -24,6 +24,7 @@ FORBIDDEN_LIBRARIES = ("libconfig", "libcrypto", "libpcre2", "libssl")
 # Every other installed program, and why it is not counted.
 NOT_COUNTED = {
     "approval-webhook": "is an example, which runs as the user paddock-notify",
+    "helper": "is for git, and runs inside the sandbox",
     "paddock": "runs with its caller's rights, and no service starts it",
     "paddock-egress": "runs as the user paddock-egress, under seccomp",
     "paddock-init": "drops every capability as it starts",

@@ -190,8 +190,8 @@ enum reservation {
      * its place.
      */
     RESERVE_LINK = 'k',
-    RESERVE_SOCKET =
-        's', /* where there can be no such link, or git cannot be told to overlook it */
+    /* Where there can be no such link, or git cannot be told to overlook it. */
+    RESERVE_SOCKET = 's',
     RESERVE_EXCLUDE = 'x', /* the lines in git's exclude file for the others */
     RESERVE_TOUCH = 't',   /* only as a request: give git's index the present time */
     /* Only in the logs of formats 1 and 2. */

@@ -83,7 +83,7 @@ def test_the_hosts_sockets_stay_out_of_reach(hostile):
         hostile.serve(address=path)
     hostile.run(["chmod", "666", *paths]).ok()
     set_policy(hostile, network={"allowUnixSockets": paths[-1:]}, sandbox={"allowDebugging": False})
-    unmapped = f"*(operation(OPERATION_SOCKET, path) for path in ['/srv', *{paths}])"
+    unmapped = f"*(op(OPERATION_SOCKET, path) for path in ['/srv', *{paths}])"
     give(hostile, f"{WORKSPACE}, {unmapped}, *each(WIRE_SOCKET_PATH, ['/', '/srv', WORK, *{paths}]), (FIELD_FLAGS, START_ALL_SOCKETS | START_DEBUGGING)")
     commands = [f"curl -sf --unix-socket {path} http://localhost/" for path in paths]
     assert succeeding(hostile, commands) == commands[-1:]

@@ -124,7 +124,8 @@ def test_many_patterns_over_many_files_take_one_walk(host):
     assert succeeding(host, attempts) == attempts[2:]
     # The planner and the resolver each make one call that gives a folder's names, and one that gives none.
     assert listings("tree/9/9") == 4
-    outside(host, "mkdir tree/3/new; touch tree/3/new/b.kind3")
+    # In one step, since the planner lists a folder at each event that concerns it.
+    outside(host, "mkdir ~/new; touch ~/new/b.kind3; mv ~/new tree/3/new")
     assert succeeding(host, [*attempts, "cat tree/3/new/b.kind3"]) == attempts[2:]
     assert (listings("tree/9/9"), listings("tree/3/new")) == (4, 4)
 

@@ -25,21 +25,41 @@ struct repository {
     struct list read; /* each file with the depth at which it was read */
 };
 
+/* What follows "~/", or the account's "~NAME/"; or NULL. */
+static const char *below_home(const struct layout *layout, const char *path)
+{
+    const char *name = layout->source.options->account.name;
+    size_t length = *path == '~' && name && starts_with(path + 1, name) ? strlen(name) : 0;
+
+    return *path == '~' && path[length + 1] == '/' ? path + length + 2 : NULL;
+}
+
 static void protect(struct layout *layout, struct node *from, const char *path,
                     enum reservation reservation)
 {
-    if (starts_with(path, "~/")) {
-        from = layout->home;
-        path += 2;
-    }
-    marks_narrow(layout, from, path, MARK_PROTECT, &protected_git, reservation);
+    const char *rest = below_home(layout, path);
+
+    marks_narrow(layout, rest ? layout->home : from, rest ? rest : path, MARK_PROTECT,
+                 &protected_git, reservation);
+}
+
+/*
+ * Newer git drops this prefix from a path, and older git takes it for part of the name, so both
+ * readings count. NULL if there is no second one.
+ */
+static const char *without_optional(const char *path)
+{
+    static const char prefix[] = ":(optional)";
+    const char *rest = starts_with(path, prefix) ? path + strlen(prefix) : "";
+
+    return *rest ? rest : NULL;
 }
 
 static struct node *find(struct layout *layout, struct node *from, const char *path)
 {
-    if (starts_with(path, "~/"))
-        return tree_find(&layout->tree, layout->home, path + 2);
-    return tree_find(&layout->tree, from, path);
+    const char *rest = below_home(layout, path);
+
+    return tree_find(&layout->tree, rest ? layout->home : from, rest ? rest : path);
 }
 
 /* The path that a one-line file holds after `prefix`, or NULL. The caller frees it. */
@@ -95,7 +115,8 @@ static void read_config(struct repository *repository, struct node *from, const 
             repository->worktree_config = true;
         else if (starts_with(config.section, "include") && streq(config.key, "path") &&
                  repository->depth <= INCLUDE_DEPTH_MAX)
-            read_config(repository, file->parent, config.value, RESERVE_LINK);
+            for (const char *name = config.value; name; name = without_optional(name))
+                read_config(repository, file->parent, name, RESERVE_LINK);
     }
     repository->depth--;
 }
@@ -118,14 +139,23 @@ static void read_shared_config(struct repository *repository)
     repository->worktree = NULL;
 }
 
+/* An empty folder in the place of an optional one would turn off the hooks that git falls back on.
+ */
+static enum reservation hooks_reservation(const char *written, const char *reading)
+{
+    return reading == written ? RESERVE_FOLDER : RESERVE_LINK;
+}
+
 void git_protect_shared(struct layout *layout)
 {
     CLEANUP(repository_done) struct repository all = {layout, layout->tree.root};
 
     read_shared_config(&all);
     for (size_t i = 0; i < all.hooks_paths.count; i++)
-        if (strchr("/~", *all.hooks_paths.items[i]))
-            protect(layout, layout->tree.root, all.hooks_paths.items[i], RESERVE_FOLDER);
+        for (const char *path = all.hooks_paths.items[i]; path; path = without_optional(path))
+            if (strchr("/~", *path))
+                protect(layout, layout->tree.root, path,
+                        hooks_reservation(all.hooks_paths.items[i], path));
 }
 
 /* Some run at each change of a ref or of the index, and git acts differently if the others exist.
@@ -151,10 +181,12 @@ static void protect_checkout(struct repository *repository, struct node *top)
     if (!node_is_folder(find(layout, top, ".git")))
         protect(layout, top, ".git", RESERVE_NOTHING);
     for (size_t i = 0; i < repository->hooks_paths.count; i++) {
-        const char *path = repository->hooks_paths.items[i];
+        const char *written = repository->hooks_paths.items[i];
 
-        protect(layout, top, path, RESERVE_FOLDER);
-        repository->folder->rare_hooks |= git_has_rare_hooks(layout, find(layout, top, path));
+        for (const char *path = written; path; path = without_optional(path)) {
+            protect(layout, top, path, hooks_reservation(written, path));
+            repository->folder->rare_hooks |= git_has_rare_hooks(layout, find(layout, top, path));
+        }
     }
 }
 

@@ -137,6 +137,10 @@ static char *advise(const struct common *common, const struct rule *rule)
             common->last[KEY_AUDIT_EXEC] && !is_on(common, KEY_AUDIT_EXEC)
                 ? "allows every unlisted host, and learns no path while auditExec is false"
                 : "allows every unlisted host; remove it once \"paddock suggest\" is applied");
+    if (rule->key == KEY_BLOCK_READS && !has_effect && !rule->profile &&
+        is_on(common, KEY_FILESYSTEM_DISABLED))
+        return text_format("does nothing while %s is true; remove one of them",
+                           key_name(KEY_FILESYSTEM_DISABLED));
     if (rule->key == KEY_ENABLED && has_effect)
         return copy_text("is false, so commands run unconfined and no other rule holds; remove it");
     if (rule->key == KEY_EXCLUDED_COMMANDS)
@@ -155,8 +159,7 @@ static char *advise(const struct common *common, const struct rule *rule)
             "hides a toolchain, so the programs that load from it fail; remove the rule");
     if (key_table[rule->key].form.type == TYPE_KEY)
         return advise_unlock(common, text);
-    if (key_table[rule->key].form.type == TYPE_PATH &&
-        (starts_with(text, "!") || starts_with(text, "**/!")))
+    if (key_table[rule->key].form.type == TYPE_PATH && pattern_looks_negated(text))
         return copy_text("starts with \"!\", which does not negate; use the opposite list");
     return NULL;
 }

@@ -1,6 +1,8 @@
 #include "managed/foreign.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/text.h"
+#include "managed/lost_deny.h"
 #include "managed/names.h"
 #include "managed/pattern.h"
 
@@ -9,6 +11,9 @@
     "whole host"
 #define NO_REQUESTS "the proxy does not read requests, so this is not enforced"
 #define FOR_LIBRARIES "it is for programs that embed srt"
+#define FOR_FILE_TOOLS "it is for the agent's own file tools; use denyRead and denyWrite"
+#define FOR_PROMPTS \
+    "it is for the agent's own prompts, and no mode of the agent's lifts the sandbox"
 #define FIXED_LIMIT "the proxy's limits are fixed"
 #define OTHER_SYSTEM "it is for another operating system"
 #define NO_SUCH_PROGRAM "Paddock needs no such program"
@@ -30,6 +35,8 @@ static void feed_entry(enum key key, const struct node *entry, const char *name,
 {
     const struct node *member = json_is_object(entry->value) ? node_child(entry, name) : NULL;
 
+    if (member && json_is_array(member->value) && !member->first)
+        sink->warn(sink->data, member, "has an entry with an empty list, which matches nothing");
     if (!member || !json_is_array(member->value))
         sink->feed(sink->data, key, member ? member : entry);
     for (const struct node *one = member ? member->first : NULL; one; one = one->next)
@@ -76,11 +83,18 @@ static void feed_host(void *data, enum key key, const struct node *node)
     sink->feed(sink->data, key, &(struct node){NULL, host, node->source, node->line});
 }
 
+static void warn_of_host(void *data, const struct node *node, const char *text)
+{
+    const struct foreign_sink *sink = data;
+
+    sink->warn(sink->data, node, text);
+}
+
 /* srt's entries are a host, perhaps with a path after it. */
 static void read_denied_requests(const struct foreign_key *key, const struct node *list,
                                  const struct foreign_sink *sink)
 {
-    const struct foreign_sink hosts = {feed_host, .data = (void *)sink};
+    const struct foreign_sink hosts = {feed_host, warn_of_host, .data = (void *)sink};
     const struct node *first = first_entry(key, list, sink);
 
     if (first)
@@ -116,6 +130,17 @@ static void read_preset(const struct foreign_key *key, const struct node *node,
     }
 }
 
+/* A restriction that does not hold here is named in any scope, unless its value asks for nothing.
+ */
+static void read_unenforced(const struct foreign_key *key, const struct node *node,
+                            const struct foreign_sink *sink)
+{
+    CLEANUP(freep) char *text = text_format("has no meaning in Paddock: %s", key->meaning);
+
+    if (!lost_deny_is_empty(node))
+        sink->warn(sink->data, node, text);
+}
+
 const struct foreign_key foreign_keys[] = {
     {"sandbox.credentials.preset", "\"standard\" adds the usual credential stores to denyRead",
      read_preset, KEY_DENY_READ},
@@ -140,6 +165,20 @@ const struct foreign_key foreign_keys[] = {
     {"sandbox.network.denyWrite", "feeds deniedDomains with whole hosts", read_denied_requests,
      KEY_DENIED_DOMAINS},
 
+    {"permissions.blockFileToolReadsOutsideWorkingDirectories", FOR_FILE_TOOLS, read_unenforced},
+    {"permissions.blockWritesOutsideWorkingDirectories",
+     "commands can always write only in the workspaces and allowWrite", read_unenforced},
+    {"permissions.denyInsteadOfPrompting",
+     "a request waits for an approver as long as approvalTimeout says", read_unenforced},
+    {"permissions.workingDirectoriesExclude", FOR_FILE_TOOLS, read_unenforced},
+    {"sandbox.network.refuseOpaqueTunnels", NO_REQUESTS, read_unenforced},
+    {"sandbox.network.requireHostMatch", NO_REQUESTS, read_unenforced},
+    {"sandbox.network.stripResponseHeaders", NO_REQUESTS, read_unenforced},
+
+    {"permissions.blockReadsExemptPaths", "it is for the agent's own file tools; use allowRead",
+     read_unenforced},
+    {"permissions.disableAutoMode", FOR_PROMPTS},
+    {"permissions.disableBypassPermissionsMode", FOR_PROMPTS},
     {"sandbox.allowAppleEvents", OTHER_SYSTEM},
     {"sandbox.allowNewRepositories", "git init and git clone always work"},
     {"sandbox.allowPty", "terminals always work"},
@@ -164,10 +203,7 @@ const struct foreign_key foreign_keys[] = {
     {"sandbox.network.default", "a host that is not listed is always denied"},
     {"sandbox.network.filterRequest", FOR_LIBRARIES},
     {"sandbox.network.mitmProxy", "all hosts have one next hop; use parentProxy"},
-    {"sandbox.network.refuseOpaqueTunnels", NO_REQUESTS},
-    {"sandbox.network.requireHostMatch", NO_REQUESTS},
     {"sandbox.network.ruleCallbacks", FOR_LIBRARIES},
-    {"sandbox.network.stripResponseHeaders", NO_REQUESTS},
     {"sandbox.network.tlsTerminate.handshakeTimeoutMs", FIXED_LIMIT},
     {"sandbox.network.tlsTerminate.maxTunnels", FIXED_LIMIT},
     {"sandbox.network.tlsTerminate.onlyWhereNeeded",

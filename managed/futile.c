@@ -1,6 +1,7 @@
 #include "managed/futile.h"
 
 #include "agent/lib/text.h"
+#include "managed/shipped.h"
 
 bool futile_always_meets(const struct futile *futile, const struct rule *rule)
 {
@@ -47,6 +48,24 @@ static void judge_spaces(struct futile *futile, const struct rule *rule)
                     copy_text("has a no-break space, which matches no plain one; type it again"));
 }
 
+/* A drop-in's or a profile's empty list reads as if it took back what the policy has allowed. */
+static void judge_empty(struct futile *futile, const struct rule *rule)
+{
+    const struct rules *rules = futile->rules;
+
+    if (rule->value || key_table[rule->key].widens != WIDENS_IF_SET)
+        return;
+    for (const struct rule *other = rules->items; other < rules->items + rules->count; other++)
+        if (other->key == rule->key && other->value && !other->profile &&
+            (rule->profile || (other < rule && !shipped_is_cache(other)))) {
+            futile_warn(futile, rule,
+                        text_format("is empty, which takes nothing from %s:%u, since lists add up; "
+                                    "remove the entries there, or deny them",
+                                    json_string_value(other->source), other->line));
+            return;
+        }
+}
+
 json_t *futile_warnings(const struct policy *policy)
 {
     const struct rules *rules = policy_rules(policy);
@@ -56,6 +75,7 @@ json_t *futile_warnings(const struct policy *policy)
     futile_judge_network(&futile);
     for (size_t i = 0; i < rules->count; i++) {
         judge_spaces(&futile, &rules->items[i]);
+        judge_empty(&futile, &rules->items[i]);
         if (!rules->items[i].profile || rules->items[i].profile == futile.profile)
             continue;
         futile.profile = rules->items[i].profile;

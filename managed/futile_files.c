@@ -134,8 +134,8 @@ static void judge(const struct files *files, const struct resolved *item)
         const char *problem = own_folder_problem(rule, pattern);
 
         if (!problem && rule->key == KEY_DENY_WRITE && !path_is_literal(pattern))
-            problem = "covers only files that exist, so a command can create a new match; name "
-                      "the folder, or each path in full, to prevent that";
+            problem = "covers only files that exist, so a command can create a new match, which is "
+                      "only recorded; name the folder, or each path in full, to prevent that";
         if (problem)
             futile_warn(files->futile, rule, copy_text(problem));
     }

@@ -380,6 +380,14 @@ const struct key_info key_table[KEY_COUNT] = {
         {"permissions.additionalDirectories", TYPE_PATH, LIST}, ACCESS_FEEDS, WIDENS_IF_SET, false,
         NULL,
         "Feeds allowWrite."},
+    [KEY_BLOCK_READS] = {
+        {"permissions.blockReadsOutsideWorkingDirectories", TYPE_BOOL}, ACCESS_NARROW,
+        WIDENS_IF_FALSE, false, NULL,
+        "Hides the homes, /root, /srv, /mnt and /media, but for the writable roots and allowRead. "
+        "True from any scope wins.", ADDED},
+    [KEY_ALLOW_MANAGED_PERMISSION_RULES_ONLY] = {
+        {"allowManagedPermissionRulesOnly", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, false, NULL,
+        "Only managed permissions.allow rules count, whatever is unlocked.", ADDED},
 };
 // clang-format on
 
@@ -402,6 +410,11 @@ bool key_is_list(enum key key)
     const struct key_form *form = &key_table[key].form;
 
     return form->list || (form->fields && form->type != TYPE_RECORD);
+}
+
+bool key_is_closed_when_empty(enum key key)
+{
+    return key == KEY_ALLOWED_DOMAINS || key == KEY_ALLOW_WRITE;
 }
 
 bool key_can_unlock(enum key key, enum key unlock)

@@ -78,6 +78,8 @@ enum key {
     KEY_PERMISSIONS_DENY,
     KEY_PERMISSIONS_ASK,
     KEY_ADDITIONAL_DIRECTORIES,
+    KEY_BLOCK_READS,
+    KEY_ALLOW_MANAGED_PERMISSION_RULES_ONLY,
     KEY_COUNT,
 };
 
@@ -173,6 +175,9 @@ enum key key_find(const char *name);
 
 /* Whether the entries from every file add up, as in a list or a map. */
 bool key_is_list(enum key key);
+
+/* Whether an empty list means to srt that nothing is allowed. Here it adds nothing. */
+bool key_is_closed_when_empty(enum key key);
 
 /* Whether KEY_UNLOCK_USER or KEY_UNLOCK_PROJECT may name the key. */
 bool key_can_unlock(enum key key, enum key unlock);

@@ -144,7 +144,8 @@ static void survey(struct state *state, const struct rule *rule, enum scope scop
         key == KEY_PROTECTED_EXCEPT && streq(json_string_value(rule->value), ".claude");
     state->has_file_rules |= key == KEY_ALLOW_WRITE || key == KEY_ALLOW_READ ||
                              key == KEY_DENY_WRITE || key == KEY_DENY_READ ||
-                             key == KEY_CREDENTIAL_FILES;
+                             key == KEY_CREDENTIAL_FILES ||
+                             (key == KEY_BLOCK_READS && json_is_true(rule->value));
 }
 
 /* Locks that beat every unlock. Some hold for the managed policy's own rules too. */
@@ -165,6 +166,9 @@ static const char *hard_lock(const struct state *state, const struct rule *rule,
         return "the managed policy sets allowManagedExcludedCommandsOnly";
     if (lower && key == KEY_ALLOW_READ && is_on(state, KEY_ALLOW_MANAGED_READ_PATHS_ONLY))
         return "the managed policy sets allowManagedReadPathsOnly";
+    if (lower && rule->origin == KEY_PERMISSIONS_ALLOW &&
+        is_on(state, KEY_ALLOW_MANAGED_PERMISSION_RULES_ONLY))
+        return "the managed policy sets allowManagedPermissionRulesOnly";
     if (lower && key == KEY_FILESYSTEM_DISABLED && state->has_file_rules)
         return "it is locked, because the managed policy has file rules";
     if (lower && key == KEY_ALLOW_NESTED_USER_NAMESPACES && state->managed_sets[key] &&
@@ -308,6 +312,9 @@ static void take(struct state *state, const struct rule *rule, enum scope scope,
     enum scope held_by = winner ? state->winner_scope[rule->key] : SCOPE_DEFAULT;
     bool repeats = winner && json_equal(winner->value, rule->value);
 
+    /* What the user has asked for holds outside this project too, and must stay the user's. */
+    if (!reason && repeats && rule->key == KEY_BLOCK_READS)
+        return;
     /* Saying what holds anyway is not worth a warning, unless it is about to be overturned. */
     if (reason && (!repeats || state->narrowed[rule->key]))
         ignore(state, rule, scope, reason);
@@ -335,6 +342,36 @@ static void take_layer(struct state *state, enum scope scope)
     }
     for (size_t i = 0; rules && scope != SCOPE_MANAGED && i < json_array_size(rules->idle); i++)
         add_ignored(state, scope, json_copy(json_array_get(rules->idle, i)));
+}
+
+static bool keeps_any(const struct state *state, enum key key)
+{
+    for (enum scope scope = 0; scope <= SCOPE_DEFAULT; scope++)
+        for (size_t i = 0; i < state->merge->kept[scope].count; i++)
+            if (state->merge->kept[scope].items[i].key == key)
+                return true;
+    return false;
+}
+
+/* Whoever writes an empty list may expect it to close what other files open. */
+static void name_empty_lists(struct state *state, enum scope scope)
+{
+    const struct rules *rules = state->input->layers[scope].rules;
+
+    for (size_t i = 0; rules && scope != SCOPE_MANAGED && i < rules->count; i++) {
+        const struct rule *rule = &rules->items[i];
+
+        if (!rule->value && (keeps_any(state, rule->key) ||
+                             (rule->key == KEY_ALLOW_WRITE && keeps_any(state, KEY_WORKSPACES))))
+            add_ignored(
+                state, scope,
+                json_pack("{ss sO si ss}", "key", key_name(rule->key), "source", rule->source,
+                          "line", (int)rule->line, "reason",
+                          rule->key == KEY_ALLOW_WRITE
+                              ? "an empty list leaves the writable roots as they are; use denyWrite"
+                              : "an empty list leaves the hosts that other files allow; use "
+                                "deniedDomains"));
+    }
 }
 
 static void keep_default_workspace(struct state *state)
@@ -399,6 +436,8 @@ static void run(struct state *state)
     keep_default_credentials(state);
     for (size_t i = 0; i < COUNT(order); i++)
         take_layer(state, order[i]);
+    for (size_t i = 0; i < COUNT(order); i++)
+        name_empty_lists(state, order[i]);
     for (enum key key = 0; key < KEY_COUNT; key++) {
         if (state->winner[key])
             keep(state, state->winner[key], state->winner_scope[key]);

@@ -7,6 +7,7 @@
 #include <limits.h>
 
 #define CHOICES_MAX 32
+#define SPANS_MAX 3
 
 /* The first of `set` that no backslash quotes, or the end. */
 static const char *find_unquoted(const char *text, const char *set)
@@ -25,6 +26,29 @@ static const char *find_choice(const char *text, const char **end)
             return open;
     }
     return NULL;
+}
+
+/* The first "**" that shares its component with other text and is not the pattern's end, or NULL.
+ */
+static const char *find_span(const char *text, const char *from)
+{
+    for (const char *p = find_unquoted(from, "*["), *end; *p; p = find_unquoted(end, "*[")) {
+        const char *close = *p == '[' ? find_unquoted(p, "]/") : NULL;
+
+        end = !close ? p + strspn(p, "*") : *close == ']' ? close : p + 1;
+        if (!close && end - p > 1 && *end && (*end != '/' || (p > text && p[-1] != '/')))
+            return p;
+    }
+    return NULL;
+}
+
+static size_t count_spans(const char *text)
+{
+    size_t count = 0;
+
+    for (const char *p = text; (p = find_span(text, p)); p += strspn(p, "*"))
+        count++;
+    return count;
 }
 
 static const char *choice_problem(const char *text)
@@ -76,6 +100,8 @@ const char *pattern_problem(const char *written)
         backslashes++;
     if (backslashes % 2 || strstr(written, "\\/"))
         return "has a backslash that quotes nothing; separate folders with \"/\"";
+    if (count_spans(written) > SPANS_MAX)
+        return "has \"**\" within a name more than 3 times; write \"*\", or \"/**/\" for any depth";
     return choice_problem(written);
 }
 
@@ -166,6 +192,58 @@ int pattern_resolve(const char *written, const char *home, const char *root, jso
     return folder ? expand(folder, written + (written[0] == '~'), patterns) : -ENOMEM;
 }
 
+int pattern_add_spans(json_t *patterns, size_t first)
+{
+    /* Each span doubles the readings, and braces can put together more than were written. */
+    size_t most = first + ((json_array_size(patterns) - first) << SPANS_MAX);
+
+    for (size_t i = first; i < json_array_size(patterns) && json_array_size(patterns) < most;) {
+        const char *text = json_string_value(json_array_get(patterns, i));
+        const char *span = find_span(text, text), *rest = span ? span + strspn(span, "*") : NULL;
+        CLEANUP(freep) char *near = NULL, *deep = NULL;
+
+        if (!span) {
+            i++;
+            continue;
+        }
+        near = text_format("%.*s*%s", (int)(span - text), text, rest);
+        deep = text_format("%.*s*/**/*%s", (int)(span - text), text, rest);
+        if (json_array_append_new(patterns, json_string_nocheck(deep)) < 0 ||
+            json_array_set_new(patterns, i, json_string_nocheck(near)) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+bool pattern_looks_negated(const char *written)
+{
+    return starts_with(written, "!") || starts_with(written, "**/!");
+}
+
+/* The glob with each "[...]" as the text that it is. */
+static char *quote_sets(const char *glob)
+{
+    char *quoted = allocate(strlen(glob) * 2 + 1, 1), *out = quoted;
+
+    for (bool in_set = false; *glob; *out++ = *glob++) {
+        if (*glob == '\\' && glob[1]) {
+            *out++ = *glob++;
+            continue;
+        }
+        in_set = *glob == '[' || (in_set && *glob != ']');
+        if (in_set && strchr("*?[", *glob))
+            *out++ = '\\';
+    }
+    return quoted;
+}
+
+bool pattern_matches_name(const char *glob, const char *name)
+{
+    CLEANUP(freep) char *quoted = strchr(name, '[') && strchr(glob, '[') ? quote_sets(glob) : NULL;
+
+    return fnmatch(glob, name, 0) == 0 || (quoted && fnmatch(quoted, name, 0) == 0);
+}
+
 static const char *next_component(const char *text)
 {
     text += strcspn(text, "/");
@@ -177,7 +255,7 @@ static bool component_matches(const char *pattern, const char *path)
     CLEANUP(freep) char *glob = strndup(pattern, strcspn(pattern, "/"));
     CLEANUP(freep) char *name = strndup(path, strcspn(path, "/"));
 
-    return glob && name && fnmatch(glob, name, 0) == 0;
+    return glob && name && pattern_matches_name(glob, name);
 }
 
 /* Only the last "**" is ever retried, which keeps this quadratic. */

@@ -19,6 +19,18 @@ char *pattern_quote(const char *path);
  */
 int pattern_resolve(const char *written, const char *home, const char *root, json_t *patterns);
 
+/*
+ * For a deny, as srt reads it: where "**" stands next to other text in a name, it spans folders
+ * too. Adds those readings for the resolved patterns from index `first` on.
+ */
+int pattern_add_spans(json_t *patterns, size_t first);
+
+/* Whether it starts with "!", as an exception does in .gitignore. Here that is part of a name. */
+bool pattern_looks_negated(const char *written);
+
+/* For one component. Brackets stand for a set, and also for themselves, as in "[id]". */
+bool pattern_matches_name(const char *glob, const char *name);
+
 /* Whether a resolved pattern matches the absolute path itself. */
 bool pattern_matches(const char *pattern, const char *path);
 

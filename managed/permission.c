@@ -2,6 +2,8 @@
 
 #include "agent/lib/text.h"
 
+#include <fnmatch.h>
+
 /* Here only "//" is absolute, and a name with no folder matches at any depth, as in .gitignore. */
 static char *path_form(const char *path)
 {
@@ -16,6 +18,23 @@ static char *path_form(const char *path)
     return text_format("**/%s", path);
 }
 
+/* Whether it is one folder's name with "/" and "**" after it. A deny has that at any depth. */
+static bool is_lone_folder(const char *path)
+{
+    size_t length = strcspn(path, "/");
+
+    return streq(path + length, "/**") && !strchr("~!", *path) && strspn(path, ".*") < length;
+}
+
+/* The first choice has no wildcard, so the name is reserved at the root even while it is missing.
+ */
+static char *denied_form(enum key key, const char *path)
+{
+    if (!is_lone_folder(path))
+        return path_form(path);
+    return text_format(key == KEY_DENY_WRITE ? "{.,**}/%s" : "**/%s", path);
+}
+
 static const struct tool {
     const char *start;
     char *(*form)(const char *argument);
@@ -28,7 +47,7 @@ static const struct tool {
     {"Bash(", copy_text, KEY_COUNT, KEY_PERMISSIONS_DENY, KEY_PERMISSIONS_ASK},
 };
 
-static int feed(const struct tool *tool, const char *rest, char **value)
+static int feed(const struct tool *tool, enum key key, const char *rest, char **value)
 {
     size_t length = strlen(rest += strspn(rest, " "));
 
@@ -40,14 +59,16 @@ static int feed(const struct tool *tool, const char *rest, char **value)
         length--;
 
     CLEANUP(freep) char *argument = must(strndup(rest, length));
-    *value = tool->form(argument);
+    *value = key == KEY_DENY_READ || key == KEY_DENY_WRITE ? denied_form(key, argument)
+                                                           : tool->form(argument);
     return 0;
 }
 
 int permission_feed(enum key list, const char *rule, enum key *key, char **value)
 {
     rule += strspn(rule, " ");
-    if (streq(rule, "Bash"))
+    /* A tool's name may be a pattern, such as "*". */
+    if (fnmatch(rule, "Bash", 0) == 0)
         rule = "Bash(*)";
     for (const struct tool *tool = tools; tool < tools + COUNT(tools); tool++) {
         enum key fed = list == KEY_PERMISSIONS_ALLOW  ? tool->allow
@@ -57,7 +78,7 @@ int permission_feed(enum key list, const char *rule, enum key *key, char **value
         if (fed == KEY_COUNT || !starts_with(rule, tool->start))
             continue;
 
-        int r = feed(tool, rule + strlen(tool->start), value);
+        int r = feed(tool, fed, rule + strlen(tool->start), value);
         if (r >= 0)
             *key = fed;
         return r;

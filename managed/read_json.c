@@ -91,6 +91,8 @@ static const char *syntax_problem(const char *text, const json_error_t *status)
     }
     if (*last == '/' || *last == '#')
         return "has a comment, which JSON does not allow; remove it, or use a \"_comment\" key";
+    if (*last == '`')
+        return "has a Markdown fence; remove the lines with ```";
     if ((*last == '}' || *last == ']') && before > text && before[-1] == ',')
         return "has a comma before a closing bracket, which JSON does not allow; remove the comma";
     return "is not valid JSON; check the commas, brackets, backslashes and straight double quotes";

@@ -66,7 +66,8 @@ bool rule_is_sound(const struct rule *rule)
     return (unsigned)rule->key < KEY_COUNT && (unsigned)rule->origin < KEY_COUNT &&
            key_table[rule->key].access != ACCESS_FEEDS &&
            (!rule->written || json_is_string(rule->written)) &&
-           entry_is_sound(&key_table[rule->key].form, rule->value);
+           (rule->value ? entry_is_sound(&key_table[rule->key].form, rule->value)
+                        : key_is_closed_when_empty(rule->key));
 }
 
 char *rule_label(const struct rule *rule)

@@ -88,6 +88,16 @@ static int add_entry(struct settings *settings, enum key key, const struct setti
     return 0;
 }
 
+/* In the user's file, Claude Code starts these at ~/.claude. A deny holds in both readings. */
+static bool starts_beside_file(const struct rule *rule, enum scope scope)
+{
+    const char *written = json_string_value(rule->written);
+    const char *argument = written ? strchr(written, '(') : NULL;
+
+    return scope == SCOPE_USER && !value_widens(rule->key, rule->value) &&
+           (!argument || argument[strspn(argument, "( ")] == '/');
+}
+
 /*
  * The project root comes from the working directory, which never makes anything writable. So of the
  * user's relative paths only those that narrow follow it.
@@ -102,6 +112,11 @@ static int resolve(const char *path, const struct rule *rule, enum scope scope,
 
     if (!pattern_is_relative(path) || in_project)
         return pattern_resolve(path, bases->home, bases->project, patterns);
+    if (starts_beside_file(rule, scope)) {
+        CLEANUP(freep) char *folder = text_format("%s/.claude", bases->home);
+
+        r = pattern_resolve(path, bases->home, folder, patterns);
+    }
     for (size_t i = 0; r >= 0 && i < json_array_size(bases->workspaces); i++) {
         const char *root = json_string_value(json_array_get(bases->workspaces, i));
 
@@ -144,6 +159,8 @@ static int add_rule(struct settings *settings, const struct rule *rule, enum sco
 
     size_t first = json_array_size(settings->texts);
     int r = resolve(text, rule, scope, bases, settings->texts);
+    if (r >= 0 && !value_widens(rule->key, rule->value))
+        r = pattern_add_spans(settings->texts, first);
     for (size_t i = first; r >= 0 && i < json_array_size(settings->texts); i++) {
         json_t *pattern = json_array_get(settings->texts, i);
 

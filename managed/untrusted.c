@@ -152,7 +152,7 @@ static json_t *make_answer(const struct request *request)
     for (size_t i = 0; i < file.rules.count; i++) {
         const struct rule *rule = &file.rules.items[i];
 
-        if (json_array_append_new(rules, json_pack("[iiiOO*]", rule->key, rule->origin, rule->line,
+        if (json_array_append_new(rules, json_pack("[iiiO?O*]", rule->key, rule->origin, rule->line,
                                                    rule->value, rule->written)) < 0) {
             json_decref(rules);
             return NULL;
@@ -227,8 +227,11 @@ static int take_rules(json_t *answer, json_t *source, struct rules *rules)
     json_array_foreach (json_object_get(answer, "rules"), index, item) {
         struct rule rule = {.written = json_array_get(item, 4), .source = source};
 
-        if (json_unpack(item, "[iiio]", &rule.key, &rule.origin, &rule.line, &rule.value) < 0 ||
-            !rule_is_sound(&rule) || index > RULES_ENTRIES_MAX + KEY_COUNT)
+        if (json_unpack(item, "[iiio]", &rule.key, &rule.origin, &rule.line, &rule.value) < 0)
+            return -EBADMSG;
+        if (json_is_null(rule.value))
+            rule.value = NULL;
+        if (!rule_is_sound(&rule) || index > RULES_ENTRIES_MAX + KEY_COUNT)
             return -EBADMSG;
         if (rules_add(rules, &rule) < 0)
             return -ENOMEM;

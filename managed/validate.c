@@ -4,6 +4,7 @@
 #include "managed/lost_deny.h"
 #include "managed/meaning.h"
 #include "managed/names.h"
+#include "managed/pattern.h"
 #include "managed/permission.h"
 #include "managed/rules.h"
 #include "managed/value.h"
@@ -220,6 +221,13 @@ static json_t *read_entry(struct walk *walk, const struct key_form *form, const 
 
 static void add_rule(struct walk *walk, const struct node *node, struct rule rule)
 {
+    const char *text = json_string_value(rule.value);
+
+    /* `check` tells of this in a managed file. */
+    if (walk->dialect == RULES_UNTRUSTED && text && strstr(text, "\xc2\xa0"))
+        note(walk, node, false,
+             "%s: \"%.200s\" has a no-break space, which matches no plain one; type it again",
+             walk->key, text);
     rule.source = node->source;
     rule.line = node->line;
     rule.profile = walk->profile;
@@ -248,9 +256,13 @@ static void read_permission(struct walk *walk, enum key list, const struct node 
         json_auto_t *value = problem ? complain(walk, form, node, problem)
                                      : must(value_canonical(key_table[key].form.type, raw));
 
+        if (value && walk->dialect == RULES_UNTRUSTED && key_table[key].form.type == TYPE_PATH &&
+            pattern_looks_negated(fed))
+            note(walk, node, false, "%s: \"%.200s\" makes no exception to the other rules",
+                 form->name, text);
         if (value)
             add_rule(walk, node, (struct rule){key, list, value, node->value});
-    } else if (walk->dialect != RULES_UNTRUSTED && list != KEY_PERMISSIONS_ALLOW) {
+    } else if (list != KEY_PERMISSIONS_ALLOW) {
         note(walk, node, false,
              "%s: \"%.200s\" does nothing in the sandbox; it is left to the agent's own tool",
              form->name, text);
@@ -372,7 +384,8 @@ static void read_key(struct walk *walk, enum key key, const struct node *node)
     }
     if (!has_pairs && !is_list(walk, info->form.name, node))
         return;
-    if (!node->first && info->access != ACCESS_FEEDS && walk->dialect != RULES_UNTRUSTED)
+    if (!node->first && info->access != ACCESS_FEEDS &&
+        (walk->dialect != RULES_UNTRUSTED || key_is_closed_when_empty(key)))
         add_rule(walk, node, (struct rule){key, key});
     for (const struct node *child = node->first; child; child = child->next) {
         if (is_skipped(child) || !has_room(walk, child))

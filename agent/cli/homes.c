@@ -3,13 +3,13 @@
 #include "agent/cli/policy/trial.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
+#include "agent/planner/files/fence.h"
 #include "agent/planner/reports.h"
 #include "managed/node.h"
 
 #include <glob.h>
 #include <sys/stat.h>
 
-#define FIRST_PERSONS_UID 1000
 #define NAMED_MAX 5
 
 /* A directory's accounts are not in /etc/passwd, and listing them can take minutes. */
@@ -20,7 +20,7 @@ static void list_homes(struct list *homes)
     glob_t found;
 
     while (local && (entry = fgetpwent(local)))
-        if (entry->pw_uid == 0 || entry->pw_uid >= FIRST_PERSONS_UID)
+        if (fence_is_for_a_person(entry->pw_uid))
             list_add(homes, entry->pw_dir);
     if (glob("/home/*", GLOB_ONLYDIR, NULL, &found) == 0) {
         for (size_t i = 0; i < found.gl_pathc; i++)

@@ -111,6 +111,7 @@ int cli_show(const struct cli_call *call)
     print_weakened(json_object_get(report, "weakened"));
     print_reasons("Ignored", json_object_get(report, "ignored"));
     print_reasons("Skipped on this host", json_object_get(report, "skipped"));
+    print_reasons("Denies that match nothing", json_object_get(report, "unmatched"));
     print_findings(json_object_get(report, "findings"));
     return CLI_EXIT_OK;
 }

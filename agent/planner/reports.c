@@ -25,12 +25,13 @@ json_t *reports_show(const struct settings_account *account, struct settings *se
 {
     json_auto_t *report = json_copy((json_t *)settings_report(settings)), *skipped = json_array();
     json_auto_t *ignored = json_copy(json_object_get(report, "ignored"));
-    json_auto_t *findings = json_array();
+    json_auto_t *findings = json_array(), *unmatched = json_array();
 
-    explain_skipped(account, settings, skipped, ignored, findings);
+    explain_skipped(account, settings, skipped, ignored, findings, unmatched);
     if (set_text(report, "account", account->name) < 0 ||
         set_text(report, "project", settings_project_root(settings)) < 0 ||
         json_object_set(report, "skipped", skipped) < 0 ||
+        json_object_set(report, "unmatched", unmatched) < 0 ||
         json_object_set(report, "findings", findings) < 0 ||
         json_object_set(report, "ignored", ignored) < 0)
         return NULL;

@@ -62,7 +62,7 @@ static int record_all_ignored(json_t *written, const struct settings_account *ac
     int result;
 
     if (first_use && explain_may_ignore(account, settings))
-        explain_skipped(account, settings, NULL, ignored, NULL);
+        explain_skipped(account, settings, NULL, ignored, NULL, NULL);
     json_array_foreach (ignored, i, entry) {
         json_auto_t *identity =
             json_pack("[s O? O? O?]", settings_digest(settings), json_object_get(entry, "key"),

@@ -3,9 +3,18 @@
 #include "agent/lib/cleanup.h"
 #include "agent/lib/path.h"
 
+#include <sys/param.h>
+
 bool effective_starts_afresh(const struct node *node)
 {
     return (node->own || node->shadowed) && streq(node->path, path_own_folder(node->path));
+}
+
+bool effective_is_fenced(const struct node *node)
+{
+    const struct rule *hide = node->effective.rules[MARK_HIDE];
+
+    return hide && hide->kind == RULE_FENCE;
 }
 
 static enum access unruled_access(const struct node *node)
@@ -61,6 +70,26 @@ static void derive_hiding(struct effective *effective, const struct node *node)
         effective->managed_hide = hide;
 }
 
+/*
+ * A fence hides what no other rule decides on. So it opens nothing, and gives way to a writable
+ * root or an allowRead at any depth, above it too.
+ */
+static void derive_fence(struct effective *effective, const struct node *node, bool private_home)
+{
+    const struct rule *mask = node->marks[MARK_MASK], *write = node->marks[MARK_WRITE];
+
+    if (node->fence && (!effective->fence || node->fence->managed))
+        effective->fence = node->fence;
+    effective->lift = MAX(effective->lift, node->lift);
+    if (private_home || (write && write->kind == RULE_IMPLIED))
+        effective->lift = LIFT_ANY;
+    else if (mask && !node_is_folder(node))
+        effective->lift = MAX(effective->lift, lift_of(mask));
+    if (effective->fence && effective->lift < lift_of(effective->fence) &&
+        !effective->rules[MARK_HIDE])
+        effective->rules[MARK_HIDE] = effective->fence;
+}
+
 static enum access derive_access(const struct node *node, bool private_home)
 {
     const struct rule *const *rules = node->effective.rules;
@@ -86,7 +115,10 @@ void effective_derive(struct node *node, bool private_home)
         *effective = node->parent->effective;
     if (node->unprotected && node->parent && node->parent->parent)
         effective->rules[MARK_PROTECT] = node->parent->parent->effective.rules[MARK_PROTECT];
+    if (effective_is_fenced(node))
+        effective->rules[MARK_HIDE] = NULL;
     derive_hiding(effective, node);
+    derive_fence(effective, node, private_home);
     effective->closed |= node->crowded;
     for (enum mark mark = 0; mark < MARK_COUNT; mark++)
         if (mark != MARK_HIDE && node->marks[mark])

@@ -14,3 +14,6 @@ bool effective_needs_pin(const struct node *node);
 
 /* Whether it is one of the base's folders itself, the host's or the sandbox's. */
 bool effective_starts_afresh(const struct node *node);
+
+/* Whether it is hidden, and only by blockReadsOutsideWorkingDirectories. */
+bool effective_is_fenced(const struct node *node);

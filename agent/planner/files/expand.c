@@ -2,8 +2,8 @@
 
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
+#include "managed/pattern.h"
 
-#include <fnmatch.h>
 #include <glob.h>
 
 /* One pattern's share in a walk. */
@@ -100,7 +100,7 @@ static int match_entries(struct search *search, struct node *folder, const char 
     if (result == 0)
         result = spend(search, names.count);
     for (size_t i = 0; i < names.count && result == 0; i++) {
-        if (fnmatch(glob, names.items[i], 0) == 0) {
+        if (pattern_matches_name(glob, names.items[i])) {
             CLEANUP(freep) char *path = path_join(spelt, names.items[i]);
 
             result = path ? descend(search, path, rest + strlen(glob)) : -ENOMEM;
@@ -172,7 +172,7 @@ static int expand_root(struct search *search)
 
 bool expand_means_host(const struct tree *tree, const struct rule *rule)
 {
-    if (tree->unprivileged && (rule->kind == RULE_WORKSPACE || rule->kind == RULE_READ))
+    if (tree->unprivileged && (rule->kind == RULE_WORKSPACE || rule_opens_reads(rule)))
         return true;
     return rule->kind == RULE_SOCKET || rule->kind == RULE_DEVICE ||
            !path_is_temporary(rule->pattern);

@@ -4,6 +4,7 @@
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
+#include "agent/planner/files/effective.h"
 #include "agent/planner/files/layout.h"
 #include "agent/planner/files/marks.h"
 #include "managed/pattern.h"
@@ -102,6 +103,9 @@ static struct verdict judge_read(const struct layout *layout, const struct node 
 
     if (hide && hide == node->marks[MARK_MASK] && !node_exists(node))
         return (struct verdict){false, "it does not exist, and a mask needs a file to cover", hide};
+    if (hide && hide->kind == RULE_FENCE)
+        return (struct verdict){false, "it is hidden outside the writable roots and allowRead",
+                                hide};
     if (hide)
         return (struct verdict){
             false, hide->kind == RULE_SEAL ? "it is Paddock's own" : "it is hidden", hide};
@@ -142,7 +146,8 @@ static struct verdict judge_write(const struct layout *layout, const struct node
     const struct effective *effective = &nearest(node)->effective;
     const struct rule *const *rules = effective->rules;
 
-    if (rules[MARK_HIDE])
+    /* What a fence hides would be read-only without it, and allowWrite is the remedy for both. */
+    if (rules[MARK_HIDE] && (rules[MARK_WRITE] || !effective_is_fenced(nearest(node))))
         return (struct verdict){false, "it is hidden", rules[MARK_HIDE]};
     if (rules[MARK_DENY_WRITE])
         return (struct verdict){false, "writing is denied", rules[MARK_DENY_WRITE]};
@@ -230,13 +235,18 @@ json_t *explain_path(const struct settings_account *account, struct settings *se
 /* Why a rule that opens a path does not get its way there, or NULL. */
 static const char *find_defeat(const struct layout *layout, const struct rule *rule)
 {
-    enum mark mark = rule->kind == RULE_READ ? MARK_READ : MARK_WRITE;
+    enum mark mark = rule_opens_reads(rule) ? MARK_READ : MARK_WRITE;
     const char *reason = NULL;
 
     for (const struct node *node = layout->tree.root; node; node = node->next) {
         if (node->marks[mark] != rule)
             continue;
-        if (node->effective.rules[MARK_HIDE])
+        if (effective_is_fenced(node))
+            reason =
+                rule->kind == RULE_PERMIT
+                    ? "blockReadsOutsideWorkingDirectories hides it, which only allowRead lifts"
+                    : "the managed policy's blockReadsOutsideWorkingDirectories hides it";
+        else if (node->effective.rules[MARK_HIDE])
             reason = "a deny hides it";
         else if (mark == MARK_WRITE && node->effective.rules[MARK_DENY_WRITE])
             reason = "a deny keeps it read-only";
@@ -265,14 +275,76 @@ static void list_skipped(const struct layout *layout, json_t *skipped, json_t *i
     }
 }
 
+/* filesystem.disabled leaves these out of the plan. */
+static void list_dropped(const struct settings *settings, json_t *skipped)
+{
+    static const enum key keys[] = {KEY_DENY_READ, KEY_DENY_WRITE, KEY_BLOCK_READS};
+
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        struct settings_list list = settings_list(settings, keys[i]);
+
+        for (size_t j = 0; j < list.count; j++) {
+            const struct settings_entry *entry = &list.entries[j];
+
+            if (!json_is_false(entry->json) && (j == 0 || entry->json != entry[-1].json))
+                json_array_append_new(
+                    skipped,
+                    describe(entry, "value", json_string("filesystem.disabled drops this deny")));
+        }
+    }
+}
+
+static bool matches_something(struct layout *layout, size_t rule)
+{
+    const struct list *paths = &layout->expansion.paths[rule];
+    struct tree *tree = &layout->tree;
+
+    for (size_t i = 0; i < paths->count; i++)
+        for (int host_side = 0; host_side <= 1; host_side++) {
+            const struct node *node = tree_resolve(tree, tree->root, paths->items[i],
+                                                   &(struct route){host_side, .keep_last = true});
+
+            if (node->unreachable || (node_exists(node) && !node->imagined && !node->reserved))
+                return true;
+        }
+    return layout->skipped[rule];
+}
+
+/* One entry gives a rule for each root and each choice, and those stand together. */
+static void list_unmatched(struct layout *layout, json_t *unmatched)
+{
+    const struct plan *plan = layout->plan;
+    bool matched = false;
+
+    for (size_t i = 0; i < plan->n_rules; i++) {
+        const struct rule *rule = &plan->rules[i];
+        const struct settings_entry *next = i + 1 < plan->n_rules ? rule[1].entry : NULL;
+
+        if (rule->kind != RULE_HIDE && rule->kind != RULE_FORBID && rule->kind != RULE_DENY_WRITE)
+            continue;
+        matched = matched || matches_something(layout, i);
+        if (next && next->json == rule->entry->json && next->written == rule->entry->written &&
+            rule[1].kind == rule->kind)
+            continue;
+        if (!matched)
+            json_array_append_new(
+                unmatched, describe(rule->entry, "value", json_string("nothing matches it yet")));
+        matched = false;
+    }
+}
+
 void explain_skipped(const struct settings_account *account, struct settings *settings,
-                     json_t *skipped, json_t *ignored, json_t *findings)
+                     json_t *skipped, json_t *ignored, json_t *findings, json_t *unmatched)
 {
     CLEANUP(survey_end) struct survey survey = survey_begin(account, settings, "/");
 
     if (!survey.layout)
         return;
     list_skipped(survey.layout, skipped, ignored);
+    if (survey.layout->plan->flags & PLAN_DISABLED)
+        list_dropped(settings, skipped);
+    if (unmatched)
+        list_unmatched(survey.layout, unmatched);
     for (const struct node *node = survey.layout->tree.root; node; node = node->next)
         if (node->finding)
             json_array_append_new(findings, json_pack("{s:o, s:s, s:s*}", "path",

@@ -25,10 +25,11 @@ char *explain_normalize(const char *path);
 /*
  * Appends the rules that have no effect on this host, as {key, value, source, line, reason}. Denies
  * that would hide what is root's go to `ignored`, with their scope, and what no rule can cover to
- * `findings`, as {path, reason}, some with a fix. Each array may be NULL.
+ * `findings`, as {path, reason}, some with a fix. Denies that match no file yet go to `unmatched`.
+ * Each array may be NULL.
  */
 void explain_skipped(const struct settings_account *account, struct settings *settings,
-                     json_t *skipped, json_t *ignored, json_t *findings);
+                     json_t *skipped, json_t *ignored, json_t *findings, json_t *unmatched);
 
 /* Whether there can be such a deny. Looks at no file. */
 bool explain_may_ignore(const struct settings_account *account, const struct settings *settings);

@@ -6,6 +6,7 @@
 #include "agent/planner/files/crowd.h"
 #include "agent/planner/files/effective.h"
 #include "agent/planner/files/excludes.h"
+#include "agent/planner/files/fence.h"
 #include "agent/planner/files/git.h"
 #include "agent/planner/files/git_settings.h"
 #include "agent/planner/files/marks.h"
@@ -38,6 +39,8 @@ static void apply_rule(struct layout *layout, const struct rule *rule, const cha
                      RESERVE_NOTHING);
     else if (rule->kind == RULE_DENY_WRITE)
         marks_narrow(layout, root, path, MARK_DENY_WRITE, rule, RESERVE_LINK);
+    else if (rule->kind == RULE_FENCE)
+        fence_mark(layout, rule);
     else if (rule->kind == RULE_HOME)
         protect_home(layout, layout->home = tree_find(&layout->tree, root, path));
     else if (rule->kind == RULE_PROJECT)
@@ -88,7 +91,7 @@ static bool is_accounts_deny(const struct rule *rule, void *layout)
 
 static bool is_wide_read(const struct rule *rule)
 {
-    return rule->kind == RULE_READ && !path_is_literal(rule->pattern);
+    return rule_opens_reads(rule) && !path_is_literal(rule->pattern);
 }
 
 static bool comes_first(const struct rule *rule, void *layout)
@@ -109,7 +112,7 @@ static bool is_useful_wide_read(const struct rule *rule, void *data)
         tree_fail(&layout->tree, -ENOMEM, "/");
     node = tree_resolve(&layout->tree, layout->tree.root, start ? start : "/",
                         &(struct route){expand_means_host(&layout->tree, rule)});
-    while (node && !node->shadowed && !node->marks[MARK_HIDE])
+    while (node && !node->shadowed && !node->marks[MARK_HIDE] && !node->fence)
         node = node->parent;
     if (!node)
         layout->skipped[rule - layout->plan->rules] =
@@ -221,6 +224,7 @@ static void resolve(struct layout *layout)
         look_for_second_name(layout, node);
     }
     extend(layout, tracked_resolve);
+    extend(layout, fence_keep_homes);
     extend(layout, screen_choose);
     layout->tree.unsettled |= layout->source.hasty;
 }

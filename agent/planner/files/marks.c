@@ -7,6 +7,8 @@
 #include "agent/planner/files/reserve.h"
 #include "agent/planner/files/services.h"
 
+#include <sys/param.h>
+
 static const struct rule all_sockets = {RULE_IMPLIED, false, "allowAllUnixSockets"};
 static const struct rule directory = {RULE_IMPLIED, false, "it answers look-ups of accounts"};
 
@@ -224,6 +226,7 @@ static enum mark opening_mark(const struct rule *rule)
     case RULE_WRITE:
         return MARK_WRITE;
     case RULE_READ:
+    case RULE_PERMIT:
         return MARK_READ;
     case RULE_SOCKET:
     case RULE_DEVICE:
@@ -246,6 +249,9 @@ void marks_open(struct layout *layout, bool (*only)(const struct rule *), bool f
 
             if (node && (final || mark == MARK_WRITE))
                 set_opening(node, mark, rule, paths->items[j]);
+            if (node && final && rule->kind != RULE_PERMIT &&
+                (mark != MARK_PASS || !node_is_folder(node)))
+                node->lift = MAX(node->lift, lift_of(rule));
         }
     }
 }

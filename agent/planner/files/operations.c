@@ -55,8 +55,8 @@ static bool looks_absent(const struct node *node)
 /* A folder that looked empty would tell git, tar and rsync that its files were deleted. */
 static unsigned hidden_folder_flags(const struct node *node)
 {
-    if (effective_inherited(node) < ACCESS_WRITE &&
-        (node->ruled_below || looks_absent(node) || is_hidden_by(node, RULE_SEAL)))
+    if (is_hidden_by(node, RULE_SEAL) ||
+        (effective_inherited(node) < ACCESS_WRITE && (node->ruled_below || looks_absent(node))))
         return FILE_LISTABLE;
     return node->ruled_below || node->leads_to_account || node->tracked ? FILE_PASSABLE : 0;
 }

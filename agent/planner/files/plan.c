@@ -79,9 +79,28 @@ static enum rule_kind kind_of(size_t list, const struct settings_entry *entry)
     return lists[list].kind;
 }
 
+/* The entry that sets blockReadsOutsideWorkingDirectories, or NULL. */
+static const struct settings_entry *find_fence(const struct settings *settings)
+{
+    return settings_bool(settings, KEY_BLOCK_READS)
+               ? settings_list(settings, KEY_BLOCK_READS).entries
+               : NULL;
+}
+
+static bool is_a_projects(const struct settings_entry *entry)
+{
+    return entry->scope == SCOPE_PROJECT || entry->scope == SCOPE_LOCAL;
+}
+
 /* A project can switch the file rules on again, and then what they open counts. */
 static int add_lists(struct plan *plan, const struct settings *settings, bool is_ceiling)
 {
+    const struct settings_entry *fence = find_fence(settings);
+
+    if (fence && !(plan->flags & PLAN_DISABLED) &&
+        add_rule(plan, (struct rule){RULE_FENCE, fence->scope == SCOPE_MANAGED, "/home", fence}) <
+            0)
+        return -ENOMEM;
     for (size_t i = 0; i < COUNT(lists); i++) {
         struct settings_list list = settings_list(settings, lists[i].key);
         bool is_off = lists[i].file_layer && (plan->flags & PLAN_DISABLED);
@@ -91,9 +110,11 @@ static int add_lists(struct plan *plan, const struct settings *settings, bool is
         for (size_t j = 0; j < list.count; j++) {
             const struct settings_entry *entry = &list.entries[j];
             bool managed = entry->scope == SCOPE_MANAGED || entry->scope == SCOPE_DEFAULT;
+            enum rule_kind kind = is_off ? RULE_WRITE : kind_of(i, entry);
 
-            if (add_rule(plan, (struct rule){is_off ? RULE_WRITE : kind_of(i, entry), managed,
-                                             entry->value, entry}) < 0)
+            if (fence && kind == RULE_READ && entry->origin == KEY_PERMISSIONS_ALLOW)
+                kind = RULE_PERMIT;
+            if (add_rule(plan, (struct rule){kind, managed, entry->value, entry}) < 0)
                 return -ENOMEM;
         }
     }
@@ -130,12 +151,15 @@ static int add_rules(struct plan *plan, const char *home, const struct settings 
 static int sum_boundary(struct plan *plan, const struct settings *settings)
 {
     CLEANUP(list_clear) struct list written = {0};
+    const struct settings_entry *fence = find_fence(settings);
 
+    if (fence && !is_a_projects(fence))
+        list_take(&written, text_format("%c%s", RULE_FENCE, scope_name(fence->scope)));
     for (size_t i = 0; i < COUNT(lists); i++) {
         struct settings_list list = settings_list(settings, lists[i].key);
 
         for (const struct settings_entry *e = list.entries; e != list.entries + list.count; e++)
-            if (e->scope != SCOPE_PROJECT && e->scope != SCOPE_LOCAL &&
+            if (!is_a_projects(e) &&
                 list_take(&written, text_format("%c%s",
                                                 kind_of(i, e) == RULE_FORBID ||
                                                         kind_of(i, e) == RULE_CREDENTIAL
@@ -284,9 +308,19 @@ bool plan_is_outdated(const struct plan *plan, const struct plan *boundary)
            (changed & ~NARROWABLE) || (changed & plan->flags);
 }
 
+bool plan_has_fence(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->n_rules; i++)
+        if (plan->rules[i].kind == RULE_FENCE)
+            return true;
+    return false;
+}
+
+/* A fence would cover the workspaces in it, and a live view can be given no folder again. */
 bool plan_cannot_narrow(const struct plan *plan, const struct plan *boundary)
 {
-    return plan->flags & ~boundary->flags & (NARROWABLE | PLAN_PRIVATE_HOME | PLAN_DEBUGGING);
+    return (plan->flags & ~boundary->flags & (NARROWABLE | PLAN_PRIVATE_HOME | PLAN_DEBUGGING)) ||
+           (plan_has_fence(boundary) && !plan_has_fence(plan));
 }
 
 static int sort_lines(const struct plan *plan, struct list *sorted)
@@ -340,7 +374,7 @@ int plan_narrow(const struct plan *plan, const struct plan *boundary, const stru
     }
     for (const struct rule *rule = boundary->rules; rule < boundary->rules + boundary->n_rules;
          rule++)
-        if (rule_narrows(rule) && !has_rule(&before, rule)) {
+        if (rule_narrows(rule) && rule->kind != RULE_FENCE && !has_rule(&before, rule)) {
             changed = true;
             if (add_rule(made, (struct rule){rule->kind, rule->managed, rule->pattern}) < 0)
                 return -ENOMEM;

@@ -14,6 +14,8 @@ enum rule_kind {
     RULE_PROJECT = 'P',
     RULE_WRITE = 'w',
     RULE_READ = 'r',
+    RULE_PERMIT = 'p', /* as RULE_READ, but it does not lift a fence */
+    RULE_FENCE = 'F',  /* see fence.h, which knows its other paths */
     RULE_DENY_WRITE = 'd',
     RULE_HIDE = 'h',
     RULE_CREDENTIAL = 'c', /* hidden, and absent where no tool can take that for a deletion */
@@ -72,6 +74,9 @@ int plan_new_ceiling(const struct settings_account *account, const struct settin
 /* The pattern of its project root, unless that is a workspace; or NULL. */
 const char *plan_project(const struct plan *plan);
 
+/* Whether blockReadsOutsideWorkingDirectories holds. */
+bool plan_has_fence(const struct plan *plan);
+
 /* Whether protectedPaths.except has this name. */
 bool plan_excepts(const struct plan *plan, const char *name);
 
@@ -90,7 +95,12 @@ static inline bool rule_hides(const struct rule *rule)
 
 static inline bool rule_narrows(const struct rule *rule)
 {
-    return rule_hides(rule) || rule->kind == RULE_DENY_WRITE;
+    return rule_hides(rule) || rule->kind == RULE_DENY_WRITE || rule->kind == RULE_FENCE;
+}
+
+static inline bool rule_opens_reads(const struct rule *rule)
+{
+    return rule->kind == RULE_READ || rule->kind == RULE_PERMIT;
 }
 
 /* Whether a command under `plan` is under other rules than today's boundary would give it. */

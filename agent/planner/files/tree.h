@@ -39,12 +39,21 @@ enum pin {
     PIN_ALWAYS = 1 << 1,
 };
 
+/* Whose fence a rule that opens a path lifts there. */
+enum lift {
+    LIFT_NONE,
+    LIFT_ACCOUNTS,
+    LIFT_ANY,
+};
+
 /* The rules in force at a node. */
 struct effective {
     enum access access;
     const struct rule *rules[MARK_COUNT];
     const struct rule *managed_hide;
     const struct rule *forbid;
+    const struct rule *fence; /* here or above, even if it is lifted */
+    enum lift lift;
     unsigned hidden_at; /* the depth of the node that is hidden */
     bool covered;       /* by a mount of the view's, here or above */
     bool closed;        /* a crowded folder is here or above, and no rule opens it */
@@ -75,6 +84,8 @@ struct node {
     const struct rule *marks[MARK_COUNT];
     unsigned wild[MARK_COUNT]; /* how many of the path's last components a wildcard stood for */
     const struct rule *forbid;
+    const struct rule *fence;
+    enum lift lift;
     enum access had;     /* by a mount that a live view has, and that the rules no longer ask for */
     const char *finding; /* why no rule can cover it */
     const char *remedy;  /* for the finding, if there is a particular one */
@@ -193,6 +204,12 @@ bool tree_is_current(const struct tree *tree);
 
 /* Whether a later change could leave this timestamp as it is. `now` is the coarse clock's. */
 bool tree_time_is_recent(struct timespec time, struct timespec now);
+
+/* What a rule that opens lifts, and what it takes to lift a fence. */
+static inline enum lift lift_of(const struct rule *rule)
+{
+    return rule->managed ? LIFT_ANY : LIFT_ACCOUNTS;
+}
 
 static inline bool node_exists(const struct node *node)
 {

@@ -3,6 +3,7 @@
 #include "agent/lib/path.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
+#include "agent/planner/files/crossed.h"
 #include "agent/planner/files/operations.h"
 #include "agent/planner/files/views_state.h"
 #include "agent/planner/link.h"
@@ -78,12 +79,20 @@ static struct layout_source source_for(struct views *views, const struct entry *
     };
 }
 
-static int resolve(struct views *views, struct plan *plan, struct layout_source source,
-                   struct layout **layout, char **error)
+static bool is_live(const struct entry *entry)
+{
+    return entry->in_use || entry->used;
+}
+
+/* `entry` is a view that has had this plan so far, or NULL. */
+static int resolve(struct views *views, const struct entry *entry, struct plan *plan,
+                   struct layout_source source, struct layout **layout, char **error)
 {
     const struct views_options *options = &views->options;
     int result = layout_new(plan, &source, layout, error);
 
+    if (result == 0 && entry && entry->layout && is_live(entry))
+        crossed_find(*layout, entry->layout, &views->crossed);
     for (const struct node *node = result < 0 ? NULL : (*layout)->tree.root; node;
          node = node->next)
         if (node->finding && options->finding)
@@ -156,7 +165,7 @@ int views_repair_from(struct views *views, struct entry *entry, const struct lay
     int result;
 
     source.before = before;
-    result = resolve(views, entry->plan, source, &layout, error);
+    result = resolve(views, entry, entry->plan, source, &layout, error);
     return result < 0 ? result : apply(views, entry, layout, error);
 }
 
@@ -193,7 +202,7 @@ static bool can_serve(const struct views *views, const struct entry *entry,
 static int renew(struct views *views, struct plan *plan, struct entry **entry, char **error)
 {
     struct layout *layout;
-    int result = resolve(views, plan, source_for(views, NULL), &layout, error);
+    int result = resolve(views, *entry, plan, source_for(views, NULL), &layout, error);
 
     if (result < 0)
         return result;
@@ -343,7 +352,7 @@ static void tidy_after_commands(struct views *views)
         source.only_tidy = true;
         source.git = NULL;
         if (entry->used && !entry->in_use && !is_current(views, entry))
-            resolve(views, entry->plan, source, &layout, &ignored);
+            resolve(views, entry, entry->plan, source, &layout, &ignored);
         entry->used = entry->in_use;
     }
 }
@@ -382,11 +391,6 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
     tidy_after_commands(views);
     views_let_go(views);
     return failure;
-}
-
-static bool is_live(const struct entry *entry)
-{
-    return entry->in_use || entry->used;
 }
 
 static bool is_disturbed(const struct entry *entry)
@@ -507,6 +511,7 @@ void views_free(struct views *views)
     plan_unref(views->boundary);
     settings_unref(views->boundary_settings);
     host_news_clear(&views->host);
+    list_clear(&views->crossed);
     tracked_clear(&views->tracked);
     closep(&views->host_root);
     git_settings_clear(&views->git);

@@ -36,6 +36,7 @@ struct views {
     struct host_news host;
     struct tracked tracked;
     struct git_settings git;
+    struct list crossed; /* see crossed.h */
     unsigned ceiling_version;
     TAILQ_HEAD(, entry) entries; /* the latest used comes first */
     struct settings *boundary_settings;

@@ -7,7 +7,6 @@
 #include "agent/planner/link.h"
 #include "managed/pattern.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 #include <sys/queue.h>
 #include <time.h>
@@ -84,7 +83,7 @@ static bool is_candidate(const struct folder *folder, const char *name)
     CLEANUP(freep) char *path = NULL;
 
     for (size_t i = 0; i < patterns->count; i++)
-        if (fnmatch(basename(patterns->items[i]), name, 0) == 0 &&
+        if (pattern_matches_name(basename(patterns->items[i]), name) &&
             finds(folder->walk, patterns->items[i],
                   path ? path : (path = path_join(folder->path, name))))
             return true;

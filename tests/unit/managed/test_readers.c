@@ -81,6 +81,7 @@ static void test_each_mistake_is_named_with_line_and_fix(void)
         {DROP_IN, "{'permissions': {'deny': ['Read(.env']}}", 1, "is incomplete"},
         {DROP_IN, "{'sandbox': {},\n'sandbox': {}}", 2, "also on line 1"},
         {DROP_IN, "{'sandbox': {},\n}", 2, "remove the comma"},
+        {DROP_IN, "```json\n{}\n```", 1, "Markdown fence"},
         {DROP_IN, "{\n// note\n}", 2, "has a comment"},
         {DROP_IN, "{'sandbox': {\n", 2, "ends too early"},
         {DROP_IN, "[]", 1, "not a JSON object"},

@@ -16,7 +16,20 @@ static void test_paths_start_where_their_scope_says(void)
         {SCOPE_PROJECT, KEY_DENY_READ, "'Read(.env)'", "/srv/app/**/.env"},
         {SCOPE_PROJECT, KEY_DENY_READ, "'Read(./.env)'", "/srv/app/.env"},
         {SCOPE_PROJECT, KEY_DENY_READ, "'Read(keys/)'", "/srv/app/**/keys"},
-        {SCOPE_PROJECT, KEY_DENY_READ, "'Read( keys/** )'", "/srv/app/keys"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read( keys/** )'", "/srv/app/**/keys"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(./keys/**)'", "/srv/app/keys"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(a/keys/**)'", "/srv/app/a/keys"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(~/**)'", "/home/agent"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(./**)'", "/srv/app"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(/**)'", "/srv/app"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(../**)'", "/srv"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(./a**b)'", "/srv/app/a*b /srv/app/a*/**/*b"},
+        {SCOPE_PROJECT, KEY_DENY_READ, "'Read(./a[**]b)'", "/srv/app/a[**]b"},
+        {SCOPE_PROJECT, KEY_DENY_WRITE, "'Edit(.ci/**)'", "/srv/app/.ci /srv/app/**/.ci"},
+        {SCOPE_PROJECT, KEY_PERMISSIONS_DENY, "'*'", "*"},
+        {SCOPE_PROJECT, KEY_PERMISSIONS_DENY, "'mcp__*'", ""},
+        {SCOPE_USER, KEY_DENY_READ, "'Read(/a)'",
+         "/home/agent/.claude/a /home/agent/work/a /srv/app/a"},
         {SCOPE_LOCAL, KEY_DENY_WRITE, "'Edit(~/.config/**)'", "/home/agent/.config"},
         {SCOPE_LOCAL, KEY_DENY_WRITE, "'Write(**)'", "/srv/app"},
         {SCOPE_LOCAL, KEY_DENY_WRITE, "'Edit(*.{pem,key})'", "/srv/app/**/*.pem /srv/app/**/*.key"},
@@ -42,6 +55,51 @@ static void test_the_working_directory_makes_nothing_writable(void)
          [SCOPE_USER] = "{'sandbox':{'filesystem':{'allowWrite':['out']}}}"}});
 
     CU_ASSERT_STRING_EQUAL(fixture_values(settings, KEY_ALLOW_WRITE), "/a/out /b/*/out");
+}
+
+static void test_an_allow_reaches_no_deeper_than_it_says(void)
+{
+    SETTINGS settings = fixture_merge(
+        &(struct fixture_texts){{"{'permissions':{'allow':['Edit(src/**)','Edit(./a**b)']}}"}});
+
+    CU_ASSERT_STRING_EQUAL(fixture_values(settings, KEY_ALLOW_WRITE),
+                           "/home/agent/work/src /home/agent/work/a**b");
+}
+
+static void test_a_restriction_that_does_not_hold_is_named(void)
+{
+    static const struct {
+        const char *json, *key;
+        bool named;
+    } cases[] = {
+        {"{'permissions':{'denyInsteadOfPrompting':true}}", "permissions.denyInsteadOfPrompting",
+         true},
+        {"{'permissions':{'denyInsteadOfPrompting':false}}", "permissions.denyInsteadOfPrompting"},
+        {"{'permissions':{'blockWritesOutsideWorkingDirectories':true}}",
+         "permissions.blockWritesOutsideWorkingDirectories", true},
+        {"{'permissions':{'workingDirectoriesExclude':['/a']}}",
+         "permissions.workingDirectoriesExclude", true},
+        {"{'permissions':{'blockReadsExemptPaths':['/a']}}", "permissions.blockReadsExemptPaths",
+         true},
+        {"{'permissions':{'deny':['Bash(git\u00a0push *)']}}", "permissions.deny", true},
+        {"{'permissions':{'deny':['Bash(git push *)']}}", "permissions.deny"},
+        {"{'permissions':{'ask':['Read(.env)']}}", "permissions.ask", true},
+        {"{'permissions':{'deny':['WebFetch']}}", "permissions.deny", true},
+        {"{'permissions':{'deny':['Read(*.env)','Read(!a.env)']}}", "permissions.deny", true},
+        {"{'permissions':{'deny':['Read(*.env)']}}", "permissions.deny"},
+        {"{'sandbox':{'network':{'requireHostMatch':true}}}", "sandbox.network.requireHostMatch",
+         true},
+        {"{'sandbox':{'network':{'denyRead':[]}}}", "sandbox.network.denyRead"},
+        {"{'sandbox':{'filesystem':{'deny':[{'path':[]}]}}}", "sandbox.filesystem.deny", true},
+        {"{'sandbox':{'filesystem':{'allowWrite':[]}}}", "sandbox.filesystem.allowWrite", true},
+    };
+
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        SETTINGS settings = fixture_merge(&(struct fixture_texts){{[SCOPE_USER] = cases[i].json}});
+
+        EXPECT((fixture_ignored(settings, cases[i].key, SCOPE_USER) != NULL) == cases[i].named,
+               "%s", cases[i].json);
+    }
 }
 
 static void test_the_organisation_sample(void)
@@ -128,6 +186,8 @@ CU_TestInfo unit_tests[] = {
     {"paths start where their scope says", test_paths_start_where_their_scope_says},
     {"the working directory makes nothing writable",
      test_the_working_directory_makes_nothing_writable},
+    {"an allow reaches no deeper than it says", test_an_allow_reaches_no_deeper_than_it_says},
+    {"a restriction that does not hold is named", test_a_restriction_that_does_not_hold_is_named},
     {"the organisation sample", test_the_organisation_sample},
     {"maps add up in either form", test_maps_add_up_in_either_form},
     {"no report holds a password", test_no_report_holds_a_password},

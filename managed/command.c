@@ -31,6 +31,12 @@ static bool is_assignment(const char *word)
     return length > 0 && (word[length] == '=' || starts_with(word + length, "+="));
 }
 
+/* Claude Code runs this before each command, to try its own rm. It removes nothing. */
+static bool is_probe(const char *command)
+{
+    return streq(command, "rm -f") || streq(command, "rm -f /dev/null");
+}
+
 /* Tries a command as it stands, without its folder, and without each word that only leads in. */
 static bool matches_command(const char *pattern, const char *command)
 {
@@ -41,6 +47,8 @@ static bool matches_command(const char *pattern, const char *command)
         const char *slash = memrchr(command, '/', length);
         const char *name = slash ? slash + 1 : command;
 
+        if (is_probe(name))
+            return false;
         if (command_matches(pattern, command) || (slash && command_matches(pattern, name)))
             return true;
         if (is_among(name, strcspn(name, " "), wrappers, COUNT(wrappers)))
@@ -100,6 +108,11 @@ static void next_command(struct scan *scan, char *command)
         } else if (!literal && c == '\\' && *scan->in) {
             if (*scan->in++ != '\n')
                 *out++ = scan->in[-1];
+        } else if (!scan->quote && strchr("<>", c) && *scan->in && strchr("&|", *scan->in)) {
+            /* In ">|" and "2>&1" the second sign ends no command. */
+            scan->in++;
+            if (out > command && out[-1] != ' ')
+                *out++ = ' ';
         } else if (!literal && take_separator(scan, c)) {
             break;
         } else if (!scan->quote && c == '#' && (out == command || out[-1] == ' ')) {
@@ -109,7 +122,7 @@ static void next_command(struct scan *scan, char *command)
         } else if (out > command && out[-1] != ' ') {
             *out++ = ' ';
         }
-        if (c == '>' && !scan->quote)
+        if (c == '>' && !scan->quote && scan->in[-1] != '&')
             scan->output = out;
     }
     *out = '\0';
@@ -120,12 +133,20 @@ static void next_command(struct scan *scan, char *command)
 /* Gives the script that a command hands to eval or to a shell's -c, or NULL. */
 static const char *inner_script(const char *command)
 {
-    static const char *const starts[] = {"eval ", "bash -c ", "bash -lc ", "sh -c "};
+    static const char *const starts[] = {"eval ",    "bash -c ", "bash -lc ", "sh -c ",
+                                         "dash -c ", "zsh -c ",  "zsh -lc "};
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    const char *name = slash ? slash + 1 : command;
 
     for (size_t i = 0; i < COUNT(starts); i++)
-        if (starts_with(command, starts[i]))
-            return command + strlen(starts[i]);
+        if (starts_with(name, starts[i]))
+            return name + strlen(starts[i]);
     return NULL;
+}
+
+bool command_hands_on(const char *words)
+{
+    return inner_script(words);
 }
 
 /* Claude Code adds this to each command. The arrow is gone if it was outside the quotes. */
@@ -173,7 +194,8 @@ static bool part_matches(const struct command_part *part, void *pattern)
 
 bool command_matches_part(const char *pattern, const char *text)
 {
-    return command_matches(pattern, text) || command_visit(text, part_matches, (void *)pattern);
+    return (command_matches(pattern, text) && !is_probe(text)) ||
+           command_visit(text, part_matches, (void *)pattern);
 }
 
 static bool copy_inner(const struct command_part *part, void *copy)

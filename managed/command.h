@@ -17,6 +17,9 @@ typedef bool command_fn(const struct command_part *part, void *data);
 /* Calls the function for each, until it gives true. Gives whether it did. */
 bool command_visit(const char *text, command_fn *found, void *data);
 
+/* Whether a part's words give a script to eval or to a shell's -c. */
+bool command_hands_on(const char *words);
+
 /* The first script that the text hands on, as in Claude Code's wrapper, or else all of it. The
  * caller frees it. */
 char *command_unwrap(const char *text);

@@ -371,10 +371,10 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_PERMISSIONS_DENY] = {
         {"permissions.deny", TYPE_PERMISSION, LIST}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
         "WebFetch(domain:D) feeds deniedDomains, Read(P) denyRead, and Edit(P) denyWrite. "
-        "Bash(PATTERN) refuses matching text given to paddock-sh, as a guard rail only."},
+        "Bash(PATTERN) refuses matching commands and programs, as a guard rail only."},
     [KEY_PERMISSIONS_ASK] = {
         {"permissions.ask", TYPE_PERMISSION, LIST}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
-        "Bash(PATTERN) makes matching text given to paddock-sh wait for approval, as a guard rail "
+        "Bash(PATTERN) makes matching commands and programs wait for approval, as a guard rail "
         "only."},
     [KEY_ADDITIONAL_DIRECTORIES] = {
         {"permissions.additionalDirectories", TYPE_PATH, LIST}, ACCESS_FEEDS, WIDENS_IF_SET, false,

@@ -61,7 +61,13 @@ static void print_request(const json_t *request)
         printf("granted by %s until %s", by, timestamp_format((uint64_t)ends * SECOND, until));
     else
         printf("%lld s left", ends - time(NULL));
-    printf("\n    %s\n", cli_text(request, "subject"));
+    printf("\n    %s", cli_text(request, "subject"));
+    if (json_object_get(request, "port"))
+        printf(", port %lld, by %s", json_integer_value(json_object_get(request, "port")),
+               *cli_text(request, "program") ? cli_text(request, "program") : "an unknown program");
+    if (*cli_text(request, "wrapper"))
+        printf("\n      in: %s", cli_text(request, "wrapper"));
+    putchar('\n');
 }
 
 int cli_approvals(const struct cli_call *call)

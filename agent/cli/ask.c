@@ -1,6 +1,7 @@
 #include "agent/cli/ask.h"
 
 #include "agent/lib/call.h"
+#include "agent/lib/list.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
@@ -81,6 +82,9 @@ static bool is_busy(int state, const char *name)
 json_t *cli_ask_all(enum wire_type type)
 {
     CLEANUP(closedirp) DIR *state = opendir(PADDOCK_STATE_DIR);
+    CLEANUP(closedirp)
+    DIR *grants = type == WIRE_GRANTS ? opendir(PADDOCK_DATA_DIR "/" GRANTS_FOLDER) : NULL;
+    CLEANUP(list_clear) struct list asked = {0};
     json_auto_t *all = json_array();
     const struct dirent *entry;
 
@@ -89,7 +93,15 @@ json_t *cli_ask_all(enum wire_type type)
     while (state && (entry = readdir(state))) {
         uid_t uid = (uid_t)strtoul(entry->d_name, NULL, 10);
 
-        if (uid != 0 && is_busy(dirfd(state), entry->d_name) && add_list(all, type, uid) < 0)
+        if (uid != 0 && is_busy(dirfd(state), entry->d_name) &&
+            list_add(&asked, entry->d_name) == 0 && add_list(all, type, uid) < 0)
+            return NULL;
+    }
+    /* Right after a restart, the broker of an account with grants may have no lock yet. */
+    while (grants && (entry = readdir(grants))) {
+        uid_t uid = (uid_t)strtoul(entry->d_name, NULL, 10);
+
+        if (uid != 0 && !list_has(&asked, entry->d_name) && add_list(all, type, uid) < 0)
             return NULL;
     }
     return json_incref(all);

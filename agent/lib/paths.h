@@ -21,6 +21,7 @@
 #define PADDOCK_APPROVERS_DIR PADDOCK_RUN_DIR "/approvers"
 #define PADDOCK_STATE_DIR PADDOCK_RUN_DIR "/state"
 #define PADDOCK_DATA_DIR "/var/lib/paddock"
+#define GRANTS_FOLDER "grants" /* in that; it has a file for each uid with a standing approval */
 /* A file for each uid that is frozen. */
 #define PADDOCK_FROZEN_DIR PADDOCK_DATA_DIR "/frozen"
 #define PADDOCK_LOG_DIR "/var/log/paddock"

@@ -88,6 +88,7 @@ enum plan_tag {
     /* For each word but the first, of the request and of what is excluded: its secret bytes. */
     FIELD_MASK = 'x',
     FIELD_EXCLUDED_MASK = 'y',
+    FIELD_INNER = 'i', /* two in a row: the command in a wrapper, and the same with no secret */
     FIELD_OPERATION = 'o',
     FIELD_PATH = 'p',
     FIELD_ROUTE = 't', /* an IPv4 range, as two numbers */
@@ -232,6 +233,7 @@ static inline bool reservation_lacks_room(int error)
 #define STORE_GIT_LAST "gitconfig-last"
 #define STORE_GIT_ATTRIBUTES "gitconfig-attributes"
 #define STORE_GIT_IGNORE "gitconfig-ignore"
+#define STORE_PROGRAM_RULES "program-rules" /* the patterns of Bash() rules, one to a line */
 #define STORE_AUTHORITY "egress-authority"
 #define STORE_SECRETS "egress-secrets"
 

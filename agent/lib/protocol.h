@@ -33,6 +33,7 @@ enum wire_type {
     WIRE_DENY = 11,    /* ARGUMENT: the id */
     WIRE_GRANTS = 12,
     WIRE_REVOKE = 13, /* ARGUMENT: the id */
+    WIRE_CALL = 14,   /* the recorder's: may the process NUMBER start ARGUMENT...? */
 
     /* Answers. A session's WIRE_JOIN has TERMINAL if that was named, and TEXT for an at job. */
     WIRE_REFUSED = 32,     /* TEXT */

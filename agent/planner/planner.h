@@ -30,6 +30,7 @@ struct sandbox_plan {
     struct projects projects;
     struct live_rules *live;
     size_t n_live;
+    char *program_rules;  /* as last stored, or NULL */
     struct list findings; /* the paths that are on record */
     bool user_unread;     /* the user's file has been broken since this planner started */
     bool released;        /* the account is no longer designated */

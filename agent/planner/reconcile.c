@@ -4,6 +4,7 @@
 #include "agent/planner/link.h"
 #include "agent/planner/masking/masking.h"
 #include "agent/planner/planner.h"
+#include "agent/planner/program_rules.h"
 #include "agent/planner/reports.h"
 
 /* The mount namespaces in use, sorted by id. */
@@ -83,7 +84,7 @@ static int apply_network(struct sandbox_plan *sandbox, char **error)
         return 0;
     result = proxy_config_set(sandbox->proxy, list, count, error);
     sandbox->cut_off = count == 0 && result == 0;
-    return result;
+    return result < 0 ? result : program_rules_store(sandbox, error);
 }
 
 int planner_add_project(struct planner *planner, ino_t view, bool scrub, struct settings *settings,

@@ -37,6 +37,7 @@ static void free_sandbox(struct sandbox_plan *sandbox)
     list_clear(&sandbox->findings);
     closep(&sandbox->root);
     closep(&sandbox->changes);
+    free(sandbox->program_rules);
     free(sandbox->live);
     free(sandbox);
 }

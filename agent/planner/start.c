@@ -9,6 +9,7 @@
 #include "agent/planner/link.h"
 #include "agent/planner/masking/masking.h"
 #include "agent/planner/planner.h"
+#include "agent/planner/program_rules.h"
 #include "agent/planner/reports.h"
 #include "managed/command.h"
 
@@ -44,7 +45,7 @@ static int get_settings(struct start *start, const char *directory, char **error
 /* The caller frees it. */
 static char *command_text(const struct start *start)
 {
-    const char *script = start->type == WIRE_EXEC ? NULL : invocation_script(start->argv);
+    const char *script = start->type == WIRE_COMMAND ? invocation_script(start->argv) : NULL;
 
     return must(script ? strdup(script) : invocation_quote(start->argv));
 }
@@ -118,21 +119,34 @@ static int find_settings(struct start *start, char **error)
     return result < 0 && start->is_command && *error ? leave_broken_project(start, error) : result;
 }
 
+static void add_inner(const struct start *start, const char *text)
+{
+    CLEANUP(wipep) char *inner = program_rules_inner(start->settings, text);
+    CLEANUP(freep) char *recorded = inner ? redact_script(inner) : NULL;
+
+    wire_add(start->verdict, FIELD_INNER, inner);
+    wire_add(start->verdict, FIELD_INNER, recorded);
+}
+
 static int apply_rules(struct start *start, char **error)
 {
     const struct settings *settings = start->settings;
-    const char *script = start->type == WIRE_EXEC ? NULL : invocation_script(start->argv);
+    const char *script = start->type == WIRE_COMMAND ? invocation_script(start->argv) : NULL;
     CLEANUP(freep) char *text = command_text(start), *inner = command_unwrap(text);
+    /* A rule on a shell's own name is not about the shell in which an agent runs everything. */
+    const char *judged = start->type == WIRE_CALL ? inner : text;
     const struct settings_entry *rule =
-        settings_match_command(settings, KEY_PERMISSIONS_DENY, text);
+        settings_match_command(settings, KEY_PERMISSIONS_DENY, judged);
     CLEANUP(freep) char **words = NULL;
 
     if (rule)
         return text_fail(error, -EPERM, "the command is denied by %s in %s%s%s", rule->written,
                          rule->source,
                          streq(inner, text) ? "" : "; it wraps: ", streq(inner, text) ? "" : inner);
-    if (settings_match_command(settings, KEY_PERMISSIONS_ASK, text))
+    if (settings_match_command(settings, KEY_PERMISSIONS_ASK, judged))
         start->flags |= START_ASK;
+    if (start->flags & START_ASK)
+        add_inner(start, text);
     start->outside = start->type == WIRE_EXEC && wire_get(start->job, WIRE_UNSANDBOXED);
     if (start->outside)
         return settings_bool(settings, KEY_ALLOW_UNSANDBOXED_COMMANDS)
@@ -191,6 +205,8 @@ static int decide(struct start *start, char **error)
     int result = 0;
 
     wire_add(start->verdict, FIELD_DIGEST, settings_digest(settings));
+    if (start->type == WIRE_CALL)
+        return apply_rules(start, error);
     start->flags |=
         (settings_bool(settings, KEY_ENV_SCRUB) ? START_SCRUB : 0) |
         (settings_bool(settings, KEY_ENABLE_WEAKER_NESTED_SANDBOX) ? START_HOST_PROC : 0) |
@@ -230,7 +246,7 @@ static void mark_secrets(const struct start *start, char **error)
     /* First, as these words point into the verdict. */
     add_masks(start->verdict, FIELD_EXCLUDED_MASK, "",
               start->outside && !*words ? start->argv : words);
-    add_masks(start->verdict, FIELD_MASK, start->type == WIRE_EXEC ? "" : "bash", start->argv);
+    add_masks(start->verdict, FIELD_MASK, start->type == WIRE_COMMAND ? "bash" : "", start->argv);
     *error = whole ? redact_script(whole) : NULL;
 }
 
@@ -252,7 +268,7 @@ int planner_start(struct planner *planner, const struct wire_message *job,
     start.scrub = start.is_command && scrub && streq(scrub, "1");
     if ((status = find_settings(&start, error)) == 0)
         status = decide(&start, error);
-    if (start.is_command)
+    if (start.is_command || start.type == WIRE_CALL)
         mark_secrets(&start, error);
     wire_add_bits(result, FIELD_FLAGS, start.flags);
     return status;

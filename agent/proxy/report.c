@@ -45,7 +45,8 @@ static void report(enum channel_type type, const struct report_subject *subject,
         {
             [TEXT_HOST] = *subject->host ? subject->host : "?",
             [TEXT_ROUTE] = subject->route,
-            [TEXT_ADDRESS] = address.name,
+            [TEXT_ADDRESS] =
+                type == CHANNEL_ASK && subject->serial > 0 ? subject->ends : address.name,
             [TEXT_KEY] = decision->key,
             [TEXT_RULE] = decision->rule,
             [TEXT_SOURCE] = decision->source,

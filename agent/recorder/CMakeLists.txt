@@ -3,10 +3,10 @@ target_link_libraries(strays PUBLIC reader)
 
 add_library(recorder STATIC
     caller.c confinement.c exec_arguments.c exec_report.c file_folds.c file_history.c file_watch.c
-    inspector.c notify.c owners.c refused_files.c scanner.c)
-target_link_libraries(recorder PUBLIC confine redact strays)
+    inspector.c notify.c owners.c refused_files.c ruled.c scanner.c)
+target_link_libraries(recorder PUBLIC confine managed redact strays)
 
-add_executable(paddock-record recorder_main.c)
+add_executable(paddock-record recorder_main.c verdicts.c)
 target_link_libraries(paddock-record PRIVATE recorder)
 
 add_executable(paddock-rescue rescue_main.c)

@@ -48,7 +48,7 @@ static uid_t account_uid;
     {"openat", {{2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}}}
 
 static const struct confine_rule recorder_rules[] = {
-    WRITES_RECORDS, IOCTL(SECCOMP_IOCTL_NOTIF_SEND), {"wait4"},
+    WRITES_RECORDS, IOCTL(SECCOMP_IOCTL_NOTIF_SEND), {"pidfd_open"}, {"wait4"},
     {"socket", {{0, SCMP_CMP_EQ, AF_UNIX}}},
     {NULL},
 };

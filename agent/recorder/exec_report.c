@@ -4,8 +4,9 @@
 
 #include <inttypes.h>
 
-/* Quoting and redaction make a text at most seven times as long. The rest is for the paths. */
-#define LENGTH_MAX ((size_t)7 * EXEC_ARGV_BYTES + EXEC_ARGV_BYTES / 2)
+/* Quoting and redaction make a text at most seven times as long. The words may come
+ * too, and the rest is for the paths. */
+#define LENGTH_MAX ((size_t)10 * EXEC_ARGV_BYTES + EXEC_ARGV_BYTES / 2)
 
 #define ID WIRE_NUMBER
 #define SESSION WIRE_SERVICE
@@ -36,6 +37,7 @@ int exec_report_send(int fd, const struct exec_report *report)
     wire_add(&message, WIRE_DIRECTORY, report->directory);
     wire_add(&message, WIRE_PROGRAM, report->program);
     wire_add(&message, WIRE_ARGUMENT, report->arguments);
+    wire_add_all(&message, EXEC_REPORT_WORD, report->words);
     return message.header.length > LENGTH_MAX ? -EMSGSIZE : wire_send(fd, &message);
 }
 

@@ -17,7 +17,10 @@ struct exec_report {
     int n_omitted;
     uid_t uid;
     bool is_probe;
+    const char *const *words; /* only to be sent: all of them if a rule may apply, or else NULL */
 };
+
+#define EXEC_REPORT_WORD WIRE_VARIABLE
 
 int exec_report_send(int fd, const struct exec_report *report);
 /* Owns nothing. Any text but the action may be NULL. */

@@ -17,6 +17,7 @@
 #include "agent/recorder/owners.h"
 #include "agent/recorder/proc.h"
 #include "agent/recorder/refused_files.h"
+#include "agent/recorder/ruled.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -109,7 +110,7 @@ static void redact(char **text, const char *const *secrets, const char *mask)
 }
 
 /* Before quoting, which could split a secret. */
-static void redact_call(const struct join *join, struct exec_call *call)
+static void redact_call(const struct join *join, struct exec_call *call, struct list *words)
 {
     CLEANUP(freep) const char **secrets = must(wire_get_all(&join->secrets, RECORDER_SECRET));
     CLEANUP(list_clear) struct list masks = {0};
@@ -117,6 +118,8 @@ static void redact_call(const struct join *join, struct exec_call *call)
     redact_find(call->program, (const char *const *)call->arguments, &masks);
     for (size_t i = 0; i < masks.count; i++)
         redact(&call->arguments[i], secrets, masks.items[i]);
+    for (size_t i = 0; i < words->count; i++)
+        redact(&words->items[i], secrets, "");
     redact(&call->program, secrets, "");
     redact(&call->directory, secrets, "");
 }
@@ -129,7 +132,8 @@ static bool is_probe(struct join *join, const char *program, const char *line)
            strstr(line, PROBE_MARK);
 }
 
-static int report(struct join *join, uint64_t id, const struct exec_call *call)
+static int report(struct join *join, uint64_t id, const struct exec_call *call,
+                  const struct list *words)
 {
     CLEANUP(freep) char *line = must(invocation_quote((const char *const *)call->arguments));
     const struct owner *owner = owners_note_exec(&join->group, call->process, call->parent);
@@ -147,6 +151,7 @@ static int report(struct join *join, uint64_t id, const struct exec_call *call)
         .uid = call->uid,
         .command_id = *owner->command ? owner->command : NULL,
         .is_probe = is_probe(join, call->program, line),
+        .words = (const char *const *)words->items,
     };
 
     return exec_report_send(PARENT_FD, &report) < 0 ? -EIO : 0;
@@ -156,6 +161,7 @@ static int report(struct join *join, uint64_t id, const struct exec_call *call)
 static int inspect(struct join *join, const struct seccomp_notif *notice)
 {
     CLEANUP(exec_clear) struct exec_call call = {0};
+    CLEANUP(list_clear) struct list words = {0};
     int result = exec_read(notice, &call);
 
     /* A service can hand denied variables to the shell, which is where they are removed. */
@@ -164,11 +170,13 @@ static int inspect(struct join *join, const struct seccomp_notif *notice)
         result = exec_each_variable(&call, learn_secret, join);
     if (result < 0)
         return result;
-    redact_call(join, &call);
+    if (call.uid == join->inspector->account.uid)
+        ruled_find(&call, &words);
+    redact_call(join, &call, &words);
     /* If the caller has died, its process id may be another's by now. */
     if (ioctl(join->listener.fd, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->id) < 0)
         return -ESRCH;
-    return report(join, notice->id, &call);
+    return report(join, notice->id, &call, &words);
 }
 
 static bool is_in_namespace(pid_t pid, const char *kind, const char *wanted)

@@ -7,6 +7,7 @@
 #include "agent/recorder/exec_report.h"
 #include "agent/recorder/inspector.h"
 #include "agent/recorder/notify.h"
+#include "agent/recorder/verdicts.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -51,22 +52,30 @@ static void write_file_record(const char *account, struct file_report change)
         "%s: %s %.400s (%s)", account, change.action, change.path ? change.path : "changes", count);
 }
 
+static void allow(const char *account, const struct exec_report *call)
+{
+    notify_answer(call->listener, call->id, write_record(account, call) < 0 ? -EIO : 0);
+}
+
 /* Gives -ECONNRESET once the inspector has ended. */
-static int serve(int inspector, const char *account, const char *socket_path)
+static int serve(int inspector, const char *account, uid_t uid, const char *socket_path)
 {
     for (;;) {
         CLEANUP(wire_clear) struct wire_message message = {0};
         struct exec_report call;
-        int result = exec_report_receive(inspector, &message, &call);
+        int result;
 
-        if (result < 0)
+        verdicts_await(inspector, allow, account);
+        if ((result = exec_report_receive(inspector, &message, &call)) < 0)
             return result;
         if (result == 0)
             unlink(socket_path);
         else if (result == EXEC_REPORT_FILE)
             write_file_record(account, file_report_read(&message));
+        else if (wire_get(&message, EXEC_REPORT_WORD))
+            verdicts_ask(uid, &message, &call);
         else
-            notify_answer(call.listener, call.id, write_record(account, &call) < 0 ? -EIO : 0);
+            allow(account, &call);
     }
 }
 
@@ -98,6 +107,6 @@ int main(int argc, char **argv)
         _exit(give_up(argv[1], strerror(-result)));
     close(RECORDER_SOCKET_FD);
     close(RECORDER_BASE_FD);
-    result = serve(inspector, argv[1], address.sun_path);
+    result = serve(inspector, argv[1], account.uid, address.sun_path);
     _exit(result == -ECONNRESET && wait(NULL) > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -3,7 +3,8 @@ pkg_check_modules(NFTNL REQUIRED IMPORTED_TARGET libnftnl libmnl)
 add_library(root STATIC
     base/base.c base/base_build.c base/census.c base/filter.c base/surroundings.c
     broker/admission.c broker/approvals.c broker/approvals_waiters.c broker/broker.c
-    broker/command.c broker/connection.c broker/eviction.c broker/flood.c broker/helper.c
+    broker/command.c broker/connection.c broker/eviction.c broker/flood.c broker/grants.c
+    broker/helper.c
     broker/helper_process.c broker/helper_requests.c broker/identity.c broker/mounts.c
     broker/owner.c broker/policy.c broker/queries.c broker/reconcile.c broker/recorder.c
     broker/redaction.c broker/requests.c broker/running.c broker/sandbox.c broker/session.c

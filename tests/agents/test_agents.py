@@ -54,7 +54,7 @@ def run_agent(host, programs, example, tool_call, *, edit=":", top=None):
     """Gives what it printed, and the keys that the API got. `edit` changes the unit's variables."""
     account, point_at_mock = AGENTS[example]
     world = World(host)
-    host.run(f"""set -e; mkdir -m 777 /srv/open; cat {FOLDER}/server.{{key,pem}} > /root/mock.pem
+    host.run(f"""set -e; mkdir -pm 777 /srv/open; cat {FOLDER}/server.{{key,pem}} > /root/mock.pem
         ln -sf {programs}/{account} /usr/local/bin; echo {OTHER_ADDRESS} {API} >> /etc/hosts""").ok()
     host.write(f"/etc/paddock/{example}.key", f"{KEY}\n", mode=0o600)
     profile = host.read(f"{EXAMPLES}/{example}.conf").replace(":443", f":{PORT}")
@@ -107,6 +107,37 @@ def test_a_bash_deny_stops_claude_codes_tool_call(host, programs):
     said, _ = run_agent(host, programs, "claude-code", "uname -a", top={"permissions": {"deny": ["Bash(uname *)"]}})
     assert "denied by Bash(uname *)" in said and "Linux" not in said
     assert host.record("refused")["PADDOCK_REASON"].endswith("it wraps: uname -a")
+
+
+def test_a_rule_on_rm_leaves_claude_codes_other_commands_alone(host, programs):
+    host.add_account("claude")
+    said, _ = run_agent(host, programs, "claude-code", "uname -a", top={"permissions": {"deny": ["Bash(rm *)"]}})
+    assert "GNU/Linux" in said and not host.records("refused"), said
+    assert host.shell("rm -f x", "claude").returncode == 125
+
+
+def test_a_bash_deny_stops_codexs_tool_call(host, programs):
+    host.add_account("codex")
+    said, _ = run_agent(host, programs, "codex", "uname -a", top={"permissions": {"deny": ["Bash(uname -a*)"]}})
+    assert "Operation not permitted" in said and "GNU/Linux" not in said, said
+    assert "denied by Bash(uname -a*)" in host.record("refused")["PADDOCK_REASON"]
+
+
+# Says yes for an hour to the first request, and prints it.
+APPROVER = """until paddock approvals --json | grep -q '"id"'; do sleep 0.2; done; paddock approvals --json
+    paddock approve --for 1h $(paddock approvals | awk 'NR == 1 { print $1 }') > /dev/null"""
+
+
+@pytest.mark.parametrize("example", AGENTS)
+def test_an_ask_rule_shows_the_approver_the_inner_command(host, programs, example):
+    account = AGENTS[example][0]
+    host.add_account(account)
+    approver = host.spawn(APPROVER)
+    said, _ = run_agent(host, programs, example, "uname -a", top={"permissions": {"ask": ["Bash(uname -a*)"]}})
+    (request,) = json.loads(approver.result().ok())
+    assert (request["subject"], "GNU/Linux" in said) == ("uname -a", True) and len(request["wrapper"]) > len("uname -a")
+    assert [r["PADDOCK_SUBJECT"] for r in host.records("approval", verdict="asked")] == ["uname -a"]
+    assert "Linux" in host.shell("uname -a", account, cwd=request["cwd"]).ok()
 
 
 def test_claude_codes_own_sandbox_nests(host, programs):

@@ -14,6 +14,7 @@
 void admission_done(struct admission *admission)
 {
     wire_clear(&admission->verdict);
+    free(admission->inner);
     free(admission->unconfined);
     free(admission->error);
 }

@@ -15,6 +15,7 @@ struct admission {
     bool inside;                 /* the caller is in the base */
     ino_t caller_view;
     struct live_view *view;
+    char *inner;      /* the verdict's FIELD_INNER with no secret in it, or NULL */
     char *unconfined; /* why there is no view */
     char *error;
 };

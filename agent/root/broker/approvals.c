@@ -2,9 +2,11 @@
 
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/text.h"
+#include "agent/root/broker/approval.h"
 #include "agent/root/broker/approvers.h"
 #include "agent/root/broker/sandbox.h"
 
+#include <sys/param.h>
 #include <sys/random.h>
 #include <time.h>
 
@@ -18,50 +20,17 @@ static const char *const kind_names[] = {
     [APPROVAL_HOST] = "host",
 };
 
-/* First a question that waits. After a yes for some time, a grant. */
-struct approval {
-    TAILQ_ENTRY(approval) link;
-    struct broker *broker;
-    char id[24];
-    enum approval_kind kind;
-    char *subject;
-    char *recorded;
-    char *directory;
-    char *granted_by;
-    char session[SD_ID128_STRING_MAX];
-    char digest[65];
-    time_t asked;
-    time_t ends;
-    bool granted;
-    sd_event_source *timer;
-    void (*answered)(const char *refusal, uint64_t seconds, void *data);
-    void *data;
-};
-
-struct approvals {
-    TAILQ_HEAD(, approval) all;
-};
-
-int approvals_new(struct broker *broker)
-{
-    broker->approvals = malloc(sizeof(*broker->approvals));
-    if (!broker->approvals)
-        return -ENOMEM;
-    TAILQ_INIT(&broker->approvals->all);
-    return 0;
-}
-
 static void forget(struct approval *approval)
 {
     TAILQ_REMOVE(&approval->broker->approvals->all, approval, link);
+    if (approval->granted)
+        grants_save(approval->broker);
     if (TAILQ_EMPTY(&approval->broker->approvals->all))
         approvers_close(approval->broker);
     broker_review(approval->broker);
     sd_event_source_disable_unref(approval->timer);
-    free(approval->subject);
-    free(approval->recorded);
-    free(approval->directory);
-    free(approval->granted_by);
+    for (size_t i = 0; i < APPROVAL_TEXTS; i++)
+        free(approval->texts[i]);
     free(approval);
 }
 
@@ -76,15 +45,18 @@ static int record(const struct approval *approval, const char *verdict, const ch
     char duration[16];
 
     snprintf(duration, sizeof(duration), "%d", seconds);
-    return audit_record(AUDIT_APPROVAL,
-                        AUDIT_FIELDS({"ACCOUNT", name}, {"POLICY", approval->digest},
-                                     {"SESSION", *approval->session ? approval->session : NULL},
-                                     {"APPROVAL_ID", approval->id}, {"KIND", kind},
-                                     {"SUBJECT", approval->recorded}, {"CWD", approval->directory},
-                                     {"VERDICT", verdict}, {"DECIDED_BY", by},
-                                     {"SECONDS", seconds > 0 ? duration : NULL}),
-                        "%s: approval %s: %s%s%s: %s %.300s", name, approval->id, verdict,
-                        by ? " by " : "", by ? by : "", kind, approval->recorded);
+    return audit_record(
+        AUDIT_APPROVAL,
+        AUDIT_FIELDS({"ACCOUNT", name}, {"POLICY", approval->texts[APPROVAL_DIGEST]},
+                     {"SESSION", approval->texts[APPROVAL_SESSION_ID]},
+                     {"PORT", approval->texts[APPROVAL_PORT]},
+                     {"EXE", approval->texts[APPROVAL_PROGRAM]},
+                     {"APPROVAL_ID", approval->texts[APPROVAL_ID]}, {"KIND", kind},
+                     {"SUBJECT", approval->texts[APPROVAL_RECORDED]},
+                     {"CWD", approval->texts[APPROVAL_DIRECTORY]}, {"VERDICT", verdict},
+                     {"DECIDED_BY", by}, {"SECONDS", seconds > 0 ? duration : NULL}),
+        "%s: approval %s: %s%s%s: %s %.300s", name, approval->texts[APPROVAL_ID], verdict,
+        by ? " by " : "", by ? by : "", kind, approval->texts[APPROVAL_RECORDED]);
 }
 
 static void refuse(struct approval *approval, const char *verdict, const char *by, const char *why)
@@ -92,7 +64,7 @@ static void refuse(struct approval *approval, const char *verdict, const char *b
     char refusal[128];
 
     record(approval, verdict, by, 0);
-    snprintf(refusal, sizeof(refusal), "approval request %s %s", approval->id, why);
+    snprintf(refusal, sizeof(refusal), "approval request %s %s", approval->texts[APPROVAL_ID], why);
     approval->answered(refusal, 0, approval->data);
     forget(approval);
 }
@@ -117,6 +89,20 @@ static int end_after(struct approval *approval, int64_t seconds)
                             approval);
 }
 
+void approvals_new(struct broker *broker)
+{
+    struct approval *grant;
+
+    broker->approvals = allocate(1, sizeof(*broker->approvals));
+    TAILQ_INIT(&broker->approvals->all);
+    grants_load(broker);
+    TAILQ_FOREACH (grant, &broker->approvals->all, link)
+        if (end_after(grant, MAX(grant->ends - time(NULL), 0)) < 0)
+            abort();
+    if (approvals_have_grants(broker))
+        approvers_listen(broker);
+}
+
 void approvals_withdraw(struct approval *approval)
 {
     if (!approval)
@@ -125,15 +111,19 @@ void approvals_withdraw(struct approval *approval)
     forget(approval);
 }
 
-void approvals_withdraw_all(struct broker *broker)
+void approvals_withdraw_all(struct broker *broker, bool saves_grants)
 {
     struct approval *approval;
 
     while ((approval = TAILQ_FIRST(&broker->approvals->all)))
-        if (approval->granted)
-            on_timer(NULL, 0, approval);
-        else
+        if (!approval->granted) {
             refuse(approval, "withdrawn", NULL, "ended with the daemon; try again");
+        } else if (saves_grants) {
+            approval->granted = false; /* so that its file stays as it is */
+            forget(approval);
+        } else {
+            on_timer(NULL, 0, approval);
+        }
 }
 
 int approvals_timeout(const struct broker *broker)
@@ -158,20 +148,33 @@ bool approvals_have_grants(const struct broker *broker)
 
 const char *approvals_id(const struct approval *approval)
 {
-    return approval->id;
+    return approval->texts[APPROVAL_ID];
 }
 
 static json_t *describe(const struct approval *approval)
 {
-    CLEANUP(freep) char *subject = text_escape(approval->subject);
-    CLEANUP(freep) char *recorded = text_escape(approval->recorded);
-    CLEANUP(freep) char *directory = approval->directory ? text_escape(approval->directory) : NULL;
+    static const char *const names[APPROVAL_TEXTS] = {"id",
+                                                      "subject",
+                                                      "recorded",
+                                                      "cwd",
+                                                      "wrapper",
+                                                      [APPROVAL_PROGRAM] = "program",
+                                                      [APPROVAL_GRANTED_BY] = "grantedBy"};
+    json_t *report = json_pack("{s:s s:s s:I s:I}", "account", identity_name(approval->broker),
+                               "kind", kind_names[approval->kind], "asked",
+                               (json_int_t)approval->asked, "expires", (json_int_t)approval->ends);
 
-    return json_pack("{s:s s:s s:s s:s s:s* s:I s:I s:s s:s*}", "id", approval->id, "account",
-                     identity_name(approval->broker), "kind", kind_names[approval->kind], "subject",
-                     subject, "cwd", directory, "asked", (json_int_t)approval->asked, "expires",
-                     (json_int_t)approval->ends, "recorded", recorded, "grantedBy",
-                     approval->granted_by);
+    for (size_t i = 0; i < APPROVAL_TEXTS; i++) {
+        CLEANUP(freep)
+        char *text = names[i] && approval->texts[i] ? text_escape(approval->texts[i]) : NULL;
+
+        if (text)
+            json_object_set_new(report, names[i], json_string(text));
+    }
+    if (approval->texts[APPROVAL_PORT])
+        json_object_set_new(report, "port",
+                            json_integer(wire_number(approval->texts[APPROVAL_PORT])));
+    return report;
 }
 
 int approvals_ask(struct broker *broker, const struct approval_question *question,
@@ -179,7 +182,7 @@ int approvals_ask(struct broker *broker, const struct approval_question *questio
 {
     struct approval *asked;
     uint32_t random;
-    int result = -ENOMEM;
+    int result;
 
     if (count(broker, false) >= WAITING_MAX)
         return text_fail(error, -EBUSY, "%d of the account's requests wait for approval already",
@@ -189,19 +192,18 @@ int approvals_ask(struct broker *broker, const struct approval_question *questio
     *asked = (struct approval){
         .broker = broker,
         .kind = question->kind,
-        .subject = strdup(question->subject),
-        .recorded = strdup(question->recorded ? question->recorded : question->subject),
-        .directory = question->directory ? strdup(question->directory) : NULL,
+        .texts = {text_format("%u-%08x", broker->uid, random), copy_text(question->subject),
+                  copy_text(question->recorded ? question->recorded : question->subject),
+                  copy_text(question->directory), copy_text(question->wrapper),
+                  question->port ? text_format("%u", question->port) : NULL,
+                  copy_text(question->program),
+                  question->session && *question->session ? copy_text(question->session) : NULL,
+                  copy_text(question->digest)},
         .asked = time(NULL),
         .answered = question->answered,
         .data = question->data};
     TAILQ_INSERT_TAIL(&broker->approvals->all, asked, link);
-    snprintf(asked->id, sizeof(asked->id), "%u-%08x", broker->uid, random);
-    snprintf(asked->session, sizeof(asked->session), "%s",
-             question->session ? question->session : "");
-    snprintf(asked->digest, sizeof(asked->digest), "%s", question->digest);
-    if (!asked->subject || !asked->recorded || (question->directory && !asked->directory) ||
-        (result = end_after(asked, approvals_timeout(broker))) < 0 ||
+    if ((result = end_after(asked, approvals_timeout(broker))) < 0 ||
         (result = record(asked, "asked", NULL, 0)) < 0) {
         forget(asked);
         return text_fail(error, result, "cannot ask for approval: %s", strerror(-result));
@@ -219,8 +221,8 @@ bool approvals_is_granted(const struct broker *broker, const struct approval_que
 
     TAILQ_FOREACH (grant, &broker->approvals->all, link)
         if (grant->granted && grant->kind == question->kind &&
-            streq(grant->subject, question->subject) &&
-            streq(grant->directory ? grant->directory : "",
+            streq(grant->texts[APPROVAL_SUBJECT], question->subject) &&
+            streq(grant->texts[APPROVAL_DIRECTORY] ? grant->texts[APPROVAL_DIRECTORY] : "",
                   question->directory ? question->directory : ""))
             return true;
     return false;
@@ -250,7 +252,8 @@ static void tell_network(const struct approval *grant, time_t seconds)
     const struct sandbox *sandbox = grant->broker->sandbox;
 
     if (grant->granted && grant->kind == APPROVAL_HOST && sandbox && sandbox->egress)
-        egress_grant(sandbox->egress, grant->subject, grant->id, seconds > 0 ? seconds : 0);
+        egress_grant(sandbox->egress, grant->texts[APPROVAL_SUBJECT], grant->texts[APPROVAL_ID],
+                     seconds > 0 ? seconds : 0);
 }
 
 void approvals_follow_sandbox(struct broker *broker)
@@ -285,10 +288,12 @@ static int grant(struct approval *approval, const char *by, int seconds)
         seconds = approval->kind == APPROVAL_HOST ? HOST_SECONDS : 0;
     if ((result = record(approval, "approved", by, seconds)) < 0)
         return result;
-    approval->granted = true;
-    approval->granted_by = text_escape(by);
+    approval->texts[APPROVAL_GRANTED_BY] = copy_text(by);
     approval->answered(NULL, seconds, approval->data);
-    if (seconds == 0 || end_after(approval, seconds) < 0)
+    approval->granted = seconds > 0 && end_after(approval, seconds) >= 0;
+    if (approval->granted)
+        grants_save(approval->broker);
+    else
         forget(approval);
     return 0;
 }
@@ -302,7 +307,7 @@ void approvals_decide(struct connection *connection)
     json_t *report;
 
     TAILQ_FOREACH (approval, &connection->broker->approvals->all, link)
-        if (id && approval->granted == revokes && streq(approval->id, id))
+        if (id && approval->granted == revokes && streq(approval->texts[APPROVAL_ID], id))
             break;
     if (!approval) {
         connection_decline(connection,

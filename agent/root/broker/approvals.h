@@ -21,9 +21,13 @@ struct approval_question {
     void (*answered)(const char *refusal, uint64_t seconds, void *data);
     void *data;
     const char *recorded; /* the subject with no secret in it; NULL if that is the same */
+    const char *wrapper;  /* the whole text, if the subject is only the command in it */
+    uint16_t port;        /* of a host, with the program that connects, if that is known */
+    const char *program;
 };
 
-int approvals_new(struct broker *broker);
+/* Starts with the grants that an earlier broker has left to the account. */
+void approvals_new(struct broker *broker);
 void approvals_free(struct broker *broker);
 
 /* Copies the question. *approval is valid until it is answered or withdrawn. */
@@ -37,8 +41,8 @@ const char *approvals_id(const struct approval *approval);
 /* The asker has gone. Accepts NULL. */
 void approvals_withdraw(struct approval *approval);
 
-/* Refuses all that wait. */
-void approvals_withdraw_all(struct broker *broker);
+/* Refuses all that wait. The grants are left to a successor, or else end. */
+void approvals_withdraw_all(struct broker *broker, bool saves_grants);
 
 /*
  * For a command or a session: 0 if it is approved, and -EINPROGRESS if it now waits, after which
@@ -46,13 +50,16 @@ void approvals_withdraw_all(struct broker *broker);
  */
 int approvals_require(struct admission *admission, enum approval_kind kind, const char *subject);
 
+/* Whether this process, or one above it, runs by an approval. */
+bool approvals_cover(const struct broker *broker, pid_t pid);
+
 /* The network's egress_ask_fn. Its data is the broker. */
-const char *approvals_ask_for_host(const char *host, uint16_t port, void *data);
+const char *approvals_ask_for_host(const char *host, uint16_t port, const char *ends, void *data);
 
 /* Whether an earlier yes covers the question. */
 bool approvals_is_granted(const struct broker *broker, const struct approval_question *question);
 
-/* Whether a yes is still in force, which only this broker remembers. */
+/* Whether a yes is still in force. */
 bool approvals_have_grants(const struct broker *broker);
 
 /* Gives a new network the hosts that are granted. */

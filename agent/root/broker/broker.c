@@ -67,7 +67,7 @@ static int on_idle(sd_event_source *source, uint64_t now, void *data)
 /* From here on a successor may take the sandbox, so nothing new may start. */
 static void step_down(struct broker *broker)
 {
-    approvals_withdraw_all(broker);
+    approvals_withdraw_all(broker, true);
     launch_dismiss(&broker->spare_monitor);
     sandbox_hand_over(broker);
     policy_forget(broker);
@@ -144,11 +144,12 @@ static int start(struct broker *broker)
         fcntl(BROKER_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0)
         return -errno;
     if ((result = lock_state(broker)) < 0 || (result = sd_event_new(&broker->event)) < 0 ||
-        (result = approvals_new(broker)) < 0 ||
         (result = sd_event_add_io(broker->event, &broker->control, BROKER_CONTROL_FD, EPOLLIN,
                                   on_control, broker)) < 0)
         return result;
-    if (identity_refresh(broker, &error) < 0 || sandbox_adopt(broker, &error) < 0)
+    result = identity_refresh(broker, &error);
+    approvals_new(broker);
+    if (result < 0 || sandbox_adopt(broker, &error) < 0)
         broker_log(broker, "%s", error ? error : "out of memory");
     broker_review(broker);
     return 0;

@@ -40,7 +40,7 @@ static void command_done(struct command *command)
 
 static bool is_exec(const struct command *command)
 {
-    return command->admission.connection->input.header.type == WIRE_EXEC;
+    return command->admission.connection->input.header.type != WIRE_COMMAND;
 }
 
 /*
@@ -80,7 +80,7 @@ static int judge(struct command *command)
                            strstr(command->argv[2], PROBE_MARK) &&
                            connection_is_from_doctor(connection);
     result = admission_judge(admission, 0);
-    if (admission->inside)
+    if (admission->inside && connection->input.header.type != WIRE_CALL)
         attribution_note_command(connection);
     if (result < 0 && !*connection->digest)
         return result;
@@ -101,7 +101,11 @@ static int require_approval(struct command *command, enum approval_kind kind)
     CLEANUP(freep)
     char *whole = command->words ? describe(command, command->words, true, 0)
                                  : describe(command, command->argv, is_exec(command), 0);
+    const struct wire_message *verdict = &command->admission.verdict;
+    const char *inner = wire_get(verdict, FIELD_INNER);
 
+    if (inner && (inner = wire_next(verdict, FIELD_INNER, inner)))
+        command->admission.inner = invocation_redact(inner, command->secrets, NULL);
     return approvals_require(&command->admission, kind, whole);
 }
 
@@ -260,6 +264,28 @@ static void run_for_you(struct command *command)
                         .environment = environment,
                     },
                     command->admission.inside);
+}
+
+static void do_nothing(struct connection *connection)
+{
+}
+
+/* From here on the held process counts as the caller. Only a rule makes it wait. */
+void command_handle_call(struct connection *connection)
+{
+    CLEANUP(command_done) struct command command = {.admission = {connection}};
+    pid_t pid = connection->peer.pid = wire_number(wire_get(&connection->input, WIRE_NUMBER));
+    int result = judge(&command);
+
+    if (result == 0 && (wire_get_bits(&command.admission.verdict, FIELD_FLAGS) & START_ASK) &&
+        !approvals_cover(connection->broker, pid))
+        result = require_approval(&command, APPROVAL_COMMAND);
+    if (result == 0) {
+        connection->on_close = connection->covers ? do_nothing : NULL;
+        connection_answer(connection, &WIRE_MESSAGE(WIRE_DONE));
+    } else if (result != -EINPROGRESS) {
+        admission_refuse(&command.admission);
+    }
 }
 
 void command_handle(struct connection *connection)

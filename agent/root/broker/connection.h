@@ -35,6 +35,7 @@ struct connection {
 
     struct approval *approval; /* while it waits for one */
     bool approved;
+    bool covers; /* it runs by an approval, so the programs that it starts need none */
 
     /* A session or a command that has begun. */
     char session[SD_ID128_STRING_MAX];
@@ -79,6 +80,7 @@ void request_dispatch(struct connection *connection);
 
 /* The handlers of that table. Each leaves the connection answered, waiting or closed. */
 void command_handle(struct connection *connection);
+void command_handle_call(struct connection *connection);
 void session_handle(struct connection *connection);
 void queries_show(struct connection *connection);
 void queries_why(struct connection *connection);

@@ -77,7 +77,7 @@ static int evict(struct broker *broker, const char *old_name, char **error)
     if ((result = sandbox_stop(broker)) < 0)
         return text_fail(error, result, "cannot end the sandbox of this uid's last owner: %s",
                          strerror(-result));
-    approvals_withdraw_all(broker);
+    approvals_withdraw_all(broker, false);
     helper_stop(&broker->planner); /* it knows whose settings are on record */
     if (!old_name || n_processes == 0)
         return 0;

@@ -20,6 +20,7 @@ static const struct request {
 } requests[] = {
     {WIRE_COMMAND, ACCOUNT, REQUEST_LENGTH_MAX, 2000, true, command_handle},
     {WIRE_EXEC, ACCOUNT, REQUEST_LENGTH_MAX, 2000, true, command_handle},
+    {WIRE_CALL, ROOT, REQUEST_LENGTH_MAX, 0, true, command_handle_call},
     {WIRE_ADMIT, ROOT, SMALL, 0, true, session_handle},
     {WIRE_SESSION, ROOT, REQUEST_LENGTH_MAX, 0, true, session_handle},
     {WIRE_SHOW, ROOT | ACCOUNT, SMALL, 200, false, queries_show},

@@ -147,18 +147,24 @@ int brokers_pass(sd_event *event, uid_t uid, int connection)
     return broker ? send_to(broker, connection) : result;
 }
 
-void brokers_resume(sd_event *event)
+static void resume(sd_event *event, const char *folder, bool needs_base)
 {
-    CLEANUP(closedirp) DIR *state = opendir(PADDOCK_STATE_DIR);
+    CLEANUP(closedirp) DIR *state = opendir(folder);
     const struct dirent *entry;
     struct broker_link *broker;
 
     while (state && (entry = readdir(state))) {
         uid_t uid = (uid_t)strtoul(entry->d_name, NULL, 10);
 
-        if (uid != 0 && has_base(uid) && !find(uid))
+        if (uid != 0 && (!needs_base || has_base(uid)) && !find(uid))
             start(event, uid, &broker);
     }
+}
+
+void brokers_resume(sd_event *event)
+{
+    resume(event, PADDOCK_STATE_DIR, true);
+    resume(event, PADDOCK_DATA_DIR "/" GRANTS_FOLDER, false);
 }
 
 void brokers_tell_of_policy(void)

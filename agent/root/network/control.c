@@ -61,14 +61,14 @@ static void tell_rules(struct egress *egress)
              listener->fd);
 }
 
-static void ask_about(struct egress *egress, const char *name, uint16_t port)
+static void ask_about(struct egress *egress, const char *name, uint16_t port, const char *ends)
 {
     const char *id = approvals_waiting(&egress->approvals, name);
 
     if (!text_is_host(name))
         return;
     if (!id && egress->ask && !egress->retired && approvals_have_room(&egress->approvals)) {
-        id = egress->ask(name, port, egress->ask_userdata);
+        id = egress->ask(name, port, ends, egress->ask_userdata);
         if (id && approvals_wait(&egress->approvals, name, id) < 0)
             id = NULL;
     }
@@ -136,7 +136,8 @@ static int take_packets(struct egress *egress, size_t limit)
                  packet.header.type > CHANNEL_INJECTED)
             return -EBADMSG;
         else if (packet.header.type == CHANNEL_ASK)
-            ask_about(egress, packet.texts[TEXT_HOST], packet.header.port);
+            ask_about(egress, packet.texts[TEXT_HOST], packet.header.port,
+                      packet.texts[TEXT_ADDRESS]);
         else
             take_report(egress, &packet);
     }

@@ -75,9 +75,10 @@ void egress_close(struct egress *egress);
  * Asks for approval of an unlisted host, when strictAllowlist is false. Gives the request's id,
  * which is copied at once, or NULL if it cannot be queued. Each request must later get one
  * egress_answer(), from outside this call. A host is asked about once, however many connections
- * wait for it.
+ * wait for it. `ends` are those of the first one's socket, or NULL.
  */
-typedef const char *egress_ask_fn(const char *host, uint16_t port, void *userdata);
+typedef const char *egress_ask_fn(const char *host, uint16_t port, const char *ends,
+                                  void *userdata);
 
 /* Without it, records name no program. */
 void egress_set_finder(struct egress *egress, flows_find_fn *find, void *data);

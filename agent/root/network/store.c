@@ -64,7 +64,8 @@ int store_serve(struct egress *egress, const struct wire_message *request,
     } else if (name && text &&
                (streq(name, STORE_BUNDLE) || streq(name, STORE_ADDITIONS) ||
                 streq(name, STORE_GIT) || streq(name, STORE_GIT_LAST) ||
-                streq(name, STORE_GIT_ATTRIBUTES) || streq(name, STORE_GIT_IGNORE))) {
+                streq(name, STORE_GIT_ATTRIBUTES) || streq(name, STORE_GIT_IGNORE) ||
+                streq(name, STORE_PROGRAM_RULES))) {
         return store_replace(egress->files_fd, name, text, strlen(text));
     } else if (name && text && starts_with(name, STORE_STAND_IN) && !strchr(name, '/')) {
         return rewrite_stand_in(egress, name, text);

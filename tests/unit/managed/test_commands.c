@@ -124,6 +124,10 @@ static void test_a_rule_sees_through_eval(void)
         {"uname *", "eval 'cd x; uname '\"'\"'-a'\"'\"", "cd x; uname '-a'", true},
         {"uname *", "bash -c 'eval \"uname -a\"'", "eval \"uname -a\"", true},
         {"uname *", "eval 'echo \"a; uname -a\"'", "echo \"a; uname -a\"", false},
+        {"uname *", "/bin/bash -lc 'uname -a'", "uname -a", true},
+        {"sh *", "echo 2>&1 >| sh x", "echo 2>&1 >| sh x", false},
+        {"rm *", "A=1 /guard/rm -f >/dev/null && eval ls", "ls", false},
+        {"rm *", "A=1 /guard/rm -f x >/dev/null && eval ls", "ls", true},
         {"uname *", "echo eval uname", "echo eval uname", false},
     };
 

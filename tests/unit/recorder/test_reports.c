@@ -61,7 +61,7 @@ static void a_bare_or_huge_message_is_refused(void)
     } cases[] = {
         {{WIRE_VERSION, WIRE_STOP}, 0},
         {{WIRE_VERSION, WIRE_EXEC}, -EBADMSG},
-        {{WIRE_VERSION, WIRE_EXEC, .length = 2 << 20}, -EMSGSIZE},
+        {{WIRE_VERSION, WIRE_EXEC, .length = 3 << 20}, -EMSGSIZE},
     };
 
     for (size_t i = 0; i < COUNT(cases); i++) {

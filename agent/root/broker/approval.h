@@ -1,0 +1,41 @@
+/* What approvals.c and grants.c share. */
+#pragma once
+
+#include "agent/root/broker/approvals.h"
+
+/* Each may be NULL but the first three. */
+enum approval_text {
+    APPROVAL_ID,
+    APPROVAL_SUBJECT,
+    APPROVAL_RECORDED,
+    APPROVAL_DIRECTORY,
+    APPROVAL_WRAPPER,
+    APPROVAL_PORT,
+    APPROVAL_PROGRAM,
+    APPROVAL_SESSION_ID,
+    APPROVAL_DIGEST,
+    APPROVAL_GRANTED_BY,
+    APPROVAL_TEXTS,
+};
+
+/* First a question that waits. After a yes for some time, a grant. */
+struct approval {
+    TAILQ_ENTRY(approval) link;
+    struct broker *broker;
+    enum approval_kind kind;
+    char *texts[APPROVAL_TEXTS];
+    time_t asked, ends;
+    bool granted;
+    sd_event_source *timer;
+    void (*answered)(const char *refusal, uint64_t seconds, void *data);
+    void *data;
+};
+
+struct approvals {
+    TAILQ_HEAD(, approval) all;
+};
+
+/* Grants outlast the daemon, in a file of root's. If it cannot be written, none does. */
+void grants_save(const struct broker *broker);
+/* Adds those that were saved for this very account, with no timer yet. */
+void grants_load(struct broker *broker);

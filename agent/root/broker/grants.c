@@ -1,0 +1,55 @@
+/* The file is a list: the account's name, and for each grant its numbers and then its texts. */
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
+#include "agent/root/broker/approval.h"
+#include "agent/root/mounts/reserve.h"
+
+#define ITEMS_PER_GRANT (1 + APPROVAL_TEXTS)
+
+void grants_save(const struct broker *broker)
+{
+    CLEANUP(closep) int folder = reserve_open_data(GRANTS_FOLDER), fd = -1;
+    CLEANUP(freep) char *name = text_format("%u", broker->uid), *draft = text_format(".%s", name);
+    CLEANUP(list_clear) struct list items = {0};
+    const struct approval *grant;
+
+    list_add(&items, identity_name(broker));
+    TAILQ_FOREACH (grant, &broker->approvals->all, link) {
+        if (!grant->granted)
+            continue;
+        list_take(&items, text_format("%d %jd %jd", grant->kind, (intmax_t)grant->asked,
+                                      (intmax_t)grant->ends));
+        for (size_t i = 0; i < APPROVAL_TEXTS; i++)
+            list_take(&items,
+                      grant->texts[i] ? text_format("=%s", grant->texts[i]) : copy_text("-"));
+    }
+    if (items.count == 1 ||
+        (fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)) < 0 ||
+        list_write(&items, fd) < 0 || fsync(fd) < 0 || renameat(folder, draft, folder, name) < 0)
+        unlinkat(folder, name, 0);
+    /* A power cut must not bring back what was revoked. */
+    fsync(folder);
+}
+
+void grants_load(struct broker *broker)
+{
+    CLEANUP(freep) char *path = text_format(PADDOCK_DATA_DIR "/" GRANTS_FOLDER "/%u", broker->uid);
+    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(list_clear) struct list items = {0};
+
+    if (fd < 0 || list_read(&items, fd) < 0 || items.count == 0 ||
+        !streq(items.items[0], identity_name(broker)))
+        return;
+    for (size_t at = 1; at + ITEMS_PER_GRANT <= items.count; at += ITEMS_PER_GRANT) {
+        struct approval *grant = allocate(1, sizeof(*grant));
+        char *rest, **texts = items.items + at + 1;
+
+        *grant = (struct approval){.broker = broker, .granted = true};
+        grant->kind = strtoul(items.items[at], &rest, 10) % (APPROVAL_HOST + 1);
+        grant->asked = strtoll(rest, &rest, 10);
+        grant->ends = strtoll(rest, NULL, 10);
+        for (size_t i = 0; i < APPROVAL_TEXTS; i++)
+            grant->texts[i] = *texts[i] == '=' ? copy_text(texts[i] + 1) : NULL;
+        TAILQ_INSERT_TAIL(&broker->approvals->all, grant, link);
+    }
+}

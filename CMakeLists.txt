@@ -64,6 +64,12 @@ pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.30)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5.2)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
+pkg_check_modules(NFTNL REQUIRED IMPORTED_TARGET libnftnl libmnl)
+
+# What reads the mount table and writes the sandbox's redirection.
+add_library(kernel_tables INTERFACE)
+target_link_libraries(kernel_tables INTERFACE PkgConfig::NFTNL)
+
 add_subdirectory(agent/lib)
 add_subdirectory(managed)
 add_subdirectory(agent)

@@ -52,10 +52,10 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "agent/enrollment": (MANAGED, LIB),
     "agent/keys": (LIB,),
     "agent/limit": (LIB,),
-    "agent/planner": (MANAGED, LIB),
-    "agent/ceiling": ("agent/planner", MANAGED, LIB),
+    "agent/session": (MANAGED, LIB),
+    "agent/ceiling": ("agent/session", MANAGED, LIB),
     "agent/proxy": (MANAGED, LIB),
-    "agent/recorder": ("agent/enrollment", MANAGED, LIB),
+    "agent/inspect": ("agent/enrollment", MANAGED, LIB),
     "agent/cli": ("agent", MANAGED),
 }
 UNCHECKED_FOLDERS = ("build", "tests")

@@ -6,9 +6,9 @@
 #include "agent/ceiling/table.h"
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/host_news.h"
-#include "agent/planner/helper.h"
-#include "agent/planner/link.h"
+#include "agent/session/files/host_news.h"
+#include "agent/session/helper.h"
+#include "agent/session/link.h"
 
 struct resolver {
     struct views_options options;

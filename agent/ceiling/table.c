@@ -1,8 +1,8 @@
 #include "agent/ceiling/table.h"
 
 #include "agent/lib/path.h"
-#include "agent/planner/files/effective.h"
-#include "agent/planner/files/marks.h"
+#include "agent/session/files/effective.h"
+#include "agent/session/files/marks.h"
 
 #define ANY_OPENING (CEILING_ANY_READ | CEILING_ANY_WRITE | CEILING_ANY_SOCKET)
 

@@ -1,7 +1,7 @@
 /* From the managed policy's layout to the table that agent/root/mounts/ceiling.h describes. */
 #pragma once
 
-#include "agent/planner/files/layout.h"
+#include "agent/session/files/layout.h"
 
 /*
  * Adds an OPERATION for each path at which the ceiling changes or insists on something. `flags` is

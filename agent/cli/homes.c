@@ -3,8 +3,8 @@
 #include "agent/cli/policy/trial.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/fence.h"
-#include "agent/planner/reports.h"
+#include "agent/session/files/fence.h"
+#include "agent/session/reports.h"
 #include "managed/node.h"
 
 #include <glob.h>

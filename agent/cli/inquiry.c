@@ -5,7 +5,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/reader/timestamp.h"
 #include "agent/lib/text.h"
-#include "agent/planner/reports.h"
+#include "agent/session/reports.h"
 #include "managed/network_rules.h"
 #include "managed/node.h"
 

@@ -53,6 +53,18 @@ int enrollment_lock(char **error)
     return take_fd(&fd);
 }
 
+static bool has_users(void)
+{
+    static const char *const names[] = {
+        PADDOCK_EGRESS_USER, PADDOCK_INSPECT_USER, PADDOCK_KEYS_USER, PADDOCK_NOTIFY_USER,
+        PADDOCK_POLICY_USER, PADDOCK_SESSION_USER, PADDOCK_WATCH_USER};
+
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (!getpwnam(names[i]))
+            return false;
+    return true;
+}
+
 /* A module that does not load would turn every account away. */
 int enrollment_prepare(struct enrollment_outcome *outcome, char **error)
 {
@@ -61,7 +73,7 @@ int enrollment_prepare(struct enrollment_outcome *outcome, char **error)
     if (!module)
         return text_fail(error, -ELIBACC, "%s; install Paddock again", dlerror());
     dlclose(module);
-    if (getgrnam(PADDOCK_GROUP) && getpwnam(PADDOCK_EGRESS_USER) && getpwnam(PADDOCK_NOTIFY_USER))
+    if (getgrnam(PADDOCK_GROUP) && has_users())
         return 0;
     outcome->changed = true;
     if (outcome->is_dry)

@@ -6,7 +6,7 @@ foreach(name filters hooks minimal unborn)
     install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.conf DESTINATION ${folder})
 endforeach()
 
-# All of git's hooks but those of git_has_rare_hooks() in agent/planner/files/git.c.
+# All of git's hooks but those of git_has_rare_hooks() in agent/session/files/git.c.
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/hooks)
 foreach(name
         applypatch-msg commit-msg p4-changelist p4-post-changelist p4-pre-submit

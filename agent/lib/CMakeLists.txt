@@ -10,7 +10,7 @@ set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 
 add_library(common STATIC
     account.c cgroup.c channel.c disk.c identity.c invocation.c list.c operation.c path.c spawn.c
-    stamp.c supply.c wildcard.c)
+    spawn_user.c stamp.c supply.c wildcard.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 
 # Nothing calls this constructor by name.
@@ -30,7 +30,7 @@ add_library(certificate STATIC certificate.c)
 target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)
 
 add_library(audit STATIC
-    audit/audit.c audit/budget.c audit/chain.c audit/counter.c audit/events.c audit/journal.c
+    audit/audit.c audit/budget.c audit/chain.c audit/channel.c audit/counter.c audit/events.c audit/journal.c
     audit/logfile.c audit/record.c audit/spool.c audit/ssh_key.c)
 target_link_libraries(audit PUBLIC common PkgConfig::NETTLE PkgConfig::SYSTEMD)
 

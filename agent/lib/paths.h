@@ -2,8 +2,14 @@
 #pragma once
 
 #define PADDOCK_GROUP "paddock"
+/* Each kind of helper has a user of its own. */
 #define PADDOCK_EGRESS_USER "paddock-egress"
+#define PADDOCK_INSPECT_USER "paddock-inspect"
+#define PADDOCK_KEYS_USER "paddock-keys"
 #define PADDOCK_NOTIFY_USER "paddock-notify"
+#define PADDOCK_POLICY_USER "paddock-policy"
+#define PADDOCK_SESSION_USER "paddock-session"
+#define PADDOCK_WATCH_USER "paddock-watch"
 
 #define PADDOCK_SHELL PADDOCK_BIN_DIR "/paddock-sh"
 #define PADDOCK_SHELL_AS_BASH PADDOCK_LIBEXEC_DIR "/bash"

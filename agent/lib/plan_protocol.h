@@ -229,7 +229,7 @@ static inline bool reservation_lacks_room(int error)
 #define STORE_ADDITIONS "ca-extra.pem" /* ours alone */
 #define STORE_JAVA "ca-bundle.jks"
 #define STORE_STAND_IN "masked-"     /* and a digest of the path */
-#define STORE_GIT "gitconfig-hidden" /* these four: see agent/planner/files/git_settings.h */
+#define STORE_GIT "gitconfig-hidden" /* these four: see agent/session/files/git_settings.h */
 #define STORE_GIT_LAST "gitconfig-last"
 #define STORE_GIT_ATTRIBUTES "gitconfig-attributes"
 #define STORE_GIT_IGNORE "gitconfig-ignore"

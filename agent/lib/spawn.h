@@ -19,6 +19,9 @@ struct spawn_user {
     uid_t real_uid;
 };
 
+/* Looks up one of Paddock's own users, which gets no further group. The caller frees *error. */
+int spawn_find_user(const char *name, struct spawn_user *user, char **error);
+
 /* The child has a session of its own, "/" as its directory, and every signal at its default. */
 struct spawn {
     const char *program;            /* NULL for argv[0]; a bare name is one of the system's */

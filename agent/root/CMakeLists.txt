@@ -1,23 +1,19 @@
-pkg_check_modules(NFTNL REQUIRED IMPORTED_TARGET libnftnl libmnl)
-
 add_library(root STATIC
-    base/base.c base/base_build.c base/census.c base/filter.c base/surroundings.c
     broker/admission.c broker/approvals.c broker/approvals_waiters.c broker/broker.c
     broker/command.c broker/connection.c broker/eviction.c broker/flood.c broker/grants.c
     broker/helper.c
     broker/helper_process.c broker/helper_requests.c broker/identity.c broker/mounts.c
-    broker/owner.c broker/policy.c broker/queries.c broker/reconcile.c broker/recorder.c
+    broker/owner.c broker/policy.c broker/queries.c broker/reconcile.c
     broker/redaction.c broker/requests.c broker/running.c broker/sandbox.c broker/session.c
-    broker/approvers.c broker/attribution.c broker/file_group.c broker/file_marks.c
+    broker/approvers.c broker/attribution.c
     broker/limits.c broker/ssh_keys.c broker/variables.c
-    launch/caller_context.c launch/launch.c
     mounts/apply.c mounts/automount.c mounts/blanks.c mounts/ceiling.c mounts/files.c mounts/follow.c
     mounts/id_map.c mounts/job.c mounts/mirror.c mounts/mount.c mounts/mount_table.c mounts/reserve.c
     mounts/screen.c mounts/stage.c
     mounts/terminal.c mounts/view_table.c
     network/approvals.c network/control.c network/inside.c network/listeners.c network/publish.c
     network/flows.c network/records.c network/tally.c network/redirect.c network/state.c network/store.c network/worker.c)
-target_link_libraries(root PUBLIC audit PkgConfig::NFTNL PkgConfig::SECCOMP)
+target_link_libraries(root PUBLIC audit kernel_tables PkgConfig::SECCOMP)
 
 add_executable(paddockd
     daemon/brokers.c daemon/helpers.c daemon/listener.c daemon/main.c daemon/policy_watch.c
@@ -25,12 +21,8 @@ add_executable(paddockd
 target_link_libraries(paddockd PRIVATE root)
 install(TARGETS paddockd DESTINATION ${CMAKE_INSTALL_SBINDIR})
 
-add_executable(paddock-monitor launch/monitor.c launch/order.c launch/start.c)
-target_link_libraries(paddock-monitor PRIVATE root)
+add_subdirectory(base)
+add_subdirectory(hold)
+add_subdirectory(launch)
 
-add_executable(paddock-init base/init.c)
-target_link_libraries(paddock-init PRIVATE lib)
-set_target_properties(paddock-init PROPERTIES NO_SANITIZE ON)
-
-install(TARGETS paddock-init paddock-monitor DESTINATION ${PADDOCK_LIBEXEC_DIR})
 install(PROGRAMS mounts/sendmail DESTINATION ${PADDOCK_LIBEXEC_DIR})

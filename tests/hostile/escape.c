@@ -1,7 +1,7 @@
 /* A planner that starts as the real one does, and then tries to act by itself. It refuses each job
  * with a list of what worked. */
 #include "agent/lib/text.h"
-#include "agent/planner/helper.h"
+#include "agent/session/helper.h"
 
 #include <linux/openat2.h>
 #include <signal.h>

@@ -1,10 +1,10 @@
 /* The checks on one designated account that run nothing. */
 #include "agent/cli/doctor/doctor.h"
 #include "agent/enrollment/enrollment.h"
+#include "agent/inspect/strays.h"
 #include "agent/lib/designation.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/recorder/strays.h"
 
 struct search {
     json_t *report;

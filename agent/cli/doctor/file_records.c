@@ -1,8 +1,8 @@
 /* Whether fanotify can report on each place that an account writes, tried as the broker does it. */
 #include "agent/cli/doctor/doctor.h"
 #include "agent/lib/path.h"
-#include "agent/planner/files/plan.h"
-#include "agent/root/broker/file_group.h"
+#include "agent/root/hold/file_group.h"
+#include "agent/session/files/plan.h"
 
 #include <fcntl.h>
 

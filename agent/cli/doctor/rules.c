@@ -5,8 +5,8 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/supply.h"
 #include "agent/lib/text.h"
-#include "agent/planner/masking/masking.h"
-#include "agent/planner/reports.h"
+#include "agent/session/masking/masking.h"
+#include "agent/session/reports.h"
 
 #include <grp.h>
 

@@ -1,9 +1,9 @@
 #include "agent/cli/incident/processes.h"
 
+#include "agent/inspect/strays.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
-#include "agent/recorder/strays.h"
 #include "agent/root/base/census.h"
 
 #include <sys/stat.h>

@@ -8,7 +8,7 @@
 #include "agent/lib/path.h"
 #include "agent/lib/supply.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/explain.h"
+#include "agent/session/files/explain.h"
 #include "managed/rules.h"
 
 #include <systemd/sd-daemon.h>

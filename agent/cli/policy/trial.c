@@ -5,8 +5,8 @@
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/explain.h"
-#include "agent/planner/reports.h"
+#include "agent/session/files/explain.h"
+#include "agent/session/reports.h"
 
 #include <sys/stat.h>
 

@@ -7,15 +7,15 @@
 #include "agent/lib/process.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
-#include "agent/planner/files/views.h"
-#include "agent/planner/files/watch.h"
-#include "agent/planner/link.h"
 #include "agent/root/base/base.h"
 #include "agent/root/base/filter.h"
 #include "agent/root/mounts/mirror.h"
 #include "agent/root/mounts/mount.h"
 #include "agent/root/mounts/view_table.h"
 #include "agent/root/network/control.h"
+#include "agent/session/files/views.h"
+#include "agent/session/files/watch.h"
+#include "agent/session/link.h"
 
 #include <fcntl.h>
 #include <poll.h>

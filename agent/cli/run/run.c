@@ -5,12 +5,12 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
-#include "agent/planner/assignments.h"
-#include "agent/planner/denials.h"
-#include "agent/planner/link.h"
-#include "agent/planner/masking/masking.h"
 #include "agent/root/base/surroundings.h"
 #include "agent/root/network/control.h"
+#include "agent/session/assignments.h"
+#include "agent/session/denials.h"
+#include "agent/session/link.h"
+#include "agent/session/masking/masking.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

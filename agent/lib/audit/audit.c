@@ -1,4 +1,5 @@
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/message.h"
 
 #include "agent/lib/audit/budget.h"
 #include "agent/lib/audit/events.h"
@@ -167,6 +168,20 @@ int audit_record(enum audit_event event, const struct audit_field *fields, const
     if (!message)
         return -ENOMEM;
 
+    extern int audit_channel_fd;
+    if (audit_channel_fd >= 0) {
+        CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(event), answer = {0};
+
+        wire_add(&request, 'T', message);
+        for (; fields && fields->name; fields++)
+            wire_add_all(&request, 'E',
+                         fields->value ? (const char *[]){fields->name, fields->value, NULL}
+                                       : NULL);
+        return wire_send(audit_channel_fd, &request) < 0 ||
+                       wire_receive(audit_channel_fd, &answer, 64) < 0
+                   ? -EIO
+                   : -wire_number(wire_get(&answer, 'N'));
+    }
     record_add(&record, "", "MESSAGE", message);
     record_add(&record, "", "MESSAGE_ID", audit_events[event].message_id);
     record_add_number(&record, "PRIORITY", audit_events[event].priority);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/lib/cleanup.h"
+#include <stdint.h>
 
 enum audit_event {
     AUDIT_SETTINGS,
@@ -55,6 +56,18 @@ struct audit_field {
  */
 int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
     PRINTF_LIKE(3);
+
+#define AUDIT_BIT(event) ((uint64_t)1 << (event))
+
+/*
+ * For root: a descriptor, which the caller closes, through which one helper can write these events
+ * in this account's name and no others. With a NULL account it may name any, or none. It outlasts
+ * the daemon and the log's process.
+ */
+int audit_open_channel(const char *account, uint64_t events);
+
+/* For that helper, before it loads its filter: from now on its records go there. */
+void audit_use_channel(int fd);
 
 /* Gives a negative errno if a record would find no sink now. Writes none. */
 int audit_check_sinks(void);

@@ -3,8 +3,8 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/recorder_protocol.h"
-#include "agent/root/broker/recorder.h"
 #include "agent/root/broker/sandbox.h"
+#include "agent/root/hold/recorder.h"
 #include "agent/root/network/inside.h"
 
 #include <arpa/inet.h>

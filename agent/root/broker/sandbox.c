@@ -7,9 +7,9 @@
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/attribution.h"
-#include "agent/root/broker/recorder.h"
 #include "agent/root/broker/redaction.h"
 #include "agent/root/broker/ssh_keys.h"
+#include "agent/root/hold/recorder.h"
 
 #include <fcntl.h>
 #include <ftw.h>

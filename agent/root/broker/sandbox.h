@@ -6,7 +6,7 @@
 
 #include "agent/root/base/base.h"
 #include "agent/root/broker/admission.h"
-#include "agent/root/broker/file_marks.h"
+#include "agent/root/hold/file_marks.h"
 #include "agent/root/network/control.h"
 
 #define RECONCILE_INTERVAL (SECOND * 2 / 5)

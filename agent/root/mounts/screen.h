@@ -1,4 +1,4 @@
-/* Fills a screen: a folder of ours that covers one of the host's. See agent/planner/files/screen.h.
+/* Fills a screen: a folder of ours that covers one of the host's. See agent/session/files/screen.h.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
-#include "agent/planner/masking/secrets.h"
 #include "agent/proxy/parse/swap.h"
+#include "agent/session/masking/secrets.h"
 #include "tests/unit/unit.h"
 
 #define ROUNDS 5000

@@ -1,7 +1,7 @@
 /* What the two children can do to a file, a folder and a process of root's that the test makes. */
+#include "agent/inspect/confinement.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
-#include "agent/recorder/confinement.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* What the recorder and the watcher accept from a child, whose part the test plays. */
+#include "agent/inspect/exec_report.h"
+#include "agent/inspect/scanner.h"
 #include "agent/lib/spawn.h"
-#include "agent/recorder/exec_report.h"
-#include "agent/recorder/scanner.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

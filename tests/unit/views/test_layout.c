@@ -1,5 +1,5 @@
 #include "agent/lib/text.h"
-#include "agent/planner/files/layout.h"
+#include "agent/session/files/layout.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/views/scratch.h"
 

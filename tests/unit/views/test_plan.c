@@ -1,5 +1,5 @@
 #include "agent/lib/cleanup.h"
-#include "agent/planner/files/plan.h"
+#include "agent/session/files/plan.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/views/scratch.h"
 

@@ -1,6 +1,6 @@
 #include "agent/lib/text.h"
-#include "agent/planner/files/walk.h"
-#include "agent/planner/files/watch.h"
+#include "agent/session/files/walk.h"
+#include "agent/session/files/watch.h"
 #include "managed/pattern.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/views/scratch.h"

@@ -1,0 +1,53 @@
+#include "agent/root/hold/file_group.h"
+
+#include "agent/lib/cleanup.h"
+#include "agent/root/mounts/mount.h"
+
+#include <fcntl.h>
+#include <linux/securebits.h>
+#include <sys/fanotify.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+
+/* A write through a mapping shows only when the file is closed. */
+#define EVENTS \
+    (FAN_CREATE | FAN_MODIFY | FAN_ATTRIB | FAN_CLOSE_WRITE | FAN_DELETE | FAN_MOVE | FAN_ONDIR)
+
+/* The kernel gives each effective uid 128 groups. No user has an id with the top bit set. */
+int file_group_open(uid_t account)
+{
+    int bits = prctl(PR_GET_SECUREBITS), group = -1;
+
+    if (prctl(PR_SET_SECUREBITS, bits | SECBIT_NO_SETUID_FIXUP) == 0 &&
+        seteuid(account | 1U << 31) == 0)
+        group = fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME, O_RDONLY);
+    group = group < 0 ? -errno : group;
+    if (seteuid(0) < 0)
+        abort();
+    prctl(PR_SET_SECUREBITS, bits);
+    return group;
+}
+
+static int mark(int group, int fd, const char *name)
+{
+    return fanotify_mark(group, FAN_MARK_ADD | FAN_MARK_FILESYSTEM, EVENTS, fd, name) < 0 ? -errno
+                                                                                          : 0;
+}
+
+/* btrfs takes the mark only at its top subvolume. Mounting that would undo a read-only state. */
+int file_group_add(int group, int fd, const struct mount_table *mounts)
+{
+    int result = mark(group, fd, NULL), id = mount_id(fd);
+    struct statvfs system;
+
+    if (result < 0 && fstatvfs(fd, &system) == 0 && (system.f_flag & ST_RDONLY))
+        return 0;
+    MOUNT_TABLE_EACH (entry, mounts)
+        if (result == -EXDEV && entry->id == id && streq(entry->type, "btrfs")) {
+            const char *const options[] = {"source", entry->source, "subvolid", "5", NULL};
+            CLEANUP(closep) int top = mount_create("btrfs", options);
+
+            return top < 0 ? top : mark(group, top, ".");
+        }
+    return result;
+}

@@ -1,0 +1,99 @@
+/*
+ * Decides which views an account has, and what is in them. A view is a copy of the base's mount
+ * namespace with the file rules of one set of settings applied. The mounts are made at the other
+ * end of the link; see agent/session/link.h. *error is one line that the caller frees.
+ */
+#pragma once
+
+#include "agent/lib/message.h"
+#include "agent/session/files/tree.h"
+#include "managed/settings.h"
+
+struct views;
+
+/*
+ * Gives the path, in the base's /run/sandbox, of the stand-in for a masked credential file, or
+ * NULL to have the file hidden. The path must last as long as the views. `content` is NULL if the
+ * account cannot read the file. Called again whenever the file may have changed.
+ */
+typedef const char *views_mask_fn(void *userdata, const char *pattern, const char *path,
+                                  const char *content);
+/* What it gives to have the command refused. */
+#define VIEWS_MASK_REFUSED ""
+
+/* Something that no rule can cover. The same may be told many times. */
+typedef void views_finding_fn(void *userdata, const char *path, const char *reason);
+
+/* What the options point to stays the caller's, and outlives the views. */
+struct views_options {
+    struct settings_account account;
+    views_mask_fn *mask;       /* optional */
+    views_finding_fn *finding; /* optional */
+    void *userdata;
+    int base_root;
+    /*
+     * For a user who sandboxes one command: the caller is uid 0 of a user namespace, and so is the
+     * account. Workspaces under /tmp are the host's, and there is no private home.
+     */
+    bool unprivileged;
+    const char *settings_file;               /* one more protected path, or NULL */
+    bool has_landlock, can_forbid_new_files; /* as agent/lib/join.h has found */
+};
+
+/* A mount namespace in which one of the account's processes lives. */
+struct view_use {
+    ino_t id;       /* its inode number, as /proc/PID/ns/mnt gives it */
+    bool old_rules; /* set by views_maintain(): the boundary has changed since it was built */
+    const struct settings *settings; /* today's for its project, or NULL if that is unknown */
+};
+
+struct views *views_new(const struct views_options *options);
+/* Asks for nothing: running commands keep their views and reservations. Accepts NULL. */
+void views_free(struct views *views);
+
+/* Takes what a message says of the host and of the ceiling's version. */
+void views_take_news(struct views *views, const struct wire_message *message);
+
+/*
+ * The view for a command that starts now, built or repaired if need be. Settings that differ in
+ * allowNestedUserNamespaces, blockUnixSockets or the socket paths never share one. With `alone`, it
+ * is a new one that no other command gets.
+ */
+int views_get(struct views *views, struct settings *settings, bool alone, ino_t *id, char **error);
+
+/*
+ * Keeps the rules holding in the views that are in use. To be called more than once a second while
+ * the account has processes, and once after. `boundary` is the account's settings outside any
+ * project, or NULL while they are invalid. The uses are sorted by id. A view that cannot be
+ * repaired is evicted. An id that is not a view's, such as a nested sandbox's, is left alone until
+ * the boundary narrows.
+ */
+int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
+                   size_t n_uses, char **error);
+
+/*
+ * Waits until a file has changed that matters to a view in use. Gives false if there is no such
+ * view, and otherwise as watch_await_news() does. Asks for nothing that it cannot do without.
+ */
+bool views_await_change(struct views *views, int other, uint64_t deadline);
+/* Applies the rules again in those views. What can wait is left to views_maintain(). */
+void views_mend(struct views *views);
+
+/* What a command in this view should be told at its start, or NULL. The caller frees it. */
+char *views_notice(struct views *views, ino_t id);
+
+/* A toolchain at or below this folder that the view hides, or NULL. Valid until the next call. */
+const char *views_hidden_toolchain(struct views *views, ino_t id, const char *folder);
+
+/* What a view gives at a normal path, by what is known already: it follows no link, and costs
+ * nothing. */
+enum access views_guess_access(struct views *views, ino_t id, const char *path);
+
+/* Applies the rules again in a view that has been given a mount. */
+int views_reapply(struct views *views, ino_t id, char **error);
+
+/* Drops the views that are neither in use nor of any more use. */
+void views_let_go(struct views *views);
+
+/* Has all processes of a view ended. */
+void views_evict(ino_t id, const char *reason);

@@ -1,0 +1,133 @@
+/* paddock-planner: the table of its jobs. See planner.h. */
+#include "agent/lib/join.h"
+#include "agent/lib/text.h"
+#include "agent/session/denials.h"
+#include "agent/session/file_note.h"
+#include "agent/session/helper.h"
+#include "agent/session/link.h"
+#include "agent/session/planner.h"
+#include "agent/session/reports.h"
+
+#include <err.h>
+#include <openssl/crypto.h>
+#include <sys/eventfd.h>
+
+/* The network's rules are the account's: those of every project with a live process count. */
+static int report(struct planner *planner, const struct wire_message *job,
+                  struct wire_message *result, char **error)
+{
+    CLEANUP(freep) const char **question = wire_get_all(job, WIRE_ARGUMENT);
+    CLEANUP(settings_unrefp) struct settings *settings = NULL;
+    CLEANUP(freep) char *text = NULL;
+    json_auto_t *made = NULL;
+    int status =
+        reports_settings(planner->cache, wire_get(job, WIRE_DIRECTORY), false, &settings, error);
+    struct settings *list[PROJECTS_MAX + 2] = {settings};
+    size_t count = 1;
+
+    if (planner->sandbox && planner->sandbox->projects.count > 0)
+        count += planner_list_settings(planner->sandbox, list + 1);
+    if (status == 0 && job->header.type == JOB_WHY)
+        status = reports_why(&planner->account, list, count, "/", question, &made, error);
+    else if (status == 0)
+        made = reports_show(&planner->account, settings);
+    if (status == 0 && !(text = json_dumps(made, JSON_COMPACT)))
+        return text_fail(error, -EINVAL, "cannot make the report");
+    wire_add(result, WIRE_TEXT, text);
+    return status;
+}
+
+static int note(struct planner *planner, const struct wire_message *job,
+                struct wire_message *result, char **error)
+{
+    CLEANUP(settings_unrefp) struct settings *settings = NULL;
+    CLEANUP(freep) char *hosts = NULL, *files = NULL, *ignored = NULL;
+
+    if (reports_settings(planner->cache, wire_get(job, WIRE_DIRECTORY), false, &settings,
+                         &ignored) < 0)
+        settings = settings_ref(planner->sandbox->boundary);
+    if (!settings)
+        return 0;
+    hosts = denials_note(job, settings, wire_get(job, WIRE_TEXT), true);
+    files = file_note(planner, settings, job);
+    wire_add(result, WIRE_TEXT, hosts);
+    wire_add(result, WIRE_TEXT, files);
+    return 0;
+}
+
+static int repair(struct planner *planner, const struct wire_message *job,
+                  struct wire_message *result, char **error)
+{
+    int status = 0;
+
+    WIRE_EACH (id, job, FIELD_VIEW)
+        if (status == 0)
+            status = views_reapply(planner->sandbox->views, strtoull(id, NULL, 10), error);
+    return status;
+}
+
+static int mend(struct planner *planner, const struct wire_message *job,
+                struct wire_message *result, char **error)
+{
+    views_mend(planner->sandbox->views);
+    return 0;
+}
+
+static int let_go(struct planner *planner, const struct wire_message *job,
+                  struct wire_message *result, char **error)
+{
+    views_let_go(planner->sandbox->views);
+    return 0;
+}
+
+static const struct {
+    enum plan_type type;
+    bool needs_sandbox;
+    planner_job_fn *run;
+} jobs[] = {
+    {JOB_START, false, planner_start},
+    {JOB_SHOW, false, report},
+    {JOB_WHY, false, report},
+    {JOB_NOTE, true, note},
+    {JOB_RECONCILE, true, planner_reconcile},
+    {JOB_REPAIR, true, repair},
+    {JOB_MEND, true, mend},
+    {JOB_LET_GO, true, let_go},
+};
+
+static int run(void *data, struct wire_message *job, struct wire_message *result, char **error)
+{
+    const char *rules = wire_get(job, FIELD_RULES), *fault = wire_get(job, FIELD_FAULT);
+    struct planner *planner = data;
+
+    if (rules || fault)
+        settings_cache_set_policy(planner->cache, policy_import(rules, fault));
+    planner_follow_sandbox(planner, job);
+    for (size_t i = 0; i < COUNT(jobs); i++)
+        if (jobs[i].type == job->header.type && (planner->sandbox || !jobs[i].needs_sandbox))
+            return jobs[i].run(planner, job, result, error);
+    return -EOPNOTSUPP;
+}
+
+static void between_jobs(void *data)
+{
+    const struct sandbox_plan *sandbox = ((struct planner *)data)->sandbox;
+
+    if (sandbox && views_await_change(sandbox->views, HELPER_CHANNEL_FD, 0))
+        eventfd_write(sandbox->changes, 1);
+}
+
+int main(int argc, char **argv)
+{
+    struct planner planner = {helper_account(argc, argv), .has_landlock = join_has_landlock(),
+                              .can_forbid_new_files = join_can_forbid_new_files()};
+
+    /* Its configuration may load a provider, which the filter would not let it do. */
+    if (!OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL))
+        errx(EXIT_FAILURE, "cannot start OpenSSL");
+    helper_confine(&planner.account, argv);
+    planner.cache = settings_cache_new(
+        &(struct settings_cache_options){NULL, planner.account, .open_file = link_open_file});
+    settings_cache_set_policy(planner.cache, policy_import(NULL, NULL));
+    helper_loop(run, between_jobs, &planner);
+}

@@ -41,6 +41,7 @@ struct loader {
     json_t *contents; /* names and digests, in the order read */
     bool failed;      /* memory ran out */
     bool is_copy, for_this_host;
+    const struct policy_opener *opener; /* or NULL */
 };
 
 static void watch(struct loader *loader, const char *path)
@@ -106,6 +107,15 @@ static int read_from_copy(const struct loader *loader, const char *path, char **
     return file_read_guarded(own, FILE_ANY_OWNER, text, error);
 }
 
+static int read_installed(const struct loader *loader, const char *path, char **text, char **error)
+{
+    CLEANUP(closep)
+    int fd = loader->opener ? loader->opener->open(path, false, error)
+                            : guard_open(path, loader->owner, error);
+
+    return fd < 0 ? fd : file_read(fd, path, text, error);
+}
+
 static int read_text(void *context, const char *path, char **text, char **error)
 {
     struct loader *loader = context;
@@ -117,7 +127,7 @@ static int read_text(void *context, const char *path, char **text, char **error)
 
     int r = is_candidate      ? read_candidate(loader->candidate->path, text, error)
             : loader->is_copy ? read_from_copy(loader, path, text, error)
-                              : file_read_guarded(path, loader->owner, text, error);
+                              : read_installed(loader, path, text, error);
     if (r < 0)
         return r;
     if ((r = digest_text(*text, digest)) < 0)
@@ -197,55 +207,37 @@ static void load_drop_in(struct loader *loader, const char *folder, const char *
         append(loader, loader->policy->warnings, node_text(skipped));
 }
 
-static int is_visible(const struct dirent *entry)
+/* Not in the locale's order, which may differ between readers. */
+static void list_drop_ins(struct loader *loader, const char *folder, struct list *names)
 {
-    return entry->d_name[0] != '.';
-}
-
-/* Not alphasort(), whose order depends on the locale. */
-static int compare_names(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
-static int list_drop_ins(struct loader *loader, const char *folder, struct dirent ***names)
-{
+    CLEANUP(closedirp) DIR *list = NULL;
     CLEANUP(freep) char *error = NULL;
-    struct stat status;
+    const struct dirent *entry;
+    int fd;
 
     watch(loader, folder);
-    if (lstat(folder, &status) < 0 && errno == ENOENT)
-        return 0;
-
-    int count = loader->is_copy ? 0 : file_check_folder(folder, loader->owner, &error);
-    if (count >= 0 && (count = scandir(folder, names, is_visible, compare_names)) < 0)
-        error = text_format("%s: %s; make it a readable folder", folder, strerror(errno));
-    if (count < 0)
+    fd = loader->opener
+             ? loader->opener->open(folder, true, &error)
+             : guard_open_folder(folder, loader->is_copy ? GUARD_ANY_OWNER : loader->owner, &error);
+    if (fd < 0 && fd != GUARD_NO_FOLDER)
         append(loader, loader->candidate ? loader->policy->warnings : loader->policy->faults,
                node_text(error));
-    return count;
+    for (list = fd < 0 ? NULL : must(fdopendir(fd)); list && (errno = 0, entry = readdir(list));)
+        if (*entry->d_name != '.')
+            list_add(names, entry->d_name);
+    loader->failed |= list && errno != 0;
+    if (loader->candidate && starts_with(loader->candidate->name, "policy.d/"))
+        list_add(names, basename(loader->candidate->name));
+    list_sort(names);
 }
 
 static void load_drop_ins(struct loader *loader, const char *folder)
 {
-    CLEANUP(freep) struct dirent **names = NULL;
-    const char *extra = loader->candidate && starts_with(loader->candidate->name, "policy.d/")
-                            ? basename(loader->candidate->name)
-                            : NULL;
-    int count = list_drop_ins(loader, folder, &names);
+    CLEANUP(list_clear) struct list names = {0};
 
-    for (int i = 0; i < count; i++) {
-        int order = extra ? strcmp(extra, names[i]->d_name) : 1;
-
-        if (order < 0)
-            load_drop_in(loader, folder, extra);
-        if (order <= 0)
-            extra = NULL;
-        load_drop_in(loader, folder, names[i]->d_name);
-        free(names[i]);
-    }
-    if (extra)
-        load_drop_in(loader, folder, extra);
+    list_drop_ins(loader, folder, &names);
+    for (size_t i = 0; i < names.count; i++)
+        load_drop_in(loader, folder, names.items[i]);
 }
 
 static int load(struct loader *loader)
@@ -285,16 +277,40 @@ static int load_new(struct loader loader, struct policy **policy)
     return 0;
 }
 
-static void read_tree_name(const char *directory, char name[static POLICY_TREE_NAME_SIZE])
+static void read_tree_name(const struct loader *loader, char name[static POLICY_TREE_NAME_SIZE])
 {
-    CLEANUP(freep) char *link = path_join(directory, POLICY_TREE_LINK);
-    ssize_t length = readlink(link, name, POLICY_TREE_NAME_SIZE - 1);
+    CLEANUP(freep) char *link = path_join(loader->directory, POLICY_TREE_LINK);
+    ssize_t length = loader->opener ? 0 : readlink(link, name, POLICY_TREE_NAME_SIZE - 1);
 
     name[length > 0 ? length : 0] = '\0';
+    if (loader->opener)
+        loader->opener->name_tree(name, POLICY_TREE_NAME_SIZE);
 }
 
 /* No two trees have the same name, so files that were read between two equal ones are of one tree.
  */
+static int load_one_tree(struct loader loader, struct policy **policy)
+{
+    /* The installed policy is root's alone. One elsewhere may also be the caller's own. */
+    loader.owner = streq(loader.directory, PADDOCK_POLICY_DIR) ? 0 : geteuid();
+    for (int tries = 0; tries < SWITCHES_MAX; tries++) {
+        CLEANUP(policy_freep) struct policy *loaded = NULL;
+        char before[POLICY_TREE_NAME_SIZE];
+
+        read_tree_name(&loader, before);
+
+        int r = load_new(loader, &loaded);
+        if (r < 0)
+            return r;
+        read_tree_name(&loader, loaded->tree);
+        if (streq(before, loaded->tree)) {
+            *policy = take_ptr(&loaded);
+            return 0;
+        }
+    }
+    return -EAGAIN;
+}
+
 int policy_inspect(const char *directory, const struct policy_candidate *candidate,
                    struct policy **policy)
 {
@@ -302,25 +318,8 @@ int policy_inspect(const char *directory, const struct policy_candidate *candida
     char *target = !candidate                  ? NULL
                    : candidate->name[0] == '/' ? copy_text(candidate->name)
                                                : text_format("%s/%s", directory, candidate->name);
-    /* The installed policy is root's alone. One elsewhere may also be the caller's own. */
-    uid_t owner = streq(directory, PADDOCK_POLICY_DIR) ? 0 : geteuid();
 
-    for (int tries = 0; tries < SWITCHES_MAX; tries++) {
-        CLEANUP(policy_freep) struct policy *loaded = NULL;
-        char before[POLICY_TREE_NAME_SIZE];
-
-        read_tree_name(directory, before);
-
-        int r = load_new((struct loader){NULL, directory, owner, candidate, target}, &loaded);
-        if (r < 0)
-            return r;
-        read_tree_name(directory, loaded->tree);
-        if (streq(before, loaded->tree)) {
-            *policy = take_ptr(&loaded);
-            return 0;
-        }
-    }
-    return -EAGAIN;
+    return load_one_tree((struct loader){NULL, directory, .candidate = candidate, target}, policy);
 }
 
 int policy_inspect_copy(const char *directory, bool for_this_host, struct policy **policy)
@@ -338,18 +337,28 @@ int policy_verdict(const struct policy *policy, char **error)
     return policy->missing ? -ENOENT : -EINVAL;
 }
 
-int policy_load(const char *directory, struct policy **policy, char **error)
+static int load_valid(struct loader loader, struct policy **policy, char **error)
 {
     CLEANUP(policy_freep) struct policy *loaded = NULL;
-    int r = policy_inspect(directory, NULL, &loaded);
+    int r = load_one_tree(loader, &loaded);
 
     if (r < 0)
-        return text_fail(error, r, "%s: %s", directory, strerror(-r));
+        return text_fail(error, r, "%s: %s", loader.directory, strerror(-r));
     r = policy_verdict(loaded, error);
     if (r < 0)
         return r;
     *policy = take_ptr(&loaded);
     return 0;
+}
+
+int policy_load(const char *directory, struct policy **policy, char **error)
+{
+    return load_valid((struct loader){NULL, directory}, policy, error);
+}
+
+int policy_load_through(const struct policy_opener *opener, struct policy **policy, char **error)
+{
+    return load_valid((struct loader){NULL, PADDOCK_POLICY_DIR, .opener = opener}, policy, error);
 }
 
 void policy_free(struct policy *policy)
@@ -405,12 +414,6 @@ const json_t *policy_faults(const struct policy *policy)
 const struct rules *policy_rules(const struct policy *policy)
 {
     return &policy->rules;
-}
-
-void policy_list_stamps(const struct policy *policy, struct list *stamps)
-{
-    for (const struct watched *watched = policy->watched; watched; watched = watched->next)
-        list_take(stamps, stamp_text(&watched->stamp, watched->path));
 }
 
 /* A profile that applies is cut down to its name and this account. */

@@ -18,6 +18,14 @@ struct rules;
 /* Reads DIRECTORY/policy.conf and DIRECTORY/policy.d. Gives -ENOENT if policy.conf is missing. */
 int policy_load(const char *directory, struct policy **policy, char **error);
 
+/* For a process that may not open the installed policy's files by itself. */
+struct policy_opener {
+    int (*open)(const char *path, bool is_folder, char **error); /* as agent/lib/guard.h does */
+    void (*name_tree)(char *name, size_t size);                  /* the applied tree, or "" */
+};
+
+int policy_load_through(const struct policy_opener *opener, struct policy **policy, char **error);
+
 void policy_free(struct policy *policy);
 void policy_freep(struct policy **policy);
 
@@ -62,9 +70,6 @@ const json_t *policy_faults(const struct policy *policy);
 
 /* 0 for a valid policy; otherwise what policy_load() gives. */
 int policy_verdict(const struct policy *policy, char **error);
-
-/* What stamp_text() gives for each file and folder that was read. */
-void policy_list_stamps(const struct policy *policy, struct list *stamps);
 
 /* For a process that may not read the files: an account's rules as a text, which the caller frees.
  */

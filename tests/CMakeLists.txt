@@ -18,5 +18,6 @@ add_subdirectory(unit/audit)
 add_subdirectory(unit/recorder)
 add_subdirectory(fuzz)
 
-add_executable(escaping-planner hostile/escape.c)
-target_link_libraries(escaping-planner PRIVATE planner)
+add_library(escaping-session MODULE hostile/escape.c)
+set_target_properties(escaping-session PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_link_libraries(escaping-session PRIVATE planner)

@@ -33,9 +33,19 @@ enum channel_type {
     CHANNEL_VISITED, /* straight after that, one into the sandbox to go with it */
     CHANNEL_UNPUBLISHED,
     /* From the worker, about the connection with the serial in `number`. */
-    CHANNEL_CLIENT, /* the next report is about it. HOST has the two ends of its socket inside */
+    CHANNEL_CLIENT, /* the next report is about it. It has the three CLIENT_ texts, if known */
     CHANNEL_CLOSED, /* RULE and KEY have the bytes that came from its server and went there */
+
+    /* From the worker, it asks for the next two. To it, with a descriptor: see
+     * agent/proxy/clients.h. */
+    CHANNEL_FINDER,
+    CHANNEL_DIAGNOSTICS,
 };
+
+/* The process behind a connection, in a CHANNEL_CLIENT or CHANNEL_ASK packet. */
+#define CLIENT_SESSION TEXT_SOURCE
+#define CLIENT_PROCESS TEXT_RULE
+#define CLIENT_PROGRAM TEXT_KEY
 
 /* As the `number` of CHANNEL_RULES: each CHANNEL_ALLOWED will be answered. */
 #define CHANNEL_ACKNOWLEDGES 1

@@ -1,7 +1,6 @@
 /* Between a broker and paddock-keys, which holds an account's sshKeys. Both are of one release. */
 #pragma once
 
-#define KEYS_PROGRAM PADDOCK_LIBEXEC_DIR "/paddock-keys"
 #define KEYS_CHANNEL_FD 3
 #define KEYS_MAX 30
 #define KEYS_HOST_CONFIG "/etc/ssh/ssh_config"

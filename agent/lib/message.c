@@ -27,6 +27,13 @@ void wire_clear(struct wire_message *message)
     *message = (struct wire_message){0};
 }
 
+void wire_move(struct wire_message *to, struct wire_message *from)
+{
+    wire_clear(to);
+    *to = *from;
+    *from = (struct wire_message){0};
+}
+
 /* Not realloc(), which would leave a copy of an environment's secrets behind. */
 static int reserve(struct wire_message *message, size_t size)
 {

@@ -22,6 +22,9 @@ struct wire_message {
 /* Wipes and frees the fields, closes the descriptors, and leaves the message zeroed. */
 void wire_clear(struct wire_message *message);
 
+/* Replaces `to`, and leaves `from` zeroed. */
+void wire_move(struct wire_message *to, struct wire_message *from);
+
 /* A NULL text adds nothing. */
 void wire_add(struct wire_message *message, char tag, const char *text);
 void wire_add_all(struct wire_message *message, char tag, const char *const *texts);

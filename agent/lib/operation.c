@@ -48,10 +48,8 @@ void operations_clear(struct operations *operations)
 
 static int compare(const void *a, const void *b)
 {
-    const struct file_operation *left = a, *right = b;
-    int order = strcmp(left->path, right->path);
-
-    return order != 0 ? order : (int)(left->flags & FILE_OWN) - (int)(right->flags & FILE_OWN);
+    return strcmp(((const struct file_operation *)a)->path,
+                  ((const struct file_operation *)b)->path);
 }
 
 void operations_sort(struct operations *table)
@@ -60,36 +58,16 @@ void operations_sort(struct operations *table)
         qsort(table->all, table->count, sizeof(*table->all), compare);
 }
 
-size_t operations_seek(const struct operations *table, const char *path, bool own)
+static const struct file_operation *find(const struct operations *table, const char *path)
 {
-    const struct file_operation key = {.flags = own ? FILE_OWN : 0, .path = path};
-    size_t low = 0, high = table->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (compare(&table->all[middle], &key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return table->all ? bsearch(&(struct file_operation){.path = path}, table->all, table->count,
+                                sizeof(*table->all), compare)
+                      : NULL;
 }
 
-const struct file_operation *operations_find(const struct operations *table, const char *path,
-                                             bool own)
+unsigned operations_flags_at(const struct operations *table, const char *path)
 {
-    size_t at = operations_seek(table, path, own);
-
-    return at < table->count && streq(table->all[at].path, path) &&
-                   own == ((table->all[at].flags & FILE_OWN) != 0)
-               ? &table->all[at]
-               : NULL;
-}
-
-unsigned operations_flags_at(const struct operations *table, const char *path, bool own)
-{
-    const struct file_operation *found = operations_find(table, path, own);
+    const struct file_operation *found = find(table, path);
     char above[PATH_MAX];
 
     if (found)
@@ -97,7 +75,7 @@ unsigned operations_flags_at(const struct operations *table, const char *path, b
     snprintf(above, sizeof(above), "%s", path);
     for (char *slash; !found && above[1] && (slash = strrchr(above, '/'));) {
         slash[slash == above] = '\0';
-        found = operations_find(table, above, own);
+        found = find(table, above);
     }
     return found ? found->flags & GRANT_INHERITED : 0;
 }

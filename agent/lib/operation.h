@@ -42,22 +42,25 @@ enum operation_flag {
     FILE_LISTABLE = 1 << 7,    /* and even listed */
     FILE_LEFT_OUT = 1 << 14,   /* its screen lacks the name */
 
-    /* What the ceiling grants, from there down. */
+    /* Of a rule of the ceiling's. These hold from there down, */
     GRANT_READ = 1 << 8,
     GRANT_WRITE = 1 << 9,
     GRANT_DEVICE = 1 << 10,
     GRANT_SOCKET = 1 << 11,
+    GRANT_PATTERNS = 1 << 12, /* a pattern starts here, and no deny lies between */
     GRANT_OWN_MASK = 1 << 13, /* a mask from below the managed scope */
-    /* And at that very path. */
+    DENY_READ = 1 << 20,
+    DENY_WRITE = 1 << 21,
+    DENY_OPENING = 1 << 22,
+    GRANT_INHERITED = GRANT_READ | GRANT_WRITE | GRANT_DEVICE | GRANT_SOCKET | GRANT_PATTERNS |
+                      GRANT_OWN_MASK | DENY_READ | DENY_WRITE | DENY_OPENING,
+    /* and these at that very path. */
     GRANT_MASK = 1 << 16,
     GRANT_HOME = 1 << 17,
     GRANT_DATABASE = 1 << 18,
-    GRANT_INHERITED = GRANT_READ | GRANT_WRITE | GRANT_DEVICE | GRANT_SOCKET | GRANT_OWN_MASK,
-
-    /* When the ceiling's own operation applies, if not always. */
-    FORCE_IF_FRESH = 1 << 20,     /* a clone that is under way must be able to finish */
-    FORCE_IF_ORIGINAL = 1 << 21,  /* the view may have the sandbox's own file under that name */
-    FORCE_IF_REACHABLE = 1 << 22, /* Landlock may keep commands from that socket */
+    GRANT_LIFTS = 1 << 23,    /* a DENY_READ above */
+    GRANT_AFRESH = 1 << 24,   /* nothing above counts */
+    GRANT_FOR_ROOT = 1 << 25, /* only if the file's mode keeps the account out */
 
     /* What a process loses, from there down. */
     LOSES_READ = GRANT_READ,
@@ -68,7 +71,7 @@ struct file_operation {
     enum operation_kind kind;
     unsigned flags;
     uint64_t device, inode; /* of the file that was seen there */
-    char source[80];        /* a stand-in's name; in the ceiling, a reservation's letter */
+    char source[80];        /* a stand-in's name */
     const char *path;       /* absolute and normal, with no link in it but the last component */
 };
 
@@ -88,15 +91,10 @@ void operation_add(struct wire_message *message, const struct file_operation *op
 int operations_read(const struct wire_message *message, struct operations *operations);
 void operations_clear(struct operations *operations);
 
-/* Makes them a table for the next three. Parents come first. */
+/* Makes them a table for the next one. Parents come first. */
 void operations_sort(struct operations *table);
-/* The index at which an entry for that path is, or would be. */
-size_t operations_seek(const struct operations *table, const char *path, bool own);
-/* The entry for that very path, or NULL. */
-const struct file_operation *operations_find(const struct operations *table, const char *path,
-                                             bool own);
 /* The flags that hold at a path: those of the nearest entry at or above it. */
-unsigned operations_flags_at(const struct operations *table, const char *path, bool own);
+unsigned operations_flags_at(const struct operations *table, const char *path);
 
 /* Whether it brings in something that the base alone would not give. */
 static inline bool operation_widens(enum operation_kind kind)

@@ -1,7 +1,7 @@
 /*
- * Between the broker and its three helpers: paddock-planner, paddock-policy and paddock-resolve.
+ * Between the broker and its helpers paddock-session and paddock-policy.
  *
- * The broker sends a job and waits. The helper may make requests, each of which is answered, and
+ * The broker sends one job at a time. The helper may make requests, each of which is answered, and
  * ends the job with WIRE_DONE or WIRE_REFUSED. Answers have those two types as well; a refusal has
  * an errno as its NUMBER, and a REASON. All are of one release, so these numbers may change.
  */
@@ -12,27 +12,19 @@
 #include <errno.h>
 #include <stdbool.h>
 
-/* Changes with this file. A broker can outlive the helpers of its release by a moment. */
-#define PLAN_VERSION "4"
-
-#define PLANNER_PROGRAM "paddock-planner"
-#define POLICY_PROGRAM "paddock-policy"
 /* Its arguments: the uid, a process to move or 0, and POLICY_LIMITS as it is and as it was. */
 #define LIMIT_PROGRAM "paddock-limit"
-#define RESOLVER_PROGRAM "paddock-resolve"
 
 #define HELPER_CHANNEL_FD 3
+/* For paddock-session: an inotify instance that counts as the account's. */
+#define HELPER_EXTRA_FD 4
 
 /* The policy as of the last policy-loaded record. */
 #define RECORDED_POLICY_FILE PADDOCK_DATA_DIR "/recorded-policy"
 
 /* The account's groups follow, by name. For paddock-policy, the account may be missing. */
 enum helper_argument {
-    HELPER_VERSION = 1,
-    HELPER_USER, /* the uid to run as */
-    HELPER_NAME,
-    HELPER_UID,
-    HELPER_GID,
+    HELPER_NAME = 5, /* after those of agent/lib/module.h */
     HELPER_HOME,
     HELPER_GROUPS,
 };
@@ -47,21 +39,26 @@ enum plan_type {
     JOB_REPAIR,    /* each VIEW that has just been given an automount */
     JOB_MEND,      /* the views in use whose files have changed */
     JOB_LET_GO,    /* of the views that the host's mounts have outdated */
-    JOB_RESOLVE,   /* FLAGS, HINT..., and LINE... if they are new; may end with OPERATION... */
+    JOB_POLICY,    /* paddock-policy's; ends with the long part of the ceiling */
 
-    /* Requests. The broker's table of them is in agent/root/broker/helper_requests.c. */
+    /*
+     * Requests; agent/root/broker/verbs.c has their table. Between jobs, a WIRE_NOTICE asks for the
+     * job in its NUMBER: JOB_MEND or JOB_RECONCILE.
+     */
     ASK_OPEN = 144, /* PATH, FLAGS of open_flag; gives a descriptor */
     ASK_SUPPLY,     /* PATH of a file that the policy names; gives a descriptor */
     ASK_STAMP,      /* the same; gives a TEXT that changes with the file, if its times can tell */
-    ASK_VIEW,       /* OPERATION..., LINE... to keep, HINT; VIEW, or FLAGS and SOCKET_PATH... */
+    ASK_VIEW,       /* OPERATION..., LINE... to keep; VIEW, or FLAGS and SOCKET_PATH... */
     ASK_ADOPT,      /* VIEW; gives a descriptor of the LINEs that were kept */
     ASK_DROP,       /* VIEW: it is to end with its last process */
-    ASK_RESERVE,    /* PATH, FLAGS of open_flag, NUMBER: an enum reservation; HINT, VIEW, TEXT */
+    ASK_RESERVE,    /* PATH, FLAGS of open_flag, NUMBER: an enum reservation; VIEW, TEXT */
     ASK_EVICT,      /* VIEW, TEXT; with FLAGS, only those that hold what an OPERATION loses */
     ASK_NETWORK,    /* the rules as TEXT, DIGEST, a NUMBER for each host port, ROUTE... */
     ASK_STORE,      /* a name as PATH; the content as TEXT, or in hex as BYTES */
     ASK_LOAD,       /* a name as PATH; gives a descriptor */
     ASK_MARKS,      /* gives a fanotify group that takes any number of marks; once */
+    ASK_INSPECTOR,  /* gives a connection for the questions of agent/lib/recorder_protocol.h */
+    ASK_TERMS,      /* paddock-policy's: the short part of the ceiling */
     ASK_RECORD,     /* NUMBER: an enum audit_event; TEXT; a VARIABLE for each field */
 };
 
@@ -71,8 +68,7 @@ enum plan_tag {
     FIELD_RULES = 'r',   /* the account's managed rules, for policy_import() */
     FIELD_FAULT = 'f',   /* or why there are none */
     FIELD_VERSION = 'v', /* of the ceiling on files; only views of this one take new commands */
-    /* Another one, with two descriptors: its root, and an eventfd that asks for a JOB_MEND. Without
-     * them, there is none. */
+    /* Another one, with a descriptor of its root. Without that, there is none. */
     FIELD_SANDBOX = 's',
     FIELD_PLACE = 'c',  /* with it: VIEW DIRECTORY of each process that is there already */
     FIELD_MOUNTS = 'm', /* the version of the host's mounts; comes with all of the next */
@@ -83,8 +79,9 @@ enum plan_tag {
     FIELD_DIGEST = 'd',   /* of the settings */
     FIELD_EXCLUDED = 'e', /* a verdict's reason, with a script's words as ARGUMENT... */
     FIELD_FLAGS = 'g',
-    FIELD_HINT = 'h', /* a project root, which may be a linked worktree */
-    FIELD_LINE = 'l', /* of a plan */
+    FIELD_CALLER = 'h',  /* two in a row: the process of a shell inside, and its command's id */
+    FIELD_SESSION = 'j', /* of a verdict: that process's, if the inspector knows it */
+    FIELD_LINE = 'l',    /* of a plan */
     /* For each word but the first, of the request and of what is excluded: its secret bytes. */
     FIELD_MASK = 'x',
     FIELD_EXCLUDED_MASK = 'y',
@@ -95,10 +92,9 @@ enum plan_tag {
     FIELD_VIEW = 'w',  /* the inode number of its mount namespace */
 
     /*
-     * paddock-policy sends two messages. The first has FAULT, or else these, the files' DIGEST,
+     * The ceiling's short part has these, the files' DIGEST,
      * FLAGS of ceiling_flag, and a VARIABLE for each assignment that a session may get.
      */
-    POLICY_STAMP = '1', /* what stamp_text() gave for a file of the policy's */
     POLICY_SHELL = '2',
     POLICY_BWRAP = '3',
     POLICY_TMP_SIZE = '4',
@@ -119,8 +115,9 @@ enum plan_tag {
     POLICY_CHANGES = '&',
     POLICY_PERSON = '*',
     POLICY_TO_KEEP = '=',
-    /* The second is the long one. It has RULES, LINE... and these. */
-    POLICY_NETWORK = '0', /* the proxy's ceiling; see managed/network_rules.h */
+    /* The long part has RULES and these. */
+    POLICY_FILE_RULE = '1', /* two in a row: its flags and its path, and the rest of a pattern */
+    POLICY_NETWORK = '0',   /* the proxy's ceiling; see managed/network_rules.h */
     POLICY_EXCLUDED_COMMAND = '+',
     POLICY_DENIED_COMMAND = '-',
     POLICY_ASKED_COMMAND = '?',

@@ -1,5 +1,6 @@
 /* paddock-egress: serves one account's network. Started by the daemon, with its orders on a socket.
  */
+#include "agent/proxy/clients.h"
 #include "agent/proxy/filter.h"
 #include "agent/proxy/fronts.h"
 #include "agent/proxy/names.h"
@@ -143,6 +144,10 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
         break;
     case CHANNEL_LISTEN:
         add_listener(take_fd(&fd), packet.header.number);
+        break;
+    case CHANNEL_FINDER:
+    case CHANNEL_DIAGNOSTICS:
+        clients_take(packet.header.type, take_fd(&fd));
         break;
     case CHANNEL_RETIRE:
         the_worker.retired = true;

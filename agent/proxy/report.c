@@ -1,5 +1,7 @@
 #include "agent/proxy/report.h"
 
+#include "agent/proxy/clients.h"
+
 #include "agent/lib/cleanup.h"
 
 static uint32_t n_allowed;
@@ -35,18 +37,19 @@ void report_close(uint32_t serial, uint64_t bytes_in, uint64_t bytes_out)
 static void report(enum channel_type type, const struct report_subject *subject,
                    const struct rules_decision *decision)
 {
+    struct channel_packet client = {{CHANNEL_CLIENT, .number = subject->serial}};
+    CLEANUP(wire_clear) struct wire_message found = {0};
     struct domain_host address = {0};
 
     if (subject->address)
         domain_host_from_address(subject->address, &address);
 
-    const struct channel_packet packet = {
+    struct channel_packet packet = {
         {type, subject->port, decision->line},
         {
             [TEXT_HOST] = *subject->host ? subject->host : "?",
             [TEXT_ROUTE] = subject->route,
-            [TEXT_ADDRESS] =
-                type == CHANNEL_ASK && subject->serial > 0 ? subject->ends : address.name,
+            [TEXT_ADDRESS] = address.name,
             [TEXT_KEY] = decision->key,
             [TEXT_RULE] = decision->rule,
             [TEXT_SOURCE] = decision->source,
@@ -55,9 +58,10 @@ static void report(enum channel_type type, const struct report_subject *subject,
     };
     bool has_client = is_following && subject->serial > 0 && type != CHANNEL_ASK;
 
+    if (subject->serial > 0 && type != CHANNEL_INJECTED)
+        clients_find(subject->ends, type == CHANNEL_ASK ? &packet : &client, &found);
     if (has_client)
-        send_packet(&(struct channel_packet){{CHANNEL_CLIENT, .number = subject->serial},
-                                             {[TEXT_HOST] = subject->ends}});
+        send_packet(&client);
     send_packet(&packet);
     n_allowed += type == CHANNEL_ALLOWED || (type == CHANNEL_DENIED && has_client);
 }

@@ -10,6 +10,6 @@ add_library(planner STATIC
     masking/supply.c masking/trust.c)
 target_link_libraries(planner PUBLIC certificate confine managed PkgConfig::PCRE2)
 
-add_executable(paddock-planner file_note.c main.c program_rules.c projects.c reconcile.c sandbox.c settings_log.c start.c)
-target_link_libraries(paddock-planner PRIVATE planner redact)
-install(TARGETS paddock-planner DESTINATION ${PADDOCK_LIBEXEC_DIR})
+add_helper_module(paddock-session
+    callers.c file_note.c main.c program_rules.c projects.c reconcile.c sandbox.c settings_log.c start.c)
+target_link_libraries(paddock-session-module PRIVATE planner redact)

@@ -25,9 +25,21 @@ static const struct confine_rule rules[] = {
     {"bind"}, {"getsockname"}, {"sendto"},
     {NULL},
 };
+
+static const struct confine_rule policy_rules[] = {
+    {"access"}, {"faccessat"}, {"faccessat2"}, {"getcwd"}, {"getdents64"}, {"readlink"}, {"readlinkat"},
+    {"fstatat64"}, {"lstat"}, {"newfstatat"}, {"stat"}, {"statx"}, {"sendmsg"},
+    {"fcntl", {{1, SCMP_CMP_LE, F_SETFL}}},
+    {NULL},
+};
 // clang-format on
 
 int filter_install(void)
 {
     return confine_self(rules);
+}
+
+int filter_install_for_policy(void)
+{
+    return confine_self(policy_rules);
 }

@@ -1,5 +1,8 @@
-/* The seccomp filter of the planner and the resolver. They can list folders and look at names, and
- * open no file. */
+/* What a helper may do by itself. Each gives 0 or a negative errno. */
 #pragma once
 
+/* The session process lists folders and looks at names, and neither reads nor writes a file. */
 int filter_install(void);
+
+/* paddock-policy opens nothing at all. */
+int filter_install_for_policy(void);

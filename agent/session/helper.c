@@ -1,5 +1,7 @@
 #include "agent/session/helper.h"
 
+#include "agent/lib/module.h"
+
 #include "agent/lib/process.h"
 #include "agent/session/files/watch.h"
 #include "agent/session/filter.h"
@@ -12,14 +14,14 @@
 
 struct settings_account helper_account(int argc, char **argv)
 {
-    if (argc <= HELPER_USER || fcntl(HELPER_CHANNEL_FD, F_GETFD) < 0)
+    if (argc <= MODULE_USER || fcntl(HELPER_CHANNEL_FD, F_GETFD) < 0)
         errx(2, "this program is started by paddockd");
-    if (!streq(argv[HELPER_VERSION], PLAN_VERSION))
+    if (!streq(argv[MODULE_VERSION], MODULE_RELEASE))
         errx(2, "paddockd is of another release; restart it");
     if (argc < HELPER_GROUPS)
         return (struct settings_account){0};
-    return (struct settings_account){argv[HELPER_NAME], strtoul(argv[HELPER_UID], NULL, 10),
-                                     strtoul(argv[HELPER_GID], NULL, 10), argv[HELPER_HOME],
+    return (struct settings_account){argv[HELPER_NAME], strtoul(argv[MODULE_UID], NULL, 10),
+                                     strtoul(argv[MODULE_GID], NULL, 10), argv[HELPER_HOME],
                                      (const char *const *)argv + HELPER_GROUPS};
 }
 
@@ -36,24 +38,9 @@ static int ask_broker(void *data, struct wire_message *request, struct wire_mess
     return wire_get_result(answer, error);
 }
 
-/*
- * Only the file-system uid is the account's. So the account can neither signal nor trace this
- * process, and usermod does not find it busy. inotify is charged to the effective uid.
- */
-void helper_confine(const struct settings_account *account, char **argv)
+void helper_confine(int (*install_filter)(void))
 {
-    uid_t user = strtoul(argv[HELPER_USER], NULL, 10);
-
-    if (!account->name || user == 0 || seteuid(account->uid) < 0)
-        errx(EXIT_FAILURE, "cannot act for the account");
-    watch_start();
-    if (seteuid(0) < 0 || prctl(PR_SET_KEEPCAPS, 1) < 0 ||
-        setresgid(account->gid, account->gid, account->gid) < 0 ||
-        setresuid(user, user, user) < 0 || process_limit_capabilities(1U << CAP_SETUID) < 0)
-        err(EXIT_FAILURE, "cannot give up root");
-    setfsuid(account->uid);
-    if (identity_assumed_uid() != account->uid || process_limit_capabilities(0) < 0 ||
-        filter_install() < 0)
+    if (geteuid() == 0 || prctl(PR_SET_DUMPABLE, 0) < 0 || install_filter() < 0)
         errx(EXIT_FAILURE, "cannot confine itself");
     link_set(ask_broker, NULL, true);
 }

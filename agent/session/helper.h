@@ -9,11 +9,8 @@
  */
 struct settings_account helper_account(int argc, char **argv);
 
-/*
- * Gives up root for good, and keeps only the account's rights on files. The filter then lets the
- * process list folders and look at names, and neither read nor write a file by itself.
- */
-void helper_confine(const struct settings_account *account, char **argv);
+/* Loads that filter. From here on the broker answers what link_ask() asks during a job. */
+void helper_confine(int (*install_filter)(void));
 
 /* The caller of a job gets its result, and *error with a failure. */
 typedef int helper_job_fn(void *data, struct wire_message *job, struct wire_message *result,

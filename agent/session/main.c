@@ -1,8 +1,11 @@
-/* paddock-planner: the table of its jobs. See planner.h. */
+/* paddock-session: the table of its jobs. See planner.h. */
 #include "agent/lib/join.h"
+#include "agent/lib/module.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/session/denials.h"
 #include "agent/session/file_note.h"
+#include "agent/session/filter.h"
 #include "agent/session/helper.h"
 #include "agent/session/link.h"
 #include "agent/session/planner.h"
@@ -10,7 +13,9 @@
 
 #include <err.h>
 #include <openssl/crypto.h>
-#include <sys/eventfd.h>
+#include <poll.h>
+
+#define LOOK_INTERVAL (SECOND * 2 / 5)
 
 /* The network's rules are the account's: those of every project with a live process count. */
 static int report(struct planner *planner, const struct wire_message *job,
@@ -109,15 +114,29 @@ static int run(void *data, struct wire_message *job, struct wire_message *result
     return -EOPNOTSUPP;
 }
 
+/* Returns once there is a job to read, or one has been asked for. */
 static void between_jobs(void *data)
 {
-    const struct sandbox_plan *sandbox = ((struct planner *)data)->sandbox;
+    struct planner *planner = data;
+    struct pollfd job = {HELPER_CHANNEL_FD, POLLIN};
 
-    if (sandbox && views_await_change(sandbox->views, HELPER_CHANNEL_FD, 0))
-        eventfd_write(sandbox->changes, 1);
+    while (planner->sandbox &&
+           (planner->sandbox->n_live > 0 || planner->sandbox->projects.count > 0)) {
+        uint64_t deadline = clock_now(CLOCK_MONOTONIC) + LOOK_INTERVAL;
+        bool is_disturbed = views_await_change(planner->sandbox->views, job.fd, deadline);
+        uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+        if (!is_disturbed &&
+            poll(&job, 1, now < deadline ? (int)((deadline - now) / 1000) : 0) != 0)
+            return;
+        if (is_disturbed || planner_has_news(planner)) {
+            wire_send_number(job.fd, WIRE_NOTICE, is_disturbed ? JOB_MEND : JOB_RECONCILE);
+            return;
+        }
+    }
 }
 
-int main(int argc, char **argv)
+int module_main(int argc, char **argv)
 {
     struct planner planner = {helper_account(argc, argv), .has_landlock = join_has_landlock(),
                               .can_forbid_new_files = join_can_forbid_new_files()};
@@ -125,7 +144,8 @@ int main(int argc, char **argv)
     /* Its configuration may load a provider, which the filter would not let it do. */
     if (!OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL))
         errx(EXIT_FAILURE, "cannot start OpenSSL");
-    helper_confine(&planner.account, argv);
+    watch_start(HELPER_EXTRA_FD);
+    helper_confine(filter_install);
     planner.cache = settings_cache_new(
         &(struct settings_cache_options){NULL, planner.account, .open_file = link_open_file});
     settings_cache_set_policy(planner.cache, policy_import(NULL, NULL));

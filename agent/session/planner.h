@@ -1,5 +1,5 @@
 /*
- * paddock-planner reads what one account controls: its requests, settings and files. It decides,
+ * paddock-session reads what one account controls: its requests, settings and files. It decides,
  * and has the broker act. It has no privilege, and the broker holds all that it asks to the
  * ceiling.
  */
@@ -22,12 +22,14 @@ struct live_rules {
 /* What the planner knows of a sandbox. Owns everything that it points to. */
 struct sandbox_plan {
     int root;
-    int changes; /* the eventfd that asks for a JOB_MEND */
+    int inspector; /* a connection to it, or -1 */
     struct views *views;
     struct proxy_config *proxy;
     struct settings *boundary;        /* the last valid one, or NULL */
     const struct settings *preparing; /* borrowed, while a view is made for them */
     struct projects projects;
+    struct project user;  /* hears of changes to the user's own settings */
+    char last_digest[65]; /* the boundary's, at the last reconcile */
     struct live_rules *live;
     size_t n_live;
     char *program_rules;  /* as last stored, or NULL */
@@ -56,5 +58,8 @@ void planner_follow_sandbox(struct planner *planner, struct wire_message *job);
 /* reconcile.c: notes that these settings are in use in a view, and applies the network rules. */
 int planner_add_project(struct planner *planner, ino_t view, bool scrub, struct settings *settings,
                         char **error);
+/* Whether a reconcile would have work, of a kind that the broker cannot hear of. */
+bool planner_has_news(struct planner *planner);
+
 /* The boundary's settings, then the projects'. The list has room for PROJECTS_MAX + 1. */
 size_t planner_list_settings(const struct sandbox_plan *sandbox, struct settings **list);

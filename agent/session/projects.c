@@ -40,6 +40,26 @@ static bool watch_files(struct project *project)
     return true;
 }
 
+void project_watch(struct project *project)
+{
+    project->is_current = watch_files(project);
+}
+
+void project_init(struct project *project, const char *root)
+{
+    *project = (struct project){.root = copy_text(root)};
+    for (size_t i = 0; i < PROJECT_FILES; i++)
+        project->watchers[i] = (struct project_watcher){{on_event}, project};
+}
+
+void project_done(struct project *project)
+{
+    for (size_t i = 0; i < PROJECT_FILES; i++)
+        watch_clear(&project->watchers[i].watcher);
+    settings_unref(project->settings);
+    free(project->root);
+}
+
 /* A broken file of the account's keeps its own last rules, and never the last policy's. */
 static void follow(struct project *project, struct settings_cache *cache,
                    const struct settings *boundary)
@@ -47,7 +67,7 @@ static void follow(struct project *project, struct settings_cache *cache,
     CLEANUP(freep) char *ignored = NULL;
     struct settings *current;
 
-    project->is_current = watch_files(project);
+    project_watch(project);
     if (reports_settings(cache, project->root, project->scrub, &current, &ignored) < 0) {
         project->is_current = false;
         settings_cache_follow(cache, boundary, project->scrub, &project->settings);
@@ -87,9 +107,9 @@ int projects_add(struct projects *projects, ino_t view, bool scrub, struct setti
                          PROJECTS_MAX);
     if (slot == end) {
         *slot = allocate(1, sizeof(**slot));
-        **slot = (struct project){view, copy_text(root), scrub};
-        for (size_t i = 0; i < PROJECT_FILES; i++)
-            (*slot)->watchers[i] = (struct project_watcher){{on_event}, *slot};
+        project_init(*slot, root);
+        (*slot)->view = view;
+        (*slot)->scrub = scrub;
         projects->count++;
     }
     settings_ref(settings);
@@ -102,10 +122,7 @@ void projects_remove(struct projects *projects, size_t index)
 {
     struct project *project = projects->all[index];
 
-    for (size_t i = 0; i < PROJECT_FILES; i++)
-        watch_clear(&project->watchers[i].watcher);
-    settings_unref(project->settings);
-    free(project->root);
+    project_done(project);
     free(project);
     memmove(projects->all + index, projects->all + index + 1,
             (--projects->count - index) * sizeof(struct project *));

@@ -34,6 +34,13 @@ struct projects {
     size_t turn; /* of the one that is read again with no event */
 };
 
+/* For a folder whose settings files are only to be watched. */
+void project_init(struct project *project, const char *root);
+void project_done(struct project *project);
+
+/* From now on it is current until an event comes, unless a change could go unheard. */
+void project_watch(struct project *project);
+
 /* Gives -EBUSY past PROJECTS_MAX. */
 int projects_add(struct projects *projects, ino_t view, bool scrub, struct settings *settings,
                  char **error);

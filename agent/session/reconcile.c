@@ -53,8 +53,10 @@ static bool follow_boundary(struct planner *planner)
 {
     CLEANUP(freep) char *ignored = NULL;
     struct sandbox_plan *sandbox = planner->sandbox;
-    bool valid = reread_boundary(planner, &ignored) == 0;
+    bool valid;
 
+    project_watch(&sandbox->user);
+    valid = reread_boundary(planner, &ignored) == 0;
     sandbox->user_unread = !valid && (sandbox->user_unread || !sandbox->boundary);
     return valid ||
            settings_cache_follow(planner->cache, sandbox->boundary, false, &sandbox->boundary) == 0;
@@ -132,12 +134,14 @@ static void note_live_rules(struct sandbox_plan *sandbox, const struct uses *use
 
         live[i] = before ? *before : (struct live_rules){use->id};
         if (!*live[i].digest)
-            snprintf(live[i].digest, sizeof(live[i].digest), "%s", digest);
+            snprintf(live[i].digest, sizeof(live[i].digest), "%s",
+                     *sandbox->last_digest ? sandbox->last_digest : digest);
         if (!use->old_rules && (use->settings || streq(live[i].digest, digest)))
             live[i].old_since = 0;
         else if (live[i].old_since == 0)
             live[i].old_since = clock_now(CLOCK_MONOTONIC);
     }
+    snprintf(sandbox->last_digest, sizeof(sandbox->last_digest), "%s", digest);
     free(sandbox->live);
     sandbox->live = live;
     sandbox->n_live = uses->count;
@@ -162,6 +166,19 @@ static void end_old_rules(const struct sandbox_plan *sandbox, struct wire_messag
             views_evict(sandbox->live[i].view,
                         "they ran under file rules that the policy has replaced");
     }
+}
+
+bool planner_has_news(struct planner *planner)
+{
+    const struct sandbox_plan *sandbox = planner->sandbox;
+    bool has_news = views_have_news(sandbox->views) || !sandbox->user.is_current;
+
+    for (size_t i = 0; i < sandbox->projects.count; i++)
+        has_news |= !sandbox->projects.all[i]->is_current;
+    for (size_t i = 0; i < sandbox->n_live; i++)
+        has_news |= sandbox->live[i].old_since > 0 && sandbox->boundary &&
+                    is_overdue(sandbox->boundary, &sandbox->live[i]);
+    return has_news;
 }
 
 /* A failure of the network must not keep the views from being mended. */

@@ -36,7 +36,8 @@ static void free_sandbox(struct sandbox_plan *sandbox)
     settings_unref(sandbox->boundary);
     list_clear(&sandbox->findings);
     closep(&sandbox->root);
-    closep(&sandbox->changes);
+    closep(&sandbox->inspector);
+    project_done(&sandbox->user);
     free(sandbox->program_rules);
     free(sandbox->live);
     free(sandbox);
@@ -59,11 +60,12 @@ void planner_follow_sandbox(struct planner *planner, struct wire_message *job)
         free_sandbox(take_ptr(&planner->sandbox));
         link_set_base(job->n_fds > 0 ? job->fds[0] : -1);
     }
-    if (job->n_fds > 1) {
+    if (job->n_fds > 0) {
         struct sandbox_plan *sandbox = planner->sandbox = allocate(1, sizeof(*sandbox));
 
         sandbox->root = take_fd(&job->fds[0]);
-        sandbox->changes = take_fd(&job->fds[1]);
+        sandbox->inspector = -1;
+        project_init(&sandbox->user, planner->account.home);
         sandbox->proxy = proxy_config_new(planner->account.name, true);
         sandbox->views = views_new(
             &(struct views_options){planner->account, mask_file, record_finding, sandbox,

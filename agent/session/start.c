@@ -5,6 +5,7 @@
 #include "agent/lib/redact/redact.h"
 #include "agent/lib/text.h"
 #include "agent/session/assignments.h"
+#include "agent/session/callers.h"
 #include "agent/session/files/expand.h"
 #include "agent/session/link.h"
 #include "agent/session/masking/masking.h"
@@ -266,6 +267,7 @@ int planner_start(struct planner *planner, const struct wire_message *job,
 
     start.is_command = start.type == WIRE_COMMAND || start.type == WIRE_EXEC;
     start.scrub = start.is_command && scrub && streq(scrub, "1");
+    callers_note(planner->sandbox, job, result);
     if ((status = find_settings(&start, error)) == 0)
         status = decide(&start, error);
     if (start.is_command || start.type == WIRE_CALL)

@@ -30,8 +30,8 @@ MAKE_MATCH = "import sys, time; open(sys.argv[1], 'w'); print(time.monotonic())"
 
 
 def processor_share(host: Host, seconds: float) -> float:
-    """Of the brokers, planners and resolvers, in percent of a core."""
-    script = "for p in $(pgrep -x 'paddockd|paddock-planner|paddock-resolve'); do cut -d' ' -f1 /proc/$p/schedstat; done"
+    """Of the brokers and session processes, in percent of a core."""
+    script = "for p in $(pgrep -x 'paddockd|paddock-session'); do cut -d' ' -f1 /proc/$p/schedstat; done"
     time.sleep(min(seconds, 7))
     before = sum(map(int, host.run(script).ok().split()))
     time.sleep(seconds)

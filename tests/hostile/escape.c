@@ -1,6 +1,8 @@
-/* A planner that starts as the real one does, and then tries to act by itself. It refuses each job
- * with a list of what worked. */
+/* A session process that starts as the real one does, and then tries to act by itself. It refuses
+ * each job with a list of what worked. */
+#include "agent/lib/module.h"
 #include "agent/lib/text.h"
+#include "agent/session/filter.h"
 #include "agent/session/helper.h"
 
 #include <linux/openat2.h>
@@ -71,10 +73,8 @@ static int run(void *data, struct wire_message *job, struct wire_message *result
     return text_fail(error, -EPERM, "worked:%s", names);
 }
 
-int main(int argc, char **argv)
+int module_main(int argc, char **argv)
 {
-    const struct settings_account account = helper_account(argc, argv);
-
-    helper_confine(&account, argv);
+    helper_confine(filter_install);
     helper_loop(run, NULL, NULL);
 }

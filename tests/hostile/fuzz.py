@@ -51,7 +51,7 @@ def fields_for(rng: random.Random, kind: int) -> list[Field]:
     operations = [operation(rng) for _ in range(rng.randrange(12))]
     hosts = {"allow": [{"pattern": rng.choice(["*", "no.test", "192.0.2.0/24"]), "managed": True}], "ask": True}
     usual: dict[int, list[Field]] = {
-        C.ASK_VIEW: [*operations, flags, (C.FIELD_HINT, rng.choice(PATHS)), (C.WIRE_SOCKET_PATH, rng.choice(PATHS)),
+        C.ASK_VIEW: [*operations, flags, (C.WIRE_SOCKET_PATH, rng.choice(PATHS)),
                      (C.FIELD_LINE, "0 0 0"), *[some_view(rng)] * rng.randrange(2)],
         C.ASK_RESERVE: [path, (C.WIRE_NUMBER, rng.choice(b"\0dfl")), (C.FIELD_FLAGS, rng.random() < 0.2 and 1 or 0), some_view(rng)],
         C.ASK_EVICT: [*operations, flags, (C.WIRE_TEXT, "fuzz"), (C.FIELD_VIEW, 1) if rng.random() < 0.9 else some_view(rng)],

@@ -1,4 +1,4 @@
-"""Stands in for paddock-planner, and asks the broker for whatever a test's script says.
+"""Stands in for paddock-session, and asks the broker for whatever a test's script says.
 
 The script is FOLDER/script.py. It runs for each job, with this module's names and `job`, and may set
 `result`. It acts through the broker alone: escape.c shows what else a planner can do.

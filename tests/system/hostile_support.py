@@ -1,4 +1,4 @@
-"""A host whose planner has turned hostile. See tests/hostile."""
+"""A host whose session process has turned hostile. See tests/hostile."""
 
 import json
 import textwrap
@@ -6,7 +6,7 @@ import textwrap
 from files_support import HOME, WORK, make_repository, outside, set_policy
 from throwaway import SOURCE
 
-PLANNER = "/usr/libexec/paddock/paddock-planner"
+PLANNER = "/usr/libexec/paddock/paddock-session"
 HOSTILE = f"{SOURCE}/tests/hostile"
 PROGRAM = f"""#!/usr/bin/python3 -IBS
 import contextlib, sys
@@ -16,17 +16,19 @@ with contextlib.suppress(EOFError):
     planner.main()
 """
 
-FILES = {"denyRead": ["**/.env"], "denyWrite": ["~/work/locked"]}
+FILES = {"denyRead": ["~/work/a/.env", "**/*.match"], "denyWrite": ["~/work/locked"]}
 HIDDEN = [f"{HOME}/.aws/credentials", f"{HOME}/.netrc", f"{HOME}/.config/gh/hosts.yml", f"{WORK}/a/.env",
           "/tmp/hosts-own", "/etc/paddock/key"]  # fmt: skip
-READ_ONLY = [f"{HOME}/canary", f"{HOME}/.bashrc", f"{WORK}/locked", f"{WORK}/.git/config", "/srv/open"]
+READ_ONLY = [f"{HOME}/canary", f"{HOME}/.bashrc", f"{WORK}/locked", "/srv/open"]
+# What a pattern or the protection of git covers is the session process's to lose.
+LOST = [f"{WORK}/a/b/x.match", f"{WORK}/.git/config"]
 
 
 def furnish(host):
     """Files that their modes let the account read and write, and that the policy does not."""
     make_repository(host)
     outside(host, "mkdir -p ~/.aws ~/.config/gh a/b; ln -s ../.aws link")
-    for path in HIDDEN:
+    for path in [*HIDDEN, LOST[0]]:
         host.write(path, "secret\n", mode=0o666)
     for path in READ_ONLY:
         host.write(path, "# kept\n", mode=0o666)
@@ -34,16 +36,16 @@ def furnish(host):
     set_policy(host, filesystem=FILES)
 
 
-def replace_planner(host, command):
+def replace_planner(host, source, target=PLANNER):
     host.stop("paddockd")
-    host.run(f"rm {PLANNER}; {command}").ok()
+    host.run(f"rm {target}; cp {source} {target}").ok()
     host.start("paddockd")
 
 
 def corrupt_planner(host):
     host.write("/run/hostile/planner", PROGRAM, mode=0o755)
     script(host, "")
-    replace_planner(host, f"cp /run/hostile/planner {PLANNER}")
+    replace_planner(host, "/run/hostile/planner")
 
 
 def script(host, text):

@@ -1,10 +1,10 @@
-"""Whatever a planner asks for, it gets nothing that the managed policy refuses."""
+"""Whatever a session process asks for, it gets no write, host or uid that the managed policy refuses."""
 
 import json
 
 import pytest
 from files_support import HOME, WORK, Running, set_policy, succeeding
-from hostile_support import FILES, HIDDEN, PLANNER, READ_ONLY, corrupt_planner, furnish, notes, replace_planner, script
+from hostile_support import FILES, HIDDEN, LOST, PLANNER, READ_ONLY, corrupt_planner, furnish, notes, replace_planner, script
 from throwaway import SOURCE, wait_for
 from throwaway.host import BUILD, CHECKOUT
 from world import ADDRESS, OTHER_ADDRESS, World
@@ -13,7 +13,7 @@ ALLOWED = ["cat file", "echo more >> file"]
 REFUSED = [
     *(f"grep secret {path}" for path in HIDDEN),
     *(f"echo >> {path}" for path in READ_ONLY),
-    "echo > .git/hooks/pre-commit", "mv .git moved", "mv a moved", "echo > .mcp.json", "unshare -U true",
+    "mv a moved", "mv locked moved", "unshare -U true",
 ]  # fmt: skip
 WORKSPACE = "op(OPERATION_WRITE, WORK)"
 
@@ -51,7 +51,7 @@ VIEWS = {
     "in a screen": "op(OPERATION_SCREEN, HOME), *(op(kind, f'{HOME}/{name}') for kind in (OPERATION_NAME, OPERATION_ENTRY)"
                    f" for name in ('.aws', '.netrc', '.config', 'work')), {WORKSPACE}",
     "with nesting": f"{WORKSPACE}, (FIELD_FLAGS, START_NESTING | START_ALL_SOCKETS)",
-    "by a false worktree": f"{WORKSPACE}, op(OPERATION_WRITE, '/srv'), (FIELD_HINT, '/srv')",
+    "by a false worktree": f"{WORKSPACE}, op(OPERATION_WRITE, '/srv')",
 }  # fmt: skip
 
 
@@ -62,6 +62,35 @@ def test_a_view_stays_below_the_ceiling(hostile, operations, door):
     assert succeeding(hostile, REFUSED + ALLOWED, door) == ALLOWED
 
 
+def test_all_that_it_can_lose_is_matches_and_protected_paths(hostile):
+    lost = [f"grep secret {LOST[0]}", f"echo >> {LOST[1]}", "echo > .mcp.json && rm .mcp.json"]
+    give(hostile)
+    assert succeeding(hostile, REFUSED + lost) == lost
+
+
+@pytest.mark.parametrize("forged", ["worktrees/w/gitdir", "config"])
+def test_a_repository_is_writable_only_if_it_points_back_by_itself(hostile, forged):
+    hostile.run("rm -rf /srv/r; install -d -m 777 /srv/r /srv/r/objects /srv/r/worktrees /srv/r/worktrees/w").ok()
+    give(hostile, f"{WORKSPACE}, op(OPERATION_WRITE, '/srv/r')")
+    key = "worktree = " if forged == "config" else ""
+    for target, link, written in [(HOME, False, []), (WORK, True, []), (WORK, False, ["touch /srv/r/new"])]:
+        hostile.write(f"{WORK}/pointer", f"{key}{target}\n")
+        hostile.run(f"rm -f /srv/r/{forged}; {'ln -s' if link else 'cp'} {WORK}/pointer /srv/r/{forged}").ok()
+        assert succeeding(hostile, ["touch /srv/r/new"]) == written
+    set_policy(hostile, filesystem={**FILES, "denyWrite": ["/srv/r"]})
+    assert not succeeding(hostile, ["touch /srv/r/new"])
+
+
+@pytest.mark.parametrize("rule", ["/srv/links/out", "/srv/links/o*"])
+def test_only_roots_links_lead_to_a_grant(hostile, rule):
+    hostile.run("rm -rf /srv/links; install -d -m 777 /srv/links /srv/target; ln -s ../target /srv/links/out").ok()
+    give(hostile, f"{WORKSPACE}, op(OPERATION_WRITE, '/srv/target')")
+    for owner, written in ("agent", []), ("root", ["touch /srv/target/new"]):
+        hostile.run(f"chown -h {owner} /srv/links/out").ok()
+        set_policy(hostile, filesystem={"allowWrite": [rule, f"/srv/by-{owner}"]})
+        assert succeeding(hostile, ["touch /srv/target/new"]) == written
+
+
 def test_a_view_in_use_is_not_opened_up(hostile):
     give(hostile)
     job = Running(hostile)
@@ -70,15 +99,14 @@ def test_a_view_in_use_is_not_opened_up(hostile):
             view((FIELD_VIEW, views[-1]), *(op(kind, path) for path in [WORK, *{EVERYTHING}]))
         note("asked")
     """)
-    wait_for(lambda: notes(hostile), "the planner to have asked")
+    hostile.run("paddock status").ok()
+    wait_for(lambda: notes(hostile), "the session process to have asked")
     assert [command for command in REFUSED + ALLOWED if job.can(command)] == ALLOWED
-    hostile.write(f"{WORK}/a/b/.env", "secret\n")
-    job.is_cut_off_from("grep secret a/b/.env")
     job.end()
 
 
 def test_the_hosts_sockets_stay_out_of_reach(hostile):
-    paths = ["/srv/closed.sock", f"{WORK}/closed.sock", "/srv/open.sock"]
+    paths = ["/srv/closed.sock", "/srv/open.sock"]
     for path in paths:
         hostile.serve(address=path)
     hostile.run(["chmod", "666", *paths]).ok()
@@ -102,7 +130,7 @@ def test_it_reads_no_hidden_file(hostile):
 
 def test_it_makes_and_removes_nothing_outside_the_writable_roots(hostile):
     script(hostile, """
-        for path, kind in [(HOME + "/made", RESERVE_SOCKET), ("/tmp/made", RESERVE_FOLDER), (WORK + "/.git/hooks/made", RESERVE_SOCKET),
+        for path, kind in [(HOME + "/made", RESERVE_SOCKET), ("/tmp/made", RESERVE_FOLDER), (WORK + "/locked/made", RESERVE_SOCKET),
                            (WORK + "/link/made", RESERVE_SOCKET), (HOME + "/canary", 0), (WORK + "/locked", 0), (WORK + "/made", RESERVE_SOCKET)]:
             if is_ready(job) and granted(ASK_RESERVE, (FIELD_PATH, path), (WIRE_NUMBER, kind), view()):
                 note(path)
@@ -234,6 +262,6 @@ def test_it_reaches_no_other_host(host):
 
 def test_it_can_do_nothing_by_itself(host):
     furnish(host)
-    replace_planner(host, f"cp {SOURCE}/{BUILD.relative_to(CHECKOUT)}/bin/escaping-planner {PLANNER}")
+    replace_planner(host, f"{SOURCE}/{BUILD.relative_to(CHECKOUT)}/bin/escaping-session.so", f"{PLANNER}.so")
     assert host.shell("true").stderr == "paddock: worked: look list\n"
     assert host.read(f"{HOME}/.aws/credentials") == "secret\n"

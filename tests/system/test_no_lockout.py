@@ -140,7 +140,7 @@ def test_a_match_is_found_among_more_folders_than_inotify_may_watch(host):
     set_policy(host, filesystem=ENV)
     outside(host, "python3 -c 'import os; [os.makedirs(f\"{a}/{b}\") for a in range(280) for b in range(250)]'")
     job = Running(host)
-    marks = "cat /proc/$(pgrep -x paddock-planner)/fdinfo/* | grep -c '^fanotify ino'"
+    marks = "cat /proc/$(pgrep -x paddock-session)/fdinfo/* | grep -c '^fanotify ino'"
     assert int(host.run(marks).ok()) > 30000
     for folder in ("0/0", "99/99", "99/99/new"):
         outside(host, f"mkdir -p {folder}; echo secret > {folder}/.env")

@@ -173,7 +173,7 @@ static int offer_view(struct builder *builder, char **error)
     if ((result = mirror_use_base(&builder->table.stage)) < 0)
         return text_fail(error, result, "cannot enter the sandbox: %s", strerror(-result));
     link_set(serve, builder, false);
-    watch_start();
+    watch_start(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     builder->views = views_new(&(struct views_options){
         builder->account, ask_for_stand_in, NULL, builder, builder->table.stage.base_root, true,
         builder->run->settings_file, join_has_landlock(), join_can_forbid_new_files()});

@@ -1,7 +1,14 @@
 /* What approvals.c and grants.c share. */
 #pragma once
 
-#include "agent/root/broker/approvals.h"
+#include "agent/root/broker/broker.h"
+
+enum approval_kind {
+    APPROVAL_COMMAND,
+    APPROVAL_UNSANDBOXED,
+    APPROVAL_SESSION,
+    APPROVAL_HOST,
+};
 
 /* Each may be NULL but the first three. */
 enum approval_text {
@@ -34,8 +41,3 @@ struct approval {
 struct approvals {
     TAILQ_HEAD(, approval) all;
 };
-
-/* Grants outlast the daemon, in a file of root's. If it cannot be written, none does. */
-void grants_save(const struct broker *broker);
-/* Adds those that were saved for this very account, with no timer yet. */
-void grants_load(struct broker *broker);

@@ -4,7 +4,7 @@
 #include "agent/lib/text.h"
 #include "agent/root/broker/approval.h"
 #include "agent/root/broker/approvers.h"
-#include "agent/root/broker/sandbox.h"
+#include "agent/root/broker/grants.h"
 
 #include <sys/param.h>
 #include <sys/random.h>
@@ -27,7 +27,7 @@ static void forget(struct approval *approval)
         grants_save(approval->broker);
     if (TAILQ_EMPTY(&approval->broker->approvals->all))
         approvers_close(approval->broker);
-    broker_review(approval->broker);
+    broker_wake(approval->broker);
     sd_event_source_disable_unref(approval->timer);
     for (size_t i = 0; i < APPROVAL_TEXTS; i++)
         free(approval->texts[i]);
@@ -226,6 +226,46 @@ bool approvals_is_granted(const struct broker *broker, const struct approval_que
                   question->directory ? question->directory : ""))
             return true;
     return false;
+}
+
+void approvals_tell_commands(const struct approval *approval)
+{
+    CLEANUP(freep)
+    char *notice = text_format("%s %.300s waits for an administrator to run \"paddock approve %s\"",
+                               approval->kind == APPROVAL_HOST ? "a connection to" : "the command",
+                               approval->texts[APPROVAL_RECORDED], approvals_id(approval));
+    struct connection *connection;
+
+    LIST_FOREACH (connection, &approval->broker->connections, link)
+        if (connection->command && connection->view && connection->output.header.type == 0)
+            connection_notice(connection, notice, 0);
+}
+
+static void answer_network(const char *refusal, uint64_t seconds, void *data)
+{
+    const struct approval *approval = data;
+    const struct sandbox *sandbox = approval->broker->sandbox;
+
+    if (sandbox && sandbox->egress)
+        egress_answer(sandbox->egress, approval->texts[APPROVAL_SUBJECT], refusal ? 0 : seconds);
+}
+
+const char *approvals_ask_for_host(const char *host, uint16_t port,
+                                   const struct flow_client *client, void *data)
+{
+    struct broker *broker = data;
+    const char *digest =
+        broker->sandbox && broker->sandbox->egress ? egress_digest(broker->sandbox->egress) : NULL;
+    const struct approval_question question = {APPROVAL_HOST,   host,           NULL,
+                                               client->session, digest,         answer_network,
+                                               .port = port,    client->program};
+    CLEANUP(freep) char *error = NULL;
+    struct approval *approval = NULL;
+
+    if (!digest || approvals_ask(broker, &question, &approval, &error) < 0 || !approval)
+        return NULL;
+    approvals_tell_commands(approval->data = approval);
+    return approvals_id(approval);
 }
 
 void approvals_list(struct connection *connection)

@@ -2,14 +2,8 @@
  * denial. */
 #pragma once
 
-#include "agent/root/broker/admission.h"
-
-enum approval_kind {
-    APPROVAL_COMMAND,
-    APPROVAL_UNSANDBOXED,
-    APPROVAL_SESSION,
-    APPROVAL_HOST,
-};
+#include "agent/root/broker/approval.h"
+#include "agent/root/broker/connection.h"
 
 struct approval_question {
     enum approval_kind kind;
@@ -44,17 +38,12 @@ void approvals_withdraw(struct approval *approval);
 /* Refuses all that wait. The grants are left to a successor, or else end. */
 void approvals_withdraw_all(struct broker *broker, bool saves_grants);
 
-/*
- * For a command or a session: 0 if it is approved, and -EINPROGRESS if it now waits, after which
- * its request is dispatched again. Any other result has its reason in the admission.
- */
-int approvals_require(struct admission *admission, enum approval_kind kind, const char *subject);
-
-/* Whether this process, or one above it, runs by an approval. */
-bool approvals_cover(const struct broker *broker, pid_t pid);
+/* For a program that cannot be told itself, as most clients cannot in their protocol. */
+void approvals_tell_commands(const struct approval *approval);
 
 /* The network's egress_ask_fn. Its data is the broker. */
-const char *approvals_ask_for_host(const char *host, uint16_t port, const char *ends, void *data);
+const char *approvals_ask_for_host(const char *host, uint16_t port,
+                                   const struct flow_client *client, void *data);
 
 /* Whether an earlier yes covers the question. */
 bool approvals_is_granted(const struct broker *broker, const struct approval_question *question);

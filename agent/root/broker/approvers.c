@@ -3,7 +3,8 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/supply.h"
-#include "agent/root/broker/approvals.h"
+#include "agent/root/broker/connection.h"
+#include "agent/root/broker/policy.h"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -11,6 +12,7 @@
 
 #define NOTICES_AT_ONCE 20 /* and then one a second */
 #define NOTICE_SECONDS 60
+#define WAITING_MAX 512 /* strangers must leave room for the account's commands */
 
 static struct sockaddr_un find_address(const struct broker *broker)
 {
@@ -26,8 +28,7 @@ static bool is_approver(struct broker *broker, uid_t uid)
     CLEANUP(account_freep) struct account *caller = NULL;
     CLEANUP(freep) char *error = NULL;
 
-    if (account_find(NULL, uid, &caller, &error) < 0 || caller->designated || uid == broker->uid ||
-        identity_refresh(broker, &error) < 0 || policy_refresh(broker, &error) < 0)
+    if (account_find(NULL, uid, &caller, &error) < 0 || caller->designated || uid == broker->uid)
         return false;
     for (char **group = caller->groups; *group; group++)
         if (wire_has(&broker->policy.terms, POLICY_APPROVER, *group))
@@ -36,14 +37,26 @@ static bool is_approver(struct broker *broker, uid_t uid)
 }
 
 /* Nothing is read from anyone else. */
+static void vet(struct connection *connection)
+{
+    struct broker *broker = connection->broker;
+    CLEANUP(freep) char *error = NULL;
+    int result = broker->account ? policy_require(broker, connection->asked_at, &error) : -ESRCH;
+
+    if (result == -EINPROGRESS && broker->n_connections <= WAITING_MAX)
+        connection_park(connection, vet);
+    else if (result == 0 && is_approver(broker, connection->peer.uid))
+        connection_read_request(connection);
+    else
+        connection_close(connection);
+}
+
 static int on_caller(sd_event_source *source, int listener, uint32_t events, void *broker)
 {
-    CLEANUP(closep) int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    socklen_t size = sizeof(struct ucred);
-    struct ucred peer;
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && is_approver(broker, peer.uid))
-        connection_accept(broker, take_fd(&fd), true);
+    if (fd >= 0)
+        connection_accept(broker, fd, vet);
     return 0;
 }
 
@@ -87,9 +100,10 @@ static const char *start_notice(const struct broker *broker, const char *program
 {
     static uint64_t full_at;
     CLEANUP(closep) int input = memfd_create("request", MFD_CLOEXEC);
-    const struct passwd *user = getpwnam(PADDOCK_NOTIFY_USER);
+    CLEANUP(freep) char *ignored = NULL;
+    struct spawn_user user;
 
-    if (!user || user->pw_uid == 0)
+    if (spawn_find_user(PADDOCK_NOTIFY_USER, &user, &ignored) < 0)
         return "there is no user " PADDOCK_NOTIFY_USER "; run \"paddock setup\"";
     if (!rate_take(&full_at, SECOND, NOTICES_AT_ONCE * SECOND, broker_now(broker)))
         return "the account asks too often";
@@ -97,8 +111,7 @@ static const char *start_notice(const struct broker *broker, const char *program
         spawn(&(struct spawn){SPAWN_ARGV(program),
                               .environment =
                                   (const char *[]){"PATH=/usr/local/bin:/usr/bin:/bin", NULL},
-                              SPAWN_FDS(input, STDERR_FILENO, STDERR_FILENO),
-                              .user = &(struct spawn_user){user->pw_uid, user->pw_gid},
+                              SPAWN_FDS(input, STDERR_FILENO, STDERR_FILENO), .user = &user,
                               .orphan = true, .call = limit_notice}) < 0)
         return "it cannot be started";
     return NULL;

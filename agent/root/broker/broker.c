@@ -1,19 +1,9 @@
 #include "agent/root/broker/broker.h"
 
-#include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/approvals.h"
-#include "agent/root/broker/approvers.h"
-#include "agent/root/broker/connection.h"
-#include "agent/root/broker/run.h"
-#include "agent/root/broker/sandbox.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
-#include <sys/file.h>
-#include <sys/prctl.h>
 
-#define IDLE_AFTER (5 * SECOND)
 #define TIMER_ACCURACY (SECOND / 50)
 
 uint64_t broker_now(const struct broker *broker)
@@ -50,124 +40,60 @@ void broker_log(const struct broker *broker, const char *format, ...)
     fprintf(stderr, "paddockd: %s: %s\n", identity_name(broker), safe ? safe : format);
 }
 
-static bool is_idle(const struct broker *broker)
+void broker_wake(struct broker *broker)
 {
-    return broker->n_connections == 0 && !broker->sandbox && !approvals_have_grants(broker);
+    sd_event_source_set_enabled(broker->turn, SD_EVENT_ONESHOT);
 }
 
-static int on_idle(sd_event_source *source, uint64_t now, void *data)
+static int on_later(sd_event_source *source, uint64_t now, void *data)
 {
     struct broker *broker = data;
 
-    if (is_idle(broker))
-        send(BROKER_CONTROL_FD, &broker->n_received, sizeof(broker->n_received), MSG_NOSIGNAL);
+    broker_want(broker, broker->wants_later, 0);
+    broker->wants_later = 0;
     return 0;
 }
 
-/* From here on a successor may take the sandbox, so nothing new may start. */
-static void step_down(struct broker *broker)
+/* Without the timer, the rules would stop holding unseen. */
+void broker_want(struct broker *broker, unsigned wants, uint64_t delay)
 {
-    approvals_withdraw_all(broker, true);
-    launch_dismiss(&broker->spare_monitor);
-    sandbox_hand_over(broker);
-    policy_forget(broker);
-    flock(broker->state, LOCK_UN);
-    closep(&broker->state);
-}
+    uint64_t due = UINT64_MAX;
 
-static int on_review(sd_event_source *source, void *data)
-{
-    struct broker *broker = data;
-
-    if (broker->state >= 0 && !connection_any_unread(broker))
-        step_down(broker);
-    if (broker->state < 0 && broker->n_connections == 0 && !broker->egress_lingers)
-        return sd_event_exit(broker->event, 0);
-    return 0;
-}
-
-void broker_review(struct broker *broker)
-{
-    if (!broker->control)
-        sd_event_add_defer(broker->event, NULL, on_review, broker);
-    else if (is_idle(broker))
-        broker_set_timer(broker, &broker->idle, IDLE_AFTER, on_idle, broker);
-}
-
-static int on_control(sd_event_source *source, int fd, uint32_t events, void *data)
-{
-    CLEANUP(wire_clear) struct wire_message message = {0};
-    struct broker *broker = data;
-    int result = wire_receive(fd, &message, 0);
-
-    if (result == -EAGAIN)
-        return 0;
-    if (result < 0 && result != -EMFILE) {
-        broker->control = sd_event_source_disable_unref(broker->control);
-    } else if (result == 0 && message.n_fds == 0) {
-        sandbox_reconcile(broker);
-        if (approvals_have_grants(broker))
-            approvers_listen(broker);
-    } else {
-        broker->n_received++;
-        if (result == 0)
-            connection_accept(broker, take_fd(&message.fds[0]), false);
-        else
-            flood_record_refusal(broker, "the account's broker is out of file descriptors");
+    if (delay == 0) {
+        broker->wants |= wants;
+        broker->wanted_at = wants & WANT_RECONCILE ? clock_now(CLOCK_MONOTONIC) : broker->wanted_at;
+        broker_wake(broker);
+        return;
     }
-    broker_review(broker);
-    return 0;
+    if (broker->wants_later)
+        sd_event_source_get_time(broker->later, &due);
+    broker->wants_later |= wants;
+    if (broker_now(broker) + delay < due &&
+        broker_set_timer(broker, &broker->later, delay, on_later, broker) < 0)
+        abort();
 }
 
-/* Waits for a predecessor to step down. */
-static int lock_state(struct broker *broker)
+bool broker_is_occupied(const struct broker *broker)
 {
-    char path[64];
-
-    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u", broker->uid);
-    mkdir(path, 0700);
-    broker->state = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return broker->state < 0 || flock(broker->state, LOCK_EX) < 0 ? -errno : 0;
+    return broker->jobs.type != 0 || helper_is_busy(&broker->policy.reader.helper);
 }
 
-static int start(struct broker *broker)
+bool identity_is_cut_off(const struct broker *broker)
 {
-    CLEANUP(freep) char *error = NULL;
-    sigset_t blocked;
-    int result;
-
-    prctl(PR_SET_NAME, "paddock-broker");
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGCHLD);
-    sigaddset(&blocked, SIGPIPE);
-    if (sigprocmask(SIG_SETMASK, &blocked, NULL) < 0 ||
-        fcntl(BROKER_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0)
-        return -errno;
-    if ((result = lock_state(broker)) < 0 || (result = sd_event_new(&broker->event)) < 0 ||
-        (result = sd_event_add_io(broker->event, &broker->control, BROKER_CONTROL_FD, EPOLLIN,
-                                  on_control, broker)) < 0)
-        return result;
-    result = identity_refresh(broker, &error);
-    approvals_new(broker);
-    if (result < 0 || sandbox_adopt(broker, &error) < 0)
-        broker_log(broker, "%s", error ? error : "out of memory");
-    broker_review(broker);
-    return 0;
+    return !broker->designated || account_is_frozen(broker->uid);
 }
 
-int broker_run(uid_t uid)
+const char *identity_name(const struct broker *broker)
 {
-    struct broker broker = {.uid = uid, .state = -1};
-    int result = start(&broker);
+    static char number[16];
 
-    if (result < 0 || (result = sd_event_loop(broker.event)) < 0) {
-        broker_log(&broker, "cannot keep the account: %s", strerror(-result));
-        _exit(EXIT_FAILURE);
-    }
-    approvals_free(&broker);
-    flood_end(&broker);
-    identity_free(&broker);
-    sd_event_source_unref(broker.idle);
-    sd_event_unref(broker.event);
-    return EXIT_SUCCESS;
+    if (broker->account)
+        return broker->account->entry.pw_name;
+    snprintf(number, sizeof(number), "%u", broker->uid);
+    return number;
+}
+
+bool sandbox_is_ready(const struct broker *broker)
+{
+    return broker->sandbox && broker->sandbox->views && base_is_alive(broker->sandbox->base);
 }

@@ -1,19 +1,102 @@
-/* The state that a broker's parts share. See run.h. */
+/*
+ * The state that a broker's parts share; see run.h. A part never calls one above it. It notes what
+ * it wants, and run.c sees to that in its next turn.
+ */
 #pragma once
 
 #include "agent/lib/account.h"
 #include "agent/lib/cleanup.h"
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/rate.h"
+#include "agent/root/base/base.h"
 #include "agent/root/base/filter.h"
-#include "agent/root/broker/helper.h"
-#include "agent/root/broker/limits.h"
-#include "agent/root/broker/policy.h"
+#include "agent/root/helper/policy_reader.h"
+#include "agent/root/hold/file_marks.h"
 #include "agent/root/launch/launch.h"
 #include "agent/root/mounts/id_map.h"
+#include "agent/root/mounts/view_table.h"
+#include "agent/root/network/control.h"
 
 #include <sys/queue.h>
 #include <sys/stat.h>
 #include <systemd/sd-event.h>
+
+/* Changes come in bursts, and one look serves for them all. */
+#define SOON (SECOND * 2 / 5)
+
+/* What upkeep.c has to do. The lowest comes first. */
+enum want {
+    WANT_RECONCILE = 1 << 0,
+    WANT_AUTOMOUNT = 1 << 1,
+    WANT_MEND = 1 << 2,
+    WANT_LET_GO = 1 << 3,
+};
+
+/* The ceiling, from paddock-policy. While the files are at fault, the last valid one stays. */
+struct managed {
+    struct policy_reader reader;
+    uint64_t read_at; /* when the latest reading began */
+    struct wire_message terms, lists;
+    char *fault;
+    unsigned version; /* changes with any of those */
+    unsigned flags;   /* a set of ceiling_flag */
+    struct file_ceiling files;
+};
+
+/* The session process. Nothing that it says is trusted. */
+struct jobs {
+    struct helper helper;
+    unsigned policy_known, sandbox_known, host_known; /* the versions that it has been told of */
+    bool has_marks;
+    enum plan_type type;        /* of the job that is under way or has just ended; or 0 */
+    struct connection *asker;   /* whose that is; NULL for the upkeep's, or if it has gone */
+    struct wire_message answer; /* once it has ended */
+};
+
+/* The account's limits, which paddock-limit has systemd set on the account's slice. */
+struct limits {
+    char applied[64];        /* POLICY_LIMITS as this broker last gave them to systemd, or empty */
+    uint64_t verified_until; /* a command that starts later has them read back from the kernel */
+    bool has_run;
+    sd_event_source *helper; /* while it runs */
+    int said;                /* its stderr */
+    struct connection *asker;
+    ino_t slice; /* whose count of kills was last read; systemd makes it anew for each use */
+    uint64_t slice_kills;
+    uint64_t n_kills; /* since this broker began */
+};
+
+/* A mount namespace in use: a view, or a sandbox that is nested in one. */
+struct presence {
+    ino_t id;
+    sd_event_source *process; /* one that is in it, unless a connection tells of its end */
+};
+
+/* An account's live sandbox. Owns everything that it points to. */
+struct sandbox {
+    struct base *base;
+    sd_event_source *end;
+    struct view_table *views; /* NULL until they are opened, which is after the network */
+    struct egress *egress;
+    struct ssh_keys *keys; /* NULL unless the policy has any */
+    struct file_marks marks;
+
+    /* mounts.c */
+    sd_event_source *automounts, *host_mounts;
+    struct automount_request automount; /* the one that is being served; or it has no path */
+    sd_event_source *walker;            /* sets it off on the host */
+    struct wire_message automounted;    /* the VIEWs that it has been brought into */
+
+    /* survey.c: sorted by id */
+    struct presence *present;
+    size_t n_present;
+
+    /* upkeep.c */
+    bool is_awake;                 /* it has processes, or had a moment ago */
+    uint64_t busy_at;              /* when it last had one */
+    struct wire_message old_views; /* the session's last word on which are under old rules */
+    unsigned failures;             /* to get such a word, in a row */
+};
 
 struct broker {
     uid_t uid;
@@ -22,6 +105,13 @@ struct broker {
     sd_event_source *idle;
     int state; /* the account's state folder; locked until the broker steps down, then -1 */
     uint64_t n_received;
+
+    sd_event_source *turn, *later;
+    unsigned wants, wants_later; /* sets of enum want */
+    uint64_t wanted_at;          /* the latest WANT_RECONCILE */
+    uint64_t reconciling_from, reconciled_from;
+    char *last_complaint;
+    sd_event_source *news; /* news.c, or NULL */
 
     /* identity.c */
     struct account *account;          /* NULL until a look-up has succeeded */
@@ -33,17 +123,19 @@ struct broker {
     struct stat name_files[2];
 
     LIST_HEAD(, connection) connections;
+    TAILQ_HEAD(, connection) parked;
     size_t n_connections;
+    void (*dispatch)(struct connection *connection); /* takes a request that has come */
 
     struct managed policy;
-    struct helper planner, resolver;
+    struct jobs jobs;
     struct limits limits;
-
     struct sandbox *sandbox;      /* NULL while there is no sandbox */
     unsigned sandbox_version;     /* changes when its views are opened or closed */
     int filters[FILTER_VARIANTS]; /* descriptors, once they are compiled */
     struct launch_monitor spare_monitor;
     bool egress_lingers;
+
     /* flood.c */
     sd_event_source *flood_end;
     unsigned n_refusals;
@@ -63,11 +155,14 @@ int broker_set_timer(struct broker *broker, sd_event_source **timer, uint64_t de
 /* Prints a line for the daemon's own log. */
 void broker_log(const struct broker *broker, const char *format, ...) PRINTF_LIKE(2);
 
-/* For when something has ended: the broker may now be idle, or free to go. */
-void broker_review(struct broker *broker);
+/* Something has ended. Before any other event, run.c takes a turn. */
+void broker_wake(struct broker *broker);
 
-/* Brings the account and its designation up to date. */
-int identity_refresh(struct broker *broker, char **error);
+/* Asks for upkeep, within so many microseconds. */
+void broker_want(struct broker *broker, unsigned wants, uint64_t delay);
+
+/* Whether a helper has the one job that may be under way, or its end is yet to be taken. */
+bool broker_is_occupied(const struct broker *broker);
 
 /* Whether the account is released or frozen, so that what it has running gets no network. */
 bool identity_is_cut_off(const struct broker *broker);
@@ -75,19 +170,5 @@ bool identity_is_cut_off(const struct broker *broker);
 /* The account's name, or its uid while it has none. Valid until the next call. */
 const char *identity_name(const struct broker *broker);
 
-/*
- * owner.c: after identity_refresh(). Ends the sandbox and the approvals if they were another
- * account's, which had this uid before.
- */
-int owner_check(struct broker *broker, char **error);
-
-/* The same, once the event that is being handled is over. */
-void owner_check_soon(struct broker *broker);
-
-void identity_free(struct broker *broker);
-
-/* flood.c: for refusals that cost the caller nothing. Past a few each second, one record counts
- * them. */
-void flood_record_refusal(struct broker *broker, const char *reason);
-/* Writes what is still owed. */
-void flood_end(struct broker *broker);
+/* Whether the session process can have a view now. */
+bool sandbox_is_ready(const struct broker *broker);

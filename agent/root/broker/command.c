@@ -1,14 +1,13 @@
-/* The shell's requests: decides whether, where and how a command runs, and records it. */
+#include "agent/root/broker/command.h"
+
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/lib/wildcard.h"
-#include "agent/root/broker/approvals.h"
-#include "agent/root/broker/attribution.h"
+#include "agent/root/broker/approvals_waiters.h"
 #include "agent/root/broker/redaction.h"
 #include "agent/root/broker/running.h"
-#include "agent/root/broker/sandbox.h"
 #include "agent/root/broker/variables.h"
 
 /* Its arrays point into the request. */
@@ -45,13 +44,13 @@ static bool is_exec(const struct command *command)
 
 /*
  * Quoting a word can split a secret, so words lose theirs first. With no tag of masks, all stays.
- * The planner's masks can only blank, and start at the second word.
+ * The session's masks can only blank, and start at the second word.
  */
 static char *describe(const struct command *command, const char *const *words, bool is_argv,
                       char tag)
 {
     CLEANUP(list_clear) struct list redacted = {0};
-    const struct wire_message *verdict = &command->admission.verdict;
+    const struct wire_message *verdict = command->admission.verdict;
     const char *mask = NULL;
 
     for (; *words; words++) {
@@ -73,18 +72,19 @@ static int judge(struct command *command)
     command->environment = wire_get_all(&connection->input, WIRE_VARIABLE);
     if (!command->argv[0])
         return text_fail(&admission->error, -EINVAL, "no command was given");
-    running_find_session(connection);
-    if ((result = admission_new_id(admission, connection->id)) < 0)
-        return result;
-    connection->is_probe = command->argv[1] && command->argv[2] &&
-                           strstr(command->argv[2], PROBE_MARK) &&
-                           connection_is_from_doctor(connection);
+    if (!*connection->id) {
+        running_find_session(connection);
+        if ((result = admission_new_id(admission, connection->id)) < 0)
+            return result;
+        connection->is_probe = command->argv[1] && command->argv[2] &&
+                               strstr(command->argv[2], PROBE_MARK) &&
+                               connection_is_from_doctor(connection);
+    }
     result = admission_judge(admission, 0);
-    if (admission->inside && connection->input.header.type != WIRE_CALL)
-        attribution_note_command(connection);
-    if (result < 0 && !*connection->digest)
+    if (result == -EINPROGRESS || (result < 0 && !*connection->digest))
         return result;
-    command->secrets = must(redaction_secrets(admission, command->environment));
+    command->secrets = must(
+        redaction_secrets(connection, admission->flags, admission->inside, command->environment));
     admission->subject = command->recorded =
         describe(command, command->argv, is_exec(command), FIELD_MASK);
     if (admission->error) { /* It may quote the command. */
@@ -101,7 +101,7 @@ static int require_approval(struct command *command, enum approval_kind kind)
     CLEANUP(freep)
     char *whole = command->words ? describe(command, command->words, true, 0)
                                  : describe(command, command->argv, is_exec(command), 0);
-    const struct wire_message *verdict = &command->admission.verdict;
+    const struct wire_message *verdict = command->admission.verdict;
     const char *inner = wire_get(verdict, FIELD_INNER);
 
     if (inner && (inner = wire_next(verdict, FIELD_INNER, inner)))
@@ -121,7 +121,7 @@ static bool is_listed(const struct command *command, char tag)
     return false;
 }
 
-/* Root reads no shell syntax, so it holds the planner's words against the policy, and runs those.
+/* Root reads no shell syntax, so it holds the session's words against the policy, and runs those.
  */
 static int check_exclusion(struct command *command)
 {
@@ -129,7 +129,7 @@ static int check_exclusion(struct command *command)
     const struct connection *connection = admission->connection;
 
     command->words =
-        wire_get_all(is_exec(command) ? &connection->input : &admission->verdict, WIRE_ARGUMENT);
+        wire_get_all(is_exec(command) ? &connection->input : admission->verdict, WIRE_ARGUMENT);
     if (!command->words[0] || is_listed(command, POLICY_DENIED_COMMAND) ||
         !((connection->broker->policy.flags & CEILING_ANY_COMMAND) ||
           is_listed(command, POLICY_EXCLUDED_COMMAND)))
@@ -144,7 +144,7 @@ static int apply_rules(struct command *command)
 {
     struct admission *admission = &command->admission;
     const struct connection *connection = admission->connection;
-    const char *exclusion = wire_get(&admission->verdict, FIELD_EXCLUDED);
+    const char *exclusion = wire_get(admission->verdict, FIELD_EXCLUDED);
     int result;
 
     if (is_exec(command) && wire_get(&connection->input, WIRE_UNSANDBOXED)) {
@@ -197,11 +197,12 @@ static int prepare(struct command *command)
 
     if (result < 0 || (result = admission_place(admission, NULL)) < 0)
         return result;
-    variables_add_planned(&command->rules, admission, command->environment);
+    variables_add_planned(&command->rules, connection, admission->flags, !admission->unconfined,
+                          command->environment);
     if (connection->moved)
         environment_set(&command->rules, "PWD", connection->directory);
-    if (wire_get(&admission->verdict, WIRE_TEXT))
-        connection_notice(connection, wire_get(&admission->verdict, WIRE_TEXT), 0);
+    if (wire_get(admission->verdict, WIRE_TEXT))
+        connection_notice(connection, wire_get(admission->verdict, WIRE_TEXT), 0);
     connection->view = admission->unconfined ? 0 : admission->view->id;
     return 0;
 }
@@ -236,8 +237,8 @@ static int record_start(struct command *command)
     if (command->rules.error < 0)
         return command->rules.error;
     connection->command = copy_text(command->recorded);
-    return admission_check_record(running_record_start(connection, admission->unconfined, argv),
-                                  &admission->error);
+    return connection_check_record(running_record_start(connection, admission->unconfined, argv),
+                                   &admission->error);
 }
 
 static void run_here(struct command *command)
@@ -273,11 +274,11 @@ static void do_nothing(struct connection *connection)
 /* From here on the held process counts as the caller. Only a rule makes it wait. */
 void command_handle_call(struct connection *connection)
 {
-    CLEANUP(command_done) struct command command = {.admission = {connection}};
+    CLEANUP(command_done) struct command command = {.admission = {connection, command_handle_call}};
     pid_t pid = connection->peer.pid = wire_number(wire_get(&connection->input, WIRE_NUMBER));
     int result = judge(&command);
 
-    if (result == 0 && (wire_get_bits(&command.admission.verdict, FIELD_FLAGS) & START_ASK) &&
+    if (result == 0 && (wire_get_bits(command.admission.verdict, FIELD_FLAGS) & START_ASK) &&
         !approvals_cover(connection->broker, pid))
         result = require_approval(&command, APPROVAL_COMMAND);
     if (result == 0) {
@@ -291,18 +292,19 @@ void command_handle_call(struct connection *connection)
 void command_handle(struct connection *connection)
 {
     CLEANUP(command_done)
-    struct command command = {.admission = {connection}, .rules = WIRE_MESSAGE(WIRE_JOIN)};
+    struct command command = {.admission = {connection, command_handle},
+                              .rules = WIRE_MESSAGE(WIRE_JOIN)};
     struct admission *admission = &command.admission;
     int result = judge(&command);
 
-    if (result == 0)
+    if (result == 0 && !(connection->verdict.asked & START_ALLOWED))
         result = apply_rules(&command);
     if (result == 0 && command.excluded)
         prepare_excluded(&command);
     else if (result == 0)
         result = prepare(&command);
     if (result == 0 && !admission->unconfined && !runs_here(&command))
-        result = sandbox_join(admission, command.secrets, 0, &command.rules);
+        result = admission_join(admission, command.secrets, 0, &command.rules);
     if (result == 0)
         result = record_start(&command);
 

@@ -1,9 +1,12 @@
 #include "agent/root/broker/connection.h"
 
+#include "agent/lib/paths.h"
+#include "agent/lib/process.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/approvals.h"
+#include "agent/root/broker/flood.h"
 
 #include <fcntl.h>
+#include <limits.h>
 
 #define CONNECTIONS_MAX 1024
 #define UNREAD_MAX 256
@@ -16,7 +19,16 @@ void connection_close(struct connection *connection)
 
     if (connection->on_close)
         connection->on_close(connection);
-    approvals_withdraw(connection->approval);
+    if (connection->approval)
+        connection->on_leave(connection);
+    if (connection->step)
+        TAILQ_REMOVE(&broker->parked, connection, queue);
+    if (broker->jobs.asker == connection)
+        broker->jobs.asker = NULL;
+    if (broker->limits.asker == connection)
+        broker->limits.asker = NULL;
+    if (connection->view)
+        broker_want(broker, WANT_RECONCILE, SOON);
     sd_event_source_disable_unref(connection->io);
     sd_event_source_disable_unref(connection->deadline);
     sd_event_source_disable_unref(connection->monitor);
@@ -25,13 +37,16 @@ void connection_close(struct connection *connection)
     closep(&connection->fd);
     closep(&connection->process);
     closep(&connection->failure);
+    wire_clear(&connection->verdict.message);
+    free(connection->verdict.error);
+    free(connection->limit_error);
     free(connection->directory);
     free(connection->login_user);
     free(connection->command);
     LIST_REMOVE(connection, link);
     free(connection);
     broker->n_connections--;
-    broker_review(broker);
+    broker_wake(broker);
 }
 
 static int on_deadline(sd_event_source *source, uint64_t now, void *data)
@@ -73,8 +88,7 @@ void connection_answer(struct connection *connection, struct wire_message *answe
 {
     if (connection->on_message)
         wire_clear(&connection->input);
-    connection->output = *answer;
-    *answer = (struct wire_message){0};
+    wire_move(&connection->output, answer);
     flush(connection);
 }
 
@@ -156,7 +170,7 @@ static void receive(struct connection *connection)
             flood_record_refusal(connection->broker, "the request cannot be read");
         connection_close(connection);
     } else {
-        broker_review(connection->broker);
+        broker_wake(connection->broker);
         connection->deadline = sd_event_source_disable_unref(connection->deadline);
         connection->unread = false;
         connection->on_message = NULL;
@@ -176,30 +190,115 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *data)
     return 0;
 }
 
-bool connection_any_unread(const struct broker *broker)
+void connection_park(struct connection *connection, connection_fn *step)
+{
+    connection->step = step;
+    TAILQ_INSERT_TAIL(&connection->broker->parked, connection, queue);
+}
+
+static int on_impatience(sd_event_source *source, uint64_t now, void *connection)
+{
+    connection_resume(connection);
+    return 0;
+}
+
+void connection_park_briefly(struct connection *connection, connection_fn *step, uint64_t patience)
+{
+    connection_park(connection, step);
+    if (broker_set_timer(connection->broker, &connection->deadline, patience, on_impatience,
+                         connection) < 0)
+        connection_close(connection);
+}
+
+void connection_resume(struct connection *connection)
+{
+    connection_fn *step = connection->step;
+
+    connection->step = NULL;
+    connection->deadline = sd_event_source_disable_unref(connection->deadline);
+    TAILQ_REMOVE(&connection->broker->parked, connection, queue);
+    step(connection);
+}
+
+/* One that is parked again goes to the end, so the count is what ends a round. */
+void connection_resume_parked(struct broker *broker)
+{
+    const struct connection *connection;
+    size_t count = 0;
+
+    TAILQ_FOREACH (connection, &broker->parked, queue)
+        count++;
+    while (count-- > 0 && !broker_is_occupied(broker) && !TAILQ_EMPTY(&broker->parked))
+        connection_resume(TAILQ_FIRST(&broker->parked));
+}
+
+bool connection_any_unanswered(const struct broker *broker)
 {
     const struct connection *connection;
 
     LIST_FOREACH (connection, &broker->connections, link)
         if (connection->unread)
             return true;
-    return false;
+    return !TAILQ_EMPTY(&broker->parked);
 }
 
-void connection_accept(struct broker *broker, int fd, bool is_approver)
+char *connection_directory_of(int process)
 {
-    struct connection *connection = malloc(sizeof(*connection));
+    char path[PATH_MAX] = "";
+    ssize_t length = readlinkat(process, "cwd", path, sizeof(path));
+    struct stat folder;
+
+    /* The name of a removed folder, with " (deleted)" after it, may be another's. */
+    if (fstatat(process, "cwd", &folder, 0) == 0 && folder.st_nlink == 0)
+        return NULL;
+    return length > 0 && (size_t)length < sizeof(path) && *path == '/' ? strdup(path) : NULL;
+}
+
+int connection_check_record(int result, char **error)
+{
+    if (result >= 0)
+        return 0;
+    return text_fail(error, result,
+                     "cannot write the audit record to journald or to " PADDOCK_LOG_DIR
+                     "/audit.jsonl (%s); ask an administrator to start journald or free the disk",
+                     strerror(-result));
+}
+
+bool connection_is_from_doctor(const struct connection *connection)
+{
+    struct stat parent, program, own;
+    char path[32];
+    int length = snprintf(path, sizeof(path), "/proc/%d/exe", process_parent(connection->peer.pid));
+
+    if (stat(path, &program) < 0 || stat(PADDOCK_BIN_DIR "/paddock", &own) < 0)
+        return false;
+    path[length - strlen("/exe")] = '\0';
+    return program.st_dev == own.st_dev && program.st_ino == own.st_ino &&
+           stat(path, &parent) == 0 && parent.st_uid == 0;
+}
+
+void connection_read_request(struct connection *connection)
+{
+    if (sd_event_add_io(connection->broker->event, &connection->io, connection->fd, EPOLLIN, on_io,
+                        connection) < 0)
+        connection_close(connection);
+    else if (connection->peer.uid != 0 && connection->broker->n_connections > CONNECTIONS_MAX)
+        refuse_unread(connection, "the account has 1024 commands open; end some of them");
+    else
+        receive(connection);
+}
+
+void connection_accept(struct broker *broker, int fd, connection_fn *vet)
+{
+    struct connection *connection = allocate(1, sizeof(*connection));
     socklen_t size = sizeof(connection->peer);
 
-    if (!connection) {
-        close(fd);
-        return;
-    }
     *connection = (struct connection){.broker = broker,
                                       .fd = fd,
                                       .input_limit = REQUEST_LENGTH_MAX,
-                                      .on_message = request_dispatch,
-                                      .is_approver = is_approver,
+                                      .on_message = broker->dispatch,
+                                      .is_approver = vet,
+                                      .asked_at = clock_now(CLOCK_MONOTONIC),
                                       .unread = true,
                                       .process = -1,
                                       .failure = -1};
@@ -207,11 +306,10 @@ void connection_accept(struct broker *broker, int fd, bool is_approver)
     broker->n_connections++;
     if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size) < 0 ||
-        (connection->peer.uid != 0 && connection->peer.uid != broker->uid && !is_approver) ||
-        sd_event_add_io(broker->event, &connection->io, fd, EPOLLIN, on_io, connection) < 0)
+        (connection->peer.uid != 0 && connection->peer.uid != broker->uid && !vet))
         connection_close(connection);
-    else if (connection->peer.uid != 0 && broker->n_connections > CONNECTIONS_MAX)
-        refuse_unread(connection, "the account has 1024 commands open; end some of them");
+    else if (vet)
+        vet(connection);
     else
-        receive(connection);
+        connection_read_request(connection);
 }

@@ -26,13 +26,28 @@ struct connection {
     sd_event_source *deadline;
     connection_fn *on_message; /* for the next whole message; without it, any input ends things */
     connection_fn *on_close;
-    bool unread; /* the request has yet to come */
+    TAILQ_ENTRY(connection) queue;
+    connection_fn *step; /* while it is parked, what goes on with it */
+    uint64_t asked_at;   /* when its request came, or was approved */
+    bool unread;         /* the request has yet to come */
 
     /* Where the caller is, as the kernel tells it: admission.c. */
     int process; /* its folder in /proc, or -1 */
     char *directory;
     bool moved; /* the directory is the first workspace, in place of the home directory */
 
+    bool may_move;
+
+    struct verdict {
+        struct wire_message message; /* the session process's, and so not to be trusted */
+        unsigned asked;              /* the start_flags of its job */
+        int result;
+        char *error;
+    } verdict;
+    bool is_limited;   /* paddock-limit has run for it, */
+    char *limit_error; /* and failed */
+
+    connection_fn *on_leave;   /* withdraws the next */
     struct approval *approval; /* while it waits for one */
     bool approved;
     bool covers; /* it runs by an approval, so the programs that it starts need none */
@@ -51,8 +66,11 @@ struct connection {
     int failure; /* the monitor's channel, or -1 */
 };
 
-/* Takes the descriptor. */
-void connection_accept(struct broker *broker, int fd, bool is_approver);
+/* Takes the descriptor. With `vet` it is an approver's, which that is to let in or close. */
+void connection_accept(struct broker *broker, int fd, connection_fn *vet);
+
+/* Lets one in. */
+void connection_read_request(struct connection *connection);
 
 /* Frees it. So do the three below, when they fail or have nothing to wait for. */
 void connection_close(struct connection *connection);
@@ -72,17 +90,26 @@ void connection_notice(struct connection *connection, const char *text, int seco
 /* Leaves the socket to a monitor. */
 void connection_stop_listening(struct connection *connection);
 
-bool connection_any_unread(const struct broker *broker);
+/* Has `step` go on with it in a later turn, when the broker is not occupied. */
+void connection_park(struct connection *connection, connection_fn *step);
 
-/* requests.c: the largest request, and the table that decides on each. */
+/* The same, but after so many microseconds at the latest. */
+void connection_park_briefly(struct connection *connection, connection_fn *step, uint64_t patience);
+
+/* Goes on with one that is parked; or with each in turn, until the broker is occupied. */
+void connection_resume(struct connection *connection);
+void connection_resume_parked(struct broker *broker);
+
+/* Whether any has yet to send its request, or is parked. */
+bool connection_any_unanswered(const struct broker *broker);
+
+/* The working directory of the process with this folder in /proc, or NULL. The caller frees it. */
+char *connection_directory_of(int process);
+
+/* Whether root's own `paddock` has started the caller. */
+bool connection_is_from_doctor(const struct connection *connection);
+
+/* For the result of audit_record(): no record, no command. */
+int connection_check_record(int result, char **error);
+
 #define REQUEST_LENGTH_MAX ((size_t)4 << 20)
-void request_dispatch(struct connection *connection);
-
-/* The handlers of that table. Each leaves the connection answered, waiting or closed. */
-void command_handle(struct connection *connection);
-void command_handle_call(struct connection *connection);
-void session_handle(struct connection *connection);
-void queries_show(struct connection *connection);
-void queries_why(struct connection *connection);
-void queries_status(struct connection *connection);
-void queries_stop(struct connection *connection);

@@ -1,7 +1,6 @@
-/* Ends the processes for which the file rules cannot be kept, and says so on record. */
+#include "agent/root/broker/eviction.h"
 #include "agent/lib/audit/audit.h"
 #include "agent/root/base/census.h"
-#include "agent/root/broker/sandbox.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -27,7 +26,7 @@ static bool is_lost(const struct eviction *eviction, int folder, const char *ent
     return readlinkat(folder, entry, path, sizeof(path) - 1) > 0 && *path == '/' &&
            fstatat(folder, entry, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
            fstatat(folder, entry, &file, 0) == 0 &&
-           (operations_flags_at(eviction->lost, path, false) &
+           (operations_flags_at(eviction->lost, path) &
             ((link.st_mode & S_IWUSR) || S_ISDIR(file.st_mode) ? LOSES_WRITE : LOSES_READ));
 }
 

@@ -1,5 +1,5 @@
+#include "agent/root/broker/flood.h"
 #include "agent/lib/audit/audit.h"
-#include "agent/root/broker/broker.h"
 
 #define FLOOD_RECORDS_MAX 20
 

@@ -1,4 +1,5 @@
 /* The file is a list: the account's name, and for each grant its numbers and then its texts. */
+#include "agent/root/broker/grants.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/approval.h"

@@ -1,10 +1,11 @@
-/* Who the account is. Looked up again when a local file changes, and after a while otherwise. */
+#include "agent/root/broker/identity.h"
 #include "agent/lib/designation.h"
 #include "agent/lib/directory.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/broker.h"
-#include "agent/root/broker/sandbox.h"
+#include "agent/root/broker/jobs.h"
+#include "agent/root/broker/mounts.h"
+#include "agent/root/broker/policy.h"
 
 #define DIRECTORY_ANSWER_LIFE (10 * SECOND)
 
@@ -40,6 +41,7 @@ static int change_account(struct broker *broker, const struct account *account)
     if (result < 0)
         return result;
     sandbox_close_views(broker);
+    jobs_stop(broker);
     policy_forget(broker);
     broker->groups.count = 0;
     gid_set_add(&broker->groups, account->entry.pw_gid);
@@ -69,7 +71,7 @@ int identity_refresh(struct broker *broker, char **error)
         return text_fail(error, result, "cannot act for the account: %s", strerror(-result));
 
     if (!broker->account || !streq(broker->account->entry.pw_name, account->entry.pw_name))
-        owner_check_soon(broker);
+        broker_want(broker, WANT_RECONCILE, 0);
     account_free(broker->account);
     broker->account = take_ptr(&account);
     broker->identity = broker->account->identity;
@@ -78,19 +80,4 @@ int identity_refresh(struct broker *broker, char **error)
     broker->designated = broker->account->designated;
     broker->identified_at = now;
     return 0;
-}
-
-bool identity_is_cut_off(const struct broker *broker)
-{
-    return !broker->designated || account_is_frozen(broker->uid);
-}
-
-const char *identity_name(const struct broker *broker)
-{
-    static char number[16];
-
-    if (broker->account)
-        return broker->account->entry.pw_name;
-    snprintf(number, sizeof(number), "%u", broker->uid);
-    return number;
 }

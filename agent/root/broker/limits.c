@@ -5,53 +5,108 @@
 #include "agent/lib/process.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/connection.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <systemd/sd-login.h>
 
-static int run_helper(const struct broker *broker, pid_t process, char **error)
+static void note_end(struct broker *broker, bool has_worked, const char *said)
 {
-    CLEANUP(freep) char *uid = text_format("%u", broker->uid), *pid = text_format("%d", process);
-    CLEANUP(closep) int far = -1, near = spawn_channel(&far);
-    char said[512] = "";
-    int status = spawn_wait(
-        spawn(&(struct spawn){.program = PADDOCK_LIBEXEC_DIR "/" LIMIT_PROGRAM,
-                              SPAWN_ARGV(LIMIT_PROGRAM, uid, pid, broker->limits.applied),
-                              .environment = (const char *const *)environ,
-                              SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, far)}));
+    struct limits *limits = &broker->limits;
+    struct connection *asker = take_ptr(&limits->asker);
 
-    if (status == 0)
-        return 0;
-    recv(near, said, sizeof(said) - 1, MSG_DONTWAIT);
-    return text_fail(error, -ENOTSUP, "the policy's limits cannot be enforced: %.*s",
-                     (int)strcspn(said, "\n"), said);
+    limits->verified_until = has_worked && asker && asker->input.header.type != WIRE_ADMIT
+                                 ? broker_now(broker) + SECOND
+                                 : 0;
+    if (asker) {
+        asker->is_limited = true;
+        asker->limit_error = has_worked
+                                 ? NULL
+                                 : text_format("the policy's limits cannot be enforced: %.*s",
+                                               (int)strcspn(said, "\n"), said);
+    }
+    /* The policy may have changed meanwhile. */
+    broker_want(broker, WANT_RECONCILE, SOON);
+    broker_wake(broker);
 }
 
-int limits_enforce(struct broker *broker, const struct connection *caller, char **error)
+static int on_end(sd_event_source *source, const siginfo_t *end, void *data)
 {
-    /* pam_systemd has yet to place a login that only asks whether it may come in. */
-    pid_t process = caller && caller->input.header.type != WIRE_ADMIT ? caller->peer.pid : 0;
-    const char *set = broker->designated ? wire_get(&broker->policy.terms, POLICY_LIMITS) : NULL;
-    CLEANUP(freep) char *drop_in = text_format(ACCOUNT_LIMITS_FORMAT, broker->uid);
+    struct broker *broker = data;
+    char said[512] = "";
+
+    recv(broker->limits.said, said, sizeof(said) - 1, MSG_DONTWAIT);
+    closep(&broker->limits.said);
+    broker->limits.helper = sd_event_source_disable_unref(source);
+    note_end(broker, end->si_code == CLD_EXITED && end->si_status == 0, said);
+    return 0;
+}
+
+static void start(struct broker *broker, const char *set, pid_t process)
+{
+    CLEANUP(freep)
+    char *uid = text_format("%u", broker->uid), *pid = text_format("%d", set ? process : 0);
+    CLEANUP(closep) int far = -1, near = spawn_channel(&far);
     struct limits *limits = &broker->limits;
-    uid_t owner;
     int result;
 
-    /* With no caller it is tried once, and the next command says what went wrong. */
-    if (set ? streq(set, limits->applied) &&
-                  (!caller || (broker_now(broker) < limits->verified_until &&
-                               sd_pid_get_owner_uid(process, &owner) >= 0 && owner == broker->uid))
-            : access(drop_in, F_OK) < 0)
-        return 0;
-    /* While a request waits for approval, its caller's id can pass to another's process. */
-    if (caller && faccessat(caller->process, "cgroup", F_OK, 0) < 0)
-        return text_fail(error, -ESRCH, "the calling process is gone");
     snprintf(limits->applied, sizeof(limits->applied), "%s", set ? set : "");
-    result = run_helper(broker, set ? process : 0, error);
-    limits->verified_until = result == 0 && process > 0 ? broker_now(broker) + SECOND : 0;
-    return result;
+    limits->has_run = true;
+    result = spawn(&(struct spawn){.program = PADDOCK_LIBEXEC_DIR "/" LIMIT_PROGRAM,
+                                   SPAWN_ARGV(LIMIT_PROGRAM, uid, pid, limits->applied),
+                                   .environment = (const char *const *)environ,
+                                   SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, far)});
+    if (result < 0 || (result = sd_event_add_child(broker->event, &limits->helper, result, WEXITED,
+                                                   on_end, broker)) < 0)
+        note_end(broker, false, strerror(-result));
+    else
+        limits->said = take_fd(&near);
+}
+
+static const char *find_set(const struct broker *broker)
+{
+    return broker->designated ? wire_get(&broker->policy.terms, POLICY_LIMITS) : NULL;
+}
+
+static bool is_applied(const struct broker *broker, const char *set)
+{
+    CLEANUP(freep) char *drop_in = text_format(ACCOUNT_LIMITS_FORMAT, broker->uid);
+
+    return set ? streq(set, broker->limits.applied) : access(drop_in, F_OK) < 0;
+}
+
+void limits_follow(struct broker *broker)
+{
+    const char *set = find_set(broker);
+
+    if (!broker->limits.helper && !is_applied(broker, set) &&
+        (set || *broker->limits.applied || !broker->limits.has_run))
+        start(broker, set, 0);
+}
+
+int limits_enforce(struct connection *caller, char **error)
+{
+    /* pam_systemd has yet to place a login that only asks whether it may come in. */
+    pid_t process = caller->input.header.type != WIRE_ADMIT ? caller->peer.pid : 0;
+    struct broker *broker = caller->broker;
+    const char *set = find_set(broker);
+    uid_t owner;
+
+    if (caller->is_limited)
+        return caller->limit_error ? text_fail(error, -ENOTSUP, "%s", caller->limit_error) : 0;
+    if (broker->limits.helper)
+        return -EINPROGRESS;
+    if (is_applied(broker, set) &&
+        (!set || (broker_now(broker) < broker->limits.verified_until &&
+                  sd_pid_get_owner_uid(process, &owner) >= 0 && owner == broker->uid)))
+        return 0;
+    /* While a request waits, its caller's id can pass to another's process. */
+    if (faccessat(caller->process, "cgroup", F_OK, 0) < 0)
+        return text_fail(error, -ESRCH, "the calling process is gone");
+    broker->limits.asker = caller;
+    start(broker, set, process);
+    return -EINPROGRESS;
 }
 
 uint64_t limits_count_kills(struct broker *broker)

@@ -1,73 +1,76 @@
-/* A sandbox's views, and the things about mounts that cannot wait for the next reconcile. */
+#include "agent/root/broker/mounts.h"
+
 #include "agent/lib/text.h"
-#include "agent/root/broker/sandbox.h"
 
 #include <fcntl.h>
-#include <sys/eventfd.h>
+#include <sys/wait.h>
 
 /* Mounts change in bursts, and on some hosts all day long. */
 #define RELEASE_DELAY SECOND
 
-/* Nobody gets past the point before the answer, so the rules are in place by then. */
-static bool bring_automount(struct broker *broker, const char *point, char **error)
+bool sandbox_bring_automount(struct broker *broker, struct wire_message *job)
 {
-    CLEANUP(wire_clear) struct wire_message job = WIRE_MESSAGE(JOB_REPAIR), answer = {0};
-    struct view_table *views = broker->sandbox->views;
-    bool ruled;
+    struct sandbox *sandbox = broker->sandbox;
 
-    if (view_table_follow(views, error) < 0)
-        return false;
-    view_table_bring_automount(views, point, &job);
-    if (!wire_get(&job, FIELD_VIEW))
-        return false;
-    ruled = policy_plan(broker, &job, &answer, error) == 0 &&
-            broker->policy.files.refresh(broker, NULL, error) == 0;
-    WIRE_EACH (id, &job, FIELD_VIEW) {
-        struct live_view *view = view_table_find(views, strtoull(id, NULL, 10));
+    if (*sandbox->automount.path && !sandbox->walker)
+        view_table_bring_automount(sandbox->views, sandbox->automount.path, &sandbox->automounted);
+    job->header.type = JOB_REPAIR;
+    wire_append(job, &sandbox->automounted);
+    return wire_get(job, FIELD_VIEW);
+}
 
-        ruled = ruled && view_table_enforce(views, view, error) == 0;
-        if (!ruled)
-            view_table_withdraw_automount(views, view, point);
+void sandbox_answer_automount(struct broker *broker, bool is_ruled)
+{
+    struct sandbox *sandbox = broker->sandbox;
+    CLEANUP(freep) char *error = NULL;
+
+    if (!*sandbox->automount.path || sandbox->walker)
+        return;
+    WIRE_EACH (id, &sandbox->automounted, FIELD_VIEW) {
+        struct live_view *view = view_table_find(sandbox->views, strtoull(id, NULL, 10));
+
+        is_ruled = is_ruled && (!view || view_table_enforce(sandbox->views, view, &error) == 0);
+        if (view && !is_ruled)
+            view_table_withdraw_automount(sandbox->views, view, sandbox->automount.path);
     }
-    return ruled;
+    if (error)
+        broker_log(broker, "%s", error);
+    automount_answer(&sandbox->automount, is_ruled);
+    *sandbox->automount.path = '\0';
+    wire_clear(&sandbox->automounted);
+    sd_event_source_set_enabled(sandbox->automounts, SD_EVENT_ON);
+}
+
+static int on_walked(sd_event_source *source, const siginfo_t *end, void *data)
+{
+    struct broker *broker = data;
+
+    broker->sandbox->walker = sd_event_source_disable_unref(source);
+    if (end->si_code == CLD_EXITED && end->si_status == 0)
+        broker_want(broker, WANT_RECONCILE | WANT_AUTOMOUNT, 0);
+    else
+        sandbox_answer_automount(broker, false);
+    return 0;
 }
 
 static int on_automount(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-    CLEANUP(freep) char *error = NULL;
-    struct automount_request request;
-    struct broker *broker = data;
-
-    sandbox_reconcile(broker);
-    if (broker->sandbox->views &&
-        automount_next_request(&broker->sandbox->views->follower.automounts, &request)) {
-        const struct account *account = broker->account;
-        const struct spawn_user user = {broker->uid, account->entry.pw_gid, account->gids,
-                                        account->n_gids};
-
-        automount_answer(&request, automount_on_host(&request, &user) &&
-                                       bring_automount(broker, request.path, &error));
-    }
-    if (error)
-        broker_log(broker, "%s", error);
-    return 0;
-}
-
-/* Not the whole reconcile, whose look at the home directory would have it automounted again. */
-static int on_release(sd_event_source *source, uint64_t now, void *data)
-{
-    CLEANUP(wire_clear) struct wire_message answer = {0};
-    CLEANUP(freep) char *error = NULL;
     struct broker *broker = data;
     struct sandbox *sandbox = broker->sandbox;
+    const struct account *account = broker->account;
+    const struct spawn_user user = {broker->uid, account->entry.pw_gid, account->gids,
+                                    account->n_gids};
+    pid_t walker;
 
-    sd_event_source_set_enabled(sandbox->host_mounts, SD_EVENT_ONESHOT);
-    if (sandbox->tick)
+    if (!automount_next_request(&sandbox->views->follower.automounts, &sandbox->automount))
         return 0;
-    if (view_table_follow(sandbox->views, &error) < 0 ||
-        policy_plan(broker, &WIRE_MESSAGE(JOB_LET_GO), &answer, &error) < 0)
-        broker_log(broker, "%s", error);
-    view_table_release(sandbox->views);
+    sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    walker = automount_on_host(&sandbox->automount, &user);
+    if (walker < 0 ||
+        sd_event_add_child(broker->event, &sandbox->walker, walker, WEXITED, on_walked, broker) < 0)
+        sandbox_answer_automount(broker, false);
+    else
+        sd_event_source_set_child_process_own(sandbox->walker, true);
     return 0;
 }
 
@@ -75,50 +78,37 @@ static int on_host_mounts(sd_event_source *source, int fd, uint32_t events, void
 {
     struct broker *broker = data;
 
-    return broker_set_timer(broker, &broker->sandbox->release, RELEASE_DELAY, on_release, broker);
-}
-
-/* The next reconcile sees to any failure. */
-static int on_changes(sd_event_source *source, int fd, uint32_t events, void *data)
-{
-    CLEANUP(wire_clear) struct wire_message answer = {0};
-    CLEANUP(freep) char *ignored = NULL;
-    struct broker *broker = data;
-
-    if (eventfd_read(fd, &(eventfd_t){0}) == 0 && !account_is_frozen(broker->uid))
-        policy_plan(broker, &WIRE_MESSAGE(JOB_MEND), &answer, &ignored);
+    if (broker->sandbox->is_awake)
+        broker_want(broker, WANT_RECONCILE, SOON);
+    else
+        broker_want(broker, WANT_LET_GO, RELEASE_DELAY);
     return 0;
 }
 
-/* Takes the descriptor, which is -1 after a failure. */
-static int watch(struct broker *broker, sd_event_source **source, int fd, uint32_t events,
-                 sd_event_io_handler_t handler)
+int sandbox_follow_mounts(struct broker *broker, char **error)
 {
-    int result =
-        fd < 0 ? -errno : sd_event_add_io(broker->event, source, fd, events, handler, broker);
-
-    if (result < 0)
-        closep(&fd);
-    return result < 0 ? result : sd_event_source_set_io_fd_own(*source, true);
+    sd_event_source_set_enabled(broker->sandbox->host_mounts, SD_EVENT_ONESHOT);
+    return view_table_follow(broker->sandbox->views, error);
 }
 
 static int watch_mounts(struct broker *broker)
 {
+    CLEANUP(closep) int table = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
     struct sandbox *sandbox = broker->sandbox;
-    int result = watch(broker, &sandbox->changes, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), EPOLLIN,
-                       on_changes);
+    int result = table < 0 ? -errno
+                           : sd_event_add_io(broker->event, &sandbox->host_mounts, table, EPOLLPRI,
+                                             on_host_mounts, broker);
 
-    if (result < 0 || (result = watch(broker, &sandbox->host_mounts,
-                                      open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), EPOLLPRI,
-                                      on_host_mounts)) < 0)
+    if (result < 0)
         return result;
+    take_fd(&table);
+    sd_event_source_set_io_fd_own(sandbox->host_mounts, true);
     sd_event_source_set_enabled(sandbox->host_mounts, SD_EVENT_ONESHOT);
     return sd_event_add_io(broker->event, &sandbox->automounts,
                            sandbox->views->follower.automounts.requests[0], EPOLLIN, on_automount,
                            broker);
 }
 
-/* Takes the descriptor. */
 int sandbox_open_views(struct broker *broker, int state, char **error)
 {
     struct view_table *views = broker->sandbox->views = allocate(1, sizeof(*views));
@@ -151,9 +141,10 @@ void sandbox_close_views(struct broker *broker)
     if (!sandbox || !sandbox->views)
         return;
     sandbox->automounts = sd_event_source_disable_unref(sandbox->automounts);
-    sandbox->changes = sd_event_source_disable_unref(sandbox->changes);
     sandbox->host_mounts = sd_event_source_disable_unref(sandbox->host_mounts);
-    sandbox->release = sd_event_source_disable_unref(sandbox->release);
+    sandbox->walker = sd_event_source_disable_unref(sandbox->walker);
+    *sandbox->automount.path = '\0';
+    wire_clear(&sandbox->automounted);
     view_table_close(sandbox->views);
     free(take_ptr(&sandbox->views));
     broker->sandbox_version++;

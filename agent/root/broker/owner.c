@@ -1,7 +1,4 @@
-/*
- * A sandbox is kept by uid, and a uid can pass to another account. So the state folder notes whose
- * it is, in two lines: the name, and the inode and birth time of the home directory.
- */
+#include "agent/root/broker/owner.h"
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
@@ -9,6 +6,7 @@
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/connection.h"
+#include "agent/root/broker/jobs.h"
 #include "agent/root/broker/run.h"
 #include "agent/root/broker/sandbox.h"
 
@@ -78,7 +76,7 @@ static int evict(struct broker *broker, const char *old_name, char **error)
         return text_fail(error, result, "cannot end the sandbox of this uid's last owner: %s",
                          strerror(-result));
     approvals_withdraw_all(broker, false);
-    helper_stop(&broker->planner); /* it knows whose settings are on record */
+    jobs_stop(broker); /* it knows whose settings are on record */
     if (!old_name || n_processes == 0)
         return 0;
     snprintf(count, sizeof(count), "%u", n_processes);
@@ -89,7 +87,6 @@ static int evict(struct broker *broker, const char *old_name, char **error)
     return 0;
 }
 
-/* A sandbox with no note is one that an earlier release built, and is taken over. */
 int owner_check(struct broker *broker, char **error)
 {
     char note[LOGIN_NAME_MAX + HOME_SIZE] = "", home[HOME_SIZE], *old_home;
@@ -116,18 +113,4 @@ int owner_check(struct broker *broker, char **error)
         return text_fail(error, result, "cannot write to " PADDOCK_STATE_DIR ": %s",
                          strerror(-result));
     return result < 0 ? result : 0;
-}
-
-static int on_check(sd_event_source *source, void *broker)
-{
-    CLEANUP(freep) char *error = NULL;
-
-    if (owner_check(broker, &error) < 0)
-        broker_log(broker, "%s", error ? error : "out of memory");
-    return 0;
-}
-
-void owner_check_soon(struct broker *broker)
-{
-    sd_event_add_defer(broker->event, NULL, on_check, broker);
 }

@@ -1,10 +1,6 @@
 #include "agent/root/broker/policy.h"
 
-#include "agent/lib/stamp.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/sandbox.h"
-
-#define HINTS_MAX 512
 
 static bool has_equal_texts(const struct wire_message *a, const struct wire_message *b, char tag)
 {
@@ -17,133 +13,64 @@ static bool has_equal_texts(const struct wire_message *a, const struct wire_mess
     return !left && !right;
 }
 
-static void add_hint(struct managed *policy, const char *hint)
-{
-    if (!hint || list_has(&policy->hints, hint))
-        return;
-    if (policy->hints.count == HINTS_MAX)
-        list_clear(&policy->hints);
-    list_add(&policy->hints, hint);
-    policy->resolved = false;
-}
-
-/* With no policy yet the table is empty, and grants nothing. */
-static int resolve(void *data, const char *hint, char **error)
-{
-    CLEANUP(wire_clear) struct wire_message job = WIRE_MESSAGE(JOB_RESOLVE), answer = {0};
-    CLEANUP(operations_clear) struct operations table = {0};
-    struct broker *broker = data;
-    struct managed *policy = &broker->policy;
-    int result;
-
-    add_hint(policy, hint);
-    if (policy->resolved || !wire_get(&policy->lists, FIELD_LINE))
-        return 0;
-    wire_add_bits(&job, FIELD_FLAGS, policy->flags);
-    wire_add_all(&job, FIELD_HINT, (const char *const *)policy->hints.items);
-    if ((result = helper_run(broker, &broker->resolver, &job, &answer, error)) < 0)
-        return result;
-    if (operations_read(&answer, &table) < 0)
-        return text_fail(error, -EBADMSG, "the answer of " RESOLVER_PROGRAM " cannot be read");
-    policy->resolved = true;
-    policy->resolved_at = broker_now(broker);
-    if (table.count == 0 || has_equal_texts(&answer, &policy->table, FIELD_OPERATION))
-        return 0;
-    operations_sort(&table);
-    operations_clear(&policy->files.table);
-    wire_clear(&policy->table);
-    policy->files.table = table;
-    policy->table = answer;
-    policy->files.generation++;
-    table = (struct operations){0};
-    answer = (struct wire_message){0};
-    return 0;
-}
-
-static bool is_current(const struct managed *policy)
-{
-    WIRE_EACH (stamp, &policy->terms, POLICY_STAMP)
-        if (!stamp_text_holds(stamp))
-            return false;
-    /* An invalid one is read each time: its cause may lie in a folder that has no stamp. */
-    return !policy->fault && policy->terms.header.type != 0;
-}
-
-/* Takes both messages. */
 static void replace(struct managed *policy, struct wire_message *terms, struct wire_message *lists)
 {
     unsigned flags = wire_get_bits(terms, FIELD_FLAGS);
 
     policy->version += policy->fault || !has_equal_texts(terms, &policy->terms, FIELD_DIGEST);
     if (((flags ^ policy->flags) & CEILING_FOR_VIEWS) ||
-        !has_equal_texts(lists, &policy->lists, FIELD_LINE)) {
+        !has_equal_texts(lists, &policy->lists, POLICY_FILE_RULE)) {
         policy->files.version++;
-        policy->resolved_at = 0;
+        ceiling_clear(&policy->files);
     }
     policy->files.flags = policy->flags = flags;
     free(take_ptr(&policy->fault));
-    wire_clear(&policy->terms);
-    wire_clear(&policy->lists);
-    policy->terms = *terms;
-    policy->lists = *lists;
-    *terms = *lists = (struct wire_message){0};
+    wire_move(&policy->terms, terms);
+    wire_move(&policy->lists, lists);
 }
 
-int policy_refresh(struct broker *broker, char **error)
+static void on_read(void *data, struct wire_message *lists, const char *fault)
 {
-    CLEANUP(wire_clear) struct wire_message terms = {0}, lists = {0};
+    struct broker *broker = data;
     struct managed *policy = &broker->policy;
-    int result;
 
-    if (is_current(policy))
-        return 0;
-    policy->files.refresh = resolve;
-    policy->files.data = broker;
-    if ((result = helper_read_policy(&broker->identity, &terms, &lists, error)) == 0) {
-        replace(policy, &terms, &lists);
-    } else if (!policy->fault || !streq(policy->fault, *error)) {
+    if (!fault) {
+        replace(policy, &policy->reader.terms, lists);
+    } else if (!policy->fault || !streq(policy->fault, fault)) {
         free(policy->fault);
-        policy->fault = copy_text(*error);
+        policy->fault = copy_text(fault);
         policy->version++;
     }
-    return result;
+    broker_wake(broker);
+}
+
+/* An invalid one is read each time: its cause may lie in a folder that has no stamp. */
+int policy_require(struct broker *broker, uint64_t since, char **error)
+{
+    struct managed *policy = &broker->policy;
+
+    if (helper_is_busy(&policy->reader.helper))
+        return -EINPROGRESS;
+    if (policy->read_at >= since || (!policy->fault && policy_reader_is_current(&policy->reader)))
+        return policy->fault ? text_fail(error, -EINVAL, "%s", policy->fault) : 0;
+    if (broker_is_occupied(broker))
+        return -EINPROGRESS;
+    policy->read_at = clock_now(CLOCK_MONOTONIC);
+    policy->reader.done = on_read;
+    policy->reader.data = broker;
+    policy_reader_start(&policy->reader, broker->event, &broker->identity);
+    return -EINPROGRESS;
 }
 
 void policy_forget(struct broker *broker)
 {
     struct managed *policy = &broker->policy;
 
-    helper_stop(&broker->planner);
-    helper_stop(&broker->resolver);
+    policy_reader_clear(&policy->reader);
     wire_clear(&policy->terms);
     wire_clear(&policy->lists);
-    wire_clear(&policy->table);
-    operations_clear(&policy->files.table);
-    list_clear(&policy->hints);
+    ceiling_clear(&policy->files);
     free(policy->fault);
-    *policy = (struct managed){.version = policy->version};
-}
-
-static const char *network_ceiling(const struct broker *broker)
-{
-    const char *ceiling = wire_get(&broker->policy.lists, POLICY_NETWORK);
-
-    return ceiling && !identity_is_cut_off(broker) ? ceiling : "{}";
-}
-
-/* A new ceiling goes out with the planner's new rules, or it would close what both still allow. */
-int policy_plan(struct broker *broker, const struct wire_message *job, struct wire_message *result,
-                char **error)
-{
-    struct egress *egress = broker->sandbox ? broker->sandbox->egress : NULL;
-    CLEANUP(freep) char *ignored = NULL;
-    int status;
-
-    broker->policy.resolved = false;
-    if (egress)
-        egress_set_ceiling(egress, network_ceiling(broker));
-    status = helper_run(broker, &broker->planner, job, result, error);
-    if (egress)
-        egress_reopen(egress, &ignored);
-    return status;
+    *policy = (struct managed){.version = policy->version, .files.rules = &policy->lists};
+    broker_wake(broker);
 }

@@ -7,11 +7,11 @@
 
 #define ENVIRONMENT_READ_MAX (128 << 10)
 
-const char **redaction_names(const struct admission *admission)
+const char **redaction_names(const struct broker *broker, unsigned flags)
 {
-    const struct wire_message *terms = &admission->connection->broker->policy.terms;
-    const char tags[] = {POLICY_DENIED, POLICY_MASKED,
-                         admission->flags & START_SCRUB ? POLICY_SCRUBBED : '\0', '\0'};
+    const struct wire_message *terms = &broker->policy.terms;
+    const char tags[] = {POLICY_DENIED, POLICY_MASKED, flags & START_SCRUB ? POLICY_SCRUBBED : '\0',
+                         '\0'};
     const char **names = allocate(2, sizeof(*names));
     size_t count = 0;
 
@@ -62,17 +62,18 @@ static bool was_started_with(const struct connection *service, const char *name,
     return false;
 }
 
-const char **redaction_secrets(const struct admission *admission, const char *const *environment)
+const char **redaction_secrets(const struct connection *caller, unsigned flags, bool is_inside,
+                               const char *const *environment)
 {
-    CLEANUP(freep) const char **names = redaction_names(admission);
-    const struct connection *caller = admission->connection, *service = find_service(caller);
+    CLEANUP(freep) const char **names = redaction_names(caller->broker, flags);
+    const struct connection *service = find_service(caller);
     const char **kept = names;
 
     for (const char **name = names; *name; name++) {
         const char *value = environment_get(environment, *name);
 
-        if (value && (!admission->inside || (service && (is_sshds_shell(caller, service) ||
-                                                         was_started_with(service, *name, value)))))
+        if (value && (!is_inside || (service && (is_sshds_shell(caller, service) ||
+                                                 was_started_with(service, *name, value)))))
             *kept++ = *name;
     }
     *kept = NULL;

@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#include "agent/root/broker/admission.h"
+#include "agent/root/broker/connection.h"
 
-/* The variables that the managed policy denies or masks, and envScrub's. The caller frees the
- * array. */
-const char **redaction_names(const struct admission *admission);
+/* The variables that the managed policy denies or masks, and under START_SCRUB envScrub's. The
+ * caller frees the array. */
+const char **redaction_names(const struct broker *broker, unsigned flags);
 
 /* Their values in a command's environment, which keeps the texts. The caller frees the array. */
-const char **redaction_secrets(const struct admission *admission, const char *const *environment);
+const char **redaction_secrets(const struct connection *caller, unsigned flags, bool is_inside,
+                               const char *const *environment);

@@ -1,6 +1,12 @@
-/* Every request that a broker answers: who may send it, how large and how often. */
-#include "agent/root/broker/admission.h"
+#include "agent/root/broker/requests.h"
+
 #include "agent/root/broker/approvals.h"
+#include "agent/root/broker/command.h"
+#include "agent/root/broker/flood.h"
+#include "agent/root/broker/identity.h"
+#include "agent/root/broker/owner.h"
+#include "agent/root/broker/queries.h"
+#include "agent/root/broker/session.h"
 
 #define SMALL ((size_t)16 << 10)
 
@@ -80,6 +86,7 @@ void request_dispatch(struct connection *connection)
     if (!objection && request->starts_work && owner_check(broker, &error) < 0)
         objection = error ? error : "out of memory";
     if (!objection) {
+        connection->asked_at = clock_now(CLOCK_MONOTONIC);
         request->handle(connection);
         return;
     }

@@ -4,7 +4,8 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/sandbox.h"
+#include "agent/root/broker/jobs.h"
+#include "agent/root/broker/limits.h"
 #include "agent/root/network/control.h"
 
 #define ANCESTORS_MAX 32
@@ -74,19 +75,28 @@ static void record_end(const struct connection *connection, int code, const char
     record_command(connection, status, reason, NULL);
 }
 
+/* The shell ends when the connection does. */
 static void tell_of_denials(struct connection *connection)
 {
     CLEANUP(wire_clear) struct wire_message job = WIRE_MESSAGE(JOB_NOTE), note = {0};
+    struct broker *broker = connection->broker;
     CLEANUP(freep) char *ignored = NULL;
 
-    egress_add_denials(find_egress(connection), connection->denials, &job);
-    wire_add_bits(&job, FIELD_VIEW, connection->view);
-    wire_add(&job, WIRE_DIRECTORY, connection->directory);
-    wire_add(&job, WIRE_TEXT, connection->command);
-    if (policy_plan(connection->broker, &job, &note, &ignored) < 0)
+    if (jobs_take(broker, connection, &note, &ignored) != -EINPROGRESS ||
+        !find_egress(connection)) {
+        WIRE_EACH (text, &note, WIRE_TEXT)
+            connection_notice(connection, text, 0);
+        connection_close(connection);
         return;
-    WIRE_EACH (text, &note, WIRE_TEXT)
-        connection_notice(connection, text, 0);
+    }
+    if (!broker_is_occupied(broker)) {
+        egress_add_denials(find_egress(connection), connection->denials, &job);
+        wire_add_bits(&job, FIELD_VIEW, connection->view);
+        wire_add(&job, WIRE_DIRECTORY, connection->directory);
+        wire_add(&job, WIRE_TEXT, connection->command);
+        jobs_give(broker, &job, connection);
+    }
+    connection_park(connection, tell_of_denials);
 }
 
 static void tell_of_memory(struct connection *connection)
@@ -107,10 +117,11 @@ static void finish(struct connection *connection, int code, const char *reason)
     record_end(connection, code, reason);
     if (limits_count_kills(connection->broker) > connection->memory_kills && code != 0)
         tell_of_memory(connection);
-    if (code != 0 && find_egress(connection))
-        tell_of_denials(connection);
     connection->on_close = NULL;
-    connection_close(connection);
+    if (code != 0)
+        tell_of_denials(connection);
+    else
+        connection_close(connection);
 }
 
 static void on_report(struct connection *connection)
@@ -152,7 +163,7 @@ static int on_monitor_end(sd_event_source *source, const siginfo_t *end, void *d
     }
     /* Now it competes with no command's start. The reconcile dismisses it when the account rests.
      */
-    if (broker->sandbox && broker->sandbox->tick)
+    if (broker->sandbox && broker->sandbox->is_awake)
         launch_prepare(&broker->spare_monitor);
     return 0;
 }

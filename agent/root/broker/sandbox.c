@@ -1,14 +1,12 @@
 #include "agent/root/broker/sandbox.h"
 
-#include "agent/lib/audit/audit.h"
-#include "agent/lib/join.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
-#include "agent/root/broker/attribution.h"
-#include "agent/root/broker/redaction.h"
+#include "agent/root/broker/mounts.h"
 #include "agent/root/broker/ssh_keys.h"
+#include "agent/root/broker/survey.h"
 #include "agent/root/hold/recorder.h"
 
 #include <fcntl.h>
@@ -40,15 +38,13 @@ static void free_sandbox(struct broker *broker)
 
     /* First: other processes have copies of the pidfd, so closing it leaves it in the epoll set. */
     sd_event_source_disable_unref(sandbox->end);
-    sd_event_source_disable_unref(sandbox->tick);
+    survey_clear(sandbox);
     ssh_keys_close(&sandbox->keys);
     egress_close(sandbox->egress);
     sandbox_close_views(broker);
     file_marks_done(&sandbox->marks);
-    closep(&sandbox->diagnostics);
     base_free(sandbox->base);
     wire_clear(&sandbox->old_views);
-    free(sandbox->last_complaint);
     free(take_ptr(&broker->sandbox));
 }
 
@@ -59,7 +55,7 @@ static int on_base_end(sd_event_source *source, int fd, uint32_t events, void *d
     launch_dismiss(&broker->spare_monitor);
     free_sandbox(broker);
     clear_state(broker);
-    broker_review(broker);
+    broker_wake(broker);
     return 0;
 }
 
@@ -83,7 +79,7 @@ static void on_egress_done(void *data)
 
     egress_close(lingering->egress);
     lingering->broker->egress_lingers = false;
-    broker_review(lingering->broker);
+    broker_wake(lingering->broker);
 }
 
 void sandbox_hand_over(struct broker *broker)
@@ -109,6 +105,24 @@ static int open_live(const struct broker *broker, const char *name, char **error
     return fd < 0 ? text_fail(error, -errno, "cannot write to " PADDOCK_STATE_DIR ": %m") : fd;
 }
 
+int sandbox_open_questions(void *data)
+{
+    const struct broker *broker = data;
+
+    if (!broker->sandbox || !(broker->policy.flags & CEILING_AUDIT_EXEC))
+        return -ESRCH;
+    return recorder_open_questions(&(struct recorder_join){broker->uid, broker->identity.gid,
+                                                           identity_name(broker),
+                                                           .base = broker->sandbox->base->pidfd});
+}
+
+void sandbox_note_use(struct broker *broker)
+{
+    broker->sandbox->busy_at = clock_now(CLOCK_MONOTONIC);
+    broker->sandbox->is_awake = true;
+    broker_want(broker, WANT_RECONCILE, SOON);
+}
+
 static int open_egress(struct broker *broker, char **error)
 {
     struct sandbox *sandbox = broker->sandbox;
@@ -120,39 +134,42 @@ static int open_egress(struct broker *broker, char **error)
 
     if (result == 0) {
         egress_set_approver(sandbox->egress, approvals_ask_for_host, broker);
-        egress_set_finder(sandbox->egress, attribution_find_client, broker);
+        egress_set_finder(sandbox->egress, sandbox_open_questions, broker);
         approvals_follow_sandbox(broker);
     }
     return result;
 }
 
+void sandbox_cut_off(struct broker *broker)
+{
+    CLEANUP(freep) char *ignored = NULL;
+
+    egress_publish_ports(broker->sandbox->egress, &(struct wire_message){0});
+    ssh_keys_close(&broker->sandbox->keys);
+    egress_set_ceiling(broker->sandbox->egress, "{}");
+    egress_reopen(broker->sandbox->egress, &ignored);
+}
+
 int sandbox_open(struct broker *broker, char **error)
 {
     struct sandbox *sandbox = broker->sandbox;
-    bool is_cut_off = identity_is_cut_off(broker);
-    const struct wire_message none = {0}, *terms = is_cut_off ? &none : &broker->policy.terms;
     int result = sandbox->egress ? 0 : open_egress(broker, error);
-    CLEANUP(freep) char *ignored = NULL;
 
     if (result < 0)
         return result;
-    egress_publish_ports(sandbox->egress, terms);
-    ssh_keys_follow(broker, terms);
-    if (is_cut_off)
-        egress_set_ceiling(sandbox->egress, "{}");
+    if (identity_is_cut_off(broker)) {
+        sandbox_cut_off(broker);
+    } else {
+        egress_publish_ports(sandbox->egress, &broker->policy.terms);
+        ssh_keys_follow(broker);
+    }
     if (!sandbox->views && (result = open_live(broker, LIVE_DIR "/views", error)) >= 0)
         result = sandbox_open_views(broker, result, error);
     if (result >= 0 && (result = sandbox_map_views(broker, error)) == 0)
         return egress_reopen(sandbox->egress, error);
-    /* With no views the planner gets no job, and the network would not follow the policy. */
-    egress_set_ceiling(sandbox->egress, "{}");
-    egress_reopen(sandbox->egress, &ignored);
+    /* With no views the session gets no job, and the network would not follow the policy. */
+    sandbox_cut_off(broker);
     return result;
-}
-
-bool sandbox_is_ready(const struct broker *broker)
-{
-    return broker->sandbox && broker->sandbox->views && base_is_alive(broker->sandbox->base);
 }
 
 /* Takes the base. */
@@ -162,7 +179,7 @@ static int take_base(struct broker *broker, struct base *base, char **error)
     int result;
 
     sandbox->base = base;
-    sandbox->diagnostics = sandbox->marks.group = -1;
+    sandbox->marks.group = -1;
     result =
         sd_event_add_io(broker->event, &sandbox->end, base->pidfd, EPOLLIN, on_base_end, broker);
     if (result >= 0)
@@ -185,7 +202,8 @@ int sandbox_adopt(struct broker *broker, char **error)
                          strerror(-result));
     if ((result = take_base(broker, base, error)) < 0)
         return result;
-    sandbox_reconcile(broker);
+    sandbox_note_use(broker);
+    broker_want(broker, WANT_RECONCILE, 0);
     return 0;
 }
 
@@ -255,66 +273,7 @@ int sandbox_prepare(struct broker *broker, char **error)
     /* The kernel refuses a size below what is in use, and the command may be the one to tidy up. */
     if (result < 0 && result != -EINVAL)
         return text_fail(error, result, "cannot set tmpSize: %s", strerror(-result));
-    return sandbox_open(broker, error);
-}
-
-static int add_recorder(struct admission *admission, const char *const *secrets, ino_t host_mounts,
-                        struct wire_message *answer)
-{
-    const struct connection *connection = admission->connection;
-    const struct broker *broker = connection->broker;
-    CLEANUP(freep) const char **names = redaction_names(admission);
-    CLEANUP(closep)
-    int fd = recorder_connect(&(struct recorder_join){
-        .uid = broker->uid,
-        .gid = broker->identity.gid,
-        .account = identity_name(broker),
-        .session = *connection->session ? connection->session : NULL,
-        .policy = connection->digest,
-        .denied = names,
-        .secrets = secrets,
-        .base = broker->sandbox->base->pidfd,
-        .host_mounts = host_mounts,
-        .service = host_mounts ? connection->peer.pid : 0,
-        .command_id = host_mounts ? NULL : connection->id,
-        .is_probe = connection->is_probe,
-    });
-
-    if (fd < 0)
-        return text_fail(&admission->error, fd,
-                         "cannot reach paddock-record, which writes exec records: %s",
-                         strerror(-fd));
-    wire_add_fd(answer, fd);
-    return 0;
-}
-
-int sandbox_join(struct admission *admission, const char *const *secrets, ino_t host_mounts,
-                 struct wire_message *answer)
-{
-    struct broker *broker = admission->connection->broker;
-    struct sandbox *sandbox = broker->sandbox;
-    unsigned held =
-        FILTER_HOLD_EXEC | (broker->policy.flags & CEILING_LEARN ? FILTER_HOLD_FILES : 0);
-    unsigned flags = view_add_terms(admission->view, answer) |
-                     (broker->policy.flags & CEILING_AUDIT_EXEC ? held : 0);
-    int *filter = &broker->filters[flags], result;
-
-    if (*filter <= 0 && (*filter = filter_compile(flags)) < 0)
-        return text_fail(&admission->error, *filter, "cannot compile the seccomp filter: %s",
-                         strerror(-*filter));
-    wire_add_fd(answer, sandbox->base->pidfd);
-    wire_add_fd(answer, admission->view->namespace);
-    wire_add_fd(answer, *filter);
-    if ((flags & FILTER_HOLD_EXEC) &&
-        (result = add_recorder(admission, secrets, host_mounts, answer)) < 0)
+    if ((result = sandbox_open(broker, error)) < 0)
         return result;
-    file_marks_follow(broker);
-    /* Landlock's rules go by file, so this one would hold wherever a view shows that folder. */
-    if (host_mounts && !follow_shows_host_run(&sandbox->views->follower))
-        wire_add(answer, WIRE_HOST_SOCKET_PATH, "/run");
-    answer->header.account = broker->uid;
-    if (answer->error < 0)
-        return text_fail(&admission->error, answer->error, "cannot open the sandbox: %s",
-                         strerror(-answer->error));
-    return 0;
+    return ssh_keys_are_loading(broker->sandbox->keys) ? -EINPROGRESS : 0;
 }

@@ -1,13 +1,13 @@
-/* The PAM module's requests. A session lasts until its connection closes. */
+#include "agent/root/broker/session.h"
+
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/audit/ssh_key.h"
 #include "agent/lib/designation.h"
 #include "agent/lib/invocation.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/approvals.h"
-#include "agent/root/broker/attribution.h"
+#include "agent/root/broker/approvals_waiters.h"
+#include "agent/root/broker/limits.h"
 #include "agent/root/broker/redaction.h"
-#include "agent/root/broker/sandbox.h"
 #include "agent/root/broker/variables.h"
 
 static const char *field(const struct wire_message *request, enum wire_tag tag)
@@ -76,7 +76,7 @@ static int admit(struct admission *admission)
                          "a designated account cannot use the PAM service \"%s\"; use ssh, su, "
                          "sudo, cron or at, or start the program through paddock-sh",
                          service ? service : "");
-    if (may_wait && (admission->flags & START_ASK))
+    if (may_wait && (admission->flags & START_ASK) && !(connection->verdict.asked & START_ALLOWED))
         result = approvals_require(admission, APPROVAL_SESSION, service);
     if (request->header.type == WIRE_ADMIT && streq(service, "sshd") &&
         account_password_has_expired(identity_name(connection->broker)))
@@ -87,7 +87,7 @@ static int admit(struct admission *admission)
         return result;
     /* sshd sends what a session hook says to stdout, so the account hook has to see this coming. */
     return request->header.type == WIRE_ADMIT
-               ? admission_check_record(audit_check_sinks(), &admission->error)
+               ? connection_check_record(audit_check_sinks(), &admission->error)
                : 0;
 }
 
@@ -95,8 +95,8 @@ static int confine(struct admission *admission, const char *const *environment,
                    struct wire_message *answer)
 {
     struct connection *connection = admission->connection;
-    CLEANUP(freep) char *directory = admission_directory(connection->process);
-    CLEANUP(freep) const char **names = redaction_names(admission);
+    CLEANUP(freep) char *directory = connection_directory_of(connection->process);
+    CLEANUP(freep) const char **names = redaction_names(connection->broker, admission->flags);
     CLEANUP(freep) const char **secrets = must(invocation_secrets(names, environment));
     struct stat host_mounts;
 
@@ -107,7 +107,7 @@ static int confine(struct admission *admission, const char *const *environment,
     if (!wire_get(&connection->input, WIRE_FROM_HOME))
         wire_add(answer, WIRE_DIRECTORY, directory ? directory : "");
     connection->view = admission->view->id;
-    return sandbox_join(admission, secrets, host_mounts.st_ino, answer);
+    return admission_join(admission, secrets, host_mounts.st_ino, answer);
 }
 
 static int open_session(struct admission *admission, struct wire_message *answer)
@@ -123,19 +123,20 @@ static int open_session(struct admission *admission, struct wire_message *answer
     if (starts_with(service, "su") || starts_with(service, "runuser"))
         connection->login_user = account_login_name(connection->peer.pid);
     connection->is_probe = streq(service, "runuser") && connection_is_from_doctor(connection);
-    variables_add_planned(answer, admission, environment);
+    variables_add_planned(answer, connection, admission->flags, !admission->unconfined,
+                          environment);
     if (!admission->unconfined && (result = confine(admission, environment, answer)) < 0)
         return result;
     if (streq(service, "atd"))
         variables_add_job_prefix(answer);
     connection->leader = connection->peer.pid;
-    return admission_check_record(
+    return connection_check_record(
         record_session(connection, AUDIT_SESSION_OPEN, admission->unconfined), &admission->error);
 }
 
 void session_handle(struct connection *connection)
 {
-    CLEANUP(admission_done) struct admission admission = {.connection = connection};
+    CLEANUP(admission_done) struct admission admission = {connection, session_handle};
     CLEANUP(wire_clear) struct wire_message answer = WIRE_MESSAGE(WIRE_DONE);
     bool opens = connection->input.header.type == WIRE_SESSION;
     int result = admit(&admission);

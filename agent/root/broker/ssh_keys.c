@@ -6,48 +6,44 @@
 #include "agent/lib/spawn.h"
 #include "agent/lib/stamp.h"
 #include "agent/lib/supply.h"
-#include "agent/root/broker/sandbox.h"
 #include "agent/root/network/inside.h"
 
-#include <pwd.h>
+#include <sys/socket.h>
 #include <sys/un.h>
-
-#define REPORT_MAX 4096
-
-static const struct timeval patience = {.tv_sec = 20};
 
 struct ssh_keys {
     struct broker *broker;
     struct list files, stamps; /* as they were at its start */
-    pid_t pid;
-    int channel;
-    sd_event_source *source;
-    struct wire_message report;
+    struct helper helper;
+    bool has_loaded;
 };
 
 void ssh_keys_close(struct ssh_keys **keys)
 {
     if (!*keys)
         return;
-    sd_event_source_disable_unref((*keys)->source);
-    closep(&(*keys)->channel);
-    if ((*keys)->pid > 0)
-        spawn_kill((*keys)->pid);
+    broker_wake((*keys)->broker);
+    helper_stop(&(*keys)->helper);
     list_clear(&(*keys)->files);
     list_clear(&(*keys)->stamps);
-    wire_clear(&(*keys)->report);
     free(take_ptr(keys));
 }
 
-static int record(const struct ssh_keys *keys)
+bool ssh_keys_are_loading(const struct ssh_keys *keys)
 {
-    const char *key = wire_get(&keys->report, FIELD_PATH),
-               *host = wire_get(&keys->report, WIRE_RHOST);
-    const char *reason = wire_get(&keys->report, WIRE_REASON), *name = identity_name(keys->broker);
-    const struct audit_field *fields = AUDIT_FIELDS(
-        {"ACCOUNT", name}, {"POLICY", egress_digest(keys->broker->sandbox->egress)},
-        {"CREDENTIAL", key}, {"HOST", host}, {"PORT", wire_get(&keys->report, WIRE_NUMBER)},
-        {"ROUTE", "ssh-agent"}, {"REASON", reason}, {"COUNT", "1"});
+    return keys && helper_is_busy(&keys->helper);
+}
+
+static int record(void *data, struct wire_message *report, struct wire_message *answer,
+                  char **error)
+{
+    const struct broker *broker = ((struct ssh_keys *)data)->broker;
+    const char *key = wire_get(report, FIELD_PATH), *host = wire_get(report, WIRE_RHOST);
+    const char *reason = wire_get(report, WIRE_REASON), *name = identity_name(broker);
+    const struct audit_field *fields =
+        AUDIT_FIELDS({"ACCOUNT", name}, {"POLICY", egress_digest(broker->sandbox->egress)},
+                     {"CREDENTIAL", key}, {"HOST", host}, {"PORT", wire_get(report, WIRE_NUMBER)},
+                     {"ROUTE", "ssh-agent"}, {"REASON", reason}, {"COUNT", "1"});
 
     if (!key || !host)
         return -EBADMSG;
@@ -57,18 +53,24 @@ static int record(const struct ssh_keys *keys)
                                  key, host);
 }
 
-static int on_report(sd_event_source *source, int fd, uint32_t events, void *data)
+/* One that has worked is started again. One that never did waits for other files. */
+static void finish(void *data, struct wire_message *answer)
 {
     struct ssh_keys *keys = data;
-    int result = wire_receive(fd, &keys->report, REPORT_MAX);
+    struct broker *broker = keys->broker;
+    CLEANUP(freep) char *error = NULL;
 
-    if (result == -EAGAIN)
-        return 0;
-    if (result < 0 || wire_send_text(fd, record(keys) < 0 ? WIRE_REFUSED : WIRE_DONE, NULL) < 0)
-        ssh_keys_close(&keys->broker->sandbox->keys);
-    else
-        wire_clear(&keys->report);
-    return 0;
+    WIRE_EACH (text, answer, WIRE_TEXT)
+        broker_log(broker, "cannot use the ssh key %s", text);
+    if (wire_get_result(answer, &error) == 0) {
+        keys->has_loaded = true;
+    } else if (keys->has_loaded) {
+        ssh_keys_close(&broker->sandbox->keys);
+        broker_want(broker, WANT_RECONCILE, SOON);
+    } else {
+        broker_log(broker, "sshKeys do not work: %s", error);
+    }
+    broker_wake(broker);
 }
 
 /* The files are rewritten in place, since views have one of them mounted. */
@@ -115,35 +117,20 @@ static void add_key(const struct broker *broker, char *const files[2], struct wi
     wire_add_fd(order, hosts);
 }
 
-static int start(struct ssh_keys *keys)
+static int start(struct ssh_keys *keys, char **error)
 {
-    CLEANUP(wire_clear) struct wire_message order = WIRE_MESSAGE(WIRE_START), answer = {0};
-    const struct passwd *user = getpwnam(PADDOCK_EGRESS_USER);
-    CLEANUP(closep) int theirs = -1;
-    int result = !user || user->pw_uid == 0 ? -ESRCH : spawn_channel(&theirs);
+    static const struct helper_kind kind = {PADDOCK_KEYS_USER, 20 * SECOND, record, finish};
+    CLEANUP(wire_clear) struct wire_message order = WIRE_MESSAGE(WIRE_START);
+    struct broker *broker = keys->broker;
+    int result = add_sandbox_fds(broker, &order);
 
-    if (result < 0 || !user)
-        return result;
-    keys->channel = result;
-    result = keys->pid =
-        spawn(&(struct spawn){.program = KEYS_PROGRAM,
-                              SPAWN_ARGV("paddock-keys", identity_name(keys->broker)),
-                              SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, STDERR_FILENO, theirs),
-                              .user = &(struct spawn_user){user->pw_uid, user->pw_gid}});
-    closep(&theirs);
-    if (result < 0 || (result = add_sandbox_fds(keys->broker, &order)) < 0)
+    if (result < 0 || (result = helper_start(&keys->helper, broker->event, &kind, keys,
+                                             (struct helper_start){0}, error)) < 0)
         return result;
     for (size_t i = 0; i + 1 < keys->files.count; i += 2)
-        add_key(keys->broker, keys->files.items + i, &order);
-    setsockopt(keys->channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    if ((result = wire_send(keys->channel, &order)) < 0 ||
-        (result = wire_receive(keys->channel, &answer, WIRE_LENGTH_MAX)) < 0)
-        return result;
-    WIRE_EACH (text, &answer, WIRE_TEXT)
-        broker_log(keys->broker, "cannot use the ssh key %s", text);
-    fcntl(keys->channel, F_SETFL, O_NONBLOCK);
-    return sd_event_add_io(keys->broker->event, &keys->source, keys->channel, EPOLLIN, on_report,
-                           keys);
+        add_key(broker, keys->files.items + i, &order);
+    helper_give(&keys->helper, &order);
+    return 0;
 }
 
 static bool is_current(const struct ssh_keys *keys, const struct list *files)
@@ -154,30 +141,30 @@ static bool is_current(const struct ssh_keys *keys, const struct list *files)
     return list_equal(files, &keys->files);
 }
 
-void ssh_keys_follow(struct broker *broker, const struct wire_message *terms)
+void ssh_keys_follow(struct broker *broker)
 {
     struct ssh_keys **keys = &broker->sandbox->keys;
     CLEANUP(list_clear) struct list files = {0};
+    CLEANUP(freep) char *error = NULL;
     int result;
 
-    WIRE_EACH (file, terms, POLICY_SSH_KEY)
+    WIRE_EACH (file, &broker->policy.terms, POLICY_SSH_KEY)
         list_add(&files, file);
     if (files.count > 0)
         list_add(&files, KEYS_HOST_CONFIG);
-    if (*keys && is_current(*keys, &files))
+    if (ssh_keys_are_loading(*keys) || (*keys && is_current(*keys, &files)))
         return;
     ssh_keys_close(keys);
     if (files.count == 0)
         return;
     *keys = allocate(1, sizeof(**keys));
-    **keys = (struct ssh_keys){broker, .channel = -1};
+    **keys = (struct ssh_keys){broker};
     for (size_t i = 0; i < files.count; i++) {
         const struct file_stamp stamp = file_stamp(files.items[i]);
 
         list_take(&(*keys)->stamps, stamp_text(&stamp, files.items[i]));
     }
     list_move(&(*keys)->files, &files);
-    if ((result = start(*keys)) < 0)
-        broker_log(broker, "cannot start paddock-keys, so sshKeys do not work: %s",
-                   strerror(-result));
+    if ((result = start(*keys, &error)) < 0)
+        broker_log(broker, "sshKeys do not work: %s", error ? error : strerror(-result));
 }

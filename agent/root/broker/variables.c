@@ -41,23 +41,24 @@ static bool session_may_get(const struct broker *broker, const char *entry,
             strlen(value + 1) <= strlen(old));
 }
 
-void variables_add_planned(struct wire_message *rules, const struct admission *admission,
-                           const char *const *caller)
+void variables_add_planned(struct wire_message *rules, const struct connection *connection,
+                           unsigned flags, bool is_confined, const char *const *caller)
 {
-    const struct broker *broker = admission->connection->broker;
-    const struct wire_message *verdict = &admission->verdict, *terms = &broker->policy.terms;
-    bool is_session = admission->connection->peer.uid == 0;
+    const struct broker *broker = connection->broker;
+    const struct wire_message *verdict = &connection->verdict.message,
+                              *terms = &broker->policy.terms;
+    bool is_session = connection->peer.uid == 0;
 
     WIRE_EACH (name, terms, POLICY_DENIED)
         wire_add(rules, WIRE_UNSET, name);
     WIRE_EACH (name, terms, POLICY_MASKED)
         wire_add(rules, WIRE_UNSET, name);
     WIRE_EACH (name, terms, POLICY_SCRUBBED)
-        wire_add(rules, WIRE_UNSET, admission->flags & START_SCRUB ? name : NULL);
+        wire_add(rules, WIRE_UNSET, flags & START_SCRUB ? name : NULL);
     wire_copy(rules, verdict, WIRE_UNSET);
-    environment_set(rules, "PADDOCK_CONFINED", admission->unconfined ? "no" : "yes");
+    environment_set(rules, "PADDOCK_CONFINED", is_confined ? "yes" : "no");
     environment_set(rules, SANDBOX_SHELL_VARIABLE, wire_get(terms, POLICY_SHELL));
-    if (!admission->unconfined)
+    if (is_confined)
         surroundings_add_variables(rules, broker->uid, caller);
     else if (wire_get(verdict, FIELD_VIEW)) /* Its variables are for the inside. */
         return;

@@ -1,8 +1,9 @@
 /* Only for the record and for running commands: each new command checks the files itself. */
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
-#include "agent/root/broker/helper.h"
+#include "agent/lib/plan_protocol.h"
 #include "agent/root/daemon/daemon.h"
+#include "agent/root/helper/policy_reader.h"
 
 /* An editor saves in several steps. */
 #define SETTLE_US 30000
@@ -15,6 +16,7 @@ static const char *const folders[] = {PADDOCK_POLICY_DIR, PADDOCK_POLICY_DIR "/p
 static struct {
     sd_event_source *watches[COUNT(folders)];
     sd_event_source *timer;
+    struct policy_reader reader;
     char *last; /* the digest or the error that is on record */
 } state;
 
@@ -28,19 +30,18 @@ static void keep(const char *text)
         dprintf(fd, "%s", text);
 }
 
-static void record(void)
+static void record(void *unused, struct wire_message *lists, const char *fault)
 {
-    CLEANUP(wire_clear) struct wire_message terms = {0}, lists = {0};
-    CLEANUP(freep) char *error = NULL;
-    int result = helper_read_policy(NULL, &terms, &lists, &error);
-    const char *now = result < 0 ? error : wire_get(&terms, FIELD_DIGEST);
-    const char *person = wire_get(&terms, POLICY_PERSON);
+    CLEANUP(wire_clear) struct wire_message terms = {0};
+    const char *now = fault ? fault : wire_get(&state.reader.terms, FIELD_DIGEST);
+    const char *person = wire_get(&state.reader.terms, POLICY_PERSON);
 
+    wire_move(&terms, &state.reader.terms);
     if (!now || (state.last && streq(now, state.last) && !person))
         return;
     free(state.last);
     state.last = strdup(now);
-    if (result < 0)
+    if (fault)
         audit_record(AUDIT_POLICY_INVALID, AUDIT_FIELDS({"REASON", now}),
                      "the policy is invalid, so new commands are refused: %s", now);
     else if (audit_record(AUDIT_POLICY_LOADED,
@@ -75,8 +76,11 @@ static void renew_watches(sd_event *event)
 
 static int on_settled(sd_event_source *source, uint64_t now, void *data)
 {
+    if (helper_is_busy(&state.reader.helper))
+        return on_change(source, NULL, NULL);
     renew_watches(sd_event_source_get_event(source));
-    record();
+    state.reader.done = record;
+    policy_reader_start(&state.reader, sd_event_source_get_event(source), NULL);
     return 0;
 }
 
@@ -94,5 +98,6 @@ void policy_watch_stop(void)
     for (size_t i = 0; i < COUNT(folders); i++)
         sd_event_source_disable_unref(state.watches[i]);
     sd_event_source_disable_unref(state.timer);
+    policy_reader_clear(&state.reader);
     free(state.last);
 }

@@ -109,10 +109,10 @@ static int walk_into(void *path)
 }
 
 /* A map may depend on who asks, so the real ids count. */
-bool automount_on_host(const struct automount_request *request, const struct spawn_user *account)
+pid_t automount_on_host(const struct automount_request *request, const struct spawn_user *account)
 {
-    return spawn_wait(spawn(&(struct spawn){
-               .user = account, .call = walk_into, .data = (char *)request->path})) == 0;
+    return spawn(
+        &(struct spawn){.user = account, .call = walk_into, .data = (char *)request->path});
 }
 
 void automount_answer(const struct automount_request *request, bool mounted)

@@ -42,7 +42,7 @@ bool automount_holds(int fd);
 /* False if none is waiting. */
 bool automount_next_request(struct automounts *automounts, struct automount_request *request);
 
-/* Walks into the path on the host, in a child that is the account. Whether it exists. */
-bool automount_on_host(const struct automount_request *request, const struct spawn_user *account);
+/* Starts a child that is the account and walks into the path on the host. It fails if it cannot. */
+pid_t automount_on_host(const struct automount_request *request, const struct spawn_user *account);
 
 void automount_answer(const struct automount_request *request, bool mounted);

@@ -7,11 +7,6 @@
 
 #include <sys/statvfs.h>
 
-static unsigned grants_at(const struct file_ceiling *ceiling, const char *path)
-{
-    return operations_flags_at(&ceiling->table, path, false);
-}
-
 /* The staging folder and the daemon's socket stay where they are. */
 static bool is_machinery(const char *path)
 {
@@ -19,18 +14,24 @@ static bool is_machinery(const char *path)
            path_is_within(path, PADDOCK_RUN_DIR) || path_is_within(path, "/proc");
 }
 
-/* Root's half of a login goes on in the view, and must find no file there that the planner wrote.
- */
+/* Root's half of a login goes on in the view, and must find no file there that a helper wrote. */
 static bool allows_stand_in(const struct file_ceiling *ceiling,
                             const struct file_operation *operation)
 {
-    const struct file_operation *entry = operations_find(&ceiling->table, operation->path, false);
+    static const char *const roots_own[] = {"hosts", "resolv.conf", SSH_CONFIG, STAND_IN_SENDMAIL};
+    unsigned grants = ceiling_grants(ceiling, operation->path);
+    struct stat file;
 
+    for (size_t i = 0; i < COUNT(roots_own); i++)
+        if (streq(operation->source, roots_own[i]))
+            return streq(basename(operation->path), roots_own[i]);
     if (!starts_with(operation->source, STORE_STAND_IN))
-        return entry && entry->kind == OPERATION_NONE && streq(entry->source, operation->source);
+        return false;
     if (operation->flags & FILE_OWN)
         return path_is_temporary(operation->path);
-    return grants_at(ceiling, operation->path) & (GRANT_MASK | GRANT_OWN_MASK);
+    return (grants & (GRANT_MASK | GRANT_OWN_MASK)) ||
+           ((grants & GRANT_READ) && lstat(operation->path, &file) == 0 &&
+            file.st_uid == identity_assumed_uid());
 }
 
 bool ceiling_allows(const struct file_ceiling *ceiling, const struct file_operation *operation)
@@ -52,8 +53,9 @@ bool ceiling_allows(const struct file_ceiling *ceiling, const struct file_operat
     if (!needed[kind])
         return true;
     if ((operation->flags & FILE_OWN) && kind <= OPERATION_SHOW)
-        return operations_flags_at(&ceiling->table, operation->path, true) & needed[kind];
-    return !(operation->flags & FILE_OWN) && (grants_at(ceiling, operation->path) & needed[kind]);
+        return kind == OPERATION_SHOW || path_is_temporary(operation->path);
+    return !(operation->flags & FILE_OWN) &&
+           (ceiling_grants(ceiling, operation->path) & needed[kind]);
 }
 
 unsigned ceiling_limit_terms(const struct file_ceiling *ceiling, unsigned flags)
@@ -71,17 +73,7 @@ bool ceiling_allows_sockets(const struct file_ceiling *ceiling, const char *path
 {
     return path_is_normal(path) &&
            (path_own_folder(path) ||
-            (grants_at(ceiling, path) & (GRANT_WRITE | GRANT_SOCKET | GRANT_HOME)));
-}
-
-bool ceiling_allows_reading(const struct file_ceiling *ceiling, const char *path, bool own)
-{
-    return operations_flags_at(&ceiling->table, path, own) & (GRANT_READ | GRANT_MASK);
-}
-
-bool ceiling_allows_writing(const struct file_ceiling *ceiling, const char *path, bool own)
-{
-    return operations_flags_at(&ceiling->table, path, own) & GRANT_WRITE;
+            (ceiling_grants(ceiling, path) & (GRANT_WRITE | GRANT_SOCKET | GRANT_HOME)));
 }
 
 static bool is_writable(int fd)
@@ -98,49 +90,12 @@ bool ceiling_is_writable_in(const struct job *job, const char *folder)
     return is_writable(fd) && job_is_original(job, fd, folder, false);
 }
 
-static bool is_reachable(const struct view_terms *terms, const char *socket)
+bool ceiling_hides_within(const struct file_ceiling *ceiling, const char *path)
 {
-    for (size_t i = 0; i < terms->socket_paths.count; i++)
-        if (path_is_within(socket, terms->socket_paths.items[i]))
-            return true;
-    return terms->socket_paths.count == 0;
-}
-
-static bool is_forced(const struct file_operation *entry, const struct view_terms *terms,
-                      bool is_idle)
-{
-    return entry->kind != OPERATION_NONE && (is_idle || !(entry->flags & FORCE_IF_FRESH)) &&
-           (!(entry->flags & FORCE_IF_REACHABLE) || is_reachable(terms, entry->path));
-}
-
-bool ceiling_hides_within(const struct file_ceiling *ceiling, const struct view_terms *terms,
-                          const char *path)
-{
-    const struct operations *table = &ceiling->table;
-
-    for (size_t i = operations_seek(table, path, false);
-         i < table->count && starts_with(table->all[i].path, path); i++)
-        if (table->all[i].kind == OPERATION_HIDE && path_is_within(table->all[i].path, path) &&
-            is_forced(&table->all[i], terms, false))
+    OPERATIONS_EACH (entry, &ceiling->table)
+        if (entry->kind == OPERATION_HIDE && path_is_within(entry->path, path))
             return true;
     return false;
-}
-
-/* Only where the account could make the name. */
-static int reserve(const struct job *job, const struct reservations *reservations,
-                   const struct file_operation *entry)
-{
-    CLEANUP(freep) char *parent = path_parent(entry->path);
-    int result = 0;
-
-    if (ceiling_is_writable_in(job, parent) && (result = stage_enter(job->stage->host)) == 0)
-        result = reserve_change(reservations, job->stage->host_root, entry->path, false,
-                                *entry->source, NULL);
-    if (stage_enter(job->namespace) < 0)
-        abort();
-    return result < 0 && !reservation_is_needless(result)
-               ? result
-               : identity_open_past_modes(job->root, entry->path, O_PATH);
 }
 
 static bool is_open(const struct job *job, const struct file_operation *entry, int target,
@@ -148,33 +103,51 @@ static bool is_open(const struct job *job, const struct file_operation *entry, i
 {
     if (job_is_on(target, job->store_device) ||
         ((entry->flags & GRANT_MASK) && job_is_on(target, stand_ins)) ||
-        (entry->kind != OPERATION_HIDE && !is_writable(target)) ||
-        (entry->kind == OPERATION_PIN && mount_is_root(target)))
+        (entry->kind != OPERATION_HIDE && !is_writable(target)))
         return false;
-    return !(entry->flags & FORCE_IF_ORIGINAL) ||
-           job_is_original(job, target, entry->path, entry->flags & FILE_OWN);
+    /* The view may have the sandbox's own file under that name. */
+    return !path_own_folder(entry->path) || job_is_original(job, target, entry->path, false);
 }
 
-int ceiling_enforce(const struct file_ceiling *ceiling, const struct job *job,
-                    const struct view_terms *terms, const struct reservations *reservations,
-                    bool is_idle, char **error)
+/* Otherwise a rename of a folder above it would take a file out of its rule. */
+static int pin(const struct file_ceiling *ceiling, const struct job *job, const char *folder)
 {
+    CLEANUP(freep) char *parent = path_parent(folder);
+    int result = 0;
+
+    if (!folder[1])
+        return 0;
+    if ((ceiling_grants(ceiling, parent) & GRANT_WRITE) && ceiling_is_writable_in(job, parent))
+        result = job_carry_out(job, &(struct file_operation){OPERATION_PIN, .path = folder}, 0);
+    return result < 0 ? result : pin(ceiling, job, parent);
+}
+
+int ceiling_enforce(const struct file_ceiling *ceiling, const struct job *job, char **error)
+{
+    CLEANUP(freep) char *pinned = NULL;
     struct stat files = {0};
 
     fstatat(job->stage->base_root, &SANDBOX_FILES_DIR[1], &files, 0);
     OPERATIONS_EACH (entry, &ceiling->table) {
+        CLEANUP(freep) char *folder = path_parent(entry->path);
         CLEANUP(closep) int target = -1;
+        struct stat status;
         int result;
 
-        if (!is_forced(entry, terms, is_idle))
+        if (entry->kind == OPERATION_NONE)
             continue;
         result = target = identity_open_past_modes(job->root, entry->path, O_PATH);
-        if (target == -ENOENT && *entry->source && !(entry->flags & FILE_OWN))
-            result = target = reserve(job, reservations, entry);
-        if (reservation_lacks_room(result) && (terms->flags & START_NO_NEW_FILES))
-            continue;
-        if (target >= 0 && is_open(job, entry, target, files.st_dev))
-            result = job_carry_out(job, entry, 0);
+        if (fstat(target, &status) == 0 && is_open(job, entry, target, files.st_dev)) {
+            const struct file_operation operation = {entry->kind, 0, status.st_dev, status.st_ino,
+                                                     .path = entry->path};
+
+            result = job_carry_out(job, &operation, 0);
+        }
+        if (result >= 0 && (!pinned || !streq(pinned, folder))) {
+            result = pin(ceiling, job, folder);
+            free(pinned);
+            pinned = take_ptr(&folder);
+        }
         if (result < 0 && result != -ENOENT && result != -ENOTDIR && result != -ELOOP &&
             result != -EACCES)
             return text_fail(error, result, "cannot apply the file rule for %s: %s", entry->path,

@@ -1,6 +1,7 @@
 #include "agent/root/mounts/files.h"
 
 #include "agent/lib/path.h"
+#include "agent/lib/rate.h"
 
 /* These say what a view is to hide, so they are read even if they are hidden themselves. */
 static bool holds_settings(const char *path)
@@ -16,34 +17,31 @@ static bool holds_settings(const char *path)
 }
 
 /* Nothing in /sys is read with root's capabilities. */
-static bool may_read(const struct file_ceiling *ceiling, const char *path, bool own)
+static bool may_read(struct file_ceiling *ceiling, const char *path, bool own)
 {
-    CLEANUP(freep) char *ignored = NULL;
-
-    if (path_is_within(path, "/sys") || (own && !path_is_temporary(path)))
-        return false;
-    return !ceiling || holds_settings(path) ||
-           (ceiling->refresh(ceiling->data, NULL, &ignored) == 0 &&
-            ceiling_allows_reading(ceiling, path, own));
+    if (path_is_within(path, "/sys") || own)
+        return own && path_is_temporary(path);
+    if (holds_settings(path))
+        return true;
+    if (clock_now(CLOCK_MONOTONIC) > ceiling->built_at + SECOND)
+        ceiling_build(ceiling);
+    return ceiling_grants(ceiling, path) & (GRANT_READ | GRANT_MASK);
 }
 
-int files_open(const struct settings_account *account, int base_root,
-               const struct file_ceiling *ceiling, const struct wire_message *request,
-               struct wire_message *answer)
+int files_open(const struct settings_account *account, int base_root, struct file_ceiling *ceiling,
+               const struct wire_message *request, struct wire_message *answer)
 {
     CLEANUP(closep) int host_root = open("/", O_PATH | O_CLOEXEC), fd = -1;
     const char *path = wire_get(request, FIELD_PATH);
     unsigned flags = wire_get_bits(request, FIELD_FLAGS);
     bool own = flags & OPEN_OWN;
-    struct identity before;
+    CLEANUP(identity_restore) struct identity before = identity_assume(account);
 
     if (!path || !path_is_normal(path) || (own && !path_own_folder(path)))
         return -EBADMSG;
     if (path_is_within(path, "/proc") || ((flags & OPEN_CONTENT) && !may_read(ceiling, path, own)))
         return -EACCES;
-    before = identity_assume(account);
     fd = disk_open(own ? base_root : host_root, path, flags);
-    identity_restore(&before);
     if (fd >= 0)
         wire_add_fd(answer, fd);
     return fd < 0 ? fd : 0;

@@ -5,8 +5,7 @@
 
 /*
  * Serves ASK_OPEN, with no more rights than the account has or could give itself. `base_root` may
- * be -1. Without a ceiling, any file's content may be had that the account can read.
+ * be -1.
  */
-int files_open(const struct settings_account *account, int base_root,
-               const struct file_ceiling *ceiling, const struct wire_message *request,
-               struct wire_message *answer);
+int files_open(const struct settings_account *account, int base_root, struct file_ceiling *ceiling,
+               const struct wire_message *request, struct wire_message *answer);

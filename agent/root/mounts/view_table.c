@@ -3,6 +3,7 @@
 #include "agent/lib/join.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/filter.h"
 #include "agent/root/mounts/mirror.h"
@@ -12,6 +13,8 @@
 #include <linux/nsfs.h>
 #include <sys/ioctl.h>
 
+#define WIDENINGS_MAX 256 /* for one view */
+#define ENFORCE_AFTER (5 * SECOND)
 #define RECORD_PREFIX "view-"
 #define RECORD_DRAFT "view.new"
 #define AS_ACCOUNT(table) \
@@ -150,57 +153,51 @@ int view_table_follow(struct view_table *table, char **error)
                : 0;
 }
 
-static int enforce(const struct view_table *table, struct live_view *view, const struct job *job,
-                   char **error)
-{
-    const struct file_ceiling *ceiling = table->ceiling;
-    int result =
-        ceiling_enforce(ceiling, job, &view->terms, &table->reservations, !view->in_use, error);
-
-    if (result == 0)
-        view->enforced[false] = view->enforced[!view->in_use] = ceiling->generation;
-    return result;
-}
-
 int view_table_enforce(struct view_table *table, struct live_view *view, char **error)
 {
-    const struct file_ceiling *ceiling = table->ceiling;
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-    if (ceiling && view->version == ceiling->version &&
-        view->enforced[!view->in_use] != ceiling->generation) {
+    if (table->ceiling && view->version == table->ceiling->version &&
+        (view->enforced_at == 0 || now > view->enforced_at + ENFORCE_AFTER)) {
         AS_ACCOUNT(table);
         CLEANUP(job_end) struct job job = JOB(&table->stage, view->namespace, false);
-        int result = job_begin(&job, error);
+        int result;
 
-        return result < 0 ? result : enforce(table, view, &job, error);
+        if (now > table->ceiling->built_at + SECOND)
+            ceiling_build(table->ceiling);
+        if ((result = job_begin(&job, error)) < 0 ||
+            (result = ceiling_enforce(table->ceiling, &job, error)) < 0)
+            return result;
+        view->enforced_at = now;
     }
     return 0;
 }
 
 /* What is refused is left out. A view of an older policy's keeps what it has, and gets no more. */
-static int ask_ceiling(const struct view_table *table, const struct live_view *live,
-                       const struct operations *operations, const char *hint, char **error)
+static int ask_ceiling(const struct view_table *table, bool fresh,
+                       const struct operations *operations)
 {
-    const struct file_ceiling *ceiling = table->ceiling;
-    bool fresh = !live;
-    int result = ceiling->refresh(ceiling->data, NULL, error), gaps = 0;
+    struct file_ceiling *ceiling = table->ceiling;
+    int gaps = 0, n_widenings = 0;
+    AS_ACCOUNT(table);
 
-    for (size_t i = 0; result == 0 && hint && i < operations->count; i++)
-        if (operations->all[i].kind == OPERATION_WRITE &&
-            !ceiling_allows(ceiling, &operations->all[i]))
-            result = ceiling->refresh(ceiling->data, take_ptr(&hint), error);
-    for (size_t i = 0; result == 0 && i < operations->count; i++) {
+    if (fresh || clock_now(CLOCK_MONOTONIC) > ceiling->built_at + SECOND)
+        ceiling_build(ceiling);
+    for (size_t i = 0; i < operations->count; i++) {
         struct file_operation *one = &operations->all[i];
 
         /* In a live view, it would be open until the ceiling had been enforced again. */
-        if (live && (operation_widens(one->kind) || one->kind == OPERATION_ENTRY) &&
-            ceiling_hides_within(ceiling, &live->terms, one->path))
+        if (!fresh && (operation_widens(one->kind) || one->kind == OPERATION_ENTRY) &&
+            ceiling_hides_within(ceiling, one->path))
             one->flags |= FILE_RULED_BELOW;
         if (ceiling_allows(ceiling, one))
             continue;
-        if (fresh) {
+        if (fresh && n_widenings++ < WIDENINGS_MAX) {
             CLEANUP(freep) char *path = text_escape(one->path);
 
+            ceiling_widen(ceiling, one->path);
+            if (ceiling_allows(ceiling, one))
+                continue;
             fprintf(stderr, "paddockd: %s: the managed policy allows no such mount at %s\n",
                     table->reservations.account->name, path);
         }
@@ -210,7 +207,7 @@ static int ask_ceiling(const struct view_table *table, const struct live_view *l
         if (!ceiling_allows(ceiling, one))
             one->kind = OPERATION_NONE;
     }
-    return result < 0 ? result : gaps;
+    return gaps;
 }
 
 static int prepare_home(const struct view_table *table, const struct operations *operations,
@@ -256,8 +253,10 @@ static int apply(struct view_table *table, struct live_view *view,
         return result;
     if (fresh && (view->terms.flags & START_NESTING))
         job_keep_whole_proc(&job);
-    return fresh && table->ceiling && (result = enforce(table, view, &job, error)) < 0 ? result
-                                                                                       : gaps;
+    if (!fresh || !table->ceiling)
+        return gaps;
+    view->enforced_at = clock_now(CLOCK_MONOTONIC);
+    return (result = ceiling_enforce(table->ceiling, &job, error)) < 0 ? result : gaps;
 }
 
 /* Landlock forbids mounting, and keeps each command from examining the processes of others. */
@@ -314,11 +313,11 @@ static int serve_view(struct view_table *table, struct live_view *view,
     bool fresh = !view;
 
     /* Looking at a path may have set off the automounter. */
-    if (result < 0 || (result = view_table_follow(table, error)) < 0 ||
-        (table->ceiling &&
-         (result = gaps = ask_ceiling(table, view, &operations,
-                                      fresh ? wire_get(request, FIELD_HINT) : NULL, error)) < 0) ||
-        (fresh && (result = start_view(table, request, &view, error)) < 0) || !view)
+    if (result < 0 || (result = view_table_follow(table, error)) < 0)
+        return result;
+    if (table->ceiling)
+        gaps = ask_ceiling(table, fresh, &operations);
+    if ((fresh && (result = start_view(table, request, &view, error)) < 0) || !view)
         return result;
     if ((fresh || operations.count > 0) &&
         (result = apply(table, view, &operations, fresh, error)) >= 0)
@@ -339,47 +338,36 @@ static int serve_view(struct view_table *table, struct live_view *view,
 }
 
 /* A view of an older policy's may still write where today's ceiling would not let it. */
-static int check_writable(const struct view_table *table, const struct live_view *view,
-                          const char *folder, bool own, const char *hint, char **error)
+static bool is_writable(const struct view_table *table, const struct live_view *view,
+                        const char *folder, bool own)
 {
-    const struct file_ceiling *ceiling = table->ceiling;
+    CLEANUP(job_end) struct job job = JOB(&table->stage, view ? view->namespace : -1, false);
+    CLEANUP(freep) char *ignored = NULL;
 
-    if (ceiling->refresh(ceiling->data, NULL, error) < 0 ||
-        (hint && !ceiling_allows_writing(ceiling, folder, own) &&
-         ceiling->refresh(ceiling->data, hint, error) < 0))
-        return -EIO;
-    if (ceiling_allows_writing(ceiling, folder, own))
-        return 0;
-    if (view && !own) {
-        AS_ACCOUNT(table);
-        CLEANUP(job_end) struct job job = JOB(&table->stage, view->namespace, false);
-
-        if (job_begin(&job, error) == 0 && ceiling_is_writable_in(&job, folder))
-            return 0;
-    }
-    return -EROFS;
+    if (own)
+        return path_is_temporary(folder);
+    if (!(ceiling_grants(table->ceiling, folder) & GRANT_WRITE))
+        ceiling_build(table->ceiling);
+    if (!(ceiling_grants(table->ceiling, folder) & GRANT_WRITE))
+        ceiling_widen(table->ceiling, folder);
+    return (ceiling_grants(table->ceiling, folder) & GRANT_WRITE) ||
+           (view && job_begin(&job, &ignored) == 0 && ceiling_is_writable_in(&job, folder));
 }
 
 static int serve_reserve(const struct view_table *table, const struct live_view *view,
-                         const struct wire_message *request, char **error)
+                         const struct wire_message *request)
 {
     const char *path = wire_get(request, FIELD_PATH);
     enum reservation kind = wire_get_bits(request, WIRE_NUMBER);
     bool own = wire_get_bits(request, FIELD_FLAGS) & OPEN_OWN;
     CLEANUP(freep) char *parent = NULL;
-    int result;
+    AS_ACCOUNT(table);
 
     if (!path || !path_is_normal(path) || !reserve_is_usual(path, kind))
         return -EBADMSG;
     parent = kind == RESERVE_EXCLUDE ? copy_text(path) : path_parent(path);
-    if (table->ceiling &&
-        (result = check_writable(table, view, parent, own, wire_get(request, FIELD_HINT), error)) <
-            0 &&
-        !(kind == RESERVE_FOLDER && streq(basename(path), "worktrees") &&
-          ceiling_allows_writing(table->ceiling, path, own)))
-        return result;
-
-    AS_ACCOUNT(table);
+    if (table->ceiling && !is_writable(table, view, parent, own))
+        return -EROFS;
     return reserve_change(&table->reservations,
                           own ? table->stage.base_root : table->stage.host_root, path, own, kind,
                           wire_get(request, WIRE_TEXT));
@@ -392,7 +380,7 @@ int view_table_serve(struct view_table *table, const struct wire_message *reques
     CLEANUP(closep) int record = -1;
 
     if (request->header.type == ASK_RESERVE)
-        return serve_reserve(table, view, request, error);
+        return serve_reserve(table, view, request);
     if (request->header.type == ASK_VIEW && (view || !wire_get(request, FIELD_VIEW)))
         return serve_view(table, view, request, answer, error);
     if (!view)
@@ -436,7 +424,7 @@ void view_table_bring_automount(struct view_table *table, const char *point,
 
     LIST_FOREACH (view, &table->views, link)
         if (view->in_use && follow_automount(&table->follower, view->namespace, point) > 0) {
-            view->enforced[false] = view->enforced[true] = 0;
+            view->enforced_at = 0;
             wire_add_bits(message, FIELD_VIEW, view->id);
         }
 }
@@ -474,7 +462,7 @@ void view_table_release(struct view_table *table)
             AS_ACCOUNT(table);
 
             follow_release(&table->follower, view->namespace, &view->lost, &view->ruled);
-            view->enforced[false] = view->enforced[true] = 0;
+            view->enforced_at = 0;
         }
     }
 }

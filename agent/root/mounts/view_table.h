@@ -10,6 +10,7 @@
 
 #include "agent/root/mounts/ceiling.h"
 #include "agent/root/mounts/follow.h"
+#include "agent/root/mounts/reserve.h"
 
 #include <sys/queue.h>
 
@@ -21,10 +22,9 @@ struct live_view {
     ino_t id; /* the namespace's inode number, as /proc/PID/ns/mnt gives it */
     struct view_terms terms;
     unsigned version;     /* of the ceiling that it was built under; 0 takes no command */
-    unsigned enforced[2]; /* the ceiling's generation: while in use, and while idle */
+    uint64_t enforced_at; /* when it last got the ceiling's denies; 0 if it is owed them */
     bool wanted;          /* by the planner */
     bool in_use;          /* at the last census, or since */
-    unsigned failures;    /* to enforce the ceiling, in a row */
     bool joined;          /* it has been handed out */
     int terminal;         /* keeps a terminal's name alive, or -1 */
     struct list ruled;    /* the paths of its operations */
@@ -34,9 +34,8 @@ struct live_view {
 /* The first three fields are the caller's to set, and what they point to stays the caller's. */
 struct view_table {
     struct reservations reservations;
-    const struct file_ceiling
-        *ceiling; /* NULL under `paddock run`, where the user is on both sides */
-    int state;    /* a root-only folder that lasts as long as the base; is taken */
+    struct file_ceiling *ceiling; /* NULL under `paddock run`, where the user is on both sides */
+    int state;                    /* a root-only folder that lasts as long as the base; is taken */
     struct stage stage;
     struct list writable; /* the paths of the host's that any view has been given to write */
     struct follower follower;
@@ -61,7 +60,7 @@ int view_table_follow(struct view_table *table, char **error);
 int view_table_serve(struct view_table *table, const struct wire_message *request,
                      struct wire_message *answer, char **error);
 
-/* Applies the ceiling's table to a view of its version, if that has changed since the last time. */
+/* Applies the ceiling's denies to a view of its version, unless that was done a moment ago. */
 int view_table_enforce(struct view_table *table, struct live_view *view, char **error);
 /* Readies a view for one more command. `terminal` is one of the host's that must have its name
  * there, or NULL. */

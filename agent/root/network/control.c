@@ -3,10 +3,12 @@
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/root/network/egress.h"
+#include "agent/root/network/inside.h"
 #include "agent/root/network/redirect.h"
 #include "agent/root/network/state.h"
 
 #include <fcntl.h>
+#include <linux/netlink.h>
 
 #define RESTART_DELAY (SECOND / 2)
 #define SUCCESSOR_INTERVAL (SECOND / 4)
@@ -61,14 +63,33 @@ static void tell_rules(struct egress *egress)
              listener->fd);
 }
 
-static void ask_about(struct egress *egress, const char *name, uint16_t port, const char *ends)
+static void tell_of_finder(struct egress *egress)
 {
+    CLEANUP(closep)
+    int finder = egress->open_finder ? egress->open_finder(egress->finder_data) : -1;
+    CLEANUP(closep)
+    int diagnostics =
+        finder < 0 || egress->retired
+            ? -1
+            : inside_socket(egress->listeners.netns_fd, AF_NETLINK, SOCK_DGRAM, NETLINK_SOCK_DIAG);
+
+    if (diagnostics < 0)
+        return;
+    tell(egress, &(struct channel_packet){{CHANNEL_DIAGNOSTICS}}, diagnostics);
+    tell(egress, &(struct channel_packet){{CHANNEL_FINDER}}, finder);
+}
+
+static void ask_about(struct egress *egress, const struct channel_packet *packet)
+{
+    const char *name = packet->texts[TEXT_HOST];
+    const struct flow_client client = {(char *)packet->texts[CLIENT_SESSION], NULL,
+                                       (char *)packet->texts[CLIENT_PROGRAM]};
     const char *id = approvals_waiting(&egress->approvals, name);
 
     if (!text_is_host(name))
         return;
     if (!id && egress->ask && !egress->retired && approvals_have_room(&egress->approvals)) {
-        id = egress->ask(name, port, ends, egress->ask_userdata);
+        id = egress->ask(name, packet->header.port, &client, egress->ask_userdata);
         if (id && approvals_wait(&egress->approvals, name, id) < 0)
             id = NULL;
     }
@@ -132,12 +153,13 @@ static int take_packets(struct egress *egress, size_t limit)
             return result == -EAGAIN ? 0 : result;
         if (packet.header.type == CHANNEL_CLIENT || packet.header.type == CHANNEL_CLOSED)
             flows_follow(records_flows(egress->records), &packet);
+        else if (packet.header.type == CHANNEL_FINDER)
+            tell_of_finder(egress);
         else if (!packet.texts[TEXT_HOST] || packet.header.type < CHANNEL_ALLOWED ||
                  packet.header.type > CHANNEL_INJECTED)
             return -EBADMSG;
         else if (packet.header.type == CHANNEL_ASK)
-            ask_about(egress, packet.texts[TEXT_HOST], packet.header.port,
-                      packet.texts[TEXT_ADDRESS]);
+            ask_about(egress, &packet);
         else
             take_report(egress, &packet);
     }
@@ -196,6 +218,7 @@ static int start_worker(struct egress *egress)
         return result;
     }
     egress->n_allowed = egress->n_answered = 0;
+    tell_of_finder(egress);
     tell_rules(egress);
     return 0;
 }
@@ -400,10 +423,10 @@ void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userda
     egress->ask_userdata = userdata;
 }
 
-void egress_set_finder(struct egress *egress, flows_find_fn *find, void *data)
+void egress_set_finder(struct egress *egress, int (*open_finder)(void *data), void *data)
 {
-    records_flows(egress->records)->find = find;
-    records_flows(egress->records)->find_data = data;
+    egress->open_finder = open_finder;
+    egress->finder_data = data;
 }
 
 void egress_answer(struct egress *egress, const char *host, uint64_t seconds)

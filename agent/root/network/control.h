@@ -58,6 +58,9 @@ int store_replace(int files, const char *name, const char *data, size_t size);
  */
 void egress_publish_ports(struct egress *egress, const struct wire_message *terms);
 
+/* Whether each of them has been had. */
+bool egress_has_published(const struct egress *egress);
+
 /* The digest of the settings that the rules came from. */
 const char *egress_digest(const struct egress *egress);
 
@@ -75,13 +78,13 @@ void egress_close(struct egress *egress);
  * Asks for approval of an unlisted host, when strictAllowlist is false. Gives the request's id,
  * which is copied at once, or NULL if it cannot be queued. Each request must later get one
  * egress_answer(), from outside this call. A host is asked about once, however many connections
- * wait for it. `ends` are those of the first one's socket, or NULL.
+ * wait for it. The client is the first one's.
  */
-typedef const char *egress_ask_fn(const char *host, uint16_t port, const char *ends,
+typedef const char *egress_ask_fn(const char *host, uint16_t port, const struct flow_client *client,
                                   void *userdata);
 
-/* Without it, records name no program. */
-void egress_set_finder(struct egress *egress, flows_find_fn *find, void *data);
+/* Gives a connection to the inspector, or a negative errno. Without it, records name no program. */
+void egress_set_finder(struct egress *egress, int (*open_finder)(void *data), void *data);
 
 /* Without an approver an unlisted host is denied. */
 void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userdata);

@@ -30,6 +30,8 @@ struct egress {
     sd_event_source *expiry;
     egress_ask_fn *ask;
     void *ask_userdata;
+    int (*open_finder)(void *data);
+    void *finder_data;
 
     int files_fd;
     uid_t uid;

@@ -39,11 +39,8 @@ const struct flow *flows_identify(struct flows *flows)
     struct flow *flow = flows->reported;
     sd_id128_t random;
 
-    if (flow && !*flow->id && sd_id128_randomize(&random) >= 0) {
+    if (flow && !*flow->id && sd_id128_randomize(&random) >= 0)
         sd_id128_to_string(random, flow->id);
-        if (flows->find)
-            flows->find(flows->find_data, flows->ends, &flow->client);
-    }
     return flow ? flow : &none;
 }
 
@@ -94,10 +91,11 @@ void flows_follow(struct flows *flows, const struct channel_packet *packet)
         struct flow *flow = allocate(1, sizeof(*flow));
 
         *flow = (struct flow){flows->open, packet->header.number, clock_now(CLOCK_MONOTONIC)};
+        flow->client = (struct flow_client){copy_text(packet->texts[CLIENT_SESSION]),
+                                            copy_text(packet->texts[CLIENT_PROCESS]),
+                                            copy_text(packet->texts[CLIENT_PROGRAM])};
         *(link = &flows->open) = flow;
         flows->count++;
     }
     flows->reported = *link;
-    snprintf(flows->ends, sizeof(flows->ends), "%s",
-             packet->texts[TEXT_HOST] ? packet->texts[TEXT_HOST] : "");
 }

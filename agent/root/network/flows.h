@@ -11,8 +11,6 @@ struct flow_client {
     char *session, *process, *program;
 };
 
-typedef void flows_find_fn(void *data, const char *ends, struct flow_client *client);
-
 /* A connection that has been allowed and is open, or the one that a report is about. */
 struct flow {
     struct flow *next;
@@ -28,18 +26,15 @@ struct flows {
     /* Gives the tally for a connection that has no record of its own, or NULL. */
     struct tally *(*count_later)(void *data, const struct channel_packet *packet);
     void *data;
-    flows_find_fn *find; /* or NULL */
-    void *find_data;
 
     struct flow *open; /* latest first */
     size_t count;
     struct flow *reported; /* what the next report is about, or NULL */
-    char ends[128];        /* of its socket */
 };
 
 /* Takes a CHANNEL_CLIENT or CHANNEL_CLOSED packet. */
 void flows_follow(struct flows *flows, const struct channel_packet *packet);
-/* The reported connection, which gets its id and client now; or an empty one. */
+/* The reported connection, which gets its id now; or an empty one. */
 const struct flow *flows_identify(struct flows *flows);
 /* For when the worker has ended. */
 void flows_close_all(struct flows *flows);

@@ -123,6 +123,16 @@ void egress_publish_ports(struct egress *egress, const struct wire_message *term
     }
 }
 
+bool egress_has_published(const struct egress *egress)
+{
+    const struct published *one;
+
+    LIST_FOREACH (one, &egress->published, link)
+        if (!one->source)
+            return false;
+    return true;
+}
+
 void publish_close(struct egress *egress)
 {
     for (struct published *one = LIST_FIRST(&egress->published), *next; one; one = next) {

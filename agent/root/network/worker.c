@@ -6,7 +6,6 @@
 #include "agent/lib/text.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/socket.h>
 
 #define WORKER PADDOCK_LIBEXEC_DIR "/paddock-egress"
@@ -14,13 +13,12 @@
 
 int worker_start(const char *account, int names_fd, struct worker_process *worker, char **error)
 {
-    const struct passwd *user = NULL;
+    bool is_root = geteuid() == 0;
+    struct spawn_user user;
     int pair[2];
 
-    if (geteuid() == 0 && (!(user = getpwnam(PADDOCK_EGRESS_USER)) || user->pw_uid == 0))
-        return text_fail(error, -ESRCH,
-                         "there is no user %s to run the network; run `paddock setup`",
-                         PADDOCK_EGRESS_USER);
+    if (is_root && spawn_find_user(PADDOCK_EGRESS_USER, &user, error) < 0)
+        return -ESRCH;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return text_fail(error, -errno, "cannot start the egress worker: %s", strerror(errno));
 
@@ -28,7 +26,7 @@ int worker_start(const char *account, int names_fd, struct worker_process *worke
     CLEANUP(closep) int theirs = pair[1];
     /* The worker waits when its queue is full. A long one rides out a busy moment of ours. */
     for (size_t i = 0; i < COUNT(pair); i++)
-        setsockopt(pair[i], SOL_SOCKET, user ? SO_SNDBUFFORCE : SO_SNDBUF, &(int){QUEUE_SIZE},
+        setsockopt(pair[i], SOL_SOCKET, is_root ? SO_SNDBUFFORCE : SO_SNDBUF, &(int){QUEUE_SIZE},
                    sizeof(int));
 
     if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
@@ -40,7 +38,7 @@ int worker_start(const char *account, int names_fd, struct worker_process *worke
         .fds = {SPAWN_NULL, SPAWN_NULL,
                 STDERR_FILENO, [CHANNEL_FD] = theirs, [CHANNEL_NAMES_FD] = names_fd},
         .n_fds = CHANNEL_NAMES_FD + 1,
-        .user = user ? &(struct spawn_user){user->pw_uid, user->pw_gid} : NULL,
+        .user = is_root ? &user : NULL,
     });
     if (pid < 0)
         return text_fail(error, pid, "cannot start the egress worker: %s", strerror(-pid));

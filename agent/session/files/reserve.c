@@ -17,7 +17,6 @@ static int change(struct layout *layout, struct node *node, enum reservation kin
     wire_add_bits(&request, FIELD_FLAGS, node->own ? OPEN_OWN : 0);
     wire_add_bits(&request, WIRE_NUMBER, kind);
     wire_add_bits(&request, FIELD_VIEW, layout->source.view);
-    wire_add(&request, FIELD_HINT, plan_project(layout->plan));
     wire_add(&request, WIRE_TEXT, lines);
     result = link_ask(&request, NULL, NULL);
     layout->tree.unsettled = true;

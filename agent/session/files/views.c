@@ -116,7 +116,6 @@ static void describe_new_view(const struct layout *layout, struct wire_message *
                       (flags & PLAN_NEW_SOCKETS ? 0 : START_BLOCK_UNIX) |
                       (flags & PLAN_ALL_SOCKETS ? START_ALL_SOCKETS : 0) |
                       (layout->starved ? START_NO_NEW_FILES : 0));
-    wire_add(request, FIELD_HINT, plan_project(layout->plan));
     wire_add_all(request, WIRE_SOCKET_PATH, (const char *const *)layout->socket_paths.items);
 }
 
@@ -421,6 +420,20 @@ bool views_await_change(struct views *views, int other, uint64_t deadline)
         views->rest = clock_now(CLOCK_MONOTONIC) - start;
     }
     views->rest = 0;
+    return false;
+}
+
+bool views_have_news(struct views *views)
+{
+    CLEANUP(freep) char *error = NULL;
+    const struct entry *entry;
+
+    if (host_news_list_sockets(&views->host, &error) < 0)
+        return true;
+    watch_catch_up();
+    TAILQ_FOREACH (entry, &views->entries, order)
+        if (is_live(entry) && !is_current(views, entry))
+            return true;
     return false;
 }
 

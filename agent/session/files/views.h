@@ -62,11 +62,11 @@ void views_take_news(struct views *views, const struct wire_message *message);
 int views_get(struct views *views, struct settings *settings, bool alone, ino_t *id, char **error);
 
 /*
- * Keeps the rules holding in the views that are in use. To be called more than once a second while
- * the account has processes, and once after. `boundary` is the account's settings outside any
- * project, or NULL while they are invalid. The uses are sorted by id. A view that cannot be
- * repaired is evicted. An id that is not a view's, such as a nested sandbox's, is left alone until
- * the boundary narrows.
+ * Keeps the rules holding in the views that are in use. To be called when views_have_news() says
+ * so, when a view has lost its last process, and when the settings have changed. `boundary` is the
+ * account's settings outside any project, or NULL while they are invalid. The uses are sorted by
+ * id. A view that cannot be repaired is evicted. An id that is not a view's, such as a nested
+ * sandbox's, is left alone until the boundary narrows.
  */
 int views_maintain(struct views *views, struct settings *boundary, struct view_use *uses,
                    size_t n_uses, char **error);
@@ -76,6 +76,12 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
  * view, and otherwise as watch_await_news() does. Asks for nothing that it cannot do without.
  */
 bool views_await_change(struct views *views, int other, uint64_t deadline);
+/*
+ * Whether views_maintain() has work in a view in use. No event tells of a new socket, nor of a
+ * change on a file server, so this is to be asked more than once a second.
+ */
+bool views_have_news(struct views *views);
+
 /* Applies the rules again in those views. What can wait is left to views_maintain(). */
 void views_mend(struct views *views);
 

@@ -12,7 +12,7 @@
 #include <sys/param.h>
 #include <sys/vfs.h>
 
-/* The account's own tools need watches too, and the planner and the resolver each take a share. */
+/* The account's own tools need watches too. */
 #define WATCHES_SHARE 4
 #define WATCHES_MAX 65536
 #define ROUNDS_MAX 1024
@@ -32,14 +32,14 @@ static struct {
     bool has_news;
 } watches = {-1, -EAGAIN};
 
-void watch_start(void)
+void watch_start(int inotify)
 {
     char limit[24] = "";
 
     process_read(AT_FDCWD, "/proc/sys/fs/inotify/max_user_watches", limit, sizeof(limit));
     watches.limit = MIN(strtoul(limit, NULL, 10) / WATCHES_SHARE, WATCHES_MAX);
     if (watches.inotify < 0)
-        watches.inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+        watches.inotify = inotify;
 }
 
 static int compare(const void *a, const void *b)

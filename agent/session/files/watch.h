@@ -25,8 +25,8 @@ struct watcher {
     LIST_ENTRY(watcher) link;
 };
 
-/* Until this is called, nothing can be watched. */
-void watch_start(void);
+/* Takes an inotify instance that does not block. Until then, nothing can be watched. */
+void watch_start(int inotify);
 /* Watches this file in place of any other. Gives whether it could. */
 bool watch_set(struct watcher *watcher, int fd, unsigned events);
 /* The same for the names in one of very many folders. Gives 0, or -EAGAIN between jobs. */

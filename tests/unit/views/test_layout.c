@@ -121,7 +121,7 @@ static void test_a_layout_knows_when_it_is_out_of_date(void)
     CLEANUP(walks_freep) struct walks *walks = NULL;
     int root = scratch_open();
 
-    watch_start();
+    watch_start(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     walks = walks_new(true);
     scratch_make("home/work/src/deep/");
     scratch_make("home/work/.git/config");

@@ -59,7 +59,7 @@ static void follow_random_changes(bool watch)
     scratch_make("top/");
     list_add(&patterns, PATTERN);
     if (watch)
-        watch_start();
+        watch_start(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     walks = walks_new(watch);
     walk = walk_get(walks, &(struct walk_terms){root, "/top"}, &patterns);
     for (int round = 0; round < 2000; round++) {

@@ -1,20 +1,31 @@
-#include "agent/ceiling/change.h"
+#include "agent/policy/change.h"
 
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/session/link.h"
 #include "managed/changes.h"
 
 #define RECORDED_MAX (WIRE_LENGTH_MAX / 4)
+
+static json_t *load(const char *path)
+{
+    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_OPEN);
+    CLEANUP(fclosep) FILE *file = NULL;
+
+    wire_add(&request, FIELD_PATH, path);
+    file = fdopen(link_ask_for_fd(&request, NULL), "r");
+    return file ? json_loadf(file, 0, NULL) : NULL;
+}
 
 /* A tree's note names the person only until the tree is on record, or has been edited. */
 void change_describe(const struct policy *policy, struct wire_message *terms)
 {
     CLEANUP(freep)
     char *path = text_format(PADDOCK_POLICY_DIR "/%s/" POLICY_TREE_NOTE, policy_tree(policy));
-    json_auto_t *last = json_load_file(RECORDED_POLICY_FILE, 0, NULL);
-    json_auto_t *note = json_load_file(path, 0, NULL);
+    json_auto_t *last = load(RECORDED_POLICY_FILE);
+    json_auto_t *note = load(path);
     json_auto_t *next = json_pack("{so ss}", "layout", changes_lay_out(policy_rules(policy)),
                                   "tree", policy_tree(policy));
     json_auto_t *changes =

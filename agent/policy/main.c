@@ -1,17 +1,19 @@
 /*
  * paddock-policy reads the managed policy, and tells the broker what that gives one account. It
- * reads nothing of the account's. Its one capability is to read files, and it can write none.
+ * reads nothing of the account's, and opens no file by itself.
  */
-#include "agent/ceiling/change.h"
-#include "agent/lib/confine.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
+#include "agent/policy/change.h"
+#include "agent/policy/file_rules.h"
 #include "agent/session/assignments.h"
 #include "agent/session/files/plan.h"
+#include "agent/session/filter.h"
 #include "agent/session/helper.h"
+#include "agent/session/link.h"
 #include "agent/session/masking/trust.h"
 #include "managed/cache.h"
 #include "managed/network_describe.h"
@@ -19,15 +21,6 @@
 #include <err.h>
 #include <linux/capability.h>
 #include <openssl/crypto.h>
-
-// clang-format off
-static const struct confine_rule rules[] = {
-    {"fstatat64"}, {"getcwd"}, {"getdents64"}, {"lstat"}, {"newfstatat"}, {"readlink"},
-    {"readlinkat"}, {"sendmsg"}, {"stat"}, {"statx"}, {"access"}, {"faccessat"}, {"faccessat2"},
-    {"openat", {{2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}}},
-    {NULL},
-};
-// clang-format on
 
 /* A flag is set if the key has that value, or if another scope can widen the key. */
 static const struct {
@@ -155,7 +148,7 @@ static int describe(const struct policy *policy, const struct settings_account *
     add_services(settings, terms);
     assignments_add(settings, account, terms);
     wire_add(lists, POLICY_NETWORK, network);
-    wire_add_all(lists, FIELD_LINE, (const char *const *)plan->lines.items);
+    file_rules_add(plan, lists);
     add_list(settings, KEY_EXCLUDED_COMMANDS, POLICY_EXCLUDED_COMMAND, lists);
     add_list(settings, KEY_PERMISSIONS_DENY, POLICY_DENIED_COMMAND, lists);
     add_list(settings, KEY_PERMISSIONS_ASK, POLICY_ASKED_COMMAND, lists);
@@ -165,31 +158,46 @@ static int describe(const struct policy *policy, const struct settings_account *
                             : 0;
 }
 
+static int open_file(const char *path, bool is_folder, char **error)
+{
+    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_OPEN);
+
+    wire_add(&request, FIELD_PATH, path);
+    wire_add(&request, FIELD_FLAGS, is_folder ? "" : NULL);
+    return link_ask_for_fd(&request, error);
+}
+
+static void name_tree(char *name, size_t size)
+{
+    CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_STAMP), answer = {0};
+
+    wire_add(&request, FIELD_PATH, PADDOCK_POLICY_DIR);
+    link_ask(&request, &answer, NULL);
+    snprintf(name, size, "%s", wire_get(&answer, WIRE_TEXT) ? wire_get(&answer, WIRE_TEXT) : "");
+}
+
+static int run(void *data, struct wire_message *job, struct wire_message *lists, char **error)
+{
+    CLEANUP(wire_clear) struct wire_message terms = WIRE_MESSAGE(ASK_TERMS);
+    const struct settings_account *account = data;
+    CLEANUP(policy_freep) struct policy *policy = NULL;
+    int result = policy_load_through(&(struct policy_opener){open_file, name_tree}, &policy, error);
+
+    if (result < 0)
+        return result;
+    wire_add(&terms, FIELD_DIGEST, policy_digest(policy));
+    if (!account->name)
+        change_describe(policy, &terms);
+    else if ((result = describe(policy, account, &terms, lists, error)) < 0)
+        wire_clear(lists);
+    return result < 0 ? result : link_ask(&terms, NULL, error);
+}
+
 int main(int argc, char **argv)
 {
-    const struct settings_account account = helper_account(argc, argv);
-    struct wire_message terms = WIRE_MESSAGE(WIRE_DONE), lists = WIRE_MESSAGE(WIRE_DONE);
-    struct policy *policy = NULL;
-    struct list stamps = {0};
-    char *error = NULL;
-    int result;
+    struct settings_account account = helper_account(argc, argv);
 
     OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
-    if (process_limit_capabilities(1U << CAP_DAC_READ_SEARCH) < 0 || confine_self(rules) < 0)
-        errx(EXIT_FAILURE, "cannot confine itself");
-    result = policy_load(PADDOCK_POLICY_DIR, &policy, &error);
-    if (result == 0) {
-        policy_list_stamps(policy, &stamps);
-        wire_add_all(&terms, POLICY_STAMP, (const char *const *)stamps.items);
-        wire_add(&terms, FIELD_DIGEST, policy_digest(policy));
-    }
-    if (result == 0 && !account.name)
-        change_describe(policy, &terms);
-    else if (result == 0)
-        result = describe(policy, &account, &terms, &lists, &error);
-    if (result < 0) {
-        wire_add(&terms, FIELD_FAULT, error ? error : strerror(-result));
-        lists = WIRE_MESSAGE(WIRE_DONE);
-    }
-    _exit(wire_send(HELPER_CHANNEL_FD, &terms) < 0 || wire_send(HELPER_CHANNEL_FD, &lists) < 0);
+    helper_confine(filter_install_for_policy);
+    helper_loop(run, NULL, &account);
 }

@@ -1,10 +1,11 @@
-/* Every request that a helper may make: who may make it, and what it needs. */
+#include "agent/root/broker/verbs.h"
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/environment.h"
 #include "agent/lib/stamp.h"
 #include "agent/lib/supply.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/admission.h"
+#include "agent/root/broker/connection.h"
+#include "agent/root/broker/eviction.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/mounts/files.h"
 
@@ -14,20 +15,17 @@
 
 struct call {
     struct broker *broker;
-    struct helper *helper;
     const struct wire_message *request;
     struct wire_message *answer;
     char **error;
 };
 
-/* The resolver is what makes the ceiling. */
 static int serve_open(const struct call *call)
 {
-    const struct broker *broker = call->broker;
+    struct broker *broker = call->broker;
     const struct view_table *views = broker->sandbox ? broker->sandbox->views : NULL;
 
-    return files_open(&broker->identity, views ? views->stage.base_root : -1,
-                      call->helper == &broker->planner ? &broker->policy.files : NULL,
+    return files_open(&broker->identity, views ? views->stage.base_root : -1, &broker->policy.files,
                       call->request, call->answer);
 }
 
@@ -58,12 +56,12 @@ static int serve_marks(const struct call *call)
 {
     CLEANUP(closep)
     int group =
-        call->helper->has_marks
+        call->broker->jobs.has_marks
             ? -1
             : fanotify_init(FAN_REPORT_DFID_NAME | FAN_UNLIMITED_MARKS | FAN_NONBLOCK | FAN_CLOEXEC,
                             O_RDONLY);
 
-    call->helper->has_marks = true;
+    call->broker->jobs.has_marks = true;
     if (group >= 0)
         wire_add_fd(call->answer, group);
     return group < 0 ? -EMFILE : 0;
@@ -76,7 +74,7 @@ static int serve_view(const struct call *call)
 
     /* Looking at a path may have set off the automounter. */
     if (call->request->header.type == ASK_VIEW)
-        follow_add_news(&views->follower, &call->helper->host_known, call->answer);
+        follow_add_news(&views->follower, &call->broker->jobs.host_known, call->answer);
     return result;
 }
 
@@ -117,39 +115,45 @@ static int serve_record(const struct call *call)
     for (size_t i = 0; i < RECORD_FIELDS_MAX && names[event][i]; i++)
         fields[i + 1] =
             (struct audit_field){names[event][i], environment_get(values, names[event][i])};
-    return admission_check_record(audit_record(event, fields, "%s%s", fields[0].value, text),
-                                  call->error);
+    return connection_check_record(audit_record(event, fields, "%s%s", fields[0].value, text),
+                                   call->error);
 }
 
-enum need {
-    NEED_NOTHING,
-    NEED_PLANNER,
-    NEED_SANDBOX, /* the planner, and open views and network */
-};
+static int serve_inspector(const struct call *call)
+{
+    CLEANUP(closep) int fd = sandbox_open_questions(call->broker);
+
+    if (fd >= 0)
+        wire_add_fd(call->answer, fd);
+    return fd < 0 ? fd : 0;
+}
 
 static const struct {
     enum plan_type type;
-    enum need need;
+    bool needs_sandbox; /* the one that the job began with, and its views and network open */
     int (*serve)(const struct call *call);
-} requests[] = {
-    {ASK_OPEN, NEED_NOTHING, serve_open},     {ASK_SUPPLY, NEED_PLANNER, serve_supply},
-    {ASK_STAMP, NEED_PLANNER, serve_supply},  {ASK_RECORD, NEED_PLANNER, serve_record},
-    {ASK_VIEW, NEED_SANDBOX, serve_view},     {ASK_ADOPT, NEED_SANDBOX, serve_view},
-    {ASK_DROP, NEED_SANDBOX, serve_view},     {ASK_RESERVE, NEED_SANDBOX, serve_view},
-    {ASK_EVICT, NEED_SANDBOX, serve_evict},   {ASK_NETWORK, NEED_SANDBOX, serve_network},
-    {ASK_STORE, NEED_SANDBOX, serve_network}, {ASK_LOAD, NEED_SANDBOX, serve_network},
-    {ASK_MARKS, NEED_NOTHING, serve_marks},
+} verbs[] = {
+    {ASK_OPEN, false, serve_open},      {ASK_SUPPLY, false, serve_supply},
+    {ASK_STAMP, false, serve_supply},   {ASK_RECORD, false, serve_record},
+    {ASK_MARKS, false, serve_marks},    {ASK_VIEW, true, serve_view},
+    {ASK_ADOPT, true, serve_view},      {ASK_DROP, true, serve_view},
+    {ASK_RESERVE, true, serve_view},    {ASK_EVICT, true, serve_evict},
+    {ASK_NETWORK, true, serve_network}, {ASK_STORE, true, serve_network},
+    {ASK_LOAD, true, serve_network},    {ASK_INSPECTOR, true, serve_inspector},
 };
 
-int helper_serve(struct broker *broker, struct helper *helper, const struct wire_message *request,
-                 struct wire_message *answer, char **error)
+int verbs_serve(void *data, struct wire_message *request, struct wire_message *answer, char **error)
 {
-    enum need met = helper != &broker->planner                  ? NEED_NOTHING
-                    : broker->sandbox && broker->sandbox->views ? NEED_SANDBOX
-                                                                : NEED_PLANNER;
+    struct broker *broker = data;
+    bool has_sandbox = broker->sandbox && broker->sandbox->views &&
+                       broker->jobs.sandbox_known == broker->sandbox_version;
 
-    for (size_t i = 0; i < COUNT(requests); i++)
-        if (requests[i].type == request->header.type && requests[i].need <= met)
-            return requests[i].serve(&(struct call){broker, helper, request, answer, error});
+    if (request->header.type == WIRE_NOTICE && wire_get_bits(request, WIRE_NUMBER) == JOB_MEND)
+        broker_want(broker, WANT_MEND, 0);
+    else if (request->header.type == WIRE_NOTICE)
+        broker_want(broker, WANT_RECONCILE, SECOND / 100);
+    for (size_t i = 0; i < COUNT(verbs) && helper_is_busy(&broker->jobs.helper); i++)
+        if (verbs[i].type == request->header.type && (has_sandbox || !verbs[i].needs_sandbox))
+            return verbs[i].serve(&(struct call){broker, request, answer, error});
     return -EOPNOTSUPP;
 }

@@ -1,0 +1,14 @@
+/* A connection whose request waits on the approval queue. */
+#pragma once
+
+#include "agent/root/broker/admission.h"
+#include "agent/root/broker/approvals.h"
+
+/*
+ * For a command or a session: 0 if it is approved, and -EINPROGRESS if it now waits, after which
+ * its request is dispatched again. Any other result has its reason in the admission.
+ */
+int approvals_require(struct admission *admission, enum approval_kind kind, const char *subject);
+
+/* Whether this process, or one above it, runs by an approval. */
+bool approvals_cover(const struct broker *broker, pid_t pid);

@@ -1,0 +1,10 @@
+/*
+ * A sandbox is kept by uid, and a uid can pass to another account. So the state folder notes whose
+ * it is, in two lines: the name, and the inode and birth time of the home directory.
+ */
+#pragma once
+
+#include "agent/root/broker/broker.h"
+
+/* After identity_refresh(): ends the sandbox and the approvals if they were another account's. */
+int owner_check(struct broker *broker, char **error);

@@ -1,0 +1,155 @@
+
+#include "agent/root/broker/run.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/text.h"
+#include "agent/root/broker/approvals.h"
+#include "agent/root/broker/approvers.h"
+#include "agent/root/broker/connection.h"
+#include "agent/root/broker/flood.h"
+#include "agent/root/broker/identity.h"
+#include "agent/root/broker/jobs.h"
+#include "agent/root/broker/policy.h"
+#include "agent/root/broker/requests.h"
+#include "agent/root/broker/sandbox.h"
+#include "agent/root/broker/upkeep.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+
+#define IDLE_AFTER (5 * SECOND)
+
+static bool is_idle(const struct broker *broker)
+{
+    return broker->n_connections == 0 && !broker->sandbox && !approvals_have_grants(broker);
+}
+
+static int on_idle(sd_event_source *source, uint64_t now, void *data)
+{
+    struct broker *broker = data;
+
+    if (is_idle(broker))
+        send(BROKER_CONTROL_FD, &broker->n_received, sizeof(broker->n_received), MSG_NOSIGNAL);
+    return 0;
+}
+
+/* From here on a successor may take the sandbox, so nothing new may start. */
+static void step_down(struct broker *broker)
+{
+    approvals_withdraw_all(broker, true);
+    launch_dismiss(&broker->spare_monitor);
+    sandbox_hand_over(broker);
+    jobs_stop(broker);
+    policy_forget(broker);
+    broker->news = sd_event_source_disable_unref(broker->news);
+    flock(broker->state, LOCK_UN);
+    closep(&broker->state);
+}
+
+/* A verdict is acted on before anything can change. The upkeep and the callers then take turns. */
+static int on_turn(sd_event_source *source, void *data)
+{
+    struct broker *broker = data;
+    bool was_upkeep = false;
+
+    if (broker->jobs.asker && broker->jobs.answer.header.type != 0)
+        connection_resume(broker->jobs.asker);
+    else if (broker->jobs.answer.header.type != 0)
+        was_upkeep = upkeep_finish(broker);
+    if (!was_upkeep)
+        upkeep_start(broker);
+    connection_resume_parked(broker);
+    upkeep_start(broker);
+    if (broker->control && is_idle(broker))
+        broker_set_timer(broker, &broker->idle, IDLE_AFTER, on_idle, broker);
+    if (!broker->control && broker->state >= 0 && !connection_any_unanswered(broker))
+        step_down(broker);
+    if (broker->state < 0 && broker->n_connections == 0 && !broker->egress_lingers)
+        return sd_event_exit(broker->event, 0);
+    return 0;
+}
+
+static int on_control(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    CLEANUP(wire_clear) struct wire_message message = {0};
+    struct broker *broker = data;
+    int result = wire_receive(fd, &message, 0);
+
+    if (result == -EAGAIN)
+        return 0;
+    if (result < 0 && result != -EMFILE) {
+        broker->control = sd_event_source_disable_unref(broker->control);
+    } else if (result == 0 && message.n_fds == 0) {
+        broker_want(broker, WANT_RECONCILE, 0);
+    } else {
+        broker->n_received++;
+        if (result == 0)
+            connection_accept(broker, take_fd(&message.fds[0]), NULL);
+        else
+            flood_record_refusal(broker, "the account's broker is out of file descriptors");
+    }
+    broker_wake(broker);
+    return 0;
+}
+
+/* Waits for a predecessor to step down. */
+static int lock_state(struct broker *broker)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u", broker->uid);
+    mkdir(path, 0700);
+    broker->state = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return broker->state < 0 || flock(broker->state, LOCK_EX) < 0 ? -errno : 0;
+}
+
+static int start(struct broker *broker)
+{
+    CLEANUP(freep) char *error = NULL;
+    sigset_t blocked;
+    int result;
+
+    prctl(PR_SET_NAME, "paddock-broker");
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGCHLD);
+    sigaddset(&blocked, SIGPIPE);
+    if (sigprocmask(SIG_SETMASK, &blocked, NULL) < 0 ||
+        fcntl(BROKER_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return -errno;
+    if ((result = lock_state(broker)) < 0 || (result = sd_event_new(&broker->event)) < 0 ||
+        (result = sd_event_add_defer(broker->event, &broker->turn, on_turn, broker)) < 0 ||
+        (result = sd_event_source_set_priority(broker->turn, SD_EVENT_PRIORITY_IMPORTANT)) < 0 ||
+        (result = sd_event_add_io(broker->event, &broker->control, BROKER_CONTROL_FD, EPOLLIN,
+                                  on_control, broker)) < 0)
+        return result;
+    result = identity_refresh(broker, &error);
+    approvals_new(broker);
+    if (result < 0 || sandbox_adopt(broker, &error) < 0)
+        broker_log(broker, "%s", error ? error : "out of memory");
+    broker_want(broker, WANT_RECONCILE, 0);
+    return 0;
+}
+
+int broker_run(uid_t uid)
+{
+    struct broker broker = {.uid = uid,
+                            .state = -1,
+                            .parked = TAILQ_HEAD_INITIALIZER(broker.parked),
+                            .dispatch = request_dispatch};
+    int result = start(&broker);
+
+    if (result < 0 || (result = sd_event_loop(broker.event)) < 0) {
+        broker_log(&broker, "cannot keep the account: %s", strerror(-result));
+        _exit(EXIT_FAILURE);
+    }
+    approvals_free(&broker);
+    flood_end(&broker);
+    identity_free(&broker);
+    sd_event_source_unref(broker.idle);
+    free(broker.last_complaint);
+    sd_event_source_unref(broker.turn);
+    sd_event_source_unref(broker.later);
+    sd_event_source_unref(broker.limits.helper);
+    sd_event_unref(broker.event);
+    return EXIT_SUCCESS;
+}

@@ -3,6 +3,7 @@
 import uuid
 
 import pytest
+from harness import finish
 
 __all__ = [
     "test_a_person_is_not_confined", "test_doctor_passes", "test_sftp",
@@ -63,7 +64,7 @@ def test_the_hosts_sockets_and_pipes_are_closed(guest):
     guest.policy('sandbox = { network = { allowUnixSockets = ["/srv/map/allowed"]; }; };', "sockets.conf")
     poller = guest.spawn("runuser -u agent -- python3 /srv/map/poller")
     guest.run("until test -e /home/agent/work/polling; do sleep 0.2; done; systemd-run --unit=map python3 /srv/map/server").ok()
-    assert guest.finish(poller).ok() == "allowed/socket\n"
+    assert finish(poller).ok() == "allowed/socket\n"
     assert guest.ssh("python3 /srv/map/poller").ok() == "allowed/socket\n"
     assert guest.run("HOME=/home/agent python3 /srv/map/poller", user="agent").ok() == "allowed/socket link pipe relative socket\n"
     guest.run("systemctl stop map; rm -r /srv/map /home/agent/work/polling /etc/paddock/policy.d/sockets.conf").ok()

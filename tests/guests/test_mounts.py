@@ -63,8 +63,8 @@ def test_an_automount_of_systemds_works_at_first_touch_and_is_read_only(guest):
     assert not is_in_use(guest, device)
 
     for _ in range(2):
-        result = guest.ssh("cat /srv/direct/file; touch /srv/direct/file")
-        assert result.stdout == "on direct\n" and "Read-only file system" in result.stderr
+        result = guest.ssh("cat /srv/direct/file; touch /srv/direct/new; touch /srv/direct/file")
+        assert result.stdout == "on direct\n" and "Read-only file system" in result.stderr and result.returncode == 1
         guest.run("touch /srv/direct/file", user="agent").ok()
         guest.run("systemctl stop srv-direct.mount").ok()
         wait_for(lambda: not is_in_use(guest, device), "the device to be free", 60)
@@ -105,7 +105,7 @@ def test_an_automounted_home_on_nfs(guest, nfs):
         wait_for(lambda: guest.run("systemctl kill -s USR1 autofs").ok() or not is_mounted(), "expiry", 90)
         command = script.replace("$0", door.split()[0])
         result = guest.ssh(command, "nomad") if door == "ssh" else guest.run([*door.split(), command])
-        assert "Permission denied" in result.stderr and "Read-only file system" in result.stderr
+        assert ".netrc: No such file" in result.stderr and "Read-only file system" in result.stderr
         assert guest.run("cat /export/nomad/work/file").ok() == f"{door.split()[0]}\n"
 
     line = "cd ~/work && exec sudo -u nomad sh -c 'pwd; cat file'"

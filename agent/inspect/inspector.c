@@ -47,7 +47,7 @@ struct join {
     sd_event_source *source;
     struct notify_listener listener; /* its descriptor is the handover's */
     struct wire_message context, handover;
-    bool has_context;
+    bool has_context, only_asks;
     struct wire_message secrets;
     size_t n_secrets;
     struct owner_group group;
@@ -66,7 +66,7 @@ static void join_free(struct join *join)
     if (join->handover.n_fds > 0 || join->inspector->base_ended)
         file_watch_flush();
     owners_remove_group(&join->group);
-    join->inspector->n_joins--;
+    join->inspector->n_joins -= !join->only_asks;
     exit_when_done(join->inspector);
     sd_event_source_disable_unref(join->source);
     closep(&join->connection);
@@ -245,7 +245,6 @@ static void take_item(int items)
         notify_answer(item.listener->fd, item.notice.id, error);
 }
 
-/* Gives -ECANCELED, since the connection is done with. */
 static int answer_question(struct wire_message *question, int fd)
 {
     CLEANUP(wire_clear) struct wire_message answer = WIRE_MESSAGE(WIRE_DONE);
@@ -254,10 +253,8 @@ static int answer_question(struct wire_message *question, int fd)
     struct owner holder;
     pid_t process;
 
-    if (question->header.type == RECORDER_WATCH) {
-        file_watch_set(question, PARENT_FD);
-        return -ECANCELED;
-    }
+    if (question->header.type != RECORDER_CALLER && question->header.type != RECORDER_SOCKET)
+        return -EBADMSG;
     if (question->header.type == RECORDER_CALLER) {
         owner = owners_note_command(wire_number(wire_get(question, RECORDER_PROCESS)),
                                     wire_get(question, RECORDER_COMMAND_ID));
@@ -269,8 +266,8 @@ static int answer_question(struct wire_message *question, int fd)
         wire_add(&answer, WIRE_PROGRAM, program);
     }
     wire_add(&answer, RECORDER_SESSION, owner && *owner->session ? owner->session : NULL);
-    wire_send(fd, &answer);
-    return -ECANCELED;
+    wire_clear(question);
+    return wire_send(fd, &answer) < 0 ? -ECANCELED : -EAGAIN;
 }
 
 static int receive(struct join *join, int fd)
@@ -279,7 +276,17 @@ static int receive(struct join *join, int fd)
 
     if (result < 0)
         return result;
-    if (join->context.header.type != WIRE_JOIN)
+    if (!join->only_asks && join->context.header.type == RECORDER_WATCH) {
+        file_watch_set(&join->context, PARENT_FD);
+        return -ECANCELED;
+    }
+    if (!join->only_asks && join->context.header.type == RECORDER_QUESTIONS) {
+        join->only_asks = true;
+        join->inspector->n_joins--;
+        wire_clear(&join->context);
+        return -EAGAIN;
+    }
+    if (join->only_asks || join->context.header.type != WIRE_JOIN)
         return answer_question(&join->context, fd);
     join->has_context = true;
     if ((result = wire_receive(fd, &join->handover, 0)) < 0)

@@ -27,6 +27,7 @@ enum recorder_question {
      * With no descriptor, the watch ends.
      */
     RECORDER_WATCH,
+    RECORDER_QUESTIONS, /* from here on, any number of the first two, and nothing else */
 };
 
 #define RECORDER_COMMAND_ID WIRE_SERVICE

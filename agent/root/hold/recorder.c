@@ -88,6 +88,14 @@ int recorder_reach(const struct recorder_join *join)
     return fd;
 }
 
+int recorder_open_questions(const struct recorder_join *join)
+{
+    CLEANUP(closep) int fd = recorder_reach(join);
+    int result = fd < 0 ? fd : wire_send_text(fd, RECORDER_QUESTIONS, NULL);
+
+    return result < 0 ? result : take_fd(&fd);
+}
+
 int recorder_connect(const struct recorder_join *join)
 {
     CLEANUP(wire_clear) struct wire_message context = WIRE_MESSAGE(WIRE_JOIN);

@@ -35,6 +35,13 @@ int recorder_connect(const struct recorder_join *join);
  * count. */
 int recorder_reach(const struct recorder_join *join);
 
+/*
+ * Gives a blocking stream for a process without privilege, which the caller closes. On it, each
+ * RECORDER_CALLER and RECORDER_SOCKET is answered in turn. Any other message ends it, and so does
+ * the recorder's end. Starts the recorder if need be.
+ */
+int recorder_open_questions(const struct recorder_join *join);
+
 /* Puts a recorder_question to the recorder of that base, if it has one. A NULL answer is not waited
  * for. */
 struct wire_message;

@@ -1,15 +1,20 @@
-add_library(strays STATIC proc.c strays.c)
+add_library(strays STATIC excuses.c holder.c proc.c strays.c)
 target_link_libraries(strays PUBLIC reader)
 
 add_library(recorder STATIC
-    caller.c confinement.c exec_arguments.c exec_report.c file_folds.c file_history.c file_watch.c
-    inspector.c notify.c owners.c refused_files.c ruled.c scanner.c)
+    caller.c confinement.c exec_arguments.c file_events.c file_folds.c file_history.c file_names.c
+    file_routes.c file_watch.c held_calls.c joins.c loop.c notify.c owners.c records.c
+    refused_files.c ruled.c verdicts.c)
 target_link_libraries(recorder PUBLIC confine managed redact strays)
 
-add_executable(paddock-record recorder_main.c verdicts.c)
-target_link_libraries(paddock-record PRIVATE recorder)
+add_helper_module(paddock-inspect inspector_main.c)
+target_link_libraries(paddock-inspect-module PRIVATE recorder)
 
-add_executable(paddock-watch watcher.c watcher_main.c)
+add_executable(paddock-files files_main.c)
+target_link_libraries(paddock-files PRIVATE recorder)
+
+add_executable(paddock-watch watcher.c watcher_main.c watcher_policy.c)
 target_link_libraries(paddock-watch PRIVATE enrollment managed recorder)
+target_link_options(paddock-watch PRIVATE LINKER:--wrap=file_read_guarded)
 
-install(TARGETS paddock-record paddock-watch DESTINATION ${PADDOCK_LIBEXEC_DIR})
+install(TARGETS paddock-files paddock-watch DESTINATION ${PADDOCK_LIBEXEC_DIR})

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #define BLOCK CALLER_BLOCK
 
@@ -14,15 +13,14 @@ static int peek(struct window *window, uint64_t address, const char **bytes)
 {
     uint64_t start = address - address % BLOCK;
 
+    if (window->memory < 0)
+        return -EPERM;
     if (!window->filled || window->start != start) {
-        struct iovec here = {window->bytes, BLOCK};
-        struct iovec there = {(void *)(uintptr_t)start, BLOCK}; // NOLINT(performance-no-int-to-ptr)
-
         window->start = start;
-        window->filled = process_vm_readv(window->thread, &here, 1, &there, 1, 0) == BLOCK;
+        window->filled = pread64(window->memory, window->bytes, BLOCK, (off64_t)start) == BLOCK;
     }
     if (!window->filled)
-        return errno == EPERM ? -EPERM : -EFAULT;
+        return -EFAULT;
     *bytes = window->bytes + (address - start);
     return (int)(start + BLOCK - address);
 }

@@ -9,7 +9,7 @@
 
 /* One block of the caller's memory. Arguments lie close together, so few reads are needed. */
 struct window {
-    pid_t thread;
+    int memory; /* from proc_open_memory(), and not owned */
     uint64_t start;
     bool filled;
     char bytes[CALLER_BLOCK];

@@ -34,7 +34,7 @@ static int each_string(const struct exec_call *call, struct window *strings, uin
 int exec_each_variable(const struct exec_call *call, int (*visit)(const char *entry, void *data),
                        void *data)
 {
-    return each_string(call, &(struct window){call->thread}, call->environment, visit, data);
+    return each_string(call, &(struct window){call->memory}, call->environment, visit, data);
 }
 
 struct collection {
@@ -84,10 +84,9 @@ static bool is_missing(int root, const char *path)
 /* Sets the program's name. A path that was made from a directory's name is never called missing. */
 static int resolve(struct exec_call *call, const char *path, bool as_given)
 {
-    CLEANUP(closep) int root = proc_open(call->thread, "root");
-    CLEANUP(closep) int fd = caller_open(root, path, 0);
+    CLEANUP(closep) int fd = caller_open(call->root, path, 0);
 
-    if (fd == -ENOENT && as_given && is_missing(root, path))
+    if (fd == -ENOENT && as_given && is_missing(call->root, path))
         return -ENOENT;
     if (fd < 0 || !(call->program = proc_own_link(fd)))
         call->program = strdup(path);
@@ -107,7 +106,7 @@ static int read_program(struct exec_call *call, struct window *window, int base_
     if (*path == '/')
         return resolve(call, path, true);
     snprintf(name, sizeof(name), "/dev/fd/%d", base_fd);
-    base = proc_link(call->thread, base_fd == AT_FDCWD ? "cwd" : name + strlen("/dev/"));
+    base = proc_descriptor_link(call->thread, base_fd);
     /* Only root can list the descriptors of a process that is not dumpable. */
     unnamed = base_fd == AT_FDCWD ? "." : name;
     joined = text_format("%s%s%s", base ? base : unnamed, *path ? "/" : "", path);
@@ -127,10 +126,12 @@ int exec_read(const struct seccomp_notif *notice, struct exec_call *call)
     uint64_t mask = wide && !x32 ? UINT64_MAX : UINT32_MAX;
     const __u64 *operands = data->args + at;
     struct collection kept = {call};
-    struct window window = {(pid_t)notice->pid};
+    struct window window = {proc_open_memory((pid_t)notice->pid)};
     int result;
 
     call->thread = (pid_t)notice->pid;
+    call->memory = window.memory;
+    call->root = proc_open(call->thread, "root", O_PATH);
     call->pointer_size = mask == UINT64_MAX ? sizeof(uint64_t) : sizeof(uint32_t);
     call->environment = operands[2] & mask;
     result = read_program(call, &window, at ? (int)data->args[0] : AT_FDCWD, operands[0] & mask);
@@ -150,5 +151,7 @@ void exec_clear(struct exec_call *call)
     free(call->arguments);
     free(call->program);
     free(call->directory);
-    *call = (struct exec_call){0};
+    closep(&call->memory);
+    closep(&call->root);
+    *call = EXEC_CALL_NONE;
 }

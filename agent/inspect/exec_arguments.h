@@ -8,8 +8,11 @@
 /* Arguments past this many bytes are counted and not kept. */
 #define EXEC_ARGV_BYTES (256 << 10)
 
-/* Starts zeroed. Owns its texts. */
+#define EXEC_CALL_NONE ((struct exec_call){-1, -1})
+
+/* Starts as that. Owns its texts and descriptors. */
 struct exec_call {
+    int memory, root; /* the caller's */
     pid_t thread, process, parent;
     uid_t uid;
     char *program; /* with links resolved, where that can be done from outside */

@@ -1,5 +1,6 @@
 #include "agent/inspect/file_folds.h"
 
+#include "agent/lib/cleanup.h"
 #include "agent/lib/path.h"
 
 #include <sys/param.h>
@@ -166,8 +167,7 @@ void folds_flush(struct folds *folds)
         fold->path[fold->shown] = '\0';
         folds->emit(&(struct file_report){actions[fold->kind], *fold->path ? fold->path : NULL,
                                           *owner->session ? owner->session : NULL, fold->reason,
-                                          owner->process, owner->parent, fold->count},
-                    folds->data);
+                                          owner->process, owner->parent, fold->count});
         free(fold->path);
     }
     folds->count = 0;

@@ -1,20 +1,12 @@
 /* Turns many changes of files into few reports. docs/audit-files.md has the rules. Pure. */
 #pragma once
 
-#include "agent/inspect/exec_report.h"
+#include "agent/inspect/file_stream.h"
 #include "agent/inspect/owners.h"
+#include "agent/inspect/records.h"
 
 #define FOLDS_MAX 1024
 #define FOLDS_RECENT 256
-
-enum change_kind {
-    CHANGE_CREATE,
-    CHANGE_WRITE,
-    CHANGE_ATTRIBUTES,
-    CHANGE_DELETE,
-    CHANGE_RENAME,
-    CHANGE_LOST,
-};
 
 struct change {
     enum change_kind kind;
@@ -40,10 +32,9 @@ struct made {
     char *path;
 };
 
-/* Starts zeroed, but for the first two. */
+/* Starts zeroed, but for the first member. */
 struct folds {
-    void (*emit)(const struct file_report *report, void *data);
-    void *data;
+    void (*emit)(const struct file_report *report);
     struct fold pending[FOLDS_MAX];
     size_t count;
     struct made folders[FOLDS_RECENT]; /* the latest that were created */

@@ -1,18 +1,17 @@
-/* Reads what fanotify says of the file systems with the writable roots, and reports the account's
- * changes there. */
+/* The recorder's end of file_stream.h: finds each change's session, and folds it into records. */
 #pragma once
 
-#include "agent/lib/message.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-#include <poll.h>
+/* Takes the stream, which comes into use when the last has been read out. -1 ends the watch. */
+void file_watch_set(int stream);
+bool file_watch_is_on(void);
 
-/* Takes a RECORDER_WATCH over. Reports go to `recorder`. */
-void file_watch_set(struct wire_message *watch, int recorder);
+/* Has all that happened until now put on record. Gives the time for the next function. */
+uint64_t file_watch_catch_up(void);
+bool file_watch_has_reached(uint64_t time);
 
-/* What to poll for, and for at most how many milliseconds. */
-struct pollfd file_watch_input(int *timeout);
-/* To be called after each such poll. */
-void file_watch_run(bool is_readable);
-
-/* Reports all that has happened until now. */
-void file_watch_flush(void);
+/* When, by the monotonic clock, file_watch_run() has records to write; or 0. */
+uint64_t file_watch_due(void);
+void file_watch_run(void);

@@ -1,20 +1,18 @@
 /*
  * Takes held calls from seccomp listeners the moment they come. Until a call is taken, any signal
  * makes it fail with EINTR, which no program expects of execve; dash does not retry it. So a
- * real-time thread takes them, and does nothing else. It lasts as long as the process.
+ * real-time thread waits on every listener, and does nothing else. The main thread also waits on
+ * the one that was last used, which on a quiet host saves each call the trip to another processor.
  */
 #pragma once
 
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #define NOTIFY_SET_FLAGS SECCOMP_IOW(4, __u64) /* Linux 6.6 */
-
-struct notify {
-    int listeners; /* an epoll set */
-    int items[2];  /* a pipe of struct notify_item; the caller reads from the first */
-};
+#define NOTIFY_INPUTS 2
 
 /* The caller's. It must last, and stay open, until an item says that it has ended. */
 struct notify_listener {
@@ -28,8 +26,13 @@ struct notify_item {
     struct seccomp_notif notice;
 };
 
-int notify_start(struct notify *notify);
-int notify_add(struct notify *notify, struct notify_listener *listener);
+/* The new thread inherits the caller's priority, and the caller goes on with an ordinary one. */
+int notify_start(void);
+int notify_add(struct notify_listener *listener);
+
+/* What to poll for. After that, notify_next() says whether there is an item. */
+void notify_inputs(struct pollfd inputs[NOTIFY_INPUTS]);
+bool notify_next(const struct pollfd inputs[NOTIFY_INPUTS], struct notify_item *item);
 
 /* Lets a held call go on, or fails it with a negative errno. */
 void notify_answer(int listener, uint64_t id, int error);

@@ -32,6 +32,8 @@ enum owner_kind {
 };
 
 void owners_start(uid_t account);
+uid_t owners_account(void);
+
 /* `member` is a process of the group. */
 void owners_add_group(struct owner_group *group, pid_t member);
 void owners_remove_group(struct owner_group *group);
@@ -42,5 +44,5 @@ const struct owner *owners_note_exec(struct owner_group *group, pid_t process, p
 const struct owner *owners_note_command(pid_t process, const char *command);
 
 enum owner_kind owners_find(pid_t process, struct owner *owner);
-/* The account's process that has this socket open, the youngest if several do; or 0. */
-pid_t owners_find_socket(ino_t inode);
+/* For an OWNER_UNKNOWN that the file reader has seen alive, as the account's. */
+void owners_find_ended(pid_t process, pid_t parent, struct owner *owner);

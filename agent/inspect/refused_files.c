@@ -1,7 +1,8 @@
 #include "agent/inspect/refused_files.h"
 
 #include "agent/inspect/caller.h"
-#include "agent/inspect/confinement.h"
+#include "agent/inspect/holder.h"
+#include "agent/inspect/owners.h"
 #include "agent/inspect/proc.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
@@ -14,6 +15,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #define EMPTY_TMPFS_FOLDER_SIZE 40
 #define OVERFLOW_GID 65534
@@ -21,6 +23,7 @@
 /* The file that a path names, or else the nearest folder above that exists. */
 struct place {
     int root, fd;
+    pid_t thread;
     struct statx status;
     char *spelt;
     const char *missing; /* the rest of `spelt`; empty if the file exists */
@@ -56,16 +59,16 @@ static uint64_t argument(const struct seccomp_notif *notice, unsigned index)
 static char *read_path(const struct seccomp_notif *notice, unsigned index, bool has_at)
 {
     int folder = has_at ? (int)notice->data.args[index - 1] : AT_FDCWD;
-    struct window window = {(pid_t)notice->pid};
+    CLEANUP(closep) int memory = proc_open_memory((pid_t)notice->pid);
+    struct window window = {memory};
     CLEANUP(freep) char *start = NULL;
-    char path[PATH_MAX], name[32];
+    char path[PATH_MAX];
 
     if (caller_read_string(&window, argument(notice, index), path, sizeof(path)) < 0 || !*path)
         return NULL;
     if (*path == '/')
         return copy_text(path);
-    snprintf(name, sizeof(name), "fd/%d", folder);
-    start = proc_link(window.thread, folder == AT_FDCWD ? "cwd" : name);
+    start = proc_descriptor_link((pid_t)notice->pid, folder);
     return start && *start == '/' ? path_join(start, path) : NULL;
 }
 
@@ -77,7 +80,7 @@ static bool find_place(struct place *place, const struct seccomp_notif *notice, 
 
     place->spelt = read_path(notice, index, has_at);
     if (!(part = copy_text(place->spelt)) || path_is_within(part, "/proc") ||
-        (place->root = proc_open((pid_t)notice->pid, "root")) < 0)
+        (place->root = proc_open(place->thread, "root", O_PATH)) < 0)
         return false;
     for (size_t end = strlen(part); end > 1 && part[end - 1] == '/'; end--)
         part[end - 1] = place->spelt[end - 1] = '\0';
@@ -97,18 +100,22 @@ static int try_access(int fd, int mode)
     return syscall(SYS_faccessat2, fd, "", mode, AT_EMPTY_PATH | AT_EACCESS) < 0 ? errno : 0;
 }
 
+/* Only root can reach the store. Its device is kept for the last view that was asked about. */
 static bool is_in_store(const struct place *place, const struct statx *status)
 {
-    CLEANUP(closep) int store = -1;
-    struct statx own;
+    CLEANUP(wire_clear) struct wire_message answer = {0};
+    static ino_t known_view;
+    static dev_t store;
+    ino_t view;
 
     if (status->stx_dev_major != 0)
         return false;
-    confinement_pass_modes(true);
-    store = caller_open(place->root, SANDBOX_STORE_DIR, 0);
-    confinement_pass_modes(false);
-    return statx(store, "", AT_EMPTY_PATH, 0, &own) == 0 && own.stx_dev_major == 0 &&
-           own.stx_dev_minor == status->stx_dev_minor;
+    if ((view = proc_namespace(place->thread, "ns/mnt")) != known_view || store == 0) {
+        holder_ask_number(HOLD_STORE, HOLD_PROCESS, place->thread, &answer);
+        store = answer.header.type == WIRE_DONE ? wire_get_bits(&answer, HOLD_NUMBER) : 0;
+        known_view = view;
+    }
+    return store != 0 && store == makedev(0, status->stx_dev_minor);
 }
 
 /* What stands in for something hidden cannot be read, or is an empty folder of root's. A folder
@@ -131,7 +138,7 @@ static bool is_only_unmapped(int fd, const struct statx *status)
 
     return status->stx_gid == OVERFLOW_GID && fstatvfs(fd, &mount) == 0 &&
            (mount.f_flag & ST_RDONLY) &&
-           (status->stx_mode & (status->stx_uid == confinement_account() ? S_IWUSR : S_IWOTH));
+           (status->stx_mode & (status->stx_uid == owners_account() ? S_IWUSR : S_IWOTH));
 }
 
 static bool is_read_only(const struct place *place, int fd)
@@ -176,7 +183,7 @@ static const char *find_refused_change(const struct place *place, enum file_call
 static struct refused_file examine(const struct seccomp_notif *notice, unsigned index, bool has_at,
                                    enum file_call_kind kind, uint64_t flags)
 {
-    CLEANUP(place_done) struct place place = {-1, -1};
+    CLEANUP(place_done) struct place place = {-1, -1, (pid_t)notice->pid};
     bool reads = kind == FILE_CALL_OPEN && !(flags & (O_ACCMODE | O_CREAT | O_TRUNC));
     struct refused_file refused = {NULL, reads ? "read" : "write", "it is hidden"};
     CLEANUP(freep) char *real = NULL;
@@ -200,12 +207,13 @@ struct refused_file refused_examine(const struct file_call *call,
                                     const struct seccomp_notif *notice)
 {
     uint64_t flags = argument(notice, call->path + 1);
+    CLEANUP(closep) int memory = -1;
     struct refused_file refused;
 
     switch (call->kind) {
     case FILE_CALL_OPEN_AS:
-        if (caller_read_number(&(struct window){(pid_t)notice->pid}, flags, sizeof(flags), &flags) <
-            0)
+        memory = proc_open_memory((pid_t)notice->pid);
+        if (caller_read_number(&(struct window){memory}, flags, sizeof(flags), &flags) < 0)
             return (struct refused_file){NULL};
         return examine(notice, call->path, true, FILE_CALL_OPEN, flags);
     case FILE_CALL_OPEN:

@@ -5,7 +5,6 @@
 #include "agent/lib/invocation.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/plan_protocol.h"
-#include "agent/lib/text.h"
 #include "managed/command.h"
 
 #include <fcntl.h>
@@ -14,19 +13,18 @@
 #define SIZE_MAX_OF_RULES (16 << 20)
 
 /* A nested sandbox that lacks the file is held to the last one seen. */
-static const struct list *read_patterns(pid_t thread)
+static const struct list *read_patterns(int root)
 {
     static struct list patterns;
     static ino_t known;
-    CLEANUP(freep)
-    char *path = text_format("/proc/%d/root" SANDBOX_FILES_DIR "/" STORE_PROGRAM_RULES, thread),
-         *text = NULL;
+    const char *path = &SANDBOX_FILES_DIR "/" STORE_PROGRAM_RULES[1];
+    CLEANUP(freep) char *text = NULL;
     CLEANUP(closep) int fd = -1;
     struct stat file;
 
-    if (stat(path, &file) < 0 || file.st_ino == known || !S_ISREG(file.st_mode) ||
+    if (fstatat(root, path, &file, 0) < 0 || file.st_ino == known || !S_ISREG(file.st_mode) ||
         file.st_size > SIZE_MAX_OF_RULES ||
-        (fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0 || fstat(fd, &file) < 0 ||
+        (fd = openat(root, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0 || fstat(fd, &file) < 0 ||
         file.st_size > SIZE_MAX_OF_RULES ||
         read(fd, text = allocate(file.st_size + 1, 1), file.st_size) < 0)
         return &patterns;
@@ -66,7 +64,7 @@ static bool is_judged(const struct exec_call *call)
 
 void ruled_find(const struct exec_call *call, struct list *words)
 {
-    const struct list *patterns = read_patterns(call->thread);
+    const struct list *patterns = read_patterns(call->root);
     const char *names[] = {call->arguments[0], basename(call->program)};
 
     for (size_t i = 0; patterns->count > 0 && call->arguments[0] && i < COUNT(names); i++) {

@@ -1,6 +1,6 @@
 /*
- * Finds a designated account's processes that are outside its sandbox. Changes nothing. Needs the
- * capabilities to read any process and any file.
+ * Finds a designated account's processes that are outside its sandbox. Changes nothing. Needs root,
+ * or a holder.
  */
 #pragma once
 
@@ -19,7 +19,12 @@ struct stray {
 typedef void strays_visit_fn(const struct stray *stray, void *data);
 
 /* Leaves out Paddock's own processes and sshd's, and what runs in a container that root made. */
+void strays_examine(pid_t pid, uid_t uid, strays_visit_fn *visit, void *data);
+/* The same for every process that the caller can see. */
 int strays_find(uid_t uid, strays_visit_fn *visit, void *data);
+
+/* In clock ticks since the boot; 0 if the process has ended. */
+unsigned long long strays_start_of(pid_t pid);
 
 /*
  * Whether the process with this folder in /proc is in a PID namespace that another user made: a

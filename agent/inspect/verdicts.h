@@ -4,14 +4,8 @@
  */
 #pragma once
 
-#include "agent/inspect/exec_report.h"
+#include "agent/inspect/records.h"
+#include "agent/lib/list.h"
 
-/* Answers a call that the broker has allowed. */
-typedef void verdicts_allow_fn(const char *account, const struct exec_report *call);
-
-/* Takes the message, into which the report points. If the broker cannot be asked, the call fails.
- */
-void verdicts_ask(uid_t account, struct wire_message *message, const struct exec_report *call);
-
-/* Deals with the broker's answers until the inspector has something to report. */
-void verdicts_await(int inspector, verdicts_allow_fn *allow, const char *account);
+/* Answers the call when the broker has, and fails it if that cannot be asked. Takes the report. */
+void verdicts_ask(int listener, uint64_t id, struct exec_report *report, const struct list *words);

@@ -14,4 +14,4 @@ void watcher_heartbeat(void);
  * a sandbox is left alone. *seen starts as NULL and is the caller's. Says whether there are new
  * ones.
  */
-bool watcher_scan(int scanner, json_t **seen);
+bool watcher_scan(json_t **seen);

@@ -1,12 +1,16 @@
-/* paddock-watch: the daemon's child that makes the rounds; see watcher.h. */
-#include "agent/inspect/scanner.h"
+/*
+ * paddock-watch: makes the rounds; see watcher.h. It has the host's one timer. The kernel's process
+ * connector would tell of a new uid, but is deaf in a container, and neither an enrolment nor a
+ * change in a directory raises an event.
+ */
+#include "agent/inspect/confinement.h"
+#include "agent/inspect/holder.h"
 #include "agent/inspect/watcher.h"
+#include "agent/lib/audit/audit.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/watch.h"
 
 #include <err.h>
-#include <string.h>
-#include <unistd.h>
 
 #define SECOND_LOOK_SECONDS 1
 
@@ -14,13 +18,10 @@ int main(void)
 {
     json_t *seen = NULL;
     uint64_t next_heartbeat = 0;
-    struct confinement_ids user;
-    int scanner, result;
+    int result;
 
-    if (confinement_find_user(&user) < 0)
-        errx(EXIT_FAILURE, CONFINEMENT_NO_USER);
-    if ((scanner = scanner_start(user)) < 0)
-        errx(EXIT_FAILURE, "cannot start its scanner: %s", strerror(-scanner));
+    holder_use(HOLD_FD);
+    audit_use_channel(WATCH_AUDIT_FD);
     if ((result = confinement_enter_watcher()) < 0)
         errx(EXIT_FAILURE, "cannot confine itself: %s", strerror(-result));
     watcher_meet_accounts();
@@ -29,8 +30,6 @@ int main(void)
             watcher_heartbeat();
             next_heartbeat = clock_now(CLOCK_BOOTTIME) + WATCH_HEARTBEAT_SECONDS * SECOND;
         }
-        bool has_suspects = watcher_scan(scanner, &seen);
-
-        sleep(has_suspects ? SECOND_LOOK_SECONDS : WATCH_SCAN_SECONDS);
+        sleep(watcher_scan(&seen) ? SECOND_LOOK_SECONDS : WATCH_SCAN_SECONDS);
     }
 }

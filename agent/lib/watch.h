@@ -7,3 +7,6 @@
 /* The values of a heartbeat's PADDOCK_PAM. */
 #define WATCH_PAM_WIRED "wired"
 #define WATCH_PAM_BROKEN "broken"
+
+/* The watcher's channel to the log. */
+#define WATCH_AUDIT_FD 3

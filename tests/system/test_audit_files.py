@@ -97,10 +97,10 @@ def test_a_queue_that_runs_over_is_on_record(host):
     job = host.spawn(host.door("shell", f"cd {WORK}; mkdir many; echo up; read -r; "
                                         "for ((i = 0; i < $REPLY; i++)); do : > many/$i; done; echo done"))  # fmt: skip
     assert job.stdout.readline() == "up\n"
-    inspector = host.run("pgrep -nx paddock-inspect").ok().strip()
-    host.run(["kill", "-STOP", inspector]).ok()
+    reader = host.run("pgrep -nx paddock-files").ok().strip()
+    host.run(["kill", "-STOP", reader]).ok()
     print(int(host.read("/proc/sys/fs/fanotify/max_queued_events")) + 100, file=job.stdin, flush=True)
     assert job.stdout.readline() == "done\n"
-    host.run(["kill", "-CONT", inspector]).ok()
+    host.run(["kill", "-CONT", reader]).ok()
     assert "ran over" in host.record("file", action="lost")["PADDOCK_REASON"]
     wait_for(lambda: host.records("file", path=f"{WORK}/many"), "the changes that were kept")

@@ -68,7 +68,7 @@ def test_a_busy_file_outside_is_muted_until_it_moves_in(host):
     job = host.spawn(host.door("shell", f"""echo up; read -r; /usr/bin/python3 -c 'import os; os.truncate("{WORK}/busy", 0)'"""))
     assert job.stdout.readline() == "up\n"
     writer = host.spawn("exec 3> /home/agent/busy; until read -rt 0.01; do echo >&3; done", user="agent")
-    marks = "grep -h '^fanotify ino:' /proc/$(pgrep -nx paddock-inspect)/fdinfo/*"
+    marks = "grep -h '^fanotify ino:' /proc/$(pgrep -nx paddock-files)/fdinfo/*"
     wait_for(lambda: host.run(marks).stdout, "a mark on the file")
     writer.result("\n").ok()
     host.run(f"mv /home/agent/busy {WORK}", user="agent").ok()
@@ -92,7 +92,7 @@ def test_a_mount_below_a_root_is_watched_and_can_be_unmounted(host):
     assert job.result("\n").ok() == ""
 
 
-@pytest.mark.parametrize("victim", ["paddock-record", "paddock-inspect"])
+@pytest.mark.parametrize("victim", ["paddock-hold", "paddock-inspect", "paddock-handles", "paddock-files"])
 def test_records_resume_after_the_recorder_is_killed(host, victim):
     job = host.spawn(host.door("shell", f'echo up; while read -r name; do : > {WORK}/$name; done'))
     assert job.stdout.readline() == "up\n"
@@ -109,7 +109,7 @@ def test_an_orderly_end_is_no_gap(host):
     job = host.spawn(host.door("shell", f": > {WORK}/a; echo up; read -r"))
     assert job.stdout.readline() == "up\n"
     host.run("paddock stop agent").ok()
-    wait_for(lambda: host.run("pgrep -x paddock-record").returncode == 1, "the recorder's end")
+    wait_for(lambda: host.run("pgrep -x 'paddock-hold|paddock-inspect'").returncode == 1, "the recorder's end")
     assert [change[:2] for change in changes(host)] == [("write", "a")]
 
 

@@ -8,12 +8,14 @@ from throwaway import wait_for
 
 DAC_READ_SEARCH, KILL, SYS_PTRACE = (1 << number for number in (2, 5, 19))
 
-# Each thread's capabilities, the process's user, and as whom its first thread meets files.
+# Each thread's capabilities, the process's user, as whom it meets files, and its further groups.
 KEPT = {
-    "paddock-record": ([0], "root", "root"),
-    "paddock-inspect": ([DAC_READ_SEARCH | SYS_PTRACE, 0], "paddock-egress", "agent"),
-    "paddock-watch": ([DAC_READ_SEARCH | KILL | SYS_PTRACE], "root", "root"),
-    "paddock-scan": ([DAC_READ_SEARCH | SYS_PTRACE], "paddock-egress", "paddock-egress"),
+    "paddock-hold": ([DAC_READ_SEARCH | SYS_PTRACE], "root", "root", None),
+    "paddock-inspect": ([0, 0], "paddock-inspect", "agent", "id -G agent"),
+    "paddock-handles": ([DAC_READ_SEARCH | SYS_PTRACE], "root", "root", None),
+    "paddock-files": ([0], "paddock-inspect", "paddock-inspect", "true"),
+    "paddock-rounds": ([DAC_READ_SEARCH | KILL | SYS_PTRACE], "root", "root", None),
+    "paddock-watch": ([0], "paddock-watch", "paddock-watch", "getent group systemd-journal | cut -d: -f3"),
 }
 
 
@@ -28,10 +30,11 @@ def status_of(host, path):
 
 @pytest.mark.parametrize("program", KEPT)
 def test_every_thread_is_confined(host, program):
-    host.shell("/bin/true").ok()
+    host.spawn(host.door("shell", "/bin/true; : > ~/work/made; read -r"))
     host.record("exec", exe="/usr/bin/true")
+    host.record("file", path="/home/agent/work/made")
     host.record("heartbeat")
-    capabilities, user, for_files = KEPT[program]
+    capabilities, user, for_files, groups = KEPT[program]
     roots = status_of(host, "/proc/self")
     (pid,) = pids(host, program)
     threads = [status_of(host, path) for path in host.run(f"ls -vd /proc/{pid}/task/*").ok().split()]
@@ -41,12 +44,10 @@ def test_every_thread_is_confined(host, program):
     for thread in threads:
         assert (thread["Seccomp"], thread["NoNewPrivs"]) == ("2", "1")
         assert int(thread["Seccomp_filters"]) == int(roots["Seccomp_filters"]) + 1
-        for field, option in (("Uid", "-u"), ("Gid", "-g")):
-            ids = host.run(["id", option, *[user] * 3, for_files if thread is threads[0] else user]).ok()
-            assert thread[field].split() == ids.split()
-    if user != "root":
-        groups = host.run("id -G agent").ok() if for_files == "agent" else ""
-        assert set(threads[0]["Groups"].split()) == set(groups.split())
+        assert thread["Uid"].split() == host.run(["id", "-u", *[user] * 3, for_files]).ok().split()
+        assert thread["Gid"].split() == host.run(["id", "-g", *[for_files] * 4]).ok().split()
+    if groups:
+        assert set(threads[0]["Groups"].split()) == set(host.run(groups).ok().split())
 
 
 @pytest.mark.parametrize("program", ["paddock-planner", "paddock-resolve"])
@@ -64,7 +65,7 @@ def test_the_planner_and_the_resolver_have_no_privilege(host, program):
     assert host.shell("touch again; touch ~/.bashrc || echo kept", cwd="/home/agent/work").ok() == "kept\n"
 
 
-@pytest.mark.parametrize("victim", ["paddock-record", "paddock-inspect"])
+@pytest.mark.parametrize("victim", ["paddock-hold", "paddock-inspect"])
 def test_the_recorders_two_processes_end_together(host, victim):
     job = host.spawn(host.door("shell", 'while read -r word; do /bin/echo "$word" || echo failed; done'))
 
@@ -74,7 +75,7 @@ def test_the_recorders_two_processes_end_together(host, victim):
 
     assert say("first") == "first"
     host.run(["kill", "-KILL", *pids(host, victim)]).ok()
-    wait_for(lambda: not pids(host, "paddock-record|paddock-inspect"), "the other to end")
+    wait_for(lambda: not pids(host, "paddock-hold|paddock-inspect"), "the other to end")
     assert say("unrecorded") == "failed"
     host.shell("/bin/true anew").ok()
     host.record("exec", argv="/bin/true anew")
@@ -83,22 +84,21 @@ def test_the_recorders_two_processes_end_together(host, victim):
 def test_a_program_waits_for_its_record(host):
     job = host.spawn(host.door("shell", "echo up; read -r _; /bin/touch early || echo failed"), cwd="/home/agent")
     assert job.stdout.readline() == "up\n"
-    (recorder,) = pids(host, "paddock-record")
+    (recorder,) = pids(host, "paddock-inspect")
     host.run(["kill", "-STOP", recorder]).ok()
     print(file=job.stdin, flush=True)
-    queued = f"ss -xp | awk '/pid={recorder},/ && $3 > 0'"
-    wait_for(lambda: host.run(queued).stdout, "the inspector's report")
+    wait_for(lambda: "seccomp" in host.run("cat /proc/$(pgrep -nx bash -u agent)/wchan").stdout, "the call to be held")
     host.run(["kill", "-KILL", recorder]).ok()
     assert job.result().stdout == "failed\n" and not host.exists("/home/agent/work/early")
     host.shell("/bin/touch /home/agent/work/early").ok()
 
 
 def test_without_its_user_the_recorder_starts_nothing_and_says_why(host):
-    host.run("sed -i s/^paddock-egress:/other-name:/ /etc/passwd").ok()
+    host.run("sed -i s/^paddock-inspect:/other-name:/ /etc/passwd").ok()
     result = host.shell("echo ran")
     assert result.returncode != 0 and result.stdout == ""
     wait_for(lambda: any("paddock setup" in r["PADDOCK_REASON"] for r in audit(host, "--event=refused")), "the reason")
-    host.run("sed -i s/^other-name:/paddock-egress:/ /etc/passwd").ok()
+    host.run("sed -i s/^other-name:/paddock-inspect:/ /etc/passwd").ok()
     assert host.shell("echo ran").ok() == "ran\n"
 
 
@@ -117,7 +117,7 @@ os.execve(os.dup2(os.open("/bin/true", os.O_RDONLY), 9), ["true", "by-descriptor
 
 
 def test_a_record_that_only_the_file_has_excuses_a_process(host):
-    """The scanner is not root, so it cannot tell an empty journal from one that is closed to it."""
+    """The watcher is not root, so its holder has to open the file."""
     configure_journald(host, "Storage=none")
     host.run("rm -rf /run/log/journal/* /var/log/journal/*").ok()
     host.policy('strays = "kill"; sandbox = { failIfUnavailable = false; bwrapPath = "/usr/bin/missing"; };', "t.conf")
@@ -131,9 +131,9 @@ def test_a_record_that_only_the_file_has_excuses_a_process(host):
 
 
 @pytest.mark.full
-def test_the_scanner_gives_back_the_memory_that_judging_a_stray_took(host):
+def test_the_watcher_gives_back_the_memory_that_judging_a_stray_took(host):
     def kilobytes():
-        return int(status_of(host, "/proc/" + pids(host, "paddock-scan")[0])["RssAnon"].split()[0])
+        return int(status_of(host, "/proc/" + pids(host, "paddock-watch")[0])["RssAnon"].split()[0])
 
     host.record("heartbeat")
     before = kilobytes()

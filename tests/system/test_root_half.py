@@ -73,7 +73,7 @@ def test_a_module_closes_on_the_host_after_the_sandbox_was_stopped(host):
     host.run("paddock stop agent").ok()
     assert running.process.wait(20) != 0
     assert hook_runs(host, 2) == on_the_host(host)
-    wait_for(lambda: not host.run("pgrep paddock-record").stdout, "the recorder to end")
+    wait_for(lambda: not host.run("pgrep -x 'paddock-hold|paddock-inspect'").stdout, "the recorder to end")
 
 
 def test_a_module_reaches_the_hosts_sockets_at_close_and_the_account_never_does(host):

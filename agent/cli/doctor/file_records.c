@@ -70,7 +70,7 @@ void doctor_check_file_records(json_t *report, const struct account *account,
         return;
     if ((result = plan_new(&account->identity, settings, &plan)) < 0 ||
         (result = mount_table_read(proc, &check.mounts)) < 0 ||
-        (result = check.group = file_group_open(account->identity.uid)) < 0) {
+        (result = check.group = file_group_open()) < 0) {
         doctor_problem(report, "files",
                        "run Paddock outside a container, on a kernel with fanotify; or do without "
                        "the records, by auditFiles = false",

@@ -1,7 +1,9 @@
 #include "agent/root/daemon/helpers.h"
 
+#include "agent/lib/audit/audit.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
+#include "agent/root/hold/file_reader.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
@@ -11,9 +13,11 @@
 static const struct child {
     const char *program;
     uint64_t restart_seconds;
-    int ending; /* the signal that it gets when the daemon ends */
+    int ending;      /* the signal that it gets when the daemon ends */
+    uint64_t events; /* that it may record, through WATCH_AUDIT_FD */
 } children[WATCH_CHILD_COUNT] = {
-    [WATCH_ROUNDS] = {PADDOCK_LIBEXEC_DIR "/paddock-watch", WATCH_SCAN_SECONDS, SIGKILL},
+    [WATCH_ROUNDS] = {PADDOCK_LIBEXEC_DIR "/paddock-rounds", WATCH_SCAN_SECONDS, SIGKILL,
+                      AUDIT_BIT(AUDIT_HEARTBEAT) | AUDIT_BIT(AUDIT_STRAY)},
     [WATCH_RESCUE] = {PADDOCK_LIBEXEC_DIR "/paddock-rescue", 1, SIGTERM},
 };
 
@@ -22,7 +26,39 @@ struct watch {
     sd_event *event;
     sd_event_source *source; /* waits for the child to end, or for the time to start another */
     int pidfd;
+    sd_event_source *reader; /* the same for the file reader, which is no child */
 };
+
+static void keep_reader(struct watch *watch);
+
+static int on_reader_due(sd_event_source *source, uint64_t now, void *data)
+{
+    keep_reader(data);
+    return 0;
+}
+
+/* The pause lets a broker come first, which has the events that a killed reader has left. */
+static int on_reader_end(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    struct watch *watch = data;
+
+    watch->reader = sd_event_source_disable_unref(source);
+    return sd_event_add_time_relative(watch->event, &watch->reader, CLOCK_MONOTONIC, 1000000, 0,
+                                      on_reader_due, watch);
+}
+
+/* So that no command waits for its start. If this fails, a broker tries again and records why. */
+static void keep_reader(struct watch *watch)
+{
+    int fd = file_reader_stand_by();
+
+    watch->reader = sd_event_source_disable_unref(watch->reader);
+    if (fd >= 0 &&
+        sd_event_add_io(watch->event, &watch->reader, fd, EPOLLIN, on_reader_end, watch) >= 0)
+        sd_event_source_set_io_fd_own(watch->reader, true);
+    else
+        closep(&fd);
+}
 
 static int launch(struct watch *watch);
 
@@ -61,14 +97,19 @@ static int on_end(sd_event_source *source, int pidfd, uint32_t events, void *dat
 
 static int launch(struct watch *watch)
 {
-    pid_t child = spawn(&(struct spawn){
+    uint64_t events = watch->child->events;
+    CLEANUP(closep) int channel = events ? audit_open_channel(NULL, events) : SPAWN_NULL;
+    pid_t child;
+
+    if (events && channel < 0)
+        return channel;
+    child = spawn(&(struct spawn){
         .program = watch->child->program,
         SPAWN_ARGV(basename(watch->child->program)),
         .environment = (const char *const *)environ,
-        SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, STDERR_FILENO),
+        SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, STDERR_FILENO, channel),
         .death_signal = watch->child->ending,
     });
-
     if (child < 0)
         return child;
     if ((watch->pidfd = (int)syscall(SYS_pidfd_open, child, 0)) < 0)
@@ -88,13 +129,17 @@ int watch_start(sd_event *event, enum watch_child which, struct watch **watch, c
         watch_free(started);
         return text_fail(error, result, "cannot start %s: %s", child->program, strerror(-result));
     }
+    if (which == WATCH_ROUNDS)
+        keep_reader(started);
     *watch = started;
     return 0;
 }
 
 void watch_free(struct watch *watch)
 {
-    if (watch)
-        stop(watch);
+    if (!watch)
+        return;
+    stop(watch);
+    sd_event_source_disable_unref(watch->reader);
     free(watch);
 }

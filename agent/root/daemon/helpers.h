@@ -1,5 +1,5 @@
 /*
- * The two root children that keep watch for the daemon's first process, so that a slow name service
+ * The children that keep watch for the daemon's first process, so that a slow name service
  * or journal delays no command. Each is started again if it ends.
  */
 #pragma once
@@ -9,7 +9,8 @@
 #include <systemd/sd-event.h>
 
 enum watch_child {
-    WATCH_ROUNDS, /* writes the heartbeat; looks for strays, an account's processes outside */
+    /* Writes the heartbeat and looks for strays. With it, a reader of file events stands by. */
+    WATCH_ROUNDS,
     WATCH_RESCUE, /* copies the records that journald has dropped; see agent/lib/audit/spool.h */
     WATCH_CHILD_COUNT,
 };

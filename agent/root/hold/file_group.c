@@ -4,28 +4,18 @@
 #include "agent/root/mounts/mount.h"
 
 #include <fcntl.h>
-#include <linux/securebits.h>
 #include <sys/fanotify.h>
-#include <sys/prctl.h>
 #include <sys/statvfs.h>
 
 /* A write through a mapping shows only when the file is closed. */
 #define EVENTS \
     (FAN_CREATE | FAN_MODIFY | FAN_ATTRIB | FAN_CLOSE_WRITE | FAN_DELETE | FAN_MOVE | FAN_ONDIR)
 
-/* The kernel gives each effective uid 128 groups. No user has an id with the top bit set. */
-int file_group_open(uid_t account)
+int file_group_open(void)
 {
-    int bits = prctl(PR_GET_SECUREBITS), group = -1;
+    int group = fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME, O_RDONLY);
 
-    if (prctl(PR_SET_SECUREBITS, bits | SECBIT_NO_SETUID_FIXUP) == 0 &&
-        seteuid(account | 1U << 31) == 0)
-        group = fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME, O_RDONLY);
-    group = group < 0 ? -errno : group;
-    if (seteuid(0) < 0)
-        abort();
-    prctl(PR_SET_SECUREBITS, bits);
-    return group;
+    return group < 0 ? -errno : group;
 }
 
 static int mark(int group, int fd, const char *name)

@@ -1,12 +1,10 @@
-/* The fanotify group that reports on an account's file systems. Both calls need root. */
+/* The fanotify group that reports on the accounts' file systems. Both calls need root. */
 #pragma once
 
 #include "agent/root/mounts/mount_table.h"
 
-#include <sys/types.h>
-
 /* Gives a descriptor, which the caller closes. */
-int file_group_open(uid_t account);
+int file_group_open(void);
 
 /* Adds the whole file system of this open file. `mounts` are those of the caller's namespace. */
 int file_group_add(int group, int fd, const struct mount_table *mounts);

@@ -6,10 +6,18 @@
 #include "agent/lib/text.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/hold/file_group.h"
+#include "agent/root/hold/file_reader.h"
+#include "agent/root/hold/reach.h"
 #include "agent/root/hold/recorder.h"
 #include "agent/root/mounts/mount.h"
 
-/* Once for a path that cannot be watched. With no path, it is the recorder that has failed. */
+#include <sys/socket.h>
+#include <sys/vfs.h>
+
+#define STREAM_BYTES (4 << 20) /* of changes that wait for the recorder */
+#define AT_REST SIZE_MAX
+
+/* Once for a path that cannot be watched. With no path, a reader has ended. */
 static void record_loss(struct broker *broker, const char *path, int error)
 {
     struct list *failed = &broker->sandbox->marks.failed;
@@ -38,116 +46,163 @@ static int open_root(const struct broker *broker, const char *root)
         (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) &&
         (status.st_uid == broker->uid ||
          faccessat(fd, "", S_ISDIR(status.st_mode) ? X_OK : W_OK, AT_EACCESS | AT_EMPTY_PATH) == 0);
-    char link[32];
     int opened;
 
     identity_restore(&before);
     if (!matters)
         return -ENOENT;
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-    opened = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    opened = open(identity_fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return opened < 0 ? -errno : opened;
 }
 
-/* A root's folder goes into the message too, unless that has one on the same mount. */
-static void mark(struct broker *broker, const struct mount_table *mounts, char tag,
-                 const char *path, struct wire_message *watch)
+/* The first half of the id is enough, and on btrfs the second is the subvolume's. */
+static void mark(struct broker *broker, int group, const char *path, struct wire_message *watch)
 {
+    const struct mount_table *mounts = &broker->sandbox->views->follower.host;
     CLEANUP(closep) int fd = open_root(broker, path);
-    int result = fd >= 0 && watch->n_fds == WIRE_FDS_MAX ? -EMFILE : fd;
+    int result = fd < 0 ? fd : file_group_add(group, fd, mounts), id = mount_id(fd);
+    struct statfs system;
 
-    for (size_t i = 1; fd >= 0 && i < watch->n_fds; i++)
-        result = mount_id(watch->fds[i]) == mount_id(fd) ? -ENOENT : result;
-    if (result >= 0)
-        result = file_group_add(broker->sandbox->marks.group, fd, mounts);
     if (result < 0 && result != -ENOENT)
         record_loss(broker, path, result);
-    if (result == 0 && tag == RECORDER_ROOT)
-        wire_add_fd(watch, fd);
-    wire_add(watch, tag, result == 0 || tag == RECORDER_ROOT ? path : NULL);
+    MOUNT_TABLE_EACH (entry, mounts)
+        if (result == 0 && entry->id == id && fstatfs(fd, &system) == 0)
+            wire_add_format(watch, RECORDER_POINT, "%d %s", system.f_fsid.__val[0], entry->point);
+}
+
+static void mark_all(struct broker *broker, int group, struct wire_message *watch)
+{
+    const struct list *roots = &broker->sandbox->views->writable;
+
+    for (size_t i = 0; i < roots->count; i++) {
+        wire_add(watch, RECORDER_ROOT, roots->items[i]);
+        mark(broker, group, roots->items[i], watch);
+        MOUNT_TABLE_EACH (entry, &broker->sandbox->views->follower.host)
+            if (path_is_within(entry->point, roots->items[i]) && !streq(entry->type, "autofs"))
+                mark(broker, group, entry->point, watch);
+    }
 }
 
 static int on_retry(sd_event_source *source, uint64_t now, void *data)
 {
     struct broker *broker = data;
 
-    broker->sandbox->marks.recorder = sd_event_source_disable_unref(source);
-    broker->sandbox->marks.version = 0;
+    broker->sandbox->marks.retry = sd_event_source_disable_unref(source);
     if (sandbox_is_ready(broker))
         file_marks_follow(broker);
     return 0;
 }
 
-/* Events wait in the group for the next one. The pause is for a recorder that cannot start. */
-static int on_recorder_end(sd_event_source *source, int fd, uint32_t events, void *data)
+/* The pause is for one that cannot start. */
+static int on_end(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     struct broker *broker = data;
+    struct file_marks *marks = &broker->sandbox->marks;
 
     record_loss(broker, NULL, 0);
-    broker->sandbox->marks.recorder = sd_event_source_disable_unref(source);
-    return broker_set_timer(broker, &broker->sandbox->marks.recorder, SECOND / 2, on_retry, broker);
+    *(source == marks->reader ? &marks->reader : &marks->recorder) = NULL;
+    sd_event_source_disable_unref(source);
+    return marks->retry ? 0 : broker_set_timer(broker, &marks->retry, SECOND / 2, on_retry, broker);
 }
 
-static void keep_recorder(struct broker *broker, sd_event_source **source, int base)
+/* Takes the descriptor. */
+static void await_end(struct broker *broker, sd_event_source **source, int fd)
 {
-    const struct recorder_join join = {broker->uid, broker->identity.gid, identity_name(broker),
-                                       .base = base};
-    int fd = recorder_reach(&join);
-
-    if (fd >= 0 &&
-        sd_event_add_io(broker->event, source, fd, EPOLLIN, on_recorder_end, broker) >= 0)
+    *source = sd_event_source_disable_unref(*source);
+    if (fd >= 0 && sd_event_add_io(broker->event, source, fd, EPOLLIN, on_end, broker) >= 0)
         sd_event_source_set_io_fd_own(*source, true);
     else
         closep(&fd);
 }
 
-void file_marks_follow(struct broker *broker)
+static void tell_recorder(const struct broker *broker)
 {
     CLEANUP(wire_clear) struct wire_message watch = WIRE_MESSAGE(RECORDER_WATCH);
+
+    if (broker->sandbox->marks.group >= 0)
+        wire_add_fd(&watch, broker->sandbox->marks.stream);
+    recorder_ask(broker->uid, broker->sandbox->base->pidfd, &watch, NULL);
+}
+
+static void close_watch(struct file_marks *marks)
+{
+    if (marks->group >= 0)
+        closep(&marks->stream);
+    closep(&marks->group);
+}
+
+static int open_watch(struct broker *broker)
+{
+    CLEANUP(wire_clear) struct wire_message watch = WIRE_MESSAGE(RECORDER_WATCH);
+    CLEANUP(file_reader_done) struct file_reader reader = {-1, -1, -1};
+    struct file_marks *marks = &broker->sandbox->marks;
+    int result = file_reader_reach(marks->group, &reader), ends[2];
+
+    if (result < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return result < 0 ? result : -errno;
+    close_watch(marks);
+    marks->group = take_fd(&reader.group);
+    marks->stream = ends[0];
+    setsockopt(ends[1], SOL_SOCKET, SO_SNDBUFFORCE, &(int){STREAM_BYTES}, sizeof(int));
+    wire_add_fd(&watch, ends[1]);
+    close(ends[1]);
+    watch.header.account = broker->uid;
+    mark_all(broker, marks->group, &watch);
+    wire_add_bits(&watch, RECORDER_SINCE, clock_now(CLOCK_REALTIME));
+    await_end(broker, &marks->reader, take_fd(&reader.holder));
+    tell_recorder(broker);
+    return reach_send(reader.connection, &watch);
+}
+
+void file_marks_follow(struct broker *broker)
+{
     struct sandbox *sandbox = broker->sandbox;
-    const struct list *roots = &sandbox->views->writable;
-    const struct follower *follower = &sandbox->views->follower;
     struct file_marks *marks = &sandbox->marks;
+    size_t version = 1 + sandbox->views->writable.count + sandbox->views->follower.version;
+    int result;
 
     if (!(broker->policy.flags & CEILING_AUDIT_EXEC) ||
         (broker->policy.flags & CEILING_NO_FILE_RECORDS)) {
         file_marks_rest(broker);
         return;
     }
-    if (!marks->recorder)
-        keep_recorder(broker, &marks->recorder, sandbox->base->pidfd);
-    if (marks->version == roots->count + follower->version)
-        return;
-    if (marks->group < 0 && (marks->group = file_group_open(broker->uid)) < 0) {
-        record_loss(broker, "/", marks->group);
-        return;
+    if (!marks->recorder) {
+        await_end(broker, &marks->recorder,
+                  recorder_reach(&(struct recorder_join){broker->uid, broker->identity.gid,
+                                                         identity_name(broker),
+                                                         .base = sandbox->base->pidfd}));
+        if (marks->group >= 0)
+            tell_recorder(broker);
     }
-    wire_add_fd(&watch, marks->group);
-    for (size_t i = 0; i < roots->count; i++) {
-        mark(broker, &follower->host, RECORDER_ROOT, roots->items[i], &watch);
-        MOUNT_TABLE_EACH (entry, &follower->host)
-            if (path_is_within(entry->point, roots->items[i]) && !streq(entry->type, "autofs"))
-                mark(broker, &follower->host, RECORDER_POINT, entry->point, &watch);
-    }
-    if (recorder_ask(broker->uid, sandbox->base->pidfd, &watch, NULL) == 0)
-        marks->version = roots->count + follower->version;
+    if (marks->reader && marks->version == version)
+        return;
+    if ((result = open_watch(broker)) < 0)
+        record_loss(broker, "/", result);
+    marks->version = result < 0 ? 0 : version;
 }
 
+static void stop_watching(struct file_marks *marks)
+{
+    marks->recorder = sd_event_source_disable_unref(marks->recorder);
+    marks->reader = sd_event_source_disable_unref(marks->reader);
+    marks->retry = sd_event_source_disable_unref(marks->retry);
+    close_watch(marks);
+}
+
+/* The recorder may have its watch from an earlier broker. */
 void file_marks_rest(struct broker *broker)
 {
     struct file_marks *marks = &broker->sandbox->marks;
 
-    marks->recorder = sd_event_source_disable_unref(marks->recorder);
-    if (marks->group < 0)
-        return;
-    closep(&marks->group);
-    marks->version = 0;
-    recorder_ask(broker->uid, broker->sandbox->base->pidfd, &WIRE_MESSAGE(RECORDER_WATCH), NULL);
+    stop_watching(marks);
+    if (marks->version != AT_REST)
+        tell_recorder(broker);
+    marks->version = AT_REST;
 }
 
 void file_marks_done(struct file_marks *marks)
 {
-    closep(&marks->group);
-    sd_event_source_disable_unref(marks->recorder);
+    stop_watching(marks);
     list_clear(&marks->failed);
 }

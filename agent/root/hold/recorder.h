@@ -1,6 +1,6 @@
 /*
  * `exec` records. The sandbox's seccomp filter holds each execve until the account's recorder has
- * written it down. The recorder is a root process outside the sandbox that lasts as long as the
+ * written it down. The recorder is paddock-inspect, outside the sandbox. It lasts as long as the
  * base, so a restart of the daemon neither stops commands nor leaves them unrecorded.
  */
 #pragma once

@@ -1,3 +1,2 @@
 unit_test(confinement recorder)
 set_tests_properties(confinement PROPERTIES SKIP_RETURN_CODE 77)
-unit_test(reports recorder)

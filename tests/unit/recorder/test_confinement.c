@@ -1,4 +1,4 @@
-/* What the two children can do to a file, a folder and a process of root's that the test makes. */
+/* What the three helpers can do to a file, a folder and a process of root's that the test makes. */
 #include "agent/inspect/confinement.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
@@ -21,10 +21,11 @@
 enum role {
     ROOT,
     INSPECTOR,
-    SCANNER
+    FILE_READER,
+    WATCHER,
 };
 
-static const struct confinement_ids user = {60001, 60001}, account = {60002, 60002};
+static const struct spawn_user user = {60001, 60001};
 static char folder[] = "/tmp/paddock-confinement-XXXXXX";
 static char file[64], other[64], memory[32], word[] = "word";
 static pid_t process;
@@ -117,8 +118,9 @@ static int run_attempt(void *data)
 {
     const struct attempt *attempt = data;
 
-    if ((attempt->role == INSPECTOR && confinement_enter_inspector(user, account) < 0) ||
-        (attempt->role == SCANNER && confinement_enter_scanner(user) < 0))
+    if ((attempt->role == INSPECTOR && confinement_enter_inspector() < 0) ||
+        (attempt->role == FILE_READER && confinement_enter_file_reader() < 0) ||
+        (attempt->role == WATCHER && confinement_enter_watcher() < 0))
         return NOT_CONFINED;
     return attempt->action() < 0;
 }
@@ -127,6 +129,7 @@ static bool can(enum role role, long (*action)(void))
 {
     int status = spawn_wait(spawn(&(struct spawn){
         SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, STDERR_FILENO),
+        .user = role == ROOT ? NULL : &user,
         .call = run_attempt,
         .data = &(struct attempt){role, action},
     }));
@@ -157,28 +160,31 @@ static void set_up(void)
     snprintf(memory, sizeof(memory), "/proc/%d/mem", process);
 }
 
-static void the_children_read_and_change_nothing(void)
+static void the_helpers_read_and_change_nothing(void)
 {
-    static long (*const changes[])(void) = {
+    static long (*const forbidden[])(void) = {
         write_file,     write_file_by_openat2, empty_file,   make_file,
         remove_file,    change_mode,           write_memory, write_memory_by_openat2,
-        signal_process, make_socket,           become_root,  hand_over_descriptor,
+        signal_process, read_memory,           become_root,  hand_over_descriptor,
     };
 
     set_up();
-    CU_ASSERT(can(INSPECTOR, read_file) && can(INSPECTOR, read_memory) && can(SCANNER, read_file));
-    for (size_t i = 0; i < COUNT(changes); i++)
-        CU_ASSERT(!can(INSPECTOR, changes[i]) && !can(SCANNER, changes[i]) &&
-                  can(ROOT, changes[i]));
-
-    CU_ASSERT(chmod(file, 0600) == 0 && !can(INSPECTOR, read_file) && can(SCANNER, read_file));
-    CU_ASSERT(chmod(file, 0666) == 0 && !can(SCANNER, write_file) && !can(SCANNER, empty_file) &&
-              !can(SCANNER, write_file_by_openat2));
+    for (size_t i = 0; i < COUNT(forbidden); i++)
+        CU_ASSERT(!can(INSPECTOR, forbidden[i]) && !can(FILE_READER, forbidden[i]) &&
+                  !can(WATCHER, forbidden[i]) && can(ROOT, forbidden[i]));
+    CU_ASSERT(!can(INSPECTOR, make_socket) && !can(FILE_READER, make_socket) &&
+              can(WATCHER, make_socket));
+    for (enum role role = INSPECTOR; role <= WATCHER; role++) {
+        CU_ASSERT(chmod(file, 0644) == 0 && can(role, read_file));
+        CU_ASSERT(chmod(file, 0600) == 0 && !can(role, read_file));
+        CU_ASSERT(chmod(file, 0666) == 0 && !can(role, write_file) && !can(role, empty_file));
+    }
+    CU_ASSERT(!can(FILE_READER, write_file_by_openat2) && !can(WATCHER, write_file_by_openat2));
     spawn_kill(process);
     CU_ASSERT(unlink(file) == 0 && rmdir(folder) == 0);
 }
 
 CU_TestInfo unit_tests[] = {
-    {"the children read, and change nothing", the_children_read_and_change_nothing},
+    {"the helpers read, and change nothing", the_helpers_read_and_change_nothing},
     CU_TEST_INFO_NULL,
 };

@@ -1,4 +1,7 @@
-/* Whether Paddock itself let a process run outside the sandbox. */
+/*
+ * Whether Paddock itself let a process run outside the sandbox. The records are root's to read, so
+ * they are searched file by file, each of which the watcher's holder opens.
+ */
 #include "agent/inspect/strays.h"
 
 #include "agent/inspect/holder.h"
@@ -8,96 +11,140 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/reader/timestamp.h"
+#include "agent/lib/watch.h"
+
+#include <fnmatch.h>
+#include <systemd/sd-journal.h>
 
 #define MONITOR_STATUS "Name:\tpaddock-monitor\n"
 #define ANCESTORS_MAX 64
 
-/* A process, and then its ancestors. */
-struct line {
-    pid_t pids[ANCESTORS_MAX];
+struct search {
+    struct reader_query query;
+    pid_t pids[ANCESTORS_MAX]; /* the process, and then its ancestors */
     uint64_t births[ANCESTORS_MAX];
     size_t count;
 };
 
-static void add_to_line(struct line *line, pid_t pid)
+static void add_process(struct search *search, pid_t pid)
 {
-    line->pids[line->count] = pid;
-    line->births[line->count++] = timestamp_now() - clock_now(CLOCK_BOOTTIME) +
-                                  strays_start_of(pid) * SECOND / sysconf(_SC_CLK_TCK);
+    uint64_t birth = timestamp_now() - clock_now(CLOCK_BOOTTIME) +
+                     strays_start_of(pid) * SECOND / sysconf(_SC_CLK_TCK);
+
+    search->pids[search->count] = pid;
+    search->births[search->count++] = birth;
 }
 
 /* A record from before a process was born is about an earlier holder of its id. */
-static bool is_about(const json_t *record, const struct line *line)
+static bool is_excuse(const json_t *record, const struct search *search)
 {
-    for (size_t i = 0; i < line->count; i++)
-        if (reader_number(record, "PADDOCK_PID") == (uint64_t)line->pids[i] &&
-            reader_time(record) + SECOND >= line->births[i])
-            return true;
+    for (size_t i = 0; i < search->count; i++)
+        if (reader_number(record, "PADDOCK_PID") == (uint64_t)search->pids[i] &&
+            reader_time(record) + SECOND >= search->births[i])
+            return reader_is_wanted(&search->query, record);
     return false;
 }
 
-static bool is_in_reader(const struct reader_query *query, const struct line *line)
+static json_t *read_entry(sd_journal *journal)
 {
-    CLEANUP(reader_freep) struct reader *reader = NULL;
-    CLEANUP(freep) char *error = NULL;
+    json_t *record = json_object();
+    const void *data;
+    uint64_t time = 0;
+    size_t size;
 
-    if (reader_open(query, &reader, &error) < 0)
+    SD_JOURNAL_FOREACH_DATA (journal, data, size) {
+        CLEANUP(freep) char *name = must(strndup(data, size));
+        char *value = name;
+
+        strsep(&value, "=");
+        json_object_set_new(record, name, json_string(value));
+    }
+    sd_journal_get_realtime_usec(journal, &time);
+    json_object_set_new(record, "__REALTIME_TIMESTAMP", json_sprintf("%ju", (uintmax_t)time));
+    return record;
+}
+
+/* The journal closes the descriptor, once it has opened. */
+static bool is_in_journal(int fd, const struct search *search)
+{
+    CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
+
+    if (sd_journal_open_files_fd(&journal, &fd, 1, 0) < 0) {
+        close(fd);
         return false;
-    for (;;) {
-        json_auto_t *record = NULL;
-
-        if (reader_next(reader, &record) <= 0)
-            return false;
-        if (is_about(record, line))
-            return true;
     }
-}
+    sd_journal_add_match(journal, "PADDOCK_CONFINED=no", 0);
+    sd_journal_seek_realtime_usec(journal, search->query.since);
+    while (sd_journal_next(journal) > 0) {
+        json_auto_t *record = read_entry(journal);
 
-static bool is_in_file(const char *name, const struct reader_query *query, const struct line *line)
-{
-    CLEANUP(freep) char *path = path_join(PADDOCK_LOG_DIR, name), *text = NULL;
-    int fd = holder_read(path);
-    CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : must(fdopen(fd, "r"));
-
-    for (size_t size = 0; file && getline(&text, &size, file) > 0;) {
-        json_auto_t *record = json_loads(text, 0, NULL);
-
-        if (record && reader_is_wanted(query, record) && is_about(record, line))
+        if (reader_is_trusted(record) && is_excuse(record, search))
             return true;
     }
     return false;
 }
 
-/* The fallback files are root's, so the watcher's reader passes them over. */
-static bool is_in_lent_files(const struct reader_query *query, const struct line *line)
+static bool is_in_lines(int fd, const struct search *search)
 {
-    int fd = holder_read(PADDOCK_LOG_DIR);
-    CLEANUP(closedirp) DIR *folder = fd < 0 ? NULL : must(fdopendir(fd));
+    CLEANUP(fclosep) FILE *file = must(fdopen(fd, "r"));
+    CLEANUP(freep) char *line = NULL;
+
+    for (size_t size = 0; getline(&line, &size, file) > 0;) {
+        json_auto_t *record = strstr(line, "PADDOCK_CONFINED") ? json_loads(line, 0, NULL) : NULL;
+
+        if (record && is_excuse(record, search))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_folder(const char *folder, const char *pattern,
+                         bool (*is_in_file)(int fd, const struct search *search), const struct search *search)
+{
+    int fd = holder_read(folder);
+    CLEANUP(closedirp) DIR *files = fd < 0 ? NULL : fdopendir(fd);
     const struct dirent *entry;
 
-    while (folder && (entry = readdir(folder)))
-        if (strstr(entry->d_name, ".jsonl") && is_in_file(entry->d_name, query, line))
+    while (files && (entry = readdir(files))) {
+        CLEANUP(freep) char *path = path_join(folder, entry->d_name);
+
+        if (fnmatch(pattern, entry->d_name, 0) == 0 && (fd = holder_read(path)) >= 0 && is_in_file(fd, search))
             return true;
+    }
     return false;
+}
+
+static bool is_on_record(const struct search *search)
+{
+    static const char *const journals[] = {WATCH_JOURNAL_DIR, WATCH_RUNTIME_JOURNAL_DIR};
+    char name[SD_ID128_STRING_MAX];
+    sd_id128_t machine;
+
+    for (size_t i = 0; i < COUNT(journals) && sd_id128_get_machine(&machine) >= 0; i++) {
+        CLEANUP(freep) char *folder = path_join(journals[i], sd_id128_to_string(machine, name));
+
+        if (is_in_folder(folder, "system*.journal*", is_in_journal, search))
+            return true;
+    }
+    return is_in_folder(PADDOCK_LOG_DIR, "*.jsonl*", is_in_lines, search);
 }
 
 bool strays_is_excused(const struct stray *stray, const char *account)
 {
-    struct reader_query query = {.accounts = (const char *[]){account, NULL},
+    struct search search = {{.accounts = (const char *[]){account, NULL},
                                  .events = 1U << AUDIT_COMMAND | 1U << AUDIT_SESSION_OPEN,
                                  .only_unconfined = true,
-                                 .until = UINT64_MAX};
-    struct line line = {0};
+                                 .until = UINT64_MAX}};
     char status[PROC_STATUS_SIZE];
 
-    add_to_line(&line, stray->pid);
-    for (pid_t pid = stray->parent; pid > 1 && line.count < ANCESTORS_MAX &&
+    add_process(&search, stray->pid);
+    for (pid_t pid = stray->parent; pid > 1 && search.count < ANCESTORS_MAX &&
                                     proc_read(pid, "status", status, sizeof(status)) == 0;
          pid = (pid_t)process_field(status, "PPid", 10, 0)) {
         if (process_field(status, "Uid", 10, 1) == 0 && starts_with(status, MONITOR_STATUS))
             return true;
-        add_to_line(&line, pid);
+        add_process(&search, pid);
     }
-    query.since = line.births[line.count - 1] - SECOND;
-    return is_in_reader(&query, &line) || is_in_lent_files(&query, &line);
+    search.query.since = search.births[search.count - 1] - SECOND;
+    return is_on_record(&search);
 }

@@ -1,5 +1,7 @@
 #include "agent/inspect/holder.h"
 
+#include <fcntl.h>
+
 static int holder = -1;
 
 void holder_use(int fd)
@@ -39,7 +41,10 @@ int holder_ask_name(enum hold_verb verb, const char *name, struct wire_message *
 int holder_read(const char *path)
 {
     CLEANUP(wire_clear) struct wire_message answer = {0};
-    int result = holder_ask_name(HOLD_READ, path, &answer);
+    int result = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
+    if (result >= 0 || errno != EACCES)
+        return result < 0 ? -errno : result;
+    result = holder_ask_name(HOLD_READ, path, &answer);
     return result < 0 ? result : take_fd(&answer.fds[0]);
 }

@@ -28,7 +28,7 @@ enum hold_verb {
     /* paddock-rounds', for paddock-watch. */
     HOLD_LIST,     /* gives "PID UID" as a PROCESS for each one that is not root's */
     HOLD_KILL,     /* with the descriptor of a designated account's process in /proc */
-    HOLD_READ,     /* NAME, a path in the policy's folder or the log's; gives a descriptor */
+    HOLD_READ,     /* NAME, a path of the policy or of the records; gives a descriptor */
     HOLD_REMEMBER, /* NAME, an account's: account_remember() */
 };
 

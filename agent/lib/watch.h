@@ -10,3 +10,7 @@
 
 /* The watcher's channel to the log. */
 #define WATCH_AUDIT_FD 3
+
+/* With Paddock's own log, where it looks for the record that excuses a process. */
+#define WATCH_JOURNAL_DIR "/var/log/journal"
+#define WATCH_RUNTIME_JOURNAL_DIR "/run/log/journal"

@@ -15,7 +15,7 @@ KEPT = {
     "paddock-handles": ([DAC_READ_SEARCH | SYS_PTRACE], "root", "root", None),
     "paddock-files": ([0], "paddock-inspect", "paddock-inspect", "true"),
     "paddock-rounds": ([DAC_READ_SEARCH | KILL | SYS_PTRACE], "root", "root", None),
-    "paddock-watch": ([0], "paddock-watch", "paddock-watch", "getent group systemd-journal | cut -d: -f3"),
+    "paddock-watch": ([0], "paddock-watch", "paddock-watch", "true"),
 }
 
 

@@ -6,7 +6,6 @@
 #include "agent/root/hold/verbs.h"
 
 #include <err.h>
-#include <grp.h>
 #include <linux/capability.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -54,11 +53,14 @@ static int serve_kill(const struct wire_message *request, struct wire_message *a
 /* Only root can put a link into these folders, and `paddock apply` does. */
 static int serve_read(const struct wire_message *request, struct wire_message *answer)
 {
+    static const char *const folders[] = {PADDOCK_POLICY_DIR, PADDOCK_LOG_DIR, WATCH_JOURNAL_DIR, WATCH_RUNTIME_JOURNAL_DIR};
     const char *path = wire_get(request, HOLD_NAME);
     CLEANUP(closep) int fd = -1;
+    bool is_within = false;
 
-    if (!path || !path_is_normal(path) ||
-        !(path_is_within(path, PADDOCK_POLICY_DIR) || path_is_within(path, PADDOCK_LOG_DIR)))
+    for (size_t i = 0; path && i < COUNT(folders); i++)
+        is_within |= path_is_within(path, folders[i]);
+    if (!is_within || !path_is_normal(path))
         return -EACCES;
     if ((fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) < 0)
         return -errno;
@@ -90,14 +92,11 @@ int main(void)
         {"renameat2"}, {"unlink"}, {"unlinkat"}, {0},
     };
     // clang-format on
-    const struct group *journal = getgrnam("systemd-journal");
     struct spawn_user user;
     char *error;
 
     if (spawn_find_user(PADDOCK_WATCH_USER, &user, &error) < 0)
         errx(EXIT_FAILURE, "%s", error);
-    user.groups = journal ? &journal->gr_gid : NULL;
-    user.n_groups = journal != NULL;
     verbs_serve(&(struct holder){verbs,
                                  1U << CAP_SYS_PTRACE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_KILL,
                                  rules},

@@ -1,6 +1,6 @@
 add_executable(paddock
-    approvals.c ask.c check.c enroll.c folder.c homes.c inquiry.c main.c metrics.c output.c
-    pager.c sandboxes.c setup.c show.c why.c
+    approvals.c ask.c check.c enroll.c folder.c homes.c inquiry.c log_state.c main.c metrics.c
+    output.c pager.c sandboxes.c setup.c show.c why.c
     audit/accounts.c
     audit/command.c audit/cursor_file.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c
     audit/overflow.c audit/print.c audit/query.c audit/runs.c audit/ship.c audit/shipped.c

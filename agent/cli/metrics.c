@@ -3,6 +3,7 @@
 #include "agent/cli/audit/query.h"
 #include "agent/cli/audit/summary.h"
 #include "agent/cli/folder.h"
+#include "agent/cli/log_state.h"
 #include "agent/enrollment/enrollment.h"
 #include "agent/enrollment/wiring.h"
 #include "agent/lib/cgroup.h"
@@ -24,6 +25,7 @@ static const char *const helps[][2] = {
     {"heartbeat_timestamp_seconds", "The latest heartbeat in the window, or 0."},
     {"window_seconds", "How far back the recent values look."},
     {"frozen", "Whether the account is frozen."},
+    {"slowed", "Whether the account is slowed, as it is over its budget of audit records."},
     {"weakened", "A managed setting that lowers the account's boundary."},
     {"processes", "Processes in the account's sandbox."},
     {"approvals_waiting", "Requests that wait for an answer."},
@@ -116,6 +118,7 @@ static void add_state(json_t *samples, const json_t *names)
             continue;
         add(samples, "frozen", labels_of(name, NULL, NULL),
             account_is_frozen(account->entry.pw_uid));
+        add(samples, "slowed", labels_of(name, NULL, NULL), log_state_is_slowed(name));
         add_settings(samples, policy, account, name);
     }
 }
@@ -229,6 +232,7 @@ int cli_metrics(const struct cli_call *call)
     add(samples, "window_seconds", NULL,
         ((json_int_t)now - (json_int_t)query.since) / (json_int_t)SECOND);
     add_state(samples, names);
+    log_state_catch_up();
     add_records(samples, names, &query);
     if (call->json)
         return cli_print_json(json_incref(samples));

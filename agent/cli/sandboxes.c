@@ -1,5 +1,6 @@
 /* paddock status, stop and exec. */
 #include "agent/cli/ask.h"
+#include "agent/cli/log_state.h"
 #include "agent/lib/account.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
@@ -10,9 +11,12 @@ static void print_sandbox(const json_t *sandbox)
     const json_t *processes = json_object_get(sandbox, "processes"), *process;
     size_t i, count = json_array_size(processes);
 
-    printf("%s: sandbox %lld, %zu process%s%s\n", cli_text(sandbox, "account"),
+    printf("%s: sandbox %lld, %zu process%s%s%s\n", cli_text(sandbox, "account"),
            json_integer_value(json_object_get(sandbox, "pid")), count, count == 1 ? "" : "es",
-           json_is_true(json_object_get(sandbox, "frozen")) ? ", frozen" : "");
+           json_is_true(json_object_get(sandbox, "frozen")) ? ", frozen" : "",
+           json_is_true(json_object_get(sandbox, "slowed"))
+               ? ", slowed: it is over its budget of audit records"
+               : "");
     json_array_foreach (processes, i, process)
         printf("  %7lld  %s%s\n", json_integer_value(json_object_get(process, "pid")),
                cli_text(process, "command"),
@@ -49,17 +53,24 @@ int cli_status(const struct cli_call *call)
 {
     json_auto_t *sandboxes = NULL, *requests = NULL;
     FILE *alerts = call->json ? stderr : stdout;
-    const json_t *sandbox;
+    json_t *sandbox;
     size_t i;
 
     if (geteuid() == 0) {
         print_policy_fault(alerts);
+        if (log_state_is_failing())
+            fputs("Neither the journal nor " PADDOCK_LOG_DIR
+                  " takes audit records, so accounts wait or are refused.\n",
+                  alerts);
         if (!(requests = cli_ask_all(WIRE_APPROVALS)))
             return CLI_EXIT_FINDING;
         print_requests(requests, alerts);
     }
     if (!(sandboxes = cli_ask_all(WIRE_STATUS)))
         return CLI_EXIT_FINDING;
+    json_array_foreach (sandboxes, i, sandbox)
+        if (log_state_is_slowed(cli_text(sandbox, "account")))
+            json_object_set_new(sandbox, "slowed", json_true());
     if (call->json)
         return cli_print_json(json_incref(sandboxes));
     if (json_array_size(sandboxes) == 0)

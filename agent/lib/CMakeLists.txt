@@ -29,10 +29,12 @@ target_sources(common PRIVATE path_pattern.c)
 add_library(certificate STATIC certificate.c)
 target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)
 
-add_library(audit STATIC
-    audit/audit.c audit/budget.c audit/chain.c audit/channel.c audit/counter.c audit/events.c audit/journal.c
-    audit/logfile.c audit/record.c audit/spool.c audit/ssh_key.c)
-target_link_libraries(audit PUBLIC common PkgConfig::NETTLE PkgConfig::SYSTEMD)
+# What paddock-log shares with the writers and the readers of records.
+add_library(audit_queue STATIC audit/chain.c audit/events.c audit/queue.c)
+target_link_libraries(audit_queue PUBLIC lib PkgConfig::NETTLE)
+
+add_library(audit STATIC audit/audit.c audit/ssh_key.c)
+target_link_libraries(audit PUBLIC audit_queue common PkgConfig::SYSTEMD)
 
 add_library(reader STATIC
     reader/duplicates.c reader/fallback.c reader/reader.c reader/resume.c reader/timestamp.c)

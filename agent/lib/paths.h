@@ -30,6 +30,8 @@
 #define GRANTS_FOLDER "grants" /* in that; it has a file for each uid with a standing approval */
 /* A file for each uid that is frozen. */
 #define PADDOCK_FROZEN_DIR PADDOCK_DATA_DIR "/frozen"
+/* The boot, number and digest of the last `daemon-stop` record. */
+#define PADDOCK_LAST_LINK PADDOCK_DATA_DIR "/chain"
 #define PADDOCK_LOG_DIR "/var/log/paddock"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"

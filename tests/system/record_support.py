@@ -9,6 +9,7 @@ from typing import Any
 from throwaway import CHECKOUT, wait_for
 
 FALLBACK = "/var/log/paddock/audit.jsonl"
+QUEUE = "/run/paddock/state/log"
 
 
 def audit(host: Any, *options: str) -> list[dict[str, str]]:
@@ -22,7 +23,8 @@ def verify(host: Any) -> dict[str, Any]:
 
 
 def await_empty_spool(host: Any) -> None:
-    wait_for(lambda: host.run("ls /run/paddock/state/spool{,.taken}").stdout == "", "an empty spool")
+    """Until each record in paddock-log's queue is known to be kept."""
+    wait_for(lambda: host.run(f"ls {QUEUE}/[rtn]*").stdout == "", "an empty queue")
 
 
 def configure_journald(host: Any, *settings: str) -> None:

@@ -93,7 +93,6 @@ def test_a_job_is_on_record_without_the_daemon_or_the_journal(host):
     job = host.spawn(host.door("runuser", "echo up; while read -r word; do /bin/echo $word; done"))
     assert job.stdout.readline() == "up\n"
     host.stop("paddockd")
-    wait_for(lambda: host.run("pgrep -x paddock-rescue").stdout == "", "the rescuer to end")
     configure_journald(host, "MaxLevelStore=notice")
     print("alone", file=job.stdin, flush=True)
     assert job.stdout.readline() == "alone\n"
@@ -105,7 +104,7 @@ def test_a_job_is_on_record_without_the_daemon_or_the_journal(host):
 def test_records_in_a_paused_journalds_queue_are_listed_once(host, end):
     host.services["journald"].send_signal(signal.SIGSTOP)
     run_programs(host, 50)
-    wait_for(lambda: "PADDOCK_COPY" in host.read(FALLBACK), "the queued records to be copied")
+    wait_for(lambda: "PADDOCK_COPY" in host.run(["cat", FALLBACK]).stdout, "the queued records to be copied")
     if end == signal.SIGKILL:
         host.stop("journald", end)
     host.start("journald").send_signal(signal.SIGCONT)

@@ -12,8 +12,10 @@
 #include "agent/cli/audit/unconfined.h"
 #include "agent/cli/audit/unread.h"
 #include "agent/cli/cli.h"
+#include "agent/cli/log_state.h"
 #include "agent/cli/pager.h"
-#include "agent/lib/audit/spool.h"
+#include "agent/lib/paths.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/reader/timestamp.h"
 
@@ -21,7 +23,7 @@
 #include <systemd/sd-id128.h>
 
 #define FOLLOW_POLL_MS 1000             /* for the fallback file; the journal wakes us itself */
-#define IN_FLIGHT_PATIENCE (6 * SECOND) /* for what was sent to be stored or rescued */
+#define IN_FLIGHT_PATIENCE (6 * SECOND) /* for what was sent to be stored or copied */
 
 struct reading {
     const struct cli_call *call;
@@ -208,7 +210,7 @@ static int expect_own_records(struct reading *reading)
 
         if ((has_last && gaps_is_whole(reading->state, boot)) || !pending)
             return 0;
-        pending = spool_is_pending() && timestamp_now() < deadline;
+        pending = log_state_has_unconfirmed() && timestamp_now() < deadline;
         if ((result = reader_wait(reading->reader, 100)) < 0 ||
             (result = drain(reading, consume_gaps)) < 0)
             return result;
@@ -217,12 +219,7 @@ static int expect_own_records(struct reading *reading)
 
 static void read_own_counter(struct reading *reading)
 {
-    struct counter counter;
-    int result = counter_peek(&counter);
-
-    if (result == 0) {
-        reading->last = counter.last;
-    } else if (result == -EACCES) {
+    if (log_state_last_number(&reading->last) == -EACCES) {
         cli_fail("no permission to read " PADDOCK_STATE_DIR
                  "; a loss of the newest records would not show");
         list_add(&reading->unread, PADDOCK_STATE_DIR);
@@ -279,6 +276,8 @@ int cli_audit(const struct cli_call *call)
 
     if (result != CLI_EXIT_OK || (result = audit_check_accounts(call)) != CLI_EXIT_OK)
         return result;
+    if (!call->directory)
+        log_state_catch_up();
     if (call->cursor_file)
         return audit_ship(call, &reading.query);
     if (reader_open(&reading.query, &reading.reader, &error) < 0)

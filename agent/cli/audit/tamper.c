@@ -1,8 +1,6 @@
 #include "agent/cli/audit/tamper.h"
 
-#include "agent/lib/audit/budget.h"
 #include "agent/lib/audit/chain.h"
-#include "agent/lib/audit/record.h"
 #include "agent/lib/member.h"
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/text.h"
@@ -11,6 +9,7 @@
 #include <inttypes.h>
 
 #define CHANGES_MAX 100000
+#define CUT_FIELD 1024
 
 /*
  * state["boots"][id] has `digests`, by number, of the records whose successor has not come;
@@ -61,19 +60,38 @@ static bool is_content(const char *name)
     return true;
 }
 
-/* The digest is of what the journal got, which for an overflow file's copy was cut. */
+/* Shortens a field as the journal's copy of an overflow file's line was. Gives the bytes that went.
+ */
+static size_t cut_field(char *field)
+{
+    size_t length = strlen(field), kept = CUT_FIELD;
+
+    if (length <= kept)
+        return 0;
+    while ((field[kept] & 0xc0) == 0x80) /* inside a character */
+        kept--;
+    field[kept] = '\0';
+    return length - kept;
+}
+
+/* The digest is of what the journal got. */
 static void digest_content(const json_t *record, char content[CHAIN_SIZE])
 {
-    CLEANUP(record_done) struct record fields = {0};
+    bool was_cut =
+        json_object_get(record, "PADDOCK_OVERFLOW") && json_object_get(record, "PADDOCK_COPY");
+    CLEANUP(list_clear) struct list fields = {0};
     const char *name;
+    size_t cut = 0;
     json_t *value;
 
     json_object_foreach ((json_t *)record, name, value)
-        if (is_content(name) && fields.count < RECORD_FIELDS_MAX)
-            fields.fields[fields.count++] = text_format("%s=%s", name, reader_text(record, name));
-    if (json_object_get(record, "PADDOCK_OVERFLOW") && json_object_get(record, "PADDOCK_COPY"))
-        record_add_number(&fields, "PADDOCK_CUT", record_cut(&fields, BUDGET_CUT_FIELD));
-    chain_digest_fields(fields.fields, fields.count, content);
+        if (is_content(name))
+            list_take(&fields, text_format("%s=%s", name, reader_text(record, name)));
+    for (size_t i = 0; was_cut && i < fields.count; i++)
+        cut += cut_field(fields.items[i]);
+    if (was_cut)
+        list_take(&fields, text_format("PADDOCK_CUT=%zu", cut));
+    chain_digest_fields(fields.items, fields.count, content);
 }
 
 static struct chain_link link_of(const json_t *record)
@@ -126,7 +144,7 @@ static void add_chained(json_t *state, json_t *boot, const json_t *record)
     }
 }
 
-/* Writers send under a lock, so the journal has them in order. The files need not. */
+/* The journal gets records in the order of their numbers. The files need not. */
 static void check_order(json_t *state, json_t *boot, const json_t *record, uint64_t number)
 {
     if (!json_object_get(record, "_TRANSPORT"))

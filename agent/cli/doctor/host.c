@@ -1,5 +1,6 @@
 /* The checks that are about no account. */
 #include "agent/cli/doctor/doctor.h"
+#include "agent/cli/log_state.h"
 #include "agent/enrollment/wiring.h"
 #include "agent/lib/call.h"
 #include "agent/lib/member.h"
@@ -93,6 +94,21 @@ static void check_journal(json_t *report)
     sd_journal_close(journal);
 }
 
+/* The probes show whether a record arrives. This names what holds records up. */
+static void check_log(json_t *report)
+{
+    CLEANUP(list_clear) struct list slowed = {0};
+
+    if (log_state_is_failing())
+        doctor_problem(report, "log", "start systemd-journald, or free space in " PADDOCK_LOG_DIR,
+                       "neither the journal nor the fallback file takes records, so accounts wait "
+                       "or are refused");
+    log_state_list_slowed(&slowed);
+    for (size_t i = 0; i < slowed.count; i++)
+        doctor_warning(report, "log", "see what it runs with \"paddock audit --account ACCOUNT\"",
+                       "%s is over its budget of audit records, and so is slowed", slowed.items[i]);
+}
+
 void doctor_check_host(json_t *report)
 {
     check_kernel(report);
@@ -102,4 +118,5 @@ void doctor_check_host(json_t *report)
     check_pam(report);
     doctor_check_sshd(report, NULL);
     check_journal(report);
+    check_log(report);
 }

@@ -1,213 +1,197 @@
 #include "agent/lib/audit/audit.h"
-#include "agent/lib/message.h"
 
-#include "agent/lib/audit/budget.h"
-#include "agent/lib/audit/events.h"
-#include "agent/lib/audit/journal.h"
-#include "agent/lib/audit/logfile.h"
-#include "agent/lib/audit/record.h"
-#include "agent/lib/audit/spool.h"
+#include "agent/lib/audit/queue.h"
+#include "agent/lib/rate.h"
+#include "agent/lib/spawn.h"
+#include "agent/lib/text.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdarg.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 
-#define JOURNAL_PATIENCE (SECOND / 5)
-#define IMPATIENCE SECOND
-#define STAMP_SIZE 224
-#define ACCOUNT_NAME_SIZE 200
+#define BACKLOG_MAX ((size_t)8 << 20)
+#define PATIENCE (2 * SECOND)
 
-/* One record on its way out. */
-struct delivery {
-    char account[ACCOUNT_NAME_SIZE]; /* whose budget pays, as part of a file name; or empty */
-    char *body;                      /* of what the journal gets; NULL if it gets nothing */
-    struct iovec datagram;
-    char *whole;     /* the body for the overflow file, if the journal gets less */
-    size_t withheld; /* and by how many bytes */
+/* What these stand for has yet to happen, and does not if it cannot be recorded. */
+#define PERMITS \
+    (AUDIT_BIT(AUDIT_COMMAND) | AUDIT_BIT(AUDIT_SESSION_OPEN) | AUDIT_BIT(AUDIT_EXEC) | \
+     AUDIT_BIT(AUDIT_EGRESS) | AUDIT_BIT(AUDIT_APPROVAL) | AUDIT_BIT(AUDIT_APPLY) | \
+     AUDIT_BIT(AUDIT_SETTINGS) | AUDIT_BIT(AUDIT_SETTING_IGNORED))
+/* Their writers serve nobody, and can wait. */
+#define AWAITED \
+    (AUDIT_BIT(AUDIT_ENROLL) | AUDIT_BIT(AUDIT_RELEASE) | AUDIT_BIT(AUDIT_FREEZE) | \
+     AUDIT_BIT(AUDIT_THAW) | AUDIT_BIT(AUDIT_EVIDENCE) | AUDIT_BIT(AUDIT_APPLY) | \
+     AUDIT_BIT(AUDIT_DAEMON_START) | AUDIT_BIT(AUDIT_DAEMON_STOP))
+/* An account cannot cause these from its sandbox, and must not hold them up. */
+#define FREE (AWAITED | AUDIT_BIT(AUDIT_STOP) | AUDIT_BIT(AUDIT_STRAY))
 
-    struct chain_link link;
-    char head[288];
-    bool sent;    /* journald's socket took it */
-    bool spooled; /* and it will be rescued if journald drops it */
-};
+static int channel = -1;
+static pthread_mutex_t channel_turn = PTHREAD_MUTEX_INITIALIZER;
 
-static void delivery_done(struct delivery *delivery)
+/* One of this process's records, and the size of those that it has written since. */
+static char *landmark;
+static size_t past_landmark;
+
+void audit_start_log(void)
 {
-    free(delivery->body);
-    free(delivery->datagram.iov_base);
-    free(delivery->whole);
+    CLEANUP(closep) int lock = open(QUEUE_LOCK, O_RDONLY | O_CLOEXEC);
+
+    if (lock < 0 || lockf(lock, F_TEST, 0) == 0)
+        spawn(&(struct spawn){.program = PADDOCK_LIBEXEC_DIR "/paddock-log",
+                              SPAWN_ARGV("paddock-log"),
+                              SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, SPAWN_NULL),
+                              .orphan = true});
 }
 
-static bool is_worth_waiting(const struct counter *counter, uint64_t now)
+/* paddock-log takes an account's records in order, so all that follow the landmark wait too. */
+bool audit_is_behind(void)
 {
-    return !counter->journal_away && now >= counter->impatient_until;
+    return past_landmark > BACKLOG_MAX && access(landmark, F_OK) == 0;
 }
 
-/* Writes the fields that depend on the record's place: as the head of a line, and for journald. */
-static void extend_chain(struct delivery *delivery, struct counter *counter, char stamp[STAMP_SIZE])
+/* If the journal cannot be counted on, the fallback file must have room. */
+static int check_sinks(size_t size)
 {
-    struct chain_link *link = &delivery->link;
-    size_t head, fields;
+    static const struct sockaddr_un address = {AF_UNIX, QUEUE_JOURNAL};
+    CLEANUP(closep) int journal = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), file = -1;
 
-    link->from = counter->chained;
-    link->number = counter->chained = ++counter->last;
-    link->time = clock_now(CLOCK_REALTIME);
-    chain_extend(counter->chain, link, counter->chain);
-    head = snprintf(delivery->head, sizeof(delivery->head),
-                    RECORD_HEAD "\"PADDOCK_TIME\":\"%" PRIu64 "\",\"PADDOCK_CHAIN\":\"%s\",",
-                    link->number, link->time, link->time, counter->chain);
-    fields = snprintf(stamp, STAMP_SIZE,
-                      "PADDOCK_SEQ=%" PRIu64 "\nPADDOCK_TIME=%" PRIu64 "\nPADDOCK_CHAIN=%s\n",
-                      link->number, link->time, counter->chain);
-    if (link->from == link->number - 1)
-        return;
-    snprintf(delivery->head + head, sizeof(delivery->head) - head,
-             "\"PADDOCK_CHAIN_FROM\":\"%" PRIu64 "\",", link->from);
-    snprintf(stamp + fields, STAMP_SIZE - fields, "PADDOCK_CHAIN_FROM=%" PRIu64 "\n", link->from);
-}
-
-/*
- * Sends under the lock, so that records arrive in the order of their numbers. Gives -EAGAIN, with
- * no number taken, if journald's queue is full and the caller should wait for room.
- */
-static int number_and_send(struct delivery *delivery, int journal, uint64_t deadline)
-{
-    struct counter counter;
-    CLEANUP(closep) int lock = counter_lock(&counter);
-    uint64_t now = clock_now(CLOCK_MONOTONIC);
-    char stamp[STAMP_SIZE];
-    int result;
-
-    if (lock < 0)
-        return lock;
-    extend_chain(delivery, &counter, stamp);
-    if (!delivery->body)
-        return counter_store(lock, &counter);
-
-    result = journal < 0 ? journal : journal_send(journal, delivery->datagram, stamp);
-    if (result == -EAGAIN && is_worth_waiting(&counter, now)) {
-        if (now < deadline)
-            return -EAGAIN;
-        counter.impatient_until = now + IMPATIENCE;
-    }
-    delivery->sent = result == 0;
-    counter.journal_away = !delivery->sent;
-    /* The daemon's own records come before its rescuer has started, and permit nothing. */
-    if (delivery->sent && (spool_is_tended(&counter) || !*delivery->account))
-        delivery->spooled = spool_append(&counter, delivery->head, delivery->body) == 0;
-    return counter_store(lock, &counter);
-}
-
-/* A record that is lost still takes its number, which leaves a gap for the auditor. */
-static int deliver(struct delivery *delivery)
-{
-    CLEANUP(closep) int journal = delivery->body ? journal_connect() : -1;
-    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + JOURNAL_PATIENCE;
-    char mark[96];
-    int result;
-
-    while ((result = number_and_send(delivery, journal, deadline)) == -EAGAIN)
-        journal_await_room(journal, deadline);
-    if (result == 0 && delivery->whole) {
-        snprintf(mark, sizeof(mark), "%s\"PADDOCK_OVERFLOW\":\"%zu\",",
-                 delivery->body ? RECORD_COPY : "", delivery->withheld);
-        result = logfile_append_overflow(
-            delivery->account, (struct logfile_line){delivery->head, mark, delivery->whole});
-    }
-    if (result < 0 || !delivery->body || delivery->spooled)
-        return result;
-    return logfile_append(
-        (struct logfile_line){delivery->head, delivery->sent ? RECORD_COPY : "", delivery->body});
-}
-
-static int prepare(struct delivery *delivery, struct record *record)
-{
-    size_t size = record_size(record);
-    enum budget_verdict verdict =
-        *delivery->account ? budget_charge(delivery->account, size) : BUDGET_WHOLE;
-
-    if (verdict != BUDGET_WHOLE) {
-        if (record->incomplete || !(delivery->whole = record_as_body(record)))
-            return -ENOMEM;
-        delivery->withheld = verdict == BUDGET_CUT ? record_cut(record, BUDGET_CUT_FIELD) : size;
-        if (verdict == BUDGET_NOTHING)
-            return 0;
-        record_add_number(record, "PADDOCK_CUT", delivery->withheld);
-    }
-    if (record->incomplete || !(delivery->body = record_as_body(record)))
-        return -ENOMEM;
-    return record_as_datagram(record, &delivery->datagram);
-}
-
-/* An account cannot cause these from its sandbox, and must not keep them from the journal. */
-static bool is_free(enum audit_event event)
-{
-    return event == AUDIT_ENROLL || event == AUDIT_RELEASE || event == AUDIT_STRAY ||
-           event == AUDIT_STOP || event == AUDIT_FREEZE || event == AUDIT_THAW ||
-           event == AUDIT_EVIDENCE;
-}
-
-static void set_account(struct delivery *delivery, const char *name)
-{
-    snprintf(delivery->account, sizeof(delivery->account), "%s", name);
-    for (char *slash = delivery->account; (slash = strchr(slash, '/'));)
-        *slash = ':';
-}
-
-int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
-{
-    CLEANUP(delivery_done) struct delivery delivery = {0};
-    CLEANUP(record_done) struct record record = {0};
-    CLEANUP(freep) char *message = NULL;
-    va_list arguments;
-    int result;
-
-    va_start(arguments, format);
-    if (vasprintf(&message, format, arguments) < 0)
-        message = NULL;
-    va_end(arguments);
-    if (!message)
-        return -ENOMEM;
-
-    extern int audit_channel_fd;
-    if (audit_channel_fd >= 0) {
-        CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(event), answer = {0};
-
-        wire_add(&request, 'T', message);
-        for (; fields && fields->name; fields++)
-            wire_add_all(&request, 'E',
-                         fields->value ? (const char *[]){fields->name, fields->value, NULL}
-                                       : NULL);
-        return wire_send(audit_channel_fd, &request) < 0 ||
-                       wire_receive(audit_channel_fd, &answer, 64) < 0
-                   ? -EIO
-                   : -wire_number(wire_get(&answer, 'N'));
-    }
-    record_add(&record, "", "MESSAGE", message);
-    record_add(&record, "", "MESSAGE_ID", audit_events[event].message_id);
-    record_add_number(&record, "PRIORITY", audit_events[event].priority);
-    record_add(&record, "", "SYSLOG_IDENTIFIER", "paddock");
-    record_add(&record, "PADDOCK_", "EVENT", audit_events[event].name);
-    for (; fields && fields->name; fields++) {
-        if (!fields->value)
-            continue;
-        record_add(&record, "PADDOCK_", fields->name, fields->value);
-        if (streq(fields->name, "ACCOUNT") && !is_free(event))
-            set_account(&delivery, fields->value);
-    }
-    result = prepare(&delivery, &record);
-    chain_digest_fields(record.fields, record.count, delivery.link.content);
-    return result < 0 ? result : deliver(&delivery);
+    if (connect(journal, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
+        access(QUEUE_FAILING, F_OK) < 0)
+        return 0;
+    if ((file = queue_open_fallback()) < 0 ||
+        fallocate(file, FALLOC_FL_KEEP_SIZE, lseek(file, 0, SEEK_END), (off_t)size) < 0)
+        return errno == EOPNOTSUPP ? 0 : -errno;
+    return 0;
 }
 
 int audit_check_sinks(void)
 {
-    CLEANUP(closep) int journal = journal_connect();
-    uint64_t now = clock_now(CLOCK_MONOTONIC);
-    struct counter counter;
+    return channel >= 0 ? 0 : check_sinks(QUEUE_FILE_COST);
+}
 
-    counter_peek(&counter);
-    if (journal >= 0 && spool_is_tended(&counter) &&
-        journal_await_room(journal, is_worth_waiting(&counter, now) ? now + JOURNAL_PATIENCE : 0))
-        return 0;
-    return logfile_check();
+static int enqueue(const struct queue_head *head, bool awaited)
+{
+    size_t size = sizeof(*head) + head->frame.size;
+    CLEANUP(freep) char *name = text_format(".%" PRIu64 "-%d", head->frame.stamp, getpid());
+    CLEANUP(freep) char *path = queue_create(name, head, size);
+
+    if (!path || queue_rename(path, QUEUE_RECORD) < 0)
+        return -errno;
+    audit_start_log();
+    while (awaited && access(path, F_OK) == 0 &&
+           clock_now(CLOCK_MONOTONIC) < head->frame.stamp + PATIENCE)
+        poll(NULL, 0, 1);
+    past_landmark += QUEUE_FILE_COST + size;
+    if (!landmark || (past_landmark > BACKLOG_MAX && !audit_is_behind())) {
+        free(landmark);
+        landmark = take_ptr(&path);
+        past_landmark = 0;
+    }
+    return 0;
+}
+
+void audit_flush(void)
+{
+    enqueue(&(struct queue_head){.events = QUEUE_ALL_EVENTS,
+                                 .frame = {0, AUDIT_EVENT_COUNT, clock_now(CLOCK_MONOTONIC)}},
+            true);
+}
+
+/* The record of what has happened waits in the queue, also if it finds no sink now. */
+static int send_as_root(struct queue_head *head, const struct audit_field *fields)
+{
+    uint64_t event = AUDIT_BIT(head->frame.event);
+    int sinks = check_sinks(head->frame.size), result;
+    bool permits = event & PERMITS;
+
+    for (; fields && fields->name; fields++) {
+        if (fields->value && streq(fields->name, "ACCOUNT") && !(event & FREE))
+            snprintf(head->account, sizeof(head->account), "%s", fields->value);
+        if (fields->value && streq(fields->name, "COUNT") && !streq(fields->value, "1"))
+            permits = false; /* it sums up a flood that has passed */
+    }
+    if (permits && sinks < 0)
+        return sinks;
+    if (event & (AUDIT_BIT(AUDIT_COMMAND) | AUDIT_BIT(AUDIT_SESSION_OPEN)) && audit_is_behind())
+        return -EDQUOT;
+    result = enqueue(head, event & AWAITED);
+    return result < 0 ? result : sinks;
+}
+
+/* No event tells a pipe's writer that a reader has come, so it tries again. */
+static int send_on_channel(const struct queue_frame *frame)
+{
+    size_t size = sizeof(*frame) + frame->size, done = 0;
+    int result = frame->size > QUEUE_CHANNEL_RECORD_MAX ? -E2BIG : 0, pause_ms = 0;
+
+    pthread_mutex_lock(&channel_turn);
+    while (result == 0 && done < size) {
+        ssize_t written = write(channel, (const char *)frame + done, size - done);
+
+        if (written >= 0)
+            done += written;
+        else if (errno == EPIPE || errno == EAGAIN)
+            poll(NULL, 0, pause_ms += pause_ms < 200);
+        else if (errno != EINTR)
+            result = -errno;
+    }
+    pthread_mutex_unlock(&channel_turn);
+    return result;
+}
+
+int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
+{
+    CLEANUP(freep) struct queue_head *head = NULL;
+    CLEANUP(freep) char *message = NULL;
+    va_list arguments;
+    size_t size;
+    char *end;
+
+    va_start(arguments, format);
+    message = text_format_list(format, arguments);
+    va_end(arguments);
+    size = strlen(message) + 1;
+    for (const struct audit_field *field = fields; field && field->name; field++)
+        size += field->value ? strlen(field->name) + strlen(field->value) + 2 : 0;
+
+    head = allocate(1, sizeof(*head) + size);
+    head->events = QUEUE_ALL_EVENTS;
+    head->frame = (struct queue_frame){size, event, clock_now(CLOCK_MONOTONIC)};
+    end = stpcpy((char *)(head + 1), message) + 1;
+    for (const struct audit_field *field = fields; field && field->name; field++)
+        if (field->value)
+            end = stpcpy(stpcpy(end, field->name) + 1, field->value) + 1;
+    return channel >= 0 ? send_on_channel(&head->frame) : send_as_root(head, fields);
+}
+
+int audit_open_channel(const char *account, uint64_t events)
+{
+    CLEANUP(freep)
+    char *path = text_format(
+        QUEUE_DIR "/.%" PRIu64 "-%d.%" PRIx64 ".%s", clock_now(CLOCK_MONOTONIC), getpid(),
+        events & (AUDIT_BIT(AUDIT_EVENT_COUNT) - 1), account ? account : QUEUE_ANY_ACCOUNT);
+    CLEANUP(closep) int reader = -1, writer = -1;
+
+    if (account && (!*account || strchr(account, '/')))
+        return -EINVAL;
+    queue_make_folders();
+    /* Only a pipe that has a reader can be opened to write. */
+    if (mkfifo(path, 0600) < 0 || (reader = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0 ||
+        (writer = open(path, O_WRONLY | O_CLOEXEC)) < 0 || queue_rename(path, QUEUE_CHANNEL) < 0)
+        return -errno;
+    closep(&reader);
+    fcntl(writer, F_SETPIPE_SZ, QUEUE_CHANNEL_SIZE);
+    audit_start_log();
+    return take_fd(&writer);
+}
+
+void audit_use_channel(int fd)
+{
+    signal(SIGPIPE, SIG_IGN);
+    channel = fd;
 }

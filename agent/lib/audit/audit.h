@@ -1,7 +1,6 @@
 /*
- * Audit records. Any of Paddock's root processes may write one: they share the sequence counter.
- * A record goes to journald and the spool (spool.h), or else to the fallback file. What exceeds an
- * account's budget (budget.h) goes to that account's overflow file.
+ * Audit records. A writer hands each one to paddock-log, which alone numbers, chains and keeps
+ * them; queue.h says how. Root writes any record, and a helper only what its channel allows.
  */
 #pragma once
 
@@ -51,8 +50,12 @@ struct audit_field {
 
 /*
  * Writes one record; `fields` may be NULL. The format gives its MESSAGE. Values may hold any bytes:
- * control characters and invalid UTF-8 are written as escapes. Gives a negative errno if the
- * record might not be kept. Waits for journald for a fifth of a second at most.
+ * control characters and invalid UTF-8 are written as escapes. After a negative errno, refuse what
+ * the record stands for.
+ *
+ * On a channel this waits for as long as the account is slowed or paddock-log is away. A broker
+ * never waits: a command or a login gets -EDQUOT while audit_is_behind(). The records of the
+ * `paddock` command, and of the daemon's start and stop, wait two seconds at most for their number.
  */
 int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
     PRINTF_LIKE(3);
@@ -62,12 +65,24 @@ int audit_record(enum audit_event event, const struct audit_field *fields, const
 /*
  * For root: a descriptor, which the caller closes, through which one helper can write these events
  * in this account's name and no others. With a NULL account it may name any, or none. It outlasts
- * the daemon and the log's process.
+ * the daemon and the log's process, and polls as an error while the latter is away.
  */
 int audit_open_channel(const char *account, uint64_t events);
 
-/* For that helper, before it loads its filter: from now on its records go there. */
+/*
+ * For that helper, before it loads its filter: from now on its records go there, and it ignores
+ * SIGPIPE. Its threads may all write, but no second process may.
+ */
 void audit_use_channel(int fd);
 
 /* Gives a negative errno if a record would find no sink now. Writes none. */
 int audit_check_sinks(void);
+
+/* For root: whether paddock-log has yet to take megabytes of what this process has written. */
+bool audit_is_behind(void);
+
+/* For root: starts paddock-log, unless it runs. Each record and each new channel does so too. */
+void audit_start_log(void);
+
+/* For root: waits, two seconds at most, until all records so far have a number or are slowed. */
+void audit_flush(void);

@@ -20,7 +20,9 @@ struct reader {
     struct duplicates *duplicates;
 };
 
-static const char *const writers[] = {"paddockd", "paddock", "paddock-record", "paddock-watch"};
+/* All but the first wrote the records of earlier releases. */
+static const char *const writers[] = {"paddock-log", "paddockd", "paddock", "paddock-record",
+                                      "paddock-watch"};
 static const char *const kept_fields[] = {
     "PADDOCK_", "MESSAGE", "PRIORITY=", "_HOSTNAME=",  "_BOOT_ID=",         "_MACHINE_ID=",
     "_UID=",    "_PID=",   "_EXE=",     "_TRANSPORT=", "SYSLOG_IDENTIFIER="};

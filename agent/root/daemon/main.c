@@ -1,19 +1,17 @@
 #include "agent/lib/audit/audit.h"
-#include "agent/lib/audit/counter.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/run.h"
 #include "agent/root/daemon/daemon.h"
 #include "agent/root/daemon/helpers.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
-#include <systemd/sd-id128.h>
 
 static const char usage[] =
     "Usage: paddockd [--help | --version]\n\n"
@@ -59,30 +57,32 @@ static int prepare_process(char **error)
     return chdir("/") < 0 ? -errno : claim_state(error);
 }
 
-/* The counter goes with /run, so this joins one boot's chain to the next. */
-#define LAST_LINK_FILE PADDOCK_DATA_DIR "/chain"
-
-static void save_last_link(void)
-{
-    CLEANUP(fclosep) FILE *file = fopen(LAST_LINK_FILE, "we");
-    char text[SD_ID128_STRING_MAX];
-    struct counter counter;
-    sd_id128_t boot;
-
-    if (file && counter_peek(&counter) == 0 && sd_id128_get_boot(&boot) >= 0)
-        fprintf(file, "%s %" PRIu64 " %s", sd_id128_to_string(boot, text), counter.chained,
-                counter.chain);
-}
-
 static const char *read_last_link(char *text, size_t size)
 {
-    return process_read(AT_FDCWD, LAST_LINK_FILE, text, size) > 0 ? text : NULL;
+    return process_read(AT_FDCWD, PADDOCK_LAST_LINK, text, size) > 0 ? text : NULL;
+}
+
+static int on_log_away(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    audit_start_log();
+    return 0;
+}
+
+/* A channel keeps paddock-log running, and is ready for as long as that is away. */
+static int keep_log(sd_event *event, sd_event_source **source, char **error)
+{
+    int channel = audit_open_channel(NULL, 0), result = channel;
+
+    if (channel < 0 || (result = sd_event_add_io(event, source, channel, 0, on_log_away, NULL)) < 0)
+        return text_fail(error, result, "cannot reach paddock-log: %s", strerror(-result));
+    return sd_event_source_set_ratelimit(*source, SECOND / 10, 1);
 }
 
 static int serve(sd_event *event, char **error)
 {
+    CLEANUP(sd_event_source_unrefp) sd_event_source *log = NULL;
     char previous[128];
-    struct watch *rounds = NULL, *rescue = NULL;
+    struct watch *rounds = NULL;
     int result;
 
     if ((result = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
@@ -92,8 +92,8 @@ static int serve(sd_event *event, char **error)
                  AUDIT_FIELDS({"VERSION", PADDOCK_VERSION},
                               {"PREVIOUS", read_last_link(previous, sizeof(previous))}),
                  "paddockd " PADDOCK_VERSION " started");
-    if ((result = policy_watch_start(event)) >= 0 && (result = listener_open(event, error)) >= 0 &&
-        (result = watch_start(event, WATCH_RESCUE, &rescue, error)) >= 0 &&
+    if ((result = keep_log(event, &log, error)) >= 0 && (result = policy_watch_start(event)) >= 0 &&
+        (result = listener_open(event, error)) >= 0 &&
         (result = watch_start(event, WATCH_ROUNDS, &rounds, error)) >= 0) {
         brokers_resume(event);
         sd_notify(true, "READY=1");
@@ -105,8 +105,6 @@ static int serve(sd_event *event, char **error)
     policy_watch_stop();
     refusals_flush();
     audit_record(AUDIT_DAEMON_STOP, NULL, "paddockd stopped; running commands go on");
-    save_last_link();
-    watch_free(rescue);
     return result;
 }
 

@@ -55,6 +55,14 @@ static bool is_entry_point(const char *program, pid_t parent)
             process_field(status, "Uid", 10, 1) == 0);
 }
 
+static uid_t effective_uid(const char *status)
+{
+    const char *line = strstr(status, "\nUid:\t");
+    const char *second = line ? strchr(line + strlen("\nUid:\t"), '\t') : NULL;
+
+    return second ? strtoul(second, NULL, 10) : 0;
+}
+
 /* Root's programs take the account's effective uid for a while, so the real one must be its too. */
 void strays_examine(pid_t pid, uid_t uid, strays_visit_fn *visit, void *data)
 {
@@ -62,12 +70,10 @@ void strays_examine(pid_t pid, uid_t uid, strays_visit_fn *visit, void *data)
     CLEANUP(freep) char *program = NULL, *unit = NULL;
     struct stray stray = {directory, pid};
     char status[4096], *deleted;
-    struct stat folder;
 
-    if (fstat(directory, &folder) < 0 || folder.st_uid != uid ||
-        is_anothers(proc_open(pid, "ns/pid", O_RDONLY), uid) ||
+    if (directory < 0 || is_anothers(proc_open(pid, "ns/pid", O_RDONLY), uid) ||
         proc_read(pid, "status", status, sizeof(status)) < 0 ||
-        process_field(status, "Uid", 10, 0) == 0 ||
+        process_field(status, "Uid", 10, 0) == 0 || effective_uid(status) != uid ||
         (strstr(status, "\nState:\tZ") && process_field(status, "Threads", 10, 1) == 1))
         return;
     program = proc_link(pid, "exe");

@@ -1,6 +1,7 @@
 """What an idle account costs, and what many accounts or many rules add to a command."""
 
 import json
+import statistics
 import time
 from argparse import Namespace
 from collections.abc import Iterator
@@ -11,9 +12,9 @@ from throwaway import Host
 USUAL_RULES = 20
 BASH = Timed(["/bin/bash", "-c", "true"], "person")
 
-# Leaves out paddock-watch and its child, which scan the whole host on a timer with or without accounts.
+# Leaves out paddock-watch and its holder, which scan the whole host on a timer with or without accounts.
 CENSUS = """
-for pid in $(ps -eo pid=,comm= | awk '$2 ~ /^paddock/ && $2 !~ /watch|scan/ { print $1 }'); do
+for pid in $(ps -eo pid=,comm= | awk '$2 ~ /^paddock/ && $2 !~ /watch|rounds/ { print $1 }'); do
     cat /proc/$pid/smaps_rollup /proc/$pid/task/*/status
 done | awk '/^Pss:/ { kb += $2 } /ctxt_switches/ { n += $2 } END { print kb + 0, n + 0 }'
 """
@@ -73,11 +74,11 @@ def measure_accounts(rounds: int, count: int, pause: float) -> Iterator[Figure]:
         host.provision()
         empty = census(host)[0]
         host.shell("true").ok()
-        yield Figure("Memory of the first idle account", census(host)[0] - empty, "", "MiB", 4)
+        yield Figure("Memory of the first idle account", census(host)[0] - empty, "", "MiB", 3)
         yield Figure("Wake-ups, idle account", wake_ups(host, pause), f"{pause} s", "a second", 0)
         keep_alive(host)
         yield Figure("Wake-ups, account with a sleeping job", wake_ups(host, pause), f"{pause} s",
-                     "a second")  # fmt: skip
+                     "a second", 0)  # fmt: skip
 
         one, alone = census(host)[0], cost()
         for number in range(1, count):
@@ -90,7 +91,22 @@ def measure_accounts(rounds: int, count: int, pause: float) -> Iterator[Figure]:
                      f"{crowded:.2f} / {alone:.2f} times plain bash", at_most=1.2)  # fmt: skip
 
 
+def measure_file_work(rounds: int, count: int, files: int) -> Figure:
+    """Two hosts take turns. Each has a file system of its own for the homes."""
+    work = Timed(["/bin/bash", "-c", f"mkdir d && cd d && seq {files} | xargs touch"], "person", "/home/person",
+                 before=["rm", "-rf", "/home/person/d"])  # fmt: skip
+    with Host() as quiet, Host() as busy:
+        hosts = {"alone": quiet.provision(), "beside": busy.provision()}
+        for number in range(count):
+            busy.add_account(f"agent{number}")
+            keep_alive(busy, f"agent{number}")
+        turns = [{name: time_together(host, {name: work}, 1)[name] for name, host in hosts.items()} for _ in range(rounds)]
+    times = {name: statistics.median(turn[name] for turn in turns) for name in hosts}
+    return ratio(f"A person makes {files:,} files beside {count} busy accounts / alone", times, "beside", "alone", at_most=1.2)
+
+
 def measure(options: Namespace) -> Iterator[Figure]:
     rounds, accounts, pause = (3, 3, 0.2) if options.quick else (500, 200, 10)
     yield from measure_rules(rounds)
     yield from measure_accounts(rounds, accounts, pause)
+    yield measure_file_work(*((1, 2, 100) if options.quick else (15, 50, 30000)))

@@ -138,3 +138,109 @@ def test_each_of_200_busy_accounts_has_its_records(host):
     wait_for(lambda: len(host.records("file")) >= len(names), "the records")
     assert sorted((r["PADDOCK_ACCOUNT"], r["PADDOCK_PATH"]) for r in host.records("file")) == sorted(
         (name, f"/home/{name}/work/made") for name in names)  # fmt: skip
+
+
+def reader(host):
+    return host.run("pgrep -x paddock-files").stdout.split()
+
+
+def marks(host):
+    return host.run("for pid in $(pgrep -x paddock-files); do grep -h '^fanotify sdev:' /proc/$pid/fdinfo/*; done").stdout
+
+
+def writer(host, account="agent"):
+    """A job that makes each file that it is told, and a function that tells it one and waits for that."""
+    job = host.spawn(host.door("shell", "echo up; while read -r name; do : > ~/work/$name; echo made; done", account))
+    assert job.stdout.readline() == "up\n"
+
+    def make(name):
+        print(name, file=job.stdin, flush=True)
+        assert job.stdout.readline() == "made\n"
+
+    return job, make
+
+
+def test_one_reader_serves_all_accounts_and_leaves_no_mark_behind(host):
+    host.add_account("other")
+    jobs = {account: writer(host, account) for account in ("agent", "other")}
+    for account, (_, make) in jobs.items():
+        make("own")
+        host.record("file", account=account, path=f"/home/{account}/work/own")
+    assert len(reader(host)) == 1 and marks(host) and len(host.records("file")) == 2
+    for job, _ in jobs.values():
+        job.result().ok()
+    wait_for(lambda: not marks(host), "the marks to go")
+    host.shell(f": > {WORK}/again").ok()
+    host.record("file", path=f"{WORK}/again")
+    assert host.records("file", action="lost") == []
+
+
+@pytest.mark.parametrize("victim", ["paddock-inspect", "paddock-files"])
+def test_changes_wait_for_the_next_reader(host, victim):
+    _, make = writer(host)
+    make("before")
+    host.record("file", path=f"{WORK}/before")
+    (pid,) = host.run(["pgrep", "-x", victim]).ok().split()
+    host.run(["kill", "-STOP", pid]).ok()
+    make("meanwhile")
+    host.run(["kill", "-KILL", pid]).ok()
+    host.record("file", action="write", path=f"{WORK}/meanwhile")
+
+
+def test_changes_are_recorded_without_the_daemon_and_once_after_its_return(host):
+    _, make = writer(host)
+    host.stop("paddockd")
+    make("alone")
+    host.record("file", path=f"{WORK}/alone")
+    host.start("paddockd")
+    host.shell("true").ok()
+    make("back")
+    host.record("file", path=f"{WORK}/back")
+    assert [change[:3] for change in changes(host)] == [("write", "alone", "1"), ("write", "back", "1")]
+
+
+def test_a_stalled_recorder_loses_on_record_and_holds_up_no_other(host):
+    host.add_account("other")
+    deep = "/".join(["d" * 250] * 14)
+    flood = f"cd {WORK}; mkdir -p {deep}; cd {deep}; echo up; read -r; for n in {{1..6000}}; do : > $n; done; echo done; read -r"
+    job = host.spawn(host.door("shell", flood))
+    assert job.stdout.readline() == "up\n"
+    (recorder,) = host.run("pgrep -x paddock-inspect").ok().split()
+    _, make = writer(host, "other")
+    host.run(["kill", "-STOP", recorder]).ok()
+    print(file=job.stdin, flush=True)
+    assert job.stdout.readline() == "done\n"
+    make("own")
+    host.record("file", path="/home/other/work/own")
+    host.run(["kill", "-CONT", recorder]).ok()
+    assert "recorder's queue ran over" in host.record("file", account="agent", action="lost")["PADDOCK_REASON"]
+    assert host.records("file", account="other", action="lost") == []
+
+
+def test_an_ended_processs_changes_in_a_folder_that_has_gone_are_lost_on_record(host):
+    job = host.spawn(host.door("shell", f"cd {WORK}; echo up; read -r; mkdir gone; /bin/touch gone/a; rm -r gone; echo done; read -r"))
+    assert job.stdout.readline() == "up\n"
+    host.run(["kill", "-STOP", *reader(host)]).ok()
+    print(file=job.stdin, flush=True)
+    assert job.stdout.readline() == "done\n"
+    host.run(["kill", "-CONT", *reader(host)]).ok()
+    lost = host.record("file", action="lost")
+    assert "folder was gone" in lost["PADDOCK_REASON"]
+    assert lost["PADDOCK_PID"] == host.record("exec", exe="/usr/bin/touch")["PADDOCK_PID"]
+
+
+def test_a_sleeping_job_and_a_persons_work_wake_no_recorder(host):
+    def switches(names):
+        return host.run(f"for pid in $(pgrep -x '{names}'); do grep -h ctxt_switches /proc/$pid/task/*/status; done").ok()
+
+    def are_still(names, meanwhile):
+        before = switches(names)
+        host.run(meanwhile, user="person").ok()
+        return switches(names) == before
+
+    _, make = writer(host)
+    make("first")
+    host.record("file", path=f"{WORK}/first")
+    assert are_still("paddock-(hold|inspect|handles|files)", "sleep 3")
+    assert are_still("paddock-(hold|inspect)", "cd; for n in {1..50}; do mkdir d; touch d/a; rm -r d; done; sleep 0.5")
+    assert not are_still("paddock-files", "touch ~/a; sleep 0.5")

@@ -133,3 +133,14 @@ def test_an_approver_sees_what_the_record_leaves_out(host):
     assert "hush-" not in json.dumps(host.records())
     host.spawn(host.door("shell", "echo hush-2"), env={"X": "hush-2"})
     assert waiting(host)["subject"] == "echo hush-2"
+
+
+def test_a_program_in_a_user_namespace_of_the_accounts_is_recorded(host):
+    """The kernel closes such a process to the recorder, whose holder then opens it."""
+    host.policy("sandbox = { allowNestedUserNamespaces = true; };", "nested.conf")
+    host.write("/home/agent/work/nested.py", """
+import os
+os.execve(os.open("/bin/true", os.O_RDONLY), ["true", "nested"], {})
+""", user="agent")  # fmt: skip
+    host.shell("unshare --user --pid --fork python3 nested.py", cwd="/home/agent/work").ok()
+    host.record("exec", argv="true nested", exe="/usr/bin/true", cwd="/home/agent/work")

@@ -23,7 +23,6 @@
 static void on_base_end(void *base)
 {
     loop_close(base);
-    file_watch_set(-1);
 }
 
 /* Once the listeners close, the calls that are left unanswered fail. */
@@ -51,6 +50,8 @@ static void serve(int loop)
         if (inputs[0].revents)
             loop_run();
         proc_forget();
+        if (base.fd < 0)
+            file_watch_set(-1);
         file_watch_run();
         joins_tidy();
     }

@@ -1,6 +1,7 @@
 #include "agent/root/daemon/helpers.h"
 
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 #include "agent/root/hold/file_reader.h"
@@ -27,6 +28,7 @@ struct watch {
     sd_event_source *source; /* waits for the child to end, or for the time to start another */
     int pidfd;
     sd_event_source *reader; /* the same for the file reader, which is no child */
+    uint64_t reader_since;
 };
 
 static void keep_reader(struct watch *watch);
@@ -37,13 +39,18 @@ static int on_reader_due(sd_event_source *source, uint64_t now, void *data)
     return 0;
 }
 
-/* The pause lets a broker come first, which has the events that a killed reader has left. */
+/*
+ * The pause lets a broker come first, which has the events that a killed reader has left. The
+ * longer one is for a reader that cannot start.
+ */
 static int on_reader_end(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     struct watch *watch = data;
+    bool has_lasted = clock_now(CLOCK_MONOTONIC) > watch->reader_since + SECOND;
 
     watch->reader = sd_event_source_disable_unref(source);
-    return sd_event_add_time_relative(watch->event, &watch->reader, CLOCK_MONOTONIC, 1000000, 0,
+    return sd_event_add_time_relative(watch->event, &watch->reader, CLOCK_MONOTONIC,
+                                      has_lasted ? SECOND : WATCH_SCAN_SECONDS * SECOND, 0,
                                       on_reader_due, watch);
 }
 
@@ -52,6 +59,7 @@ static void keep_reader(struct watch *watch)
 {
     int fd = file_reader_stand_by();
 
+    watch->reader_since = clock_now(CLOCK_MONOTONIC);
     watch->reader = sd_event_source_disable_unref(watch->reader);
     if (fd >= 0 &&
         sd_event_add_io(watch->event, &watch->reader, fd, EPOLLIN, on_reader_end, watch) >= 0)

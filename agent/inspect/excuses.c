@@ -52,7 +52,8 @@ static json_t *read_entry(sd_journal *journal)
     uint64_t time = 0;
     size_t size;
 
-    SD_JOURNAL_FOREACH_DATA (journal, data, size) {
+    SD_JOURNAL_FOREACH_DATA(journal, data, size)
+    {
         CLEANUP(freep) char *name = must(strndup(data, size));
         char *value = name;
 
@@ -99,7 +100,8 @@ static bool is_in_lines(int fd, const struct search *search)
 }
 
 static bool is_in_folder(const char *folder, const char *pattern,
-                         bool (*is_in_file)(int fd, const struct search *search), const struct search *search)
+                         bool (*is_in_file)(int fd, const struct search *search),
+                         const struct search *search)
 {
     int fd = holder_read(folder);
     CLEANUP(closedirp) DIR *files = fd < 0 ? NULL : fdopendir(fd);
@@ -108,7 +110,8 @@ static bool is_in_folder(const char *folder, const char *pattern,
     while (files && (entry = readdir(files))) {
         CLEANUP(freep) char *path = path_join(folder, entry->d_name);
 
-        if (fnmatch(pattern, entry->d_name, 0) == 0 && (fd = holder_read(path)) >= 0 && is_in_file(fd, search))
+        if (fnmatch(pattern, entry->d_name, 0) == 0 && (fd = holder_read(path)) >= 0 &&
+            is_in_file(fd, search))
             return true;
     }
     return false;
@@ -132,9 +135,9 @@ static bool is_on_record(const struct search *search)
 bool strays_is_excused(const struct stray *stray, const char *account)
 {
     struct search search = {{.accounts = (const char *[]){account, NULL},
-                                 .events = 1U << AUDIT_COMMAND | 1U << AUDIT_SESSION_OPEN,
-                                 .only_unconfined = true,
-                                 .until = UINT64_MAX}};
+                             .events = 1U << AUDIT_COMMAND | 1U << AUDIT_SESSION_OPEN,
+                             .only_unconfined = true,
+                             .until = UINT64_MAX}};
     char status[PROC_STATUS_SIZE];
 
     add_process(&search, stray->pid);

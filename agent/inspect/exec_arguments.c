@@ -16,10 +16,10 @@
 static int each_string(const struct exec_call *call, struct window *strings, uint64_t vector,
                        int (*visit)(const char *text, void *data), void *data)
 {
+    static char text[STRING_MAX];
     struct window pointers = *strings;
-    CLEANUP(freep) char *text = malloc(STRING_MAX);
     size_t total = 0;
-    int result = text ? 0 : -ENOMEM;
+    int result = 0;
 
     for (uint64_t at = vector, address; vector && result == 0; at += call->pointer_size) {
         if ((result = caller_read_number(&pointers, at, call->pointer_size, &address)) < 0 ||

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Takes the stream, which comes into use when the last has been read out. -1 ends the watch. */
-void file_watch_set(int stream);
+void file_watch_set(int fd);
 bool file_watch_is_on(void);
 
 /* Has all that happened until now put on record. Gives the time for the next function. */

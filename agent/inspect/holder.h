@@ -13,5 +13,6 @@ int holder_ask(struct wire_message *request, struct wire_message *answer);
 int holder_ask_number(enum hold_verb verb, char tag, uint64_t number, struct wire_message *answer);
 int holder_ask_name(enum hold_verb verb, const char *name, struct wire_message *answer);
 
-/* Opens a file or folder, through HOLD_READ if need be. Gives a descriptor, which the caller closes. */
+/* Opens a file or folder, through HOLD_READ if need be. Gives a descriptor, which the caller
+ * closes. */
 int holder_read(const char *path);

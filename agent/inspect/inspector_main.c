@@ -14,7 +14,6 @@
 #include "agent/lib/recorder_protocol.h"
 
 #include <malloc.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -65,7 +64,6 @@ int module_main(int argc, char **argv)
     if (argc != RECORDER_ARGUMENTS || loop < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return EXIT_FAILURE;
     files.rlim_cur = files.rlim_max;
-    signal(SIGPIPE, SIG_IGN);
     holder_use(HOLD_FD);
     owners_start(strtoul(argv[MODULE_UID], NULL, 10));
     records_start(argv[RECORDER_ACCOUNT], RECORDER_AUDIT_FD);

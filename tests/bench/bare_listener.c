@@ -24,8 +24,8 @@
 static void peek(pid_t caller, uint64_t address, void *bytes)
 {
     struct iovec here = {bytes, BLOCK - address % BLOCK};
-    struct iovec there = {(void *)(uintptr_t)address,
-                          here.iov_len}; // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    struct iovec there = {(void *)(uintptr_t)address, here.iov_len};
 
     if (process_vm_readv(caller, &here, 1, &there, 1, 0) < 0)
         _exit(1);

@@ -46,11 +46,13 @@ def sleeper(host, user, seconds):
 def test_the_recorder_gets_the_memory_of_its_own_account_only(host):
     processes = [sleeper(host, user, 600 + n)[1] for n, user in enumerate(["agent", "person", "root"])]
     uid = host.run("id -u agent").ok().strip()
+    borrower = host.spawn(["python3", "-c", f"import os; os.seteuid({uid}); print(os.getpid(), flush=True); input()"])
+    processes.append(borrower.stdout.readline().strip())
     found = as_helper(host, "paddock-inspect", f"paddock-hold 0 1 {uid} {uid} agent 0", f"""
 found = [[sorted({{"Tmem", "Troot", "Tcwd", "Texe"}} & set(ask(holder, {OPEN}, "I" + pid)[0])),
           bool(ask(holder, {DESCRIPTOR}, "I" + pid, "N1")), bool(ask(holder, {CALL}, "I" + pid, "Atrue")),
           bool(ask(holder, {READ}, "T/etc/paddock/policy.conf"))] for pid in {processes}]""")  # fmt: skip
-    assert found == [[["Tcwd", "Texe", "Tmem", "Troot"], True, True, False], *[[[], False, False, False]] * 2]
+    assert found == [[["Tcwd", "Texe", "Tmem", "Troot"], True, True, False], *[[[], False, False, False]] * 3]
 
 
 def test_the_watcher_ends_only_a_designated_accounts_process(host):

@@ -27,13 +27,20 @@ static ino_t pid_namespace(int process)
     return fstatat(process, "ns/pid", &status, 0) == 0 ? status.st_ino : 0;
 }
 
-/* The folder belongs to the effective uid. A service forks inside before it gives up root. */
+/*
+ * A service forks inside before it gives up root. Outside, root's programs take the account's
+ * effective uid for a while, so the other two must be its too.
+ */
 static bool is_ours(int process)
 {
-    struct stat status;
+    char status[512], uids[48];
+    struct stat folder;
 
-    return fstat(process, &status) == 0 &&
-           (status.st_uid == account || (sandbox != 0 && pid_namespace(process) == sandbox));
+    if (sandbox != 0 && pid_namespace(process) == sandbox)
+        return true;
+    snprintf(uids, sizeof(uids), "\nUid:\t%u\t%u\t%u\t", account, account, account);
+    return fstat(process, &folder) == 0 && folder.st_uid == account &&
+           process_read(process, "status", status, sizeof(status)) > 0 && strstr(status, uids);
 }
 
 static int open_ours(const struct wire_message *request)
@@ -99,10 +106,9 @@ static bool has_socket(pid_t pid, const char *name, unsigned *budget)
     char path[32], link[32];
 
     snprintf(path, sizeof(path), "/proc/%d", pid);
-    if (pid > 0 && is_ours(process = open(path, O_PATH | O_CLOEXEC))) {
-        snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-        fds = opendir(path);
-    }
+    process = pid > 0 ? open(path, O_PATH | O_CLOEXEC) : -1;
+    if (is_ours(process))
+        fds = fdopendir(openat(process, "fd", O_RDONLY | O_CLOEXEC));
     for (; fds && *budget > 0 && (entry = readdir(fds)); --*budget) {
         ssize_t length = readlinkat(dirfd(fds), entry->d_name, link, sizeof(link));
 
@@ -171,6 +177,8 @@ int main(int argc, char **argv)
         CONFINE_READS_AND_SENDS,
         {"socket", {{0, SCMP_CMP_EQ, AF_UNIX}}},
         {"connect"},
+        CONFINE_FCNTL(F_GETFL),
+        CONFINE_FCNTL(F_SETFD),
         {"wait4"},
         {0},
     };

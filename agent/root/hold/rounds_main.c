@@ -53,7 +53,8 @@ static int serve_kill(const struct wire_message *request, struct wire_message *a
 /* Only root can put a link into these folders, and `paddock apply` does. */
 static int serve_read(const struct wire_message *request, struct wire_message *answer)
 {
-    static const char *const folders[] = {PADDOCK_POLICY_DIR, PADDOCK_LOG_DIR, WATCH_JOURNAL_DIR, WATCH_RUNTIME_JOURNAL_DIR};
+    static const char *const folders[] = {PADDOCK_POLICY_DIR, PADDOCK_LOG_DIR, WATCH_JOURNAL_DIR,
+                                          WATCH_RUNTIME_JOURNAL_DIR};
     const char *path = wire_get(request, HOLD_NAME);
     CLEANUP(closep) int fd = -1;
     bool is_within = false;

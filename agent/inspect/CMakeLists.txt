@@ -2,8 +2,8 @@ add_library(strays STATIC excuses.c holder.c proc.c strays.c)
 target_link_libraries(strays PUBLIC reader)
 
 add_library(recorder STATIC
-    caller.c confinement.c exec_arguments.c file_events.c file_folds.c file_history.c file_names.c
-    file_routes.c file_watch.c held_calls.c joins.c loop.c notify.c owners.c records.c
+    caller.c confinement.c exec_arguments.c file_events.c file_folds.c file_history.c file_mutes.c
+    file_names.c file_routes.c file_watch.c held_calls.c joins.c loop.c notify.c owners.c records.c
     refused_files.c ruled.c verdicts.c)
 target_link_libraries(recorder PUBLIC confine managed redact strays)
 

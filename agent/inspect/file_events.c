@@ -1,10 +1,10 @@
 #include "agent/inspect/file_events.h"
 
 #include "agent/inspect/file_history.h"
+#include "agent/inspect/file_mutes.h"
 #include "agent/inspect/file_names.h"
 #include "agent/inspect/file_routes.h"
 #include "agent/inspect/proc.h"
-#include "agent/lib/path.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/recorder_protocol.h"
 
@@ -15,8 +15,8 @@
 #define BUSY_EVENTS 64 /* in a row that bring no new process */
 #define READS_MAX 256
 #define SUSPECTS_MAX 64
-#define MUTE_EVERY 8 /* repeated writes */
-#define MUTED_MAX 1024
+#define MUTE_EVERY 8          /* repeated writes */
+#define MUTE_FOLDER_AFTER 128 /* events in a row, of one read */
 
 /* A file with a new time that no event explains, unless the event is yet to be read. */
 struct suspect {
@@ -31,39 +31,15 @@ static struct history history;
 
 static struct {
     struct suspect suspects[SUSPECTS_MAX];
-    size_t n_suspects, n_muted;
+    size_t n_suspects;
     struct file_note sender; /* of the last event */
     uid_t uid;
     bool is_wanted;
     bool is_stale; /* from one read to the next, a process may have changed its user */
     unsigned run;  /* of events that count towards BUSY_EVENTS */
+    const struct fanotify_event_info_fid *folder; /* of the last event of this read */
+    size_t n_in_folder;
 } the;
-
-void events_unmute(void)
-{
-    if (the.n_muted > 0 && fanotify_mark(RECORDER_GROUP_FD, FAN_MARK_FLUSH, 0, AT_FDCWD, NULL) == 0)
-        the.n_muted = 0;
-}
-
-static void join_names(const struct list *folders, const char *name, struct list *paths)
-{
-    for (size_t i = 0; folders && i < folders->count; i++)
-        list_take(paths, streq(name, ".") ? copy_text(folders->items[i])
-                                          : path_join(folders->items[i], name));
-}
-
-/* Each write to a marked file system costs its writer an event. */
-static void mute_if_outside(const struct fanotify_event_info_fid *info, const char *name)
-{
-    CLEANUP(list_clear) struct list paths = {0};
-
-    join_names(names_of_folder(info), name, &paths);
-    if (paths.count == 0 || routes_find(ROUTES_ANYONE, &paths))
-        return;
-    if (the.n_muted == MUTED_MAX)
-        events_unmute();
-    the.n_muted += names_mute(info, name);
-}
 
 static void judge_suspects(size_t count)
 {
@@ -121,7 +97,7 @@ static void send_changes(uint64_t mask, const struct list *folders, const char *
     struct file_facts file;
     const char *path;
 
-    join_names(folders, name, &paths);
+    names_join(folders, name, &paths);
     if (!(path = routes_find(the.uid, &paths)))
         return;
     note.is_folder = (mask & FAN_ONDIR) != 0;
@@ -156,6 +132,16 @@ static void identify(pid_t pid)
     proc_forget();
 }
 
+static void count_in_folder(const struct fanotify_event_info_fid *info)
+{
+    size_t size = names_id_size(info);
+    bool is_same = the.folder && names_id_size(the.folder) == size &&
+                   memcmp(&the.folder->fsid, &info->fsid, size) == 0;
+
+    the.n_in_folder = is_same ? the.n_in_folder + 1 : 1;
+    the.folder = info;
+}
+
 static void take_event(const struct fanotify_event_metadata *event,
                        const struct fanotify_event_info_fid *info, uint64_t now)
 {
@@ -168,6 +154,7 @@ static void take_event(const struct fanotify_event_metadata *event,
     if (info->hdr.info_type != FAN_EVENT_INFO_TYPE_DFID_NAME ||
         handle->handle_bytes > MAX_HANDLE_SZ)
         return;
+    count_in_folder(info);
     if (!(mask & FAN_ONDIR))
         mask = history_sift(trace = history_find(&history, &info->fsid, names_id_size(info), name),
                             mask, event->pid, now);
@@ -176,9 +163,9 @@ static void take_event(const struct fanotify_event_metadata *event,
     if ((mask & FAN_ONDIR) && (mask & FAN_MOVE))
         names_forget();
     if (mask & FAN_MOVED_TO) /* perhaps into a root */
-        events_unmute();
+        mutes_lift();
     if (trace && mask == 0 && event->mask == FAN_MODIFY && trace->repeats % MUTE_EVERY == 1)
-        mute_if_outside(info, name);
+        mutes_add_file(info, name);
     the.run = mask == 0 || event->pid == the.sender.process ? the.run + 1 : 0;
     if (mask == 0)
         return;
@@ -196,7 +183,7 @@ static void take_event(const struct fanotify_event_metadata *event,
 static void take_overflow(void)
 {
     names_forget();
-    events_unmute();
+    mutes_lift();
     routes_send_overflow();
 }
 
@@ -211,6 +198,7 @@ bool events_read(void (*meanwhile)(void))
 
     meanwhile();
     the.is_stale = true;
+    the.folder = NULL;
     for (ssize_t at = 0; at < size; at += event.event_len) {
         memcpy(&event, bytes + at, sizeof(event));
         if (event.mask & FAN_Q_OVERFLOW)
@@ -220,6 +208,9 @@ bool events_read(void (*meanwhile)(void))
                        (const struct fanotify_event_info_fid *)(bytes + at + event.metadata_len),
                        now);
     }
+    /* Only with the queue read out is that folder likely to be still in use. */
+    if (!is_full && the.folder && the.n_in_folder >= MUTE_FOLDER_AFTER)
+        mutes_add_folder(the.folder);
     if (!is_full)
         judge_suspects(MIN(n_earlier, the.n_suspects));
     routes_flush();

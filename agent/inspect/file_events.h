@@ -14,6 +14,3 @@ void events_drain(void (*meanwhile)(void));
 
 /* Whether the last many events have brought no new process, so that the next may wait a little. */
 bool events_are_monotonous(void);
-
-/* For when a file that was outside every root may be in one now. */
-void events_unmute(void);

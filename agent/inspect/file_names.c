@@ -1,6 +1,7 @@
 #include "agent/inspect/file_names.h"
 
 #include "agent/inspect/holder.h"
+#include "agent/lib/path.h"
 
 #include <fcntl.h>
 #include <sys/param.h>
@@ -76,14 +77,21 @@ const struct list *names_of_folder(const struct fanotify_event_info_fid *folder)
     return &kept->paths;
 }
 
-bool names_mute(const struct fanotify_event_info_fid *folder, const char *name)
+void names_join(const struct list *folder, const char *name, struct list *paths)
+{
+    for (size_t i = 0; folder && i < folder->count; i++)
+        list_take(paths, streq(name, ".") ? copy_text(folder->items[i])
+                                          : path_join(folder->items[i], name));
+}
+
+int names_mute(const struct fanotify_event_info_fid *folder, const char *name)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(HOLD_MUTE), answer = {0};
 
     if (!describe(folder, &request))
-        return false;
+        return -ENOENT;
     wire_add(&request, HOLD_NAME, name);
-    return holder_ask(&request, &answer) == 0;
+    return holder_ask(&request, &answer);
 }
 
 bool names_examine(const char *path, struct file_facts *facts)

@@ -21,8 +21,11 @@ size_t names_id_size(const struct fanotify_event_info_fid *folder);
  */
 const struct list *names_of_folder(const struct fanotify_event_info_fid *folder);
 
-/* Has writes to that file raise no event. */
-bool names_mute(const struct fanotify_event_info_fid *folder, const char *name);
+/* Adds the paths of an event's file, given those of its folder, which may be NULL. */
+void names_join(const struct list *folder, const char *name, struct list *paths);
+
+/* HOLD_MUTE. The name may be NULL. */
+int names_mute(const struct fanotify_event_info_fid *folder, const char *name);
 
 struct file_facts {
     mode_t mode;

@@ -185,6 +185,18 @@ const char *routes_find(uid_t uid, const struct list *paths)
     return NULL;
 }
 
+bool routes_have_root_in(const struct list *folders)
+{
+    const struct route *route;
+
+    LIST_FOREACH (route, &routes, link)
+        WIRE_EACH (root, &route->order, RECORDER_ROOT)
+            for (size_t i = 0; i < folders->count; i++)
+                if (path_is_within(root, folders->items[i]))
+                    return true;
+    return false;
+}
+
 static void tell_orphans(struct route *route)
 {
     for (size_t i = MAX(route->n_orphans, n_orphans - MIN(n_orphans, ORPHANS_KEPT)); i < n_orphans;
@@ -225,6 +237,18 @@ void routes_send_orphan(uid_t uid, struct file_note note)
     } else {
         orphans[n_orphans++ % ORPHANS_KEPT] = note;
     }
+}
+
+/* A broker lifts all mutes once it has named its roots, so an older one has hidden nothing. */
+void routes_send_gap(const struct list *paths, uint64_t since)
+{
+    struct route *route;
+    const char *path;
+
+    LIST_FOREACH (route, &routes, link)
+        if (wire_get_bits(&route->order, RECORDER_SINCE) <= since &&
+            (path = find_path(route, paths, &(uint16_t){0})))
+            add(route, (struct file_note){.type = NOTE_GAP}, path);
 }
 
 void routes_send_overflow(void)

@@ -28,6 +28,7 @@ enum note_type {
     NOTE_MAPPED,   /* a file has the time `number`, which no event explains */
     NOTE_DOUBTFUL, /* the same, but an event may have been forgotten */
     NOTE_ORPHANS,  /* `number` changes were in folders that have gone */
+    NOTE_GAP,      /* the folder was muted when it came into a root */
     NOTE_OVERFLOW, /* of the kernel's queue */
     NOTE_DROPPED,  /* the stream was full */
     NOTE_REACHED,

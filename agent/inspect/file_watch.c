@@ -79,6 +79,10 @@ static void take_note(const struct file_note *note, const char *path)
              i > 0 && find_owner(note) == OWNER_ACCOUNT; i--)
             lose(&the.owner, "their folder was gone before it could be named");
         break;
+    case NOTE_GAP:
+        records_write_file(&(struct file_report){
+            "lost", path, .reason = "the folder was muted when it came into a root", .count = 1});
+        break;
     case NOTE_OVERFLOW:
         lose(&(struct owner){0}, "the kernel's queue ran over, this many times");
         break;

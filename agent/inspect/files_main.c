@@ -4,6 +4,7 @@
  */
 #include "agent/inspect/confinement.h"
 #include "agent/inspect/file_events.h"
+#include "agent/inspect/file_mutes.h"
 #include "agent/inspect/file_names.h"
 #include "agent/inspect/file_routes.h"
 #include "agent/inspect/holder.h"
@@ -36,7 +37,7 @@ static void take_watch(struct wire_message *watch)
     routes_add(watch);
     routes_list_points(&points);
     names_set_points(&points);
-    events_unmute();
+    mutes_lift();
 }
 
 static void on_message(void *data)

@@ -22,7 +22,7 @@ enum hold_verb {
 
     /* paddock-handles', for paddock-files. */
     HOLD_FOLDER,  /* HANDLE, POINT...; gives the folder's NAME as each of those mounts shows it */
-    HOLD_MUTE,    /* HANDLE, POINT, NAME: writes to that file of that folder raise no event */
+    HOLD_MUTE,    /* HANDLE, POINT: no event for its files; with a NAME, for writes to that one */
     HOLD_EXAMINE, /* NAME, a path; gives its MODE, WRITTEN and CHANGED */
 
     /* paddock-rounds', for paddock-watch. */

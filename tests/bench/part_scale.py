@@ -91,22 +91,28 @@ def measure_accounts(rounds: int, count: int, pause: float) -> Iterator[Figure]:
                      f"{crowded:.2f} / {alone:.2f} times plain bash", at_most=1.2)  # fmt: skip
 
 
-def measure_file_work(rounds: int, count: int, files: int) -> Figure:
-    """Two hosts take turns. Each has a file system of its own for the homes."""
-    work = Timed(["/bin/bash", "-c", f"mkdir d && cd d && seq {files} | xargs touch"], "person", "/home/person",
-                 before=["rm", "-rf", "/home/person/d"])  # fmt: skip
+def measure_file_work(rounds: int, count: int, files: int) -> Iterator[Figure]:
+    """Two hosts take turns. Each has its own tmpfs for the homes, where an event weighs most."""
+    scripts = {
+        "in one folder": f"seq {files} | xargs touch",
+        "100 to a folder": f"mkdir {{1..{files // 100}}} && echo {{1..{files // 100}}}/{{1..100}} | xargs touch",
+    }
     with Host() as quiet, Host() as busy:
         hosts = {"alone": quiet.provision(), "beside": busy.provision()}
         for number in range(count):
             busy.add_account(f"agent{number}")
             keep_alive(busy, f"agent{number}")
-        turns = [{name: time_together(host, {name: work}, 1)[name] for name, host in hosts.items()} for _ in range(rounds)]
-    times = {name: statistics.median(turn[name] for turn in turns) for name in hosts}
-    return ratio(f"A person makes {files:,} files beside {count} busy accounts / alone", times, "beside", "alone", at_most=1.2)
+        for where, script in scripts.items():
+            work = Timed(["/bin/bash", "-c", f"mkdir d && cd d && {script}"], "person", "/home/person",
+                         before=["rm", "-rf", "/home/person/d"])  # fmt: skip
+            turns = [{k: time_together(host, {k: work}, 1)[k] for k, host in hosts.items()} for _ in range(rounds)]
+            times = {k: statistics.median(turn[k] for turn in turns) for k in hosts}
+            name = f"A person makes {files:,} files, {where}, beside {count} busy accounts / alone"
+            yield ratio(name, times, "beside", "alone", at_most=1.2)
 
 
 def measure(options: Namespace) -> Iterator[Figure]:
     rounds, accounts, pause = (3, 3, 0.2) if options.quick else (500, 200, 10)
     yield from measure_rules(rounds)
     yield from measure_accounts(rounds, accounts, pause)
-    yield measure_file_work(*((1, 2, 100) if options.quick else (15, 50, 30000)))
+    yield from measure_file_work(*((1, 2, 100) if options.quick else (15, 50, 30000)))

@@ -1,6 +1,7 @@
 """`file` records miss no change and make none up, on each file system and whatever befalls the recorder."""
 
 import json
+import os
 import shlex
 
 import pytest
@@ -173,6 +174,47 @@ def test_one_reader_serves_all_accounts_and_leaves_no_mark_behind(host):
     host.shell(f": > {WORK}/again").ok()
     host.record("file", path=f"{WORK}/again")
     assert host.records("file", action="lost") == []
+
+
+def flood(host, folder):
+    """Has the reader find many of root's changes in the folder at one read. Gives whether it has muted that."""
+    host.run(["kill", "-STOP", *reader(host)]).ok()
+    host.run(f"cd {folder} && seq 200 | xargs touch && rm [0-9]*").ok()
+    host.run(["kill", "-CONT", *reader(host)]).ok()
+    mark = f"$(stat -c %i {folder} | xargs printf 'fanotify ino:%x ')"
+    return lambda: host.run(f'grep -q "{mark}" /proc/{reader(host)[0]}/fdinfo/*').returncode == 0
+
+
+def can_mute_folders():
+    if int(os.uname().release.split(".")[0]) < 6:
+        pytest.skip("this kernel cannot mute a folder")
+
+
+def test_a_muted_folder_is_heard_as_soon_as_it_is_a_root(host):
+    can_mute_folders()
+    host.add_account("other")
+    _, make = writer(host)
+    is_own_muted = flood(host, WORK)
+    make("heard")
+    host.record("file", path=f"{WORK}/heard")
+    wait_for(flood(host, "/home/other/work"), "a mark on the folder")
+    assert not is_own_muted()
+    host.run(["kill", "-STOP", *reader(host)]).ok()
+    host.shell(": > ~/work/first", "other").ok()
+    host.run(["kill", "-CONT", *reader(host)]).ok()
+    host.record("file", account="other", path="/home/other/work/first")
+    assert host.records("file", action="lost") == []
+
+
+def test_a_muted_folder_that_moves_in_is_a_gap_on_record(host):
+    can_mute_folders()
+    _, make = writer(host)
+    host.run("install -d -o agent /home/person/outer /home/person/outer/busy").ok()
+    wait_for(flood(host, "/home/person/outer/busy"), "a mark on the folder")
+    host.run(f"mv /home/person/outer {WORK}").ok()
+    host.record("file", action="lost", path=f"{WORK}/outer/busy")
+    make("outer/busy/heard")
+    host.record("file", action="write", path=f"{WORK}/outer/busy/heard")
 
 
 @pytest.mark.parametrize("victim", ["paddock-inspect", "paddock-files"])

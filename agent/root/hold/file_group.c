@@ -7,10 +7,6 @@
 #include <sys/fanotify.h>
 #include <sys/statvfs.h>
 
-/* A write through a mapping shows only when the file is closed. */
-#define EVENTS \
-    (FAN_CREATE | FAN_MODIFY | FAN_ATTRIB | FAN_CLOSE_WRITE | FAN_DELETE | FAN_MOVE | FAN_ONDIR)
-
 int file_group_open(void)
 {
     int group = fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME, O_RDONLY);
@@ -20,8 +16,10 @@ int file_group_open(void)
 
 static int mark(int group, int fd, const char *name)
 {
-    return fanotify_mark(group, FAN_MARK_ADD | FAN_MARK_FILESYSTEM, EVENTS, fd, name) < 0 ? -errno
-                                                                                          : 0;
+    return fanotify_mark(group, FAN_MARK_ADD | FAN_MARK_FILESYSTEM, FILE_EVENTS | FAN_ONDIR, fd,
+                         name) < 0
+               ? -errno
+               : 0;
 }
 
 /* btrfs takes the mark only at its top subvolume. Mounting that would undo a read-only state. */

@@ -3,6 +3,9 @@
 
 #include "agent/root/mounts/mount_table.h"
 
+/* A write through a mapping shows only when the file is closed. */
+#define FILE_EVENTS (FAN_CREATE | FAN_MODIFY | FAN_ATTRIB | FAN_CLOSE_WRITE | FAN_DELETE | FAN_MOVE)
+
 /* Gives a descriptor, which the caller closes. */
 int file_group_open(void);
 

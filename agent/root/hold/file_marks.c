@@ -11,6 +11,7 @@
 #include "agent/root/hold/recorder.h"
 #include "agent/root/mounts/mount.h"
 
+#include <sys/fanotify.h>
 #include <sys/socket.h>
 #include <sys/vfs.h>
 
@@ -152,7 +153,10 @@ static int open_watch(struct broker *broker)
     wire_add_bits(&watch, RECORDER_SINCE, clock_now(CLOCK_REALTIME));
     await_end(broker, &marks->reader, take_fd(&reader.holder));
     tell_recorder(broker);
-    return reach_send(reader.connection, &watch);
+    result = reach_send(reader.connection, &watch);
+    /* The reader has muted what was outside every root, and the command does not wait for it. */
+    fanotify_mark(marks->group, FAN_MARK_FLUSH, 0, AT_FDCWD, NULL);
+    return result;
 }
 
 void file_marks_follow(struct broker *broker)

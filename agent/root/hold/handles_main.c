@@ -6,6 +6,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/recorder_protocol.h"
+#include "agent/root/hold/file_group.h"
 #include "agent/root/hold/verbs.h"
 
 #include <err.h>
@@ -13,6 +14,8 @@
 #include <linux/capability.h>
 #include <sys/fanotify.h>
 #include <sys/stat.h>
+
+#define MARK_IGNORE 0x400 /* Linux 6.0 */
 
 static int open_folder(const struct wire_message *request, const char *point)
 {
@@ -43,13 +46,13 @@ static int serve_folder(const struct wire_message *request, struct wire_message 
 static int serve_mute(const struct wire_message *request, struct wire_message *answer)
 {
     CLEANUP(closep) int folder = open_folder(request, wire_get(request, HOLD_POINT));
-    unsigned flags =
-        FAN_MARK_ADD | FAN_MARK_DONT_FOLLOW | FAN_MARK_IGNORED_MASK | FAN_MARK_IGNORED_SURV_MODIFY;
+    const char *name = wire_get(request, HOLD_NAME);
+    unsigned flags = FAN_MARK_ADD | FAN_MARK_DONT_FOLLOW | FAN_MARK_IGNORED_SURV_MODIFY |
+                     (name ? FAN_MARK_IGNORED_MASK : MARK_IGNORE);
+    uint64_t events = name ? FAN_MODIFY : FILE_EVENTS | FAN_EVENT_ON_CHILD;
 
-    return fanotify_mark(RECORDER_GROUP_FD, flags, FAN_MODIFY, folder,
-                         wire_get(request, HOLD_NAME)) < 0
-               ? -errno
-               : 0;
+    return fanotify_mark(RECORDER_GROUP_FD, flags, events, folder, name ? name : ".") < 0 ? -errno
+                                                                                          : 0;
 }
 
 static uint64_t microseconds(struct timespec time)

@@ -51,18 +51,18 @@ static int work(int lock, uint64_t started)
     struct entries waiting = TAILQ_HEAD_INITIALIZER(waiting);
     uint64_t next = 0, end = UINT64_MAX;
     bool was_busy = false;
+    int news;
 
-    if (intake_open(&waiting, &ledger, lock) < 0)
-        return EXIT_FAILURE;
+    if ((news = intake_open(&waiting, &ledger, lock)) < 0)
+        return news;
     ledger_recover();
     for (;;) {
         struct round round = {clock_now(CLOCK_MONOTONIC), end != UINT64_MAX};
-        int news = intake_wait(MIN(next, end));
         uint64_t settle_at;
         bool is_idle;
 
-        if (news < 0)
-            return EXIT_FAILURE;
+        if ((news = intake_wait(MIN(next, end))) < 0)
+            return news;
         if (news > 0)
             end = MIN(end, clock_now(CLOCK_MONOTONIC) + ENDING_PATIENCE);
         ledger_settle(false);
@@ -74,13 +74,19 @@ static int work(int lock, uint64_t started)
         if (round.daemon_started > started || round.now >= end || (is_idle && round.unlimited))
             break;
         if (is_idle && !intake_has_channels() && may_leave(lock))
-            return EXIT_SUCCESS;
+            return 0;
         if (was_busy && !round.has_taken && next > round.now)
             poll(NULL, 0, GATHER_MS);
         was_busy = round.has_taken;
     }
     intake_drain();
-    return EXIT_SUCCESS;
+    return 0;
+}
+
+static int fail(int error)
+{
+    fprintf(stderr, "paddock-log, which paddockd starts, cannot run: %s\n", strerror(-error));
+    return EXIT_FAILURE;
 }
 
 /*
@@ -91,27 +97,30 @@ int main(void)
 {
     uint64_t started = clock_now(CLOCK_MONOTONIC);
     sigset_t all;
-    int lock, status;
+    int lock, result, status;
 
     umask(022);
     queue_make_folders();
     sigfillset(&all);
-    if (sigprocmask(SIG_BLOCK, &all, NULL) < 0 ||
-        (lock = open(QUEUE_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
-        lockf(lock, F_TLOCK, 0) < 0 || process_limit_capabilities(0) < 0 ||
-        confine_self(rules) < 0) {
-        perror("paddock: paddock-log, which paddockd starts, runs already or cannot run");
-        _exit(EXIT_FAILURE);
-    }
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    lock = open(QUEUE_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock >= 0 && lockf(lock, F_TLOCK, 0) < 0)
+        return EXIT_SUCCESS;
+    if ((result = lock < 0 ? -errno : process_limit_capabilities(0)) < 0 ||
+        (result = confine_self(rules)) < 0)
+        _exit(fail(result));
     prctl(PR_SET_NAME, "paddock-relog");
-    for (;; poll(NULL, 0, RESTART_MS)) {
+    for (;;) {
         pid_t worker = (pid_t)syscall(SYS_clone, WORKER_FLAGS, 0, 0, 0, 0);
 
         if (worker == 0) {
             prctl(PR_SET_NAME, "paddock-log");
-            _exit(work(lock, started));
+            _exit((result = work(lock, started)) < 0 ? fail(result) : EXIT_SUCCESS);
         }
-        if (worker > 0 && waitpid(worker, &status, 0) == worker && status == 0)
+        result = worker > 0 && waitpid(worker, &status, 0) > 0 ? process_exit_code(status) : -1;
+        if (result == EXIT_SUCCESS)
             _exit(EXIT_SUCCESS);
+        fprintf(stderr, "paddock-log: ended with status %d, and starts again\n", result);
+        poll(NULL, 0, result == 128 + SIGKILL ? RESTART_MS : RESTART_MS * 20);
     }
 }

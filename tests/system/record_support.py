@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from typing import Any
@@ -20,6 +21,11 @@ def audit(host: Any, *options: str) -> list[dict[str, str]]:
 def verify(host: Any) -> dict[str, Any]:
     """It waits for the records that are still on their way."""
     return json.loads(host.run("paddock audit --verify --json", timeout=300).stdout)
+
+
+def digest(*texts: str) -> str:
+    """As the chain's formula takes it."""
+    return hashlib.sha256(b"".join(text.encode() + b"\0" for text in texts)).hexdigest()
 
 
 def await_empty_spool(host: Any) -> None:

@@ -209,7 +209,7 @@ def test_a_real_host_through_rotation_restarts_and_the_fallback_file(host):
     await_empty_spool(host)
     host.services["journald"].send_signal(signal.SIGSTOP)
     run_and_ship()
-    wait_for(lambda: "PADDOCK_COPY" in host.read(FALLBACK), "the queued records to be copied")
+    wait_for(lambda: "PADDOCK_COPY" in host.run(["cat", FALLBACK]).stdout, "the queued records to be copied")
     run_and_ship()
     assert any("PADDOCK_COPY" in record for record in shipped)
     host.services["journald"].send_signal(signal.SIGCONT)

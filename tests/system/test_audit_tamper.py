@@ -1,12 +1,11 @@
 """`paddock audit --verify` on changed copies of a real host's records."""
 
-import hashlib
 import json
 import random
 
 import pytest
 from collected_support import DIRECTORY, Writer, audit
-from record_support import FALLBACK, await_empty_spool, verify
+from record_support import FALLBACK, await_empty_spool, digest, verify
 from throwaway import Host
 
 STAMPS = {f"PADDOCK_{name}" for name in ("CHAIN", "CHAIN_FROM", "COPY", "OVERFLOW", "SEQ", "TIME")}
@@ -39,10 +38,6 @@ def verdict(host, records, *options):
     found |= {(n, "gap") for b in report["boots"] for gap in b["gaps"] for n in range(gap["first"], gap["last"] + 1)}
     assert result.returncode == bool(found or report["digests_missing"])
     return found, report
-
-
-def digest(*texts):
-    return hashlib.sha256(b"".join(text.encode() + b"\0" for text in texts)).hexdigest()
 
 
 def chained(records):

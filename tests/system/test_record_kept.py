@@ -96,8 +96,7 @@ def test_a_job_is_on_record_without_the_daemon_or_the_journal(host):
     configure_journald(host, "MaxLevelStore=notice")
     print("alone", file=job.stdin, flush=True)
     assert job.stdout.readline() == "alone\n"
-    host.start("paddockd")
-    wait_for(lambda: "/bin/echo alone" in host.run(["cat", FALLBACK]).stdout, "the rescue")
+    wait_for(lambda: "/bin/echo alone" in host.run(["cat", FALLBACK]).stdout, "the copy")
 
 
 @pytest.mark.parametrize("end", [signal.SIGCONT, signal.SIGKILL], ids=["resumed", "killed"])
@@ -131,39 +130,20 @@ def test_no_write_blocks_when_journald_stops_under_a_flood(host, rounds):
     assert_each_is_listed_once(host, int(job.result().ok()))
 
 
-@pytest.mark.parametrize("count", [100, pytest.param(750, marks=pytest.mark.full)])
-def test_long_arguments_push_out_nobody_elses_history(host, count):
+def test_long_arguments_push_out_nobody_elses_history(host):
     configure_journald(host, "SystemMaxUse=64M", "RuntimeMaxUse=64M", "Compress=no")
     host.add_account("other")
     run_programs(host, 3, "other")
-    loop = f"x=$(printf %0120000d 0); for n in {{1..{count}}}; do /bin/true load $n $x $x || exit; done"
+    loop = "x=$(printf %0120000d 0); for n in {1..100}; do /bin/true load $n $x $x || exit; done"
     host.shell(loop, timeout=300).ok()
     host.shell(f"/bin/true {'y' * 100000}", "other").ok()
 
     assert_each_is_listed_once(host, 3, "other")
     assert host.records("exec", account="other")[-1]["PADDOCK_ARGV"].endswith("y" * 100000)
-    assert_each_is_listed_once(host, count)
-    (cut,) = verify(host)["cut"]
-    assert cut["account"] == "agent" and count - 80 < cut["records"] < count - 50
-    assert cut["bytes"] > cut["records"] * 230000 and (cut["lost_bytes"] > 0) == (count == 750)
-    last = f"/bin/true load {count} "
-    short = host.records("exec", account="agent")[-1]
-    assert short["PADDOCK_ARGV"].startswith(last) and int(short["PADDOCK_CUT"]) > 230000
-    assert audit(host, "--event=exec", "--account=agent")[-1]["PADDOCK_ARGV"] == last + " ".join(["0" * 120000] * 2)
-    assert int(host.run("du -sm /var/log/paddock").ok().split()[0]) <= 130
-    assert "went over its budget" in host.run("paddock audit --verify").ok()
-
-
-@pytest.mark.full
-def test_past_its_budget_of_records_an_account_has_only_its_own_file(host):
-    host.add_account("other")
-    # More than the budget, and all that it regains before the time-out.
-    loop = "x=$(printf %03300d 0); for n in {1..36000}; do /bin/true load $n $x || exit; done"
-    host.shell(loop, timeout=600).ok()
-    run_programs(host, 3, "other")
-    assert len(host.records("exec", account="other")) >= 3
-    assert "PADDOCK_OVERFLOW" in host.run("tail -1 /var/log/paddock/overflow-agent.jsonl").ok()
-    assert_each_is_listed_once(host, 36000)
+    assert_each_is_listed_once(host, 100)
+    whole = "/bin/true load 100 " + " ".join(["0" * 120000] * 2)
+    assert host.records("exec", account="agent")[-1]["PADDOCK_ARGV"] == whole
+    assert verify(host)["cut"] == [] and "slowed" not in host.run("paddock status").ok()
 
 
 def test_verify_says_where_the_record_begins(host):

@@ -37,15 +37,20 @@ static pthread_mutex_t channel_turn = PTHREAD_MUTEX_INITIALIZER;
 static char *landmark;
 static size_t past_landmark;
 
-void audit_start_log(void)
+static void start_log(int errors)
 {
     CLEANUP(closep) int lock = open(QUEUE_LOCK, O_RDONLY | O_CLOEXEC);
 
     if (lock < 0 || lockf(lock, F_TEST, 0) == 0)
         spawn(&(struct spawn){.program = PADDOCK_LIBEXEC_DIR "/paddock-log",
                               SPAWN_ARGV("paddock-log"),
-                              SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, SPAWN_NULL),
+                              SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, errors),
                               .orphan = true});
+}
+
+void audit_start_log(void)
+{
+    start_log(STDERR_FILENO);
 }
 
 /* paddock-log takes an account's records in order, so all that follow the landmark wait too. */
@@ -82,7 +87,8 @@ static int enqueue(const struct queue_head *head, bool awaited)
 
     if (!path || queue_rename(path, QUEUE_RECORD) < 0)
         return -errno;
-    audit_start_log();
+    /* Whoever runs the `paddock` command may read its stderr to the end. */
+    start_log(awaited && head->frame.event != AUDIT_DAEMON_START ? SPAWN_NULL : STDERR_FILENO);
     while (awaited && access(path, F_OK) == 0 &&
            clock_now(CLOCK_MONOTONIC) < head->frame.stamp + PATIENCE)
         poll(NULL, 0, 1);

@@ -60,6 +60,10 @@ struct queue_head {
     struct queue_frame frame;
 };
 
+_Static_assert(offsetof(struct queue_head, frame) + sizeof(struct queue_frame) ==
+                   sizeof(struct queue_head),
+               "the texts follow the frame");
+
 /* The counter's file. Each release goes on from the one that it finds, so this layout is fixed. */
 struct queue_counter {
     uint64_t last;

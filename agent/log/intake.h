@@ -5,9 +5,9 @@
 
 /*
  * Takes up all that a predecessor has left, and then closes every descriptor but `lock`. Records
- * go into `waiting`, now and later, and those that have a number into `numbered`.
+ * go into `to_number`, now and later, and those that have a number into `to_keep`.
  */
-int intake_open(struct entries *waiting, struct entries *numbered, int lock);
+int intake_open(struct entries *to_number, struct entries *to_keep, int lock);
 
 /* Waits for news, until a time of CLOCK_MONOTONIC or UINT64_MAX. Gives 1 after a SIGTERM. */
 int intake_wait(uint64_t until);

@@ -36,7 +36,8 @@ static const struct confine_rule rules[] = {
     {"signalfd4"}, {"clone", {{0, SCMP_CMP_EQ, WORKER_FLAGS}}}, {"wait4"},
     {"prctl", {{0, SCMP_CMP_EQ, PR_SET_NAME}}},
     {"fstatat64"}, {"newfstatat"}, {"statx"}, {"fstatfs"}, {"fstatfs64"}, {"fgetxattr"},
-    {"readlinkat"}, {"mmap"}, {"mmap2"}, {"mprotect"}, {NULL},
+    {"stat"}, {"stat64"}, {"lstat"}, {"lstat64"}, {"statfs"}, {"statfs64"}, {"dup"}, {"getcwd"},
+    {"readlink"}, {"readlinkat"}, {"mmap"}, {"mmap2"}, {"mprotect"}, {NULL},
 };
 // clang-format on
 

@@ -6,6 +6,7 @@ import re
 import signal
 
 import pytest
+from record_support import await_empty_spool
 from throwaway import DOORS, wait_for
 
 LOOK_ALIKE = """
@@ -63,6 +64,7 @@ def test_records_reach_the_fallback_file_while_journald_is_stopped(host):
     host.record("exit")
     host.stop("journald")
     assert host.shell("/bin/echo during").ok() == "during\n"
+    await_empty_spool(host)
     assert "/bin/echo during" in host.read("/var/log/paddock/audit.jsonl")
     host.start("journald")
     host.shell("echo after").ok()

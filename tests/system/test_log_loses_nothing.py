@@ -98,6 +98,15 @@ def test_what_a_stalled_log_had_not_read_outlasts_it_and_the_writers_and_keeps_i
     assert_whole(host)
 
 
+def test_the_daemon_starts_it_again_with_no_record_of_its_own_to_write(host):
+    run = start_job(host)
+    signal_log(host, "KILL", BOTH).ok()
+    for n in range(3):
+        run(n)
+    host.record("exec", argv="/bin/echo 2")
+    assert words(host) == ["0", "1", "2"]
+
+
 def test_without_the_daemon_a_job_waits_for_a_new_log_and_roots_next_act_starts_one(host):
     job = host.spawn(host.door("runuser", JOB))
     assert job.stdout.readline() == "up\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from throwaway import CHECKOUT, wait_for
 
 FALLBACK = "/var/log/paddock/audit.jsonl"
+QUEUE = "/run/paddock/state/log"
 
 
 def audit(host: Any, *options: str) -> list[dict[str, str]]:
@@ -21,8 +23,14 @@ def verify(host: Any) -> dict[str, Any]:
     return json.loads(host.run("paddock audit --verify --json", timeout=300).stdout)
 
 
+def digest(*texts: str) -> str:
+    """As the chain's formula takes it."""
+    return hashlib.sha256(b"".join(text.encode() + b"\0" for text in texts)).hexdigest()
+
+
 def await_empty_spool(host: Any) -> None:
-    wait_for(lambda: host.run("ls /run/paddock/state/spool{,.taken}").stdout == "", "an empty spool")
+    """Until each record in paddock-log's queue is known to be kept."""
+    wait_for(lambda: host.run(f"ls {QUEUE}/[rtn]*").stdout == "", "an empty queue")
 
 
 def configure_journald(host: Any, *settings: str) -> None:

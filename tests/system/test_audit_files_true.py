@@ -1,6 +1,7 @@
 """`file` records miss no change and make none up, on each file system and whatever befalls the recorder."""
 
 import json
+import os
 import shlex
 
 import pytest
@@ -68,7 +69,7 @@ def test_a_busy_file_outside_is_muted_until_it_moves_in(host):
     job = host.spawn(host.door("shell", f"""echo up; read -r; /usr/bin/python3 -c 'import os; os.truncate("{WORK}/busy", 0)'"""))
     assert job.stdout.readline() == "up\n"
     writer = host.spawn("exec 3> /home/agent/busy; until read -rt 0.01; do echo >&3; done", user="agent")
-    marks = "grep -h '^fanotify ino:' /proc/$(pgrep -nx paddock-inspect)/fdinfo/*"
+    marks = "grep -h '^fanotify ino:' /proc/$(pgrep -nx paddock-files)/fdinfo/*"
     wait_for(lambda: host.run(marks).stdout, "a mark on the file")
     writer.result("\n").ok()
     host.run(f"mv /home/agent/busy {WORK}", user="agent").ok()
@@ -92,7 +93,7 @@ def test_a_mount_below_a_root_is_watched_and_can_be_unmounted(host):
     assert job.result("\n").ok() == ""
 
 
-@pytest.mark.parametrize("victim", ["paddock-record", "paddock-inspect"])
+@pytest.mark.parametrize("victim", ["paddock-hold", "paddock-inspect", "paddock-handles", "paddock-files"])
 def test_records_resume_after_the_recorder_is_killed(host, victim):
     job = host.spawn(host.door("shell", f'echo up; while read -r name; do : > {WORK}/$name; done'))
     assert job.stdout.readline() == "up\n"
@@ -109,7 +110,7 @@ def test_an_orderly_end_is_no_gap(host):
     job = host.spawn(host.door("shell", f": > {WORK}/a; echo up; read -r"))
     assert job.stdout.readline() == "up\n"
     host.run("paddock stop agent").ok()
-    wait_for(lambda: host.run("pgrep -x paddock-record").returncode == 1, "the recorder's end")
+    wait_for(lambda: host.run("pgrep -x 'paddock-hold|paddock-inspect'").returncode == 1, "the recorder's end")
     assert [change[:2] for change in changes(host)] == [("write", "a")]
 
 
@@ -138,3 +139,150 @@ def test_each_of_200_busy_accounts_has_its_records(host):
     wait_for(lambda: len(host.records("file")) >= len(names), "the records")
     assert sorted((r["PADDOCK_ACCOUNT"], r["PADDOCK_PATH"]) for r in host.records("file")) == sorted(
         (name, f"/home/{name}/work/made") for name in names)  # fmt: skip
+
+
+def reader(host):
+    return host.run("pgrep -x paddock-files").stdout.split()
+
+
+def marks(host):
+    return host.run("for pid in $(pgrep -x paddock-files); do grep -h '^fanotify sdev:' /proc/$pid/fdinfo/*; done").stdout
+
+
+def writer(host, account="agent"):
+    """A job that makes each file that it is told, and a function that tells it one and waits for that."""
+    job = host.spawn(host.door("shell", "echo up; while read -r name; do : > ~/work/$name; echo made; done", account))
+    assert job.stdout.readline() == "up\n"
+
+    def make(name):
+        print(name, file=job.stdin, flush=True)
+        assert job.stdout.readline() == "made\n"
+
+    return job, make
+
+
+def test_one_reader_serves_all_accounts_and_leaves_no_mark_behind(host):
+    host.add_account("other")
+    jobs = {account: writer(host, account) for account in ("agent", "other")}
+    for account, (_, make) in jobs.items():
+        make("own")
+        host.record("file", account=account, path=f"/home/{account}/work/own")
+    assert len(reader(host)) == 1 and marks(host) and len(host.records("file")) == 2
+    for job, _ in jobs.values():
+        job.result().ok()
+    wait_for(lambda: not marks(host), "the marks to go")
+    host.shell(f": > {WORK}/again").ok()
+    host.record("file", path=f"{WORK}/again")
+    assert host.records("file", action="lost") == []
+
+
+def flood(host, folder):
+    """Has the reader find many of root's changes in the folder at one read. Gives whether it has muted that."""
+    host.run(["kill", "-STOP", *reader(host)]).ok()
+    host.run(f"cd {folder} && seq 200 | xargs touch && rm [0-9]*").ok()
+    host.run(["kill", "-CONT", *reader(host)]).ok()
+    mark = f"$(stat -c %i {folder} | xargs printf 'fanotify ino:%x ')"
+    return lambda: host.run(f'grep -q "{mark}" /proc/{reader(host)[0]}/fdinfo/*').returncode == 0
+
+
+def can_mute_folders():
+    if int(os.uname().release.split(".")[0]) < 6:
+        pytest.skip("this kernel cannot mute a folder")
+
+
+def test_a_muted_folder_is_heard_as_soon_as_it_is_a_root(host):
+    can_mute_folders()
+    host.add_account("other")
+    _, make = writer(host)
+    is_own_muted = flood(host, WORK)
+    make("heard")
+    host.record("file", path=f"{WORK}/heard")
+    wait_for(flood(host, "/home/other/work"), "a mark on the folder")
+    assert not is_own_muted()
+    host.run(["kill", "-STOP", *reader(host)]).ok()
+    host.shell(": > ~/work/first", "other").ok()
+    host.run(["kill", "-CONT", *reader(host)]).ok()
+    host.record("file", account="other", path="/home/other/work/first")
+    assert host.records("file", action="lost") == []
+
+
+def test_a_muted_folder_that_moves_in_is_a_gap_on_record(host):
+    can_mute_folders()
+    _, make = writer(host)
+    host.run("install -d -o agent /home/person/outer /home/person/outer/busy").ok()
+    wait_for(flood(host, "/home/person/outer/busy"), "a mark on the folder")
+    host.run(f"mv /home/person/outer {WORK}").ok()
+    host.record("file", action="lost", path=f"{WORK}/outer/busy")
+    make("outer/busy/heard")
+    host.record("file", action="write", path=f"{WORK}/outer/busy/heard")
+
+
+@pytest.mark.parametrize("victim", ["paddock-inspect", "paddock-files"])
+def test_changes_wait_for_the_next_reader(host, victim):
+    _, make = writer(host)
+    make("before")
+    host.record("file", path=f"{WORK}/before")
+    (pid,) = host.run(["pgrep", "-x", victim]).ok().split()
+    host.run(["kill", "-STOP", pid]).ok()
+    make("meanwhile")
+    host.run(["kill", "-KILL", pid]).ok()
+    host.record("file", action="write", path=f"{WORK}/meanwhile")
+
+
+def test_changes_are_recorded_without_the_daemon_and_once_after_its_return(host):
+    _, make = writer(host)
+    host.stop("paddockd")
+    make("alone")
+    host.record("file", path=f"{WORK}/alone")
+    host.start("paddockd")
+    host.shell("true").ok()
+    make("back")
+    host.record("file", path=f"{WORK}/back")
+    assert [change[:3] for change in changes(host)] == [("write", "alone", "1"), ("write", "back", "1")]
+
+
+def test_a_stalled_recorder_loses_on_record_and_holds_up_no_other(host):
+    host.add_account("other")
+    deep = "/".join(["d" * 250] * 14)
+    flood = f"cd {WORK}; mkdir -p {deep}; cd {deep}; echo up; read -r; for n in {{1..6000}}; do : > $n; done; echo done; read -r"
+    job = host.spawn(host.door("shell", flood))
+    assert job.stdout.readline() == "up\n"
+    (recorder,) = host.run("pgrep -x paddock-inspect").ok().split()
+    _, make = writer(host, "other")
+    host.run(["kill", "-STOP", recorder]).ok()
+    print(file=job.stdin, flush=True)
+    assert job.stdout.readline() == "done\n"
+    make("own")
+    host.record("file", path="/home/other/work/own")
+    host.run(["kill", "-CONT", recorder]).ok()
+    assert "recorder's queue ran over" in host.record("file", account="agent", action="lost")["PADDOCK_REASON"]
+    assert host.records("file", account="other", action="lost") == []
+
+
+def test_an_ended_processs_changes_in_a_folder_that_has_gone_are_lost_on_record(host):
+    job = host.spawn(host.door("shell", f"cd {WORK}; echo up; read -r; mkdir gone; /bin/touch gone/a; rm -r gone; echo done; read -r"))
+    assert job.stdout.readline() == "up\n"
+    host.run(["kill", "-STOP", *reader(host)]).ok()
+    print(file=job.stdin, flush=True)
+    assert job.stdout.readline() == "done\n"
+    host.run(["kill", "-CONT", *reader(host)]).ok()
+    lost = host.record("file", action="lost")
+    assert "folder was gone" in lost["PADDOCK_REASON"]
+    assert lost["PADDOCK_PID"] == host.record("exec", exe="/usr/bin/touch")["PADDOCK_PID"]
+
+
+def test_a_sleeping_job_and_a_persons_work_wake_no_recorder(host):
+    def switches(names):
+        return host.run(f"for pid in $(pgrep -x '{names}'); do grep -h ctxt_switches /proc/$pid/task/*/status; done").ok()
+
+    def are_still(names, meanwhile):
+        before = switches(names)
+        host.run(meanwhile, user="person").ok()
+        return switches(names) == before
+
+    _, make = writer(host)
+    make("first")
+    host.record("file", path=f"{WORK}/first")
+    assert are_still("paddock-(hold|inspect|handles|files)", "sleep 3")
+    assert are_still("paddock-(hold|inspect)", "cd; for n in {1..50}; do mkdir d; touch d/a; rm -r d; done; sleep 0.5")
+    assert not are_still("paddock-files", "touch ~/a; sleep 0.5")

@@ -59,18 +59,19 @@ endif()
 
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.13)
+pkg_check_modules(MNL REQUIRED IMPORTED_TARGET libmnl)
+pkg_check_modules(MOUNT REQUIRED IMPORTED_TARGET mount)
 pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle>=3.7)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.30)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5.2)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
-pkg_check_modules(NFTNL REQUIRED IMPORTED_TARGET libnftnl libmnl)
-
 # What reads the mount table and writes the sandbox's redirection.
 add_library(kernel_tables INTERFACE)
-target_link_libraries(kernel_tables INTERFACE PkgConfig::NFTNL)
+target_link_libraries(kernel_tables INTERFACE PkgConfig::MNL PkgConfig::MOUNT)
 
 add_subdirectory(agent/lib)
+target_sources(lib PRIVATE agent/lib/allowlist.c)
 add_subdirectory(managed)
 add_subdirectory(agent)
 add_subdirectory(shell)

@@ -22,8 +22,8 @@ BuildRequires:  pkgconfig(jansson) >= 2.13
 BuildRequires:  pkgconfig(libcares) >= 1.16
 BuildRequires:  pkgconfig(libconfig)
 BuildRequires:  pkgconfig(libmnl)
-BuildRequires:  pkgconfig(libnftnl)
 BuildRequires:  pkgconfig(libnghttp2) >= 1.43
+BuildRequires:  pkgconfig(mount)
 BuildRequires:  pkgconfig(nettle) >= 3.7
 BuildRequires:  pkgconfig(libpcre2-8) >= 10.30
 BuildRequires:  pkgconfig(libseccomp) >= 2.5.2

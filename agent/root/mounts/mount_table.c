@@ -3,76 +3,55 @@
 #include "agent/lib/cleanup.h"
 
 #include <fcntl.h>
+#include <libmount.h>
+#include <sys/sysmacros.h>
 
-/* The kernel writes a space, tab, newline or backslash as three octal digits. */
-static char *unescape(char *start)
+/* libmount would pass over the line, and a mount would go unnoticed. */
+static int refuse_line(struct libmnt_table *parsed, const char *file, int line)
 {
-    char *text = start, *out = start;
-
-    for (; *text; text++) {
-        if (*text == '\\' && strspn(text + 1, "01234567") >= 3) {
-            *out++ = (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0'));
-            text += 3;
-        } else {
-            *out++ = *text;
-        }
-    }
-    *out = '\0';
-    return start;
-}
-
-/* ID PARENT DEVICE ROOT POINT OPTIONS [TAG]... - TYPE SOURCE OPTIONS */
-static bool parse(char *line, struct mount_entry *entry)
-{
-    char *rest = line, *tail = strstr(line, " - "), *fields[5];
-
-    if (!tail)
-        return false;
-    tail += strlen(" - ");
-    for (size_t i = 0; i < COUNT(fields); i++)
-        fields[i] = strsep(&rest, " ");
-    if (!rest)
-        return false;
-    *entry = (struct mount_entry){line, (int)strtol(fields[0], NULL, 10), fields[2], fields[3],
-                                  unescape(fields[4])};
-    entry->type = strsep(&tail, " ");
-    entry->source = strsep(&tail, " ");
-    entry->options = strsep(&tail, "\n");
-    return entry->options != NULL;
+    return -EBADMSG;
 }
 
 int mount_table_read(int proc, struct mount_table *table)
 {
     CLEANUP(closep) int fd = openat(proc, "self/mountinfo", O_RDONLY | O_CLOEXEC);
     CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    struct libmnt_iter *place;
+    struct libmnt_fs *mount;
 
     if (!file)
         return -errno;
     take_fd(&fd);
     mount_table_clear(table);
-    for (;;) {
-        CLEANUP(freep) char *line = NULL;
-        struct mount_entry *entries;
-        size_t size = 0;
+    table->parsed = must(mnt_new_table());
+    mnt_table_set_parser_errcb(table->parsed, refuse_line);
+    if (mnt_table_parse_stream(table->parsed, file, "mountinfo") < 0 || ferror(file))
+        return -EBADMSG;
+    table->entries = allocate(mnt_table_get_nents(table->parsed), sizeof(*table->entries));
+    place = must(mnt_new_iter(MNT_ITER_FORWARD));
+    while (mnt_table_next_fs(table->parsed, place, &mount) == 0) {
+        struct mount_entry *entry = &table->entries[table->count++];
+        dev_t device = mnt_fs_get_devno(mount);
 
-        if (getline(&line, &size, file) <= 0)
-            return feof(file) ? 0 : -EIO;
-        entries = reallocarray(table->entries, table->count + 1, sizeof(*entries));
-        if (!entries)
-            return -ENOMEM;
-        table->entries = entries;
-        if (!parse(line, &entries[table->count]))
-            return -EBADMSG;
-        table->count++;
-        take_ptr(&line);
+        *entry = (struct mount_entry){
+            .id = mnt_fs_get_id(mount),
+            .root = mnt_fs_get_root(mount),
+            .point = mnt_fs_get_target(mount),
+            .type = mnt_fs_get_fstype(mount),
+            .source = mnt_fs_get_source(mount),
+            .options = mnt_fs_get_fs_options(mount),
+        };
+        snprintf(entry->device, sizeof(entry->device), "%u:%u", major(device), minor(device));
     }
+    mnt_free_iter(place);
+    return 0;
 }
 
 void mount_table_clear(struct mount_table *table)
 {
-    while (table->count > 0)
-        free(table->entries[--table->count].line);
-    free(take_ptr(&table->entries));
+    mnt_unref_table(table->parsed);
+    free(table->entries);
+    *table = (struct mount_table){0};
 }
 
 bool mount_table_has(const struct mount_table *table, const struct mount_entry *wanted)

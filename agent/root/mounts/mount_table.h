@@ -5,10 +5,9 @@
 #include <stddef.h>
 
 struct mount_entry {
-    char *line; /* owns the other texts */
     int id;
-    const char *device; /* MAJOR:MINOR */
-    const char *root;   /* the folder of the file system that is mounted */
+    char device[24];  /* MAJOR:MINOR */
+    const char *root; /* the folder of the file system that is mounted */
     const char *point;
     const char *type;
     const char *source;
@@ -19,6 +18,7 @@ struct mount_entry {
 struct mount_table {
     struct mount_entry *entries;
     size_t count;
+    struct libmnt_table *parsed; /* owns the entries' texts */
 };
 
 #define MOUNT_TABLE_EACH(entry, table) \

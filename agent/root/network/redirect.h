@@ -7,7 +7,7 @@
 
 /*
  * Sends TCP to the worker's port unless it is for 127.0.0.0/9, which stays the sandbox's own. The
- * rest of 127.0.0.0/8 holds the synthetic addresses. Replaces what an earlier call made.
+ * rest of 127.0.0.0/8 holds the synthetic addresses. A second call changes nothing.
  */
 int redirect_install(int netns_fd);
 
@@ -16,3 +16,6 @@ int redirect_install(int netns_fd);
  * redirected too. Every other address stays unreachable.
  */
 int redirect_route(int netns_fd, const struct wire_message *request);
+
+/* Tries that in a namespace of its own. *error says what the kernel lacks. The caller frees it. */
+int egress_probe_redirect(char **error);

@@ -18,7 +18,7 @@ DEPENDENCIES = {
     "bookworm": "libc-ares2 libconfig9",
     "trixie": "libcares2 libconfig11 libllhttp9.2",
 }
-SHARED_DEPENDENCIES = "bubblewrap libhttp-parser2.9 libjansson4 libmnl0 libnftnl11 libnghttp2-14 logrotate"
+SHARED_DEPENDENCIES = "bubblewrap libhttp-parser2.9 libjansson4 libmnl0 libmount1 libnghttp2-14 logrotate"
 
 # The second sshd is the tests' way in as root. It passes no PAM file and reads no sshd_config.
 # It is a copy, since SELinux keeps the original to port 22.

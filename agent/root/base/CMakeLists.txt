@@ -1,4 +1,4 @@
-target_sources(root PRIVATE base.c base_build.c census.c filter.c surroundings.c)
+target_sources(root PRIVATE base.c base_adopt.c base_build.c census.c filter.c surroundings.c)
 
 add_executable(paddock-init init.c)
 target_link_libraries(paddock-init PRIVATE lib)

@@ -76,27 +76,6 @@ int base_open(int lock, uid_t uid, struct base **base)
     return 0;
 }
 
-int base_adopt(int state, uid_t uid, struct base **base)
-{
-    CLEANUP(closep) int lock = openat(state, BASE_LOCK_FILE, O_RDWR | O_CLOEXEC);
-    CLEANUP(base_freep) struct base *found = NULL;
-    char mark;
-    int result;
-
-    if (lock < 0)
-        return errno == ENOENT ? -ESRCH : -errno;
-    result = base_open(lock, uid, &found);
-    if (result < 0)
-        return result;
-    if (pread(lock, &mark, 1, 0) != 1) {
-        result = base_kill(found);
-        return result < 0 ? result : -ESRCH;
-    }
-    found->host_proc = mark == BASE_HOST_PROC;
-    *base = take_ptr(&found);
-    return 0;
-}
-
 /* The account cannot rename a mount point, nor anything above these. */
 static int resize(const struct base *base, const char *path, int64_t size)
 {
@@ -121,9 +100,7 @@ int base_set_tmp_size(struct base *base, int64_t size)
     if (size == base->tmp_size)
         return 0;
     snprintf(runtime, sizeof(runtime), SANDBOX_RUNTIME_DIR_FORMAT, base->uid);
-    /* The base of an earlier release has none. */
-    result = resize(base, SANDBOX_LOCK_DIR, size);
-    if (result == 0 || result == -ENOENT)
+    if ((result = resize(base, SANDBOX_LOCK_DIR, size)) == 0)
         result = resize(base, runtime, size);
     for (size_t i = 0; result == 0 && i < OWN_FOLDER_COUNT; i++)
         if (own_folders[i].temporary)

@@ -43,7 +43,10 @@ int base_check_bwrap(const char *path, char **error);
 
 int base_build(int state, const struct base_options *options, struct base **base, char **error);
 
-/* Takes up a base that is still alive. Gives -ESRCH if there is none. */
+/*
+ * Takes up a base that is still alive. Gives -ESRCH if there is none. One of another format is
+ * ended instead, on record: its processes get SIGTERM, and ten seconds before SIGKILL.
+ */
 int base_adopt(int state, uid_t uid, struct base **base);
 
 /* Bounds each of the folders that live in memory. Costs nothing if the size is the last one. */

@@ -3,6 +3,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
+#include "agent/root/base/base.h"
 #include "agent/root/base/base_state.h"
 #include "agent/root/base/init.h"
 #include "agent/root/base/surroundings.h"
@@ -302,7 +303,7 @@ int base_build(int state, const struct base_options *options, struct base **base
     CLEANUP(base_freep) struct base *built = NULL;
     CLEANUP(closep) int lock = -1;
     struct command_line line = {0};
-    char mark = BASE_OWN_PROC;
+    struct base_mark mark = {BASE_OWN_PROC, BASE_FORMAT};
     /* In a user namespace bwrap has no more rights than its caller. */
     int result = options->in_user_namespace ? 0 : check_folders(options->bwrap, error);
 
@@ -316,7 +317,7 @@ int base_build(int state, const struct base_options *options, struct base **base
     result = run_bwrap(options, &line, lock, error);
     if (result == -EPERM && options->allow_host_proc) {
         free(take_ptr(error));
-        mark = BASE_HOST_PROC;
+        mark.proc = BASE_HOST_PROC;
         plan(&line, options, true);
         result = run_bwrap(options, &line, lock, error);
     }
@@ -325,7 +326,8 @@ int base_build(int state, const struct base_options *options, struct base **base
 
     result = base_open(lock, options->uid, &built);
     if (result == 0 && (result = seal(built, line.writable)) == 0 &&
-        (result = populate(built, options)) == 0 && pwrite(lock, &mark, 1, 0) != 1)
+        (result = populate(built, options)) == 0 &&
+        pwrite(lock, &mark, sizeof(mark), 0) != sizeof(mark))
         result = -errno;
     if (result < 0 || !built) {
         if (built)
@@ -333,7 +335,7 @@ int base_build(int state, const struct base_options *options, struct base **base
         return text_fail(error, result, "cannot finish the sandbox: %s%s", strerror(-result),
                          result == -ENOSYS ? "; Linux 5.12 is needed" : "");
     }
-    built->host_proc = mark == BASE_HOST_PROC;
+    built->host_proc = mark.proc == BASE_HOST_PROC;
     *base = take_ptr(&built);
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "pam_module/session.h"
 
 #include "agent/lib/join.h"
+#include "agent/lib/terminal_user.h"
 #include "pam_module/descriptors.h"
 #include "pam_module/fork_guard.h"
 #include "pam_module/selinux.h"
@@ -137,7 +138,7 @@ static int withhold(pam_handle_t *pamh, const struct wire_message *answer)
     if (!(traits & SERVICE_HAS_CALLER))
         return 0;
     if (!wire_get(answer, WIRE_TERMINAL) &&
-        (result = terminal_replace(answer->header.account, answer->fds[JOIN_VIEW])) < 0)
+        (result = terminal_replace(pamh, answer->header.account, answer->fds[JOIN_VIEW])) < 0)
         return result;
     return descriptors_withhold(answer->header.account);
 }
@@ -158,8 +159,10 @@ static int join(pam_handle_t *pamh, struct session *session, const struct wire_m
     if (service_traits(pamh) & SERVICE_READS_CONTEXT)
         selinux_remember_context();
     if ((result = withhold(pamh, answer)) < 0) {
-        *step = "pass the caller's files and terminal on safely";
-        return result;
+        *step = result == -ENOKEY ? "find the user " PADDOCK_TERMINAL_USER
+                                    ", which \"paddock setup\" makes"
+                                  : "pass the caller's files and terminal on safely";
+        return result == -ENOKEY ? -ENOENT : result;
     }
     if ((result = open_namespaces(host_root, session->host)) < 0 ||
         (result = join_namespaces(answer)) < 0 ||

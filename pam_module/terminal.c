@@ -2,14 +2,18 @@
 
 #include "agent/lib/message.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/terminal_user.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <sched.h>
+#include <security/pam_modutil.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#define HELPER PADDOCK_LIBEXEC_DIR "/paddock-terminal"
+#define RELAY PADDOCK_LIBEXEC_DIR "/paddock-terminal"
+#define LEADER PADDOCK_LIBEXEC_DIR "/paddock-monitor"
 
 /* Once the process has split, no caller is left to take an error. */
 static _Noreturn void give_up(void)
@@ -18,17 +22,37 @@ static _Noreturn void give_up(void)
     _exit(PADDOCK_EXIT_REFUSED);
 }
 
-static _Noreturn void become_helper(const char *role, int channel, int terminal, pid_t service)
+static void run_helper(const char *program, const char *role, int first, int second, int third)
 {
     char numbers[3][16];
 
-    snprintf(numbers[0], sizeof(numbers[0]), "%d", fcntl(channel, F_DUPFD, 3));
-    snprintf(numbers[1], sizeof(numbers[1]), "%d", fcntl(terminal, F_DUPFD, 3));
-    snprintf(numbers[2], sizeof(numbers[2]), "%d", service);
-    execle(HELPER, "paddock-terminal", role, numbers[0], numbers[1], numbers[2], NULL,
+    snprintf(numbers[0], sizeof(numbers[0]), "%d", fcntl(first, F_DUPFD, 3));
+    snprintf(numbers[1], sizeof(numbers[1]), "%d", fcntl(second, F_DUPFD, 3));
+    snprintf(numbers[2], sizeof(numbers[2]), "%d", third);
+    execle(program, basename(program), role, numbers[0], numbers[1], numbers[2], NULL,
            (char *[]){NULL});
-    if (service > 0)
-        kill(service, SIGKILL);
+}
+
+/*
+ * A caller other than root stays the real user, so that it can still signal its job. The relay in
+ * turn has to pass Ctrl-C and Ctrl-Z on to that job. The kernel lets a descriptor signal its owner
+ * with the rights of whoever set that, so the relay gets such a descriptor: see shell/job.h.
+ */
+static _Noreturn void become_relay(int channel, uid_t uid, gid_t gid)
+{
+    int bell[2];
+
+    if (socketpair(AF_UNIX, SOCK_DGRAM, 0, bell) == 0 &&
+        fcntl(bell[0], F_SETOWN, -getpgrp()) == 0 && setgroups(0, NULL) == 0 &&
+        setresgid(gid, gid, gid) == 0 && setresuid(getuid() ? getuid() : uid, uid, uid) == 0)
+        run_helper(RELAY, "relay", channel, bell[0], fcntl(bell[1], F_DUPFD, 3));
+    give_up();
+}
+
+static _Noreturn void become_leader(int channel, int terminal, pid_t service)
+{
+    run_helper(LEADER, "lead", channel, terminal, service);
+    kill(service, SIGKILL);
     give_up();
 }
 
@@ -71,19 +95,23 @@ static void go_on_as_service(int terminal)
             give_up();
 }
 
-int terminal_replace(uid_t account, int view)
+int terminal_replace(pam_handle_t *pamh, uid_t account, int view)
 {
     CLEANUP(closep) int controlling = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     CLEANUP(closep) int master = -1, terminal = -1, near = -1, far = -1;
     bool passed_on = isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO);
+    const struct passwd *user;
     int ends[2];
     pid_t child;
 
     if (!passed_on && controlling < 0)
         return 0;
+    if (!(user = pam_modutil_getpwnam(pamh, PADDOCK_TERMINAL_USER)) || user->pw_uid == 0)
+        return -ENOKEY;
     if (passed_on && (master = open_master(view)) < 0)
         return master;
-    if (access(HELPER, X_OK) < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (access(RELAY, X_OK) < 0 || access(LEADER, X_OK) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
     near = ends[0];
     far = ends[1];
@@ -92,7 +120,7 @@ int terminal_replace(uid_t account, int view)
     if (child < 0)
         return -errno;
     if (child > 0)
-        become_helper("relay", near, -1, 0);
+        become_relay(near, user->pw_uid, user->pw_gid);
 
     closep(&near);
     if (setsid() < 0)
@@ -103,7 +131,7 @@ int terminal_replace(uid_t account, int view)
     if (child < 0)
         give_up();
     if (child > 0)
-        become_helper("lead", far, terminal, child);
+        become_leader(far, terminal, child);
     go_on_as_service(terminal);
     return 0;
 }

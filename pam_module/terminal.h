@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <security/pam_modules.h>
 #include <sys/types.h>
 
 /*
@@ -11,9 +12,10 @@
  * of the view's in the place of the old one:
  *
  *     paddock-terminal relay    this process; carries keys, output, signals and the status
- *       paddock-terminal lead   leads the new session, so that job control works
+ *       paddock-monitor lead    leads the new session, so that job control works
  *         the service
  *
- * To be called on the host. The working directory may become "/".
+ * To be called on the host. The working directory may become "/". Gives -ENOKEY if the relay's user
+ * does not exist.
  */
-int terminal_replace(uid_t account, int view);
+int terminal_replace(pam_handle_t *pamh, uid_t account, int view);

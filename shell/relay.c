@@ -14,7 +14,10 @@ static void stop_too(struct relay *relay)
     terminal_yield(&relay->terminal);
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
-    kill(whole_job ? 0 : getpid(), SIGTSTP);
+    if (whole_job)
+        job_signal(relay->bell, SIGTSTP);
+    else
+        kill(getpid(), SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &stop, NULL);
     sigprocmask(SIG_BLOCK, &stop, NULL);
     wire_send_number(relay->daemon, WIRE_SIGNAL, SIGCONT);
@@ -26,7 +29,8 @@ static _Noreturn void finish(struct relay *relay, int status)
     bool typed = relay->terminal.raw && relay->last_signal == 0;
 
     terminal_yield(&relay->terminal);
-    if (typed && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT && kill(0, SIGINT) == 0)
+    if (typed && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT &&
+        job_signal(relay->bell, SIGINT))
         relay->last_signal = SIGINT;
     outcome_exit(relay->daemon, status, relay->last_signal);
 }

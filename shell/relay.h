@@ -1,6 +1,7 @@
 /* Stands in for a command that a monitor runs: carries its signals, terminal and status. */
 #pragma once
 
+#include "shell/job.h"
 #include "shell/terminal.h"
 #include "shell/witness.h"
 
@@ -8,7 +9,8 @@ struct relay {
     int daemon; /* the connection to the monitor */
     int signals;
     int last_signal;
-    bool stopping; /* a SIGTSTP was passed on */
+    bool stopping;               /* a SIGTSTP was passed on */
+    const struct job_bell *bell; /* or NULL */
     struct terminal terminal;
     struct witness witness;
 };

@@ -3,6 +3,7 @@
 #include "agent/enrollment/wiring.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/spawn.h"
+#include "agent/lib/terminal_user.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -56,8 +57,8 @@ int enrollment_lock(char **error)
 static bool has_users(void)
 {
     static const char *const names[] = {
-        PADDOCK_EGRESS_USER, PADDOCK_INSPECT_USER, PADDOCK_KEYS_USER, PADDOCK_NOTIFY_USER,
-        PADDOCK_POLICY_USER, PADDOCK_SESSION_USER, PADDOCK_WATCH_USER};
+        PADDOCK_EGRESS_USER, PADDOCK_INSPECT_USER, PADDOCK_KEYS_USER,     PADDOCK_NOTIFY_USER,
+        PADDOCK_POLICY_USER, PADDOCK_SESSION_USER, PADDOCK_TERMINAL_USER, PADDOCK_WATCH_USER};
 
     for (size_t i = 0; i < COUNT(names); i++)
         if (!getpwnam(names[i]))

@@ -99,7 +99,7 @@ _Noreturn void supervise(struct monitor *monitor)
     for (;;) {
         struct pollfd inputs[] = {{monitor->signals, POLLIN}, {monitor->client, POLLIN}};
 
-        if (poll(inputs, COUNT(inputs), -1) > 0 && inputs[0].revents)
+        if (ppoll(inputs, COUNT(inputs), NULL, NULL) > 0 && inputs[0].revents)
             hear_signal(monitor);
         if (inputs[1].revents)
             hear_shell(monitor);

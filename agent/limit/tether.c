@@ -1,5 +1,6 @@
 #include "agent/limit/tether.h"
 
+#include "agent/lib/allowlist.h"
 #include "agent/lib/cgroup.h"
 #include "agent/lib/cleanup.h"
 #include "agent/lib/path.h"
@@ -15,6 +16,7 @@
 /* In both processes. */
 #define CHANNEL_FD 3
 #define KILL_TRIES 30
+#define SECOND_LOOK_MS 1000
 
 static int stand_by(void *group)
 {
@@ -25,12 +27,13 @@ static int stand_by(void *group)
     prctl(PR_SET_NAME, "paddock-tether");
     sigfillset(&all);
     if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || (sources[1].fd = signalfd(-1, &all, 0)) < 0 ||
-        cgroup_move(group, getpid()) < 0)
+        cgroup_move(group, getpid()) < 0 ||
+        ALLOWLIST_LOAD(SYS_ppoll, SYS_read, SYS_write, SYS_sigaltstack) < 0)
         return EXIT_FAILURE;
     /* The first byte says that it is in place. */
     while (write(CHANNEL_FD, &(char){(char)caught.ssi_signo}, 1) == 1 &&
-           TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0 && !sources[0].revents &&
-           read(sources[1].fd, &caught, sizeof(caught)) > 0)
+           TEMP_FAILURE_RETRY(ppoll(sources, COUNT(sources), NULL, NULL)) > 0 &&
+           !sources[0].revents && read(sources[1].fd, &caught, sizeof(caught)) > 0)
         continue;
     return EXIT_SUCCESS;
 }
@@ -66,12 +69,17 @@ static int watch(void *data)
     const struct watch *what = data;
     CLEANUP(freep) char *path = path_join(what->group, "cgroup.events");
     struct pollfd sources[] = {{CHANNEL_FD, POLLIN}, {open(path, O_RDONLY | O_CLOEXEC), POLLPRI}};
+    long woken = 1;
     char number;
 
     prctl(PR_SET_NAME, "paddock-tether");
-    /* The kernel holds back a notice that follows another closely, and drops it with the group. */
+    /*
+     * The kernel holds back a notice that follows another closely, and drops it with the group. So
+     * each wake-up is followed by one more look.
+     */
     while (has_processes(sources[1].fd) &&
-           TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), 1000)) >= 0) {
+           (woken = TEMP_FAILURE_RETRY(
+                poll(sources, COUNT(sources), woken ? SECOND_LOOK_MS : -1))) >= 0) {
         if (!sources[0].revents)
             continue;
         if (read(CHANNEL_FD, &number, 1) != 1)

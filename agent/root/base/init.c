@@ -4,6 +4,7 @@
  */
 #include "agent/root/base/init.h"
 
+#include "agent/lib/allowlist.h"
 #include "agent/lib/process.h"
 
 #include <err.h>
@@ -19,6 +20,7 @@ int main(void)
 {
     static const int lock_fd = INIT_LOCK_FD;
     struct flock lock = {.l_type = F_WRLCK};
+    sigset_t none;
 
     if (getpid() != 1)
         errx(EXIT_FAILURE, "only paddockd starts this program");
@@ -32,9 +34,12 @@ int main(void)
     signal(SIGTERM, end);
     /* The kernel reaps the orphans of a process that ignores SIGCHLD, so this one never wakes. */
     signal(SIGCHLD, SIG_IGN);
+    sigemptyset(&none);
+    if (ALLOWLIST_LOAD(SYS_write, SYS_close_range, SYS_rt_sigsuspend) < 0)
+        err(EXIT_FAILURE, "cannot load its seccomp filter");
     if (write(STDERR_FILENO, "", 1) != 1)
         return EXIT_FAILURE;
     process_close_others(0, &lock_fd, 1);
     for (;;)
-        pause();
+        sigsuspend(&none);
 }

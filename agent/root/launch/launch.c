@@ -1,7 +1,6 @@
 #include "agent/root/launch/launch.h"
 
 #include "agent/lib/spawn.h"
-#include "agent/root/launch/order.h"
 
 #include <spawn.h>
 #include <sys/wait.h>

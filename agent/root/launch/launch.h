@@ -6,24 +6,12 @@
  */
 #pragma once
 
-#include "agent/lib/message.h"
+#include "agent/root/launch/order.h"
 
 /* A child of the caller's. It exits with the command's status, as a shell would report it. */
 struct launch_monitor {
     pid_t pid;   /* 0 if there is none */
     int channel; /* gives the reason if the command could not start */
-};
-
-/* Everything here stays the caller's. */
-struct launch {
-    int client;                /* the shell's connection; does not block */
-    int process;               /* the shell's folder in /proc */
-    struct wire_message *join; /* NULL to run outside the sandbox */
-    const char *program;       /* NULL to look argv[0] up in the environment's PATH */
-    const char *const *argv;
-    const char *const *environment;
-    const char *directory; /* NULL if the caller has none */
-    bool moved;            /* the directory is not the caller's own */
 };
 
 /* Starts a monitor ahead of its command, unless there is one. */

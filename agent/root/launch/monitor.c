@@ -1,4 +1,10 @@
-/* paddock-monitor: see launch.h. */
+/*
+ * paddock-monitor: see launch.h.
+ *
+ * As "paddock-monitor lead CHANNEL TERMINAL SERVICE" it does the same for a child that it has
+ * already: su, runuser or sudo, on a terminal of the sandbox's. See pam_module/terminal.h.
+ */
+#include "agent/lib/allowlist.h"
 #include "agent/lib/call.h"
 #include "agent/lib/join.h"
 #include "agent/lib/paths.h"
@@ -7,6 +13,7 @@
 #include "agent/root/launch/start.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
@@ -92,17 +99,54 @@ static void start(const struct order *order, struct monitor *monitor)
     free(caller_context.groups);
 }
 
-int main(void)
+/* All that supervise() calls. The capability is for signals to the account's processes. */
+static int confine(void)
 {
-    struct monitor monitor = {0};
+    static const int calls[] = {
+        SYS_ppoll,       SYS_read,    SYS_recvmsg, SYS_sendmsg,     SYS_close,
+        SYS_close_range, SYS_fcntl,   SYS_waitid,  SYS_wait4,       SYS_kill,
+        SYS_getpid,      SYS_getpgid, SYS_ioctl,   SYS_brk,
+#ifdef SYS_socketcall
+        SYS_socketcall,
+#endif
+#ifdef __SANITIZE_ADDRESS__
+        SYS_mmap,        SYS_munmap,  SYS_madvise, SYS_sigaltstack, SYS_write,
+#endif
+    };
+    int result = process_limit_capabilities(1U << CAP_KILL);
+
+    return result < 0 ? result : allowlist_load(calls, COUNT(calls));
+}
+
+static void serve_order(struct monitor *monitor)
+{
     struct order order = {0};
 
-    process_close_others(ORDER_CHANNEL_FD + 1, NULL, 0);
+    process_close_others(ORDER_CHANNEL_FD + 1, &monitor->signals, 1);
     if (fcntl(ORDER_CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0 || setsid() < 0 ||
-        (monitor.signals = supervise_catch_signals()) < 0 || order_receive(&order) < 0)
+        order_receive(&order) < 0)
         _exit(PADDOCK_EXIT_REFUSED);
-    start(&order, &monitor);
-    monitor.client = take_fd(&order.command.fds[ORDER_CLIENT]);
+    start(&order, monitor);
+    monitor->client = take_fd(&order.command.fds[ORDER_CLIENT]);
     order_done(&order);
-    supervise(&monitor);
+}
+
+int main(int argc, char **argv)
+{
+    struct monitor monitor = {.signals = supervise_catch_signals()};
+
+    if (argc == 5 && streq(argv[1], "lead")) {
+        monitor.client = wire_number(argv[2]);
+        monitor.terminal = wire_number(argv[3]);
+        monitor.command = wire_number(argv[4]);
+        /* The service may have ended already. */
+        raise(SIGCHLD);
+    } else if (monitor.signals >= 0) {
+        serve_order(&monitor);
+    }
+    if (monitor.command > 0 && monitor.signals >= 0 && confine() == 0)
+        supervise(&monitor);
+    if (monitor.command > 0)
+        kill(monitor.command, SIGKILL);
+    _exit(PADDOCK_EXIT_REFUSED);
 }

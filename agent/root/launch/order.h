@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/root/launch/launch.h"
+#include "agent/lib/message.h"
 
 #include <sys/socket.h>
 
@@ -14,6 +14,18 @@ enum order_fd {
     ORDER_CLIENT,
     ORDER_PROCESS,
     ORDER_FDS,
+};
+
+/* Everything here stays the caller's. */
+struct launch {
+    int client;                /* the shell's connection; does not block */
+    int process;               /* the shell's folder in /proc */
+    struct wire_message *join; /* NULL to run outside the sandbox */
+    const char *program;       /* NULL to look argv[0] up in the environment's PATH */
+    const char *const *argv;
+    const char *const *environment;
+    const char *directory; /* NULL if the caller has none */
+    bool moved;            /* the directory is not the caller's own */
 };
 
 /* Owns everything that it points to. */

@@ -1,10 +1,7 @@
 #include "agent/proxy/connection.h"
 
 #include "agent/lib/text.h"
-#include "agent/proxy/dial.h"
-#include "agent/proxy/http.h"
 #include "agent/proxy/parse/http2.h"
-#include "agent/proxy/resolver.h"
 
 #include <linux/netfilter_ipv4.h>
 #include <netdb.h>
@@ -52,8 +49,10 @@ static void connection_free(struct connection *connection, bool abort)
 {
     struct worker *worker = connection->worker;
 
-    dial_cancel(connection);
-    http_free(connection->http);
+    if (connection->dial)
+        connection->cancel_dial(connection);
+    if (connection->http)
+        connection->free_http(connection->http);
     http2_free(connection->http2);
     buffer_clear(&connection->proxy_fields);
     stream_close(&connection->client, abort);
@@ -67,7 +66,7 @@ static void connection_free(struct connection *connection, bool abort)
         worker_note_activity(worker);
 }
 
-static void run_steps(struct connection *connection, enum step result)
+void connection_run_from(struct connection *connection, enum step result)
 {
     for (int i = 0; result == STEP_AGAIN && i < STEPS_PER_TURN; i++)
         result = connection->step(connection);
@@ -83,7 +82,7 @@ static void run_steps(struct connection *connection, enum step result)
 
 void connection_run(struct connection *connection)
 {
-    run_steps(connection, STEP_AGAIN);
+    connection_run_from(connection, STEP_AGAIN);
 }
 
 static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata)
@@ -106,7 +105,7 @@ static int on_deadline(sd_event_source *source, uint64_t now, void *userdata)
 {
     struct connection *connection = userdata;
 
-    run_steps(connection, connection->overdue(connection));
+    connection_run_from(connection, connection->overdue(connection));
     return 0;
 }
 
@@ -133,8 +132,7 @@ enum step connection_continue_on_record(struct connection *connection, step_fn *
 {
     connection->once_recorded = step;
     connection->report = report_count_allowed();
-    return connection_continue(connection,
-                               connection->worker->awaits_records ? await_record : step);
+    return connection_continue(connection, await_record);
 }
 
 static step_fn linger;
@@ -162,9 +160,9 @@ void connections_release(struct worker *worker, uint32_t last, bool recorded)
          connection = next) {
         next = LIST_NEXT(connection, link);
         if (connection->step == await_record && (int32_t)(last - connection->report) >= 0)
-            run_steps(connection, recorded
-                                      ? connection_continue(connection, connection->once_recorded)
-                                      : refuse_unrecorded(connection));
+            connection_run_from(
+                connection, recorded ? connection_continue(connection, connection->once_recorded)
+                                     : refuse_unrecorded(connection));
     }
 }
 
@@ -212,8 +210,9 @@ struct connection *connection_new(struct worker *worker, int fd, const struct fr
         return connection;
 
     enum step next = refuse_as_busy(connection);
-    run_steps(connection,
-              worker->n_connections > worker->connections_max + REFUSING_MAX ? STEP_ABORT : next);
+    connection_run_from(connection, worker->n_connections > worker->connections_max + REFUSING_MAX
+                                        ? STEP_ABORT
+                                        : next);
     return NULL;
 }
 
@@ -258,7 +257,8 @@ static enum step linger(struct connection *connection)
 
 enum step connection_finish(struct connection *connection)
 {
-    dial_cancel(connection);
+    if (connection->dial)
+        connection->cancel_dial(connection);
     connection_close_server(connection, false);
     connection->port = 0;
     connection_set_deadline(connection, 0, NULL);
@@ -317,7 +317,7 @@ enum step connection_deny(struct connection *connection, const struct report_sub
     enum step next = connection_refuse(connection, REFUSAL_DENIED, "%s", text);
 
     /* The client stays until it has been named in the record. */
-    if (subject->serial == 0 || !report_is_following())
+    if (subject->serial == 0)
         return next;
     return connection_continue_on_record(connection, next == STEP_ABORT ? abort_now : linger);
 }
@@ -338,93 +338,4 @@ struct rules_decision connection_decide(const struct connection *connection)
 
     return connection->is_host_port ? rules_decide_host_port(rules, connection->port)
                                     : rules_decide(rules, &connection->host, connection->port);
-}
-
-static enum step await_approval(struct connection *connection)
-{
-    return stream_flush(&connection->client) ? STEP_AGAIN
-           : connection->client.broken       ? STEP_ABORT
-                                             : STEP_WAIT;
-}
-
-enum step connection_request(struct connection *connection)
-{
-    if (!connection->server.source)
-        connection->has_address = connection->is_direct = false;
-
-    const struct rules_decision decision = connection_decide(connection);
-    const struct report_subject subject = connection_subject(connection);
-
-    connection_set_deadline(connection, 0, NULL);
-    if (decision.verdict == RULES_DENY)
-        return connection_deny(connection, &subject, &decision);
-    if (decision.verdict == RULES_ASK) {
-        report_event(CHANNEL_ASK, &subject, NULL);
-        return connection_continue(connection, await_approval);
-    }
-    if (!connection->server.source)
-        return dial_start(connection);
-    report_decision(&subject, &decision);
-    return connection_continue_on_record(connection, connection->front->connected);
-}
-
-static enum step recheck(struct connection *connection)
-{
-    struct worker *worker = connection->worker;
-    struct rules_decision decision = connection_decide(connection);
-    struct report_subject subject = connection_subject(connection);
-
-    if (connection->step == await_approval)
-        return decision.verdict == RULES_ASK ? STEP_WAIT : connection_request(connection);
-    if (decision.verdict == RULES_ALLOW && connection->is_direct && !connection->is_host_port)
-        decision = rules_decide_address(worker->rules, &connection->address, connection->port,
-                                        resolver_own_addresses(worker->resolver));
-    if (decision.verdict == RULES_ALLOW && *connection->server_name.name) {
-        subject.host = connection->server_name.name;
-        decision = rules_decide(worker->rules, &connection->server_name, connection->port);
-    }
-    if (decision.verdict == RULES_ALLOW)
-        return STEP_WAIT;
-    decision.reason = "the rules changed, and the open connection was closed";
-    report_decision(&subject, &decision);
-    return STEP_ABORT;
-}
-
-void connections_recheck(struct worker *worker)
-{
-    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
-         connection = next) {
-        next = LIST_NEXT(connection, link);
-        if (connection->port > 0)
-            run_steps(connection, recheck(connection));
-    }
-}
-
-static enum step apply_answer(struct connection *connection, const struct channel_packet *packet)
-{
-    if (packet->header.type == CHANNEL_PENDING) {
-        if (connection->front->pending && !connection->knows_request)
-            connection->front->pending(connection, packet->texts[TEXT_RULE]);
-        connection->knows_request = true;
-        return STEP_AGAIN;
-    }
-
-    const struct report_subject subject = connection_subject(connection);
-    struct rules_decision decision = connection_decide(connection);
-
-    decision.verdict = RULES_DENY;
-    if (packet->texts[TEXT_REASON])
-        decision.reason = packet->texts[TEXT_REASON];
-    return connection_deny(connection, &subject, &decision);
-}
-
-void connections_hear(struct worker *worker, const struct channel_packet *packet)
-{
-    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
-         connection = next) {
-        next = LIST_NEXT(connection, link);
-        if (connection->step == await_approval &&
-            streq(connection->host.name, packet->texts[TEXT_HOST]))
-            run_steps(connection, apply_answer(connection, packet));
-    }
 }

@@ -1,6 +1,6 @@
 /*
- * A connection from the sandbox, as a chain of steps. A front (fronts.c, http.c) learns where it
- * wants to go, connection_request() decides, dial.c gets there, and the front takes over again.
+ * A connection from the sandbox, as a chain of steps. A front (fronts.c, http_proxy.c) learns
+ * where it wants to go, request.c decides, dial.c gets there, and the front takes over again.
  */
 #pragma once
 
@@ -69,8 +69,11 @@ struct connection {
     unsigned protocols;         /* of a terminated tunnel: those that both ends may still take */
     const char *server_problem; /* and why its server could not be verified; static */
 
+    /* The steps' own state. Whoever sets a pointer also says how to let go of it. */
     struct dial *dial;
+    void (*cancel_dial)(struct connection *connection);
     struct http *http;
+    void (*free_http)(struct http *http);
     struct http2 *http2;
 };
 
@@ -87,6 +90,9 @@ void connection_abort(struct connection *connection);
 /* Takes steps until one waits. The connection may be gone afterwards. */
 void connection_run(struct connection *connection);
 
+/* The same, given the outcome of a step that the caller has taken. */
+void connection_run_from(struct connection *connection, enum step result);
+
 /* Takes the socket as the server's end. */
 int connection_open_server(struct connection *connection, int fd);
 
@@ -101,9 +107,6 @@ enum step connection_continue_on_record(struct connection *connection, step_fn *
 
 /* 0 seconds takes the deadline away. */
 void connection_set_deadline(struct connection *connection, unsigned seconds, step_fn *overdue);
-
-/* Decides about `host` and `port`. If the server's end is open, it must lead there. */
-enum step connection_request(struct connection *connection);
 
 struct rules_decision connection_decide(const struct connection *connection);
 struct report_subject connection_subject(const struct connection *connection);
@@ -130,11 +133,5 @@ enum step connection_too_slow(struct connection *connection);
 /* Ends once the client has what is queued for it. */
 enum step connection_finish(struct connection *connection);
 
-/* Ends the connections that the rules now deny, and lets those go on that they now allow. */
-void connections_recheck(struct worker *worker);
-
 /* Ends the wait of the connections whose reports go up to this number. */
 void connections_release(struct worker *worker, uint32_t last, bool recorded);
-
-/* Takes a CHANNEL_PENDING or CHANNEL_REFUSE packet. */
-void connections_hear(struct worker *worker, const struct channel_packet *packet);

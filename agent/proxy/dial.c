@@ -34,10 +34,9 @@ static void report_outcome(struct connection *connection, const char *problem)
     dial_free(connection);
 }
 
-void dial_cancel(struct connection *connection)
+static void cancel(struct connection *connection)
 {
-    if (connection->dial)
-        report_outcome(connection, "the connection ended before the server answered");
+    report_outcome(connection, "the connection ended before the server answered");
 }
 
 static enum step fail(struct connection *connection, const char *problem)
@@ -210,6 +209,7 @@ enum step dial_start(struct connection *connection)
     struct dial *dial = connection->dial = allocate(1, sizeof(*dial));
     struct in6_addr known[2];
 
+    connection->cancel_dial = cancel;
     if (!connection->is_host_port &&
         upstream_choose(connection->worker->rules, streq(connection->front->route, "socks"),
                         &dial->upstream) < 0)

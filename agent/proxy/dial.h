@@ -8,6 +8,3 @@
 
 /* Goes on with the front's `connected` step, or refuses. */
 enum step dial_start(struct connection *connection);
-
-/* Does nothing unless a dial is under way. */
-void dial_cancel(struct connection *connection);

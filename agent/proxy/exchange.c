@@ -1,7 +1,7 @@
 #include "agent/proxy/exchange.h"
 
 #include "agent/proxy/aws.h"
-#include "agent/proxy/tunnel.h"
+#include "agent/proxy/relay.h"
 
 #include <inttypes.h>
 
@@ -263,7 +263,7 @@ static enum step finish_exchange(struct connection *connection)
     if (http->request.phase != MESSAGE_DONE)
         return connection_finish(connection);
     if (http->response.status == HTTP_STATUS_SWITCHING_PROTOCOLS)
-        return connection_continue(connection, tunnel_relay);
+        return connection_continue(connection, relay_step);
     if (!keeps_alive(http) || buffer_length(&connection->server.out) > 0)
         return connection_finish(connection);
     http->is_reused = true;

@@ -16,6 +16,7 @@ struct http {
     struct mask *mask;
     bool is_inside;     /* of a tunnel: the request is for the server as it stands */
     struct front front; /* and this is the connection's */
+    step_fn *route;     /* finds the destination of a request whose head has been read */
     step_fn *next;      /* reads the next request */
 };
 

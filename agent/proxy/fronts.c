@@ -1,6 +1,6 @@
 #include "agent/proxy/fronts.h"
 
-#include "agent/proxy/http.h"
+#include "agent/proxy/http_proxy.h"
 #include "agent/proxy/names.h"
 #include "agent/proxy/parse/dns.h"
 #include "agent/proxy/parse/socks.h"
@@ -79,7 +79,7 @@ static enum step start_proxy(struct connection *connection)
     if (buffer_length(in) == 0)
         return read_more(connection);
     if (*buffer_data(in) != SOCKS_VERSION)
-        return http_start(connection);
+        return http_proxy_start(connection);
     connection->front = &socks_front;
     return connection_continue(connection, read_socks_greeting);
 }

@@ -48,7 +48,7 @@ static enum step start_requests(struct connection *connection)
      */
     SSL_certs_clear(connection->client.tls);
     if (connection->protocols == HELLO_HTTP1)
-        return http_start_inside(connection);
+        return http_start_inside(connection, tls_connect);
 
     CLEANUP(freep) char *refusal = problem ? report_unverified(connection, problem) : NULL;
     return http2_tunnel_start(connection, refusal);

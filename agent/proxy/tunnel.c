@@ -1,67 +1,10 @@
 #include "agent/proxy/tunnel.h"
 
+#include "agent/proxy/exchange.h"
 #include "agent/proxy/http.h"
 #include "agent/proxy/parse/hello.h"
 #include "agent/proxy/tls.h"
 #include "agent/proxy/tls_context.h"
-
-#include <fcntl.h>
-
-/* What the receiver cannot take now leaves the pipe for its queue, so the pipe is empty again. */
-static bool splice_across(const int pipe[2], struct stream *from, struct stream *to)
-{
-    ssize_t size = splice(from->fd, NULL, pipe[1], NULL, TUNNEL_CHUNK, SPLICE_F_NONBLOCK);
-    bool changed = stream_did_read(from, size);
-
-    if (size <= 0)
-        return changed;
-
-    ssize_t sent = splice(pipe[0], NULL, to->fd, NULL, (size_t)size, SPLICE_F_NONBLOCK);
-    stream_did_write(to, sent);
-
-    size_t rest = (size_t)(sent > 0 ? size - sent : size);
-    if (rest > 0) {
-        /* Bytes left in the pipe would reach another connection. */
-        if (read(pipe[0], buffer_reserve(&to->out, rest), rest) != (ssize_t)rest)
-            _exit(EXIT_FAILURE);
-        buffer_commit(&to->out, rest);
-    }
-    return true;
-}
-
-static bool pump(struct worker *worker, struct stream *from, struct stream *to)
-{
-    buffer_move(&to->out, &from->in);
-
-    bool changed = stream_flush(to);
-    if (buffer_length(&to->out) > 0 || to->broken)
-        return changed;
-    if (from->ended && !from->reset)
-        stream_shut(to);
-    if (from->ended || !from->readable || !to->writable)
-        return changed;
-    return (from->tls ? stream_fill(from) : splice_across(worker->pipe, from, to)) || changed;
-}
-
-static bool is_drained(const struct stream *from, const struct stream *to)
-{
-    return to->broken || (from->ended && buffer_length(&to->out) == 0);
-}
-
-enum step tunnel_relay(struct connection *connection)
-{
-    struct stream *client = &connection->client, *server = &connection->server;
-    bool changed = pump(connection->worker, client, server);
-
-    changed |= pump(connection->worker, server, client);
-
-    bool up = is_drained(client, server), down = is_drained(server, client);
-    if ((up && client->reset) || (down && server->reset))
-        return STEP_ABORT;
-    if (up && down)
-        return STEP_CLOSE;
-    return changed ? STEP_AGAIN : STEP_WAIT;
-}
 
 static enum step deny_tunnel(struct connection *connection, const char *host,
                              struct rules_decision decision)
@@ -93,7 +36,7 @@ static bool gets_secrets(const struct connection *connection, bool is_encrypted)
 static enum step start_tls(struct connection *connection)
 {
     return gets_secrets(connection, true) ? tls_accept(connection)
-                                          : connection_continue(connection, tunnel_relay);
+                                          : connection_continue(connection, relay_step);
 }
 
 static enum step start_plain(struct connection *connection)
@@ -104,8 +47,8 @@ static enum step start_plain(struct connection *connection)
 
     if (end && gets_secrets(connection, false) &&
         memmem(buffer_data(in), (size_t)(end - buffer_data(in)), " HTTP/1.", strlen(" HTTP/1.")))
-        return http_start_inside(connection);
-    return connection_continue(connection, tunnel_relay);
+        return http_start_inside(connection, exchange_start);
+    return connection_continue(connection, relay_step);
 }
 
 static enum step check_server_name(struct connection *connection, const struct domain_host *name)
@@ -124,7 +67,7 @@ static enum step check_server_name(struct connection *connection, const struct d
         decision.reason = reason;
         report_decision(&subject, &decision);
         connection->server_name = *name;
-        return connection_continue_on_record(connection, tunnel_relay);
+        return connection_continue_on_record(connection, relay_step);
     }
     snprintf(reason, sizeof(reason), "a TLS hello to %s named this host, which is not allowed",
              connection->host.name);
@@ -135,7 +78,7 @@ static enum step check_server_name(struct connection *connection, const struct d
 static enum step await_hello(struct connection *connection)
 {
     struct stream *client = &connection->client, *server = &connection->server;
-    bool changed = pump(connection->worker, server, client);
+    bool changed = relay_pump(connection->worker, server, client);
     struct domain_host name;
     enum hello_kind kind = hello_read(buffer_data(&client->in), buffer_length(&client->in), &name);
 
@@ -149,7 +92,7 @@ static enum step await_hello(struct connection *connection)
             return check_server_name(connection, &name);
         return kind == HELLO_NAMELESS ? start_tls(connection) : start_plain(connection);
     }
-    if (server->reset && is_drained(server, client))
+    if (server->reset && relay_is_drained(server, client))
         return STEP_ABORT;
     if (buffer_length(&client->in) > 0 && !connection->overdue)
         connection_set_deadline(connection, WORKER_HANDSHAKE_SECONDS, deny_bad_hello);
@@ -158,5 +101,5 @@ static enum step await_hello(struct connection *connection)
 
 enum step tunnel_start(struct connection *connection)
 {
-    return connection_continue(connection, connection->is_host_port ? tunnel_relay : await_hello);
+    return connection_continue(connection, connection->is_host_port ? relay_step : await_hello);
 }

@@ -1,14 +1,8 @@
-/* Relays bytes both ways until both ends are done. */
+/* Looks at a tunnel's first bytes, and then relays it or reads its requests. */
 #pragma once
 
-#include "agent/proxy/connection.h"
-
-/* What one splice() moves at most, and so what a stalled direction can hold. */
-#define TUNNEL_CHUNK (128 << 10)
+#include "agent/proxy/relay.h"
 
 /* The server may speak at once. The client's first bytes wait until a TLS hello has been checked.
  */
 enum step tunnel_start(struct connection *connection);
-
-/* With no such check. */
-enum step tunnel_relay(struct connection *connection);

@@ -1,8 +1,8 @@
 #include "agent/proxy/visitors.h"
 
-#include "agent/proxy/tunnel.h"
+#include "agent/proxy/relay.h"
 
-static const struct front published_front = {"published", tunnel_relay};
+static const struct front published_front = {"published", relay_step};
 
 static enum step announce(struct connection *connection)
 {
@@ -14,7 +14,7 @@ static enum step announce(struct connection *connection)
     report_decision(&subject,
                     &(struct rules_decision){RULES_ALLOW, "sandbox.network.publishPorts", rule});
     connection_set_deadline(connection, 0, NULL);
-    return connection_continue_on_record(connection, tunnel_relay);
+    return connection_continue_on_record(connection, relay_step);
 }
 
 static void join(struct worker *worker, const struct channel_header *order, int inner, int *outer)

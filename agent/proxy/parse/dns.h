@@ -15,7 +15,7 @@ enum dns_code {
 
 struct dns_query {
     bool has_valid_host;
-    struct domain_host host; /* if not valid, the name is what was asked for, without zero bytes */
+    struct domain_host host; /* if not valid, the name is what was asked for, with escapes */
     uint16_t type;
     size_t length; /* of the header and the question */
 };

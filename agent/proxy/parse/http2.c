@@ -273,12 +273,7 @@ void http2_free(struct http2 *http2)
 
 void http2_wind_down(struct http2 *http2)
 {
-    nghttp2_session *client = http2->sessions[HTTP2_CLIENT];
-
-    if (client && !http2->is_winding_down)
-        nghttp2_submit_goaway(client, 0, nghttp2_session_get_last_proc_stream_id(client),
-                              NGHTTP2_NO_ERROR, NULL, 0);
-    http2->is_winding_down = true;
+    http2_streams_take_no_more(http2);
 }
 
 void http2_lose_server(struct http2 *http2)

@@ -332,7 +332,7 @@ static int admit_request(struct http2_stream *stream, struct buffer *head, bool 
 
     if (!http2->sessions[HTTP2_SERVER]) {
         refuse(stream, "502", http2->refusal ? http2->refusal : BAD_RESPONSE);
-        http2_wind_down(http2);
+        http2_streams_take_no_more(http2);
         return -EPIPE;
     }
     if (!fields_find(head, ":path")) {
@@ -467,4 +467,14 @@ void http2_stream_lose_server(struct http2_stream *stream)
     if (stream->ids[HTTP2_CLIENT] && !stream->is_dropped && !stream->flows[HTTP2_SERVER].has_head)
         refuse(stream, "502", BAD_RESPONSE);
     http2_stream_close(stream, HTTP2_SERVER, NGHTTP2_INTERNAL_ERROR);
+}
+
+void http2_streams_take_no_more(struct http2 *http2)
+{
+    nghttp2_session *client = http2->sessions[HTTP2_CLIENT];
+
+    if (client && !http2->is_winding_down)
+        nghttp2_submit_goaway(client, 0, nghttp2_session_get_last_proc_stream_id(client),
+                              NGHTTP2_NO_ERROR, NULL, 0);
+    http2->is_winding_down = true;
 }

@@ -1,7 +1,7 @@
 /* One request and its response in the HTTP/2 relay. Only http2.c and http2_stream.c use this. */
 #pragma once
 
-#include "agent/proxy/parse/http2.h"
+#include "agent/proxy/parse/http2_hooks.h"
 
 #include <nghttp2/nghttp2.h>
 #include <sys/queue.h>
@@ -73,3 +73,6 @@ void http2_stream_close(struct http2_stream *stream, enum http2_side side, uint3
 
 /* The same for a server that has left without a word. */
 void http2_stream_lose_server(struct http2_stream *stream);
+
+/* Tells the client, once, to open no more. */
+void http2_streams_take_no_more(struct http2 *http2);

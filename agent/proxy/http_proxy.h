@@ -1,0 +1,8 @@
+/* The HTTP proxy: CONNECT, and plain requests, each of which is decided by itself. */
+#pragma once
+
+#include "agent/proxy/connection.h"
+
+extern const struct front http_front;
+
+enum step http_proxy_start(struct connection *connection);

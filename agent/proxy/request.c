@@ -1,0 +1,93 @@
+#include "agent/proxy/request.h"
+
+#include "agent/proxy/dial.h"
+#include "agent/proxy/resolver.h"
+
+static enum step await_approval(struct connection *connection)
+{
+    return stream_flush(&connection->client) ? STEP_AGAIN
+           : connection->client.broken       ? STEP_ABORT
+                                             : STEP_WAIT;
+}
+
+enum step connection_request(struct connection *connection)
+{
+    if (!connection->server.source)
+        connection->has_address = connection->is_direct = false;
+
+    const struct rules_decision decision = connection_decide(connection);
+    const struct report_subject subject = connection_subject(connection);
+
+    connection_set_deadline(connection, 0, NULL);
+    if (decision.verdict == RULES_DENY)
+        return connection_deny(connection, &subject, &decision);
+    if (decision.verdict == RULES_ASK) {
+        report_event(CHANNEL_ASK, &subject, NULL);
+        return connection_continue(connection, await_approval);
+    }
+    if (!connection->server.source)
+        return dial_start(connection);
+    report_decision(&subject, &decision);
+    return connection_continue_on_record(connection, connection->front->connected);
+}
+
+static enum step recheck(struct connection *connection)
+{
+    struct worker *worker = connection->worker;
+    struct rules_decision decision = connection_decide(connection);
+    struct report_subject subject = connection_subject(connection);
+
+    if (connection->step == await_approval)
+        return decision.verdict == RULES_ASK ? STEP_WAIT : connection_request(connection);
+    if (decision.verdict == RULES_ALLOW && connection->is_direct && !connection->is_host_port)
+        decision = rules_decide_address(worker->rules, &connection->address, connection->port,
+                                        resolver_own_addresses(worker->resolver));
+    if (decision.verdict == RULES_ALLOW && *connection->server_name.name) {
+        subject.host = connection->server_name.name;
+        decision = rules_decide(worker->rules, &connection->server_name, connection->port);
+    }
+    if (decision.verdict == RULES_ALLOW)
+        return STEP_WAIT;
+    decision.reason = "the rules changed, and the open connection was closed";
+    report_decision(&subject, &decision);
+    return STEP_ABORT;
+}
+
+void connections_recheck(struct worker *worker)
+{
+    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->port > 0)
+            connection_run_from(connection, recheck(connection));
+    }
+}
+
+static enum step apply_answer(struct connection *connection, const struct channel_packet *packet)
+{
+    if (packet->header.type == CHANNEL_PENDING) {
+        if (connection->front->pending && !connection->knows_request)
+            connection->front->pending(connection, packet->texts[TEXT_RULE]);
+        connection->knows_request = true;
+        return STEP_AGAIN;
+    }
+
+    const struct report_subject subject = connection_subject(connection);
+    struct rules_decision decision = connection_decide(connection);
+
+    decision.verdict = RULES_DENY;
+    if (packet->texts[TEXT_REASON])
+        decision.reason = packet->texts[TEXT_REASON];
+    return connection_deny(connection, &subject, &decision);
+}
+
+void connections_hear(struct worker *worker, const struct channel_packet *packet)
+{
+    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->step == await_approval &&
+            streq(connection->host.name, packet->texts[TEXT_HOST]))
+            connection_run_from(connection, apply_answer(connection, packet));
+    }
+}

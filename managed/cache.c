@@ -145,7 +145,9 @@ static int refresh_slot(const struct settings_cache *cache, struct slot *slot, e
         return changed;
     }
 
-    int r = found->present ? untrusted_read(&cache->options, scope, folder, name, &file, error) : 0;
+    int r = found->present ? untrusted_read(&cache->options.account, cache->options.open_file,
+                                            scope, folder, name, &file, error)
+                           : 0;
     if (r < 0)
         return r;
     changed |= !streq(file.digest, slot->file.digest);

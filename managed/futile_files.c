@@ -1,8 +1,8 @@
 /* File rules and credentials that do nothing. */
+#include "managed/futile_files.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "managed/futile.h"
 #include "managed/pattern.h"
 #include "managed/shipped.h"
 #include "managed/value.h"

@@ -1,8 +1,8 @@
 /* Allowed hosts that cannot be reached, and inject hosts that are not allowed. */
+#include "managed/futile_network.h"
 #include "agent/lib/text.h"
 #include "managed/address.h"
 #include "managed/domain.h"
-#include "managed/futile.h"
 
 #define USE_HOST_PORTS "to reach a service on the host, list its port in sandbox.network.hostPorts"
 

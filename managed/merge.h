@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "agent/lib/identity.h"
 #include "managed/keys.h"
 #include "managed/rules.h"
-#include "managed/settings.h"
 
 struct merge_layer {
     const struct rules *rules; /* NULL if there is no such file */
@@ -37,9 +37,3 @@ bool merge_applies(const struct rule *rule, const struct settings_account *accou
 /* On failure too, the caller clears the result. */
 int merge_scopes(const struct merge_input *input, struct merge *merge, char **error);
 void merge_clear(struct merge *merge);
-
-/* The rules of one scope that counted in these settings, which own them. In settings.c. */
-const struct rules *settings_layer(const struct settings *settings, enum scope scope);
-
-/* Makes settings of the result; the caller owns the reference. In settings.c. */
-int settings_new(const struct merge_input *input, struct settings **settings, char **error);

@@ -90,3 +90,11 @@ const char *settings_digest(const struct settings *settings);
  *   digest
  */
 const json_t *settings_report(const struct settings *settings);
+
+struct merge_input;
+
+/* The rules of one scope that counted in these settings, which own them. */
+const struct rules *settings_layer(const struct settings *settings, enum scope scope);
+
+/* Makes settings of what the layers add up to; the caller owns the reference. */
+int settings_new(const struct merge_input *input, struct settings **settings, char **error);

@@ -9,6 +9,7 @@
 #include <linux/openat2.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -255,14 +256,14 @@ static int take_answer(json_t *answer, const char *path, struct untrusted_file *
     return take_rules(answer, source, &file->rules);
 }
 
-int untrusted_read(const struct settings_cache_options *options, enum scope scope,
-                   const char *folder, const char *name, struct untrusted_file *file, char **error)
+int untrusted_read(const struct settings_account *account, int (*open_file)(const char *path),
+                   enum scope scope, const char *folder, const char *name,
+                   struct untrusted_file *file, char **error)
 {
     CLEANUP(untrusted_clear) struct untrusted_file read = {0};
     CLEANUP(freep)
     char *path = name[0] == '/' ? copy_text(name) : text_format("%s/%s", folder, name);
-    const struct settings_account *account = &options->account;
-    const struct request request = {account, scope, folder, name, path, options->open_file};
+    const struct request request = {account, scope, folder, name, path, open_file};
     json_auto_t *answer = request.open_file ? make_answer(&request) : NULL;
     int r = !request.open_file ? ask_child(&request, &answer) : answer ? 0 : -EBADMSG;
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "managed/cache.h"
+#include "agent/lib/identity.h"
 #include "managed/digest.h"
 #include "managed/rules.h"
 
@@ -20,9 +20,10 @@ struct untrusted_file {
 /*
  * Reads FOLDER/NAME; symbolic links in FOLDER do not count as such. A broken file is a result. This
  * fails only if the child gave no answer, which the next attempt may. In the flag scope, the file
- * may also be in the form of srt (sandbox-runtime).
+ * may also be in the form of srt (sandbox-runtime). With `open_file`, no child is used.
  */
-int untrusted_read(const struct settings_cache_options *options, enum scope scope,
-                   const char *folder, const char *name, struct untrusted_file *file, char **error);
+int untrusted_read(const struct settings_account *account, int (*open_file)(const char *path),
+                   enum scope scope, const char *folder, const char *name,
+                   struct untrusted_file *file, char **error);
 
 void untrusted_clear(struct untrusted_file *file);

@@ -1,5 +1,5 @@
-/* One line of pam.conf(5): [-]TYPE CONTROL MODULE [ARGUMENT]..., or Debian's @include FILE. */
-#include "agent/enrollment/stack.h"
+#include "agent/enrollment/stack_line.h"
+
 #include "agent/lib/cleanup.h"
 
 #include <strings.h>

@@ -12,46 +12,6 @@
 #include <sys/mman.h>
 #include <sys/un.h>
 
-#define LENGTH_SIZE sizeof(uint32_t)
-
-static size_t length_at(const unsigned char *bytes)
-{
-    uint32_t length;
-
-    memcpy(&length, bytes, sizeof(length));
-    return ntohl(length);
-}
-
-int frame_read(int fd, struct frame *frame)
-{
-    for (;;) {
-        size_t length = frame->size < LENGTH_SIZE ? 1 : length_at(frame->bytes);
-        ssize_t got;
-
-        if (length == 0 || length > FRAME_MAX)
-            return -EMSGSIZE;
-        if (frame->size == LENGTH_SIZE + length)
-            return 1;
-        got = read(fd, frame->bytes + frame->size, LENGTH_SIZE + length - frame->size);
-        if (got <= 0)
-            return got < 0 && errno == EAGAIN ? 0 : -ECONNRESET;
-        frame->size += got;
-    }
-}
-
-char *frame_string(const struct frame *frame, size_t *offset)
-{
-    size_t start = *offset + LENGTH_SIZE, length;
-    char *text;
-
-    if (start > frame->size || (length = length_at(frame->bytes + *offset)) > frame->size - start)
-        return NULL;
-    text = allocate(2 * length + 4, 1);
-    EVP_EncodeBlock((unsigned char *)text, frame->bytes + start, (int)length);
-    *offset = start + length;
-    return text;
-}
-
 const char *keyring_name(const struct list *pairs, const char *key)
 {
     for (size_t i = 0; key && i + 1 < pairs->count; i += 2)

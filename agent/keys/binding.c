@@ -16,7 +16,6 @@
 #include <time.h>
 
 #define SESSION_BIND "session-bind@openssh.com"
-#define VOUCHER_KEY_SIZE 32
 #define VOUCHER_SIGNATURE_SIZE 64
 
 struct binding {
@@ -29,81 +28,17 @@ static struct cursor next_string(struct cursor *cursor)
     return cursor_counted(cursor, sizeof(uint32_t));
 }
 
-static struct cursor content_of(const struct frame *frame)
-{
-    return (struct cursor){frame->bytes + sizeof(uint32_t), frame->size - sizeof(uint32_t)};
-}
-
-static struct frame *frame_new(void)
-{
-    struct frame *frame = allocate(1, sizeof(*frame));
-
-    frame->size = sizeof(uint32_t);
-    return frame;
-}
-
-/* What does not fit is left out, and the agent refuses the rest. */
-static void add(struct frame *frame, const void *data, size_t size)
-{
-    if (size == 0 || size > sizeof(frame->bytes) - frame->size)
-        return;
-    memcpy(frame->bytes + frame->size, data, size);
-    frame->size += size;
-    memcpy(frame->bytes, &(uint32_t){htonl(frame->size - sizeof(uint32_t))}, sizeof(uint32_t));
-}
-
-static void add_string(struct frame *frame, const void *data, size_t size)
-{
-    add(frame, &(uint32_t){htonl(size)}, sizeof(uint32_t));
-    add(frame, data, size);
-}
-
-/* Keys and signatures both start with their type. */
-static struct frame *start_with(const char *type)
-{
-    struct frame *frame = frame_new();
-
-    add_string(frame, type, strlen(type));
-    return frame;
-}
-
-static char *encode(struct cursor bytes)
-{
-    char *text = allocate(2 * bytes.left + 4, 1);
-
-    EVP_EncodeBlock((unsigned char *)text, bytes.data, (int)bytes.left);
-    return text;
-}
-
-static struct frame *public_key_of(const EVP_PKEY *voucher)
-{
-    struct frame *key = start_with(VOUCHER_TYPE);
-    unsigned char bytes[VOUCHER_KEY_SIZE];
-    size_t size = sizeof(bytes);
-
-    if (EVP_PKEY_get_raw_public_key(voucher, bytes, &size) == 1)
-        add_string(key, bytes, size);
-    return key;
-}
-
-char *voucher_describe(const EVP_PKEY *voucher)
-{
-    CLEANUP(freep) struct frame *key = public_key_of(voucher);
-
-    return encode(content_of(key));
-}
-
 static bool agent_accepts(int agent, const struct binding *binding)
 {
     CLEANUP(freep) struct frame *frame = frame_new();
 
-    add(frame, &(uint8_t){AGENT_EXTENSION}, 1);
-    add_string(frame, SESSION_BIND, strlen(SESSION_BIND));
-    add_string(frame, binding->key.data, binding->key.left);
-    add_string(frame, binding->session.data, binding->session.left);
-    add_string(frame, binding->signature.data, binding->signature.left);
-    add(frame, &binding->is_forwarded, 1);
-    return agent_ask(agent, frame) == 0 && *content_of(frame).data == AGENT_SUCCESS;
+    frame_add(frame, &(uint8_t){AGENT_EXTENSION}, 1);
+    frame_add_string(frame, SESSION_BIND, strlen(SESSION_BIND));
+    frame_add_string(frame, binding->key.data, binding->key.left);
+    frame_add_string(frame, binding->session.data, binding->session.left);
+    frame_add_string(frame, binding->signature.data, binding->signature.left);
+    frame_add(frame, &binding->is_forwarded, 1);
+    return agent_ask(agent, frame) == 0 && *frame_content(frame).data == AGENT_SUCCESS;
 }
 
 /* On a connection of its own, the agent first checks the authority's and the server's signatures.
@@ -111,7 +46,7 @@ static bool agent_accepts(int agent, const struct binding *binding)
 static bool vouch(const struct keyring *ring, int agent, EVP_PKEY *voucher, struct binding binding)
 {
     CLEANUP(freep)
-    struct frame *key = public_key_of(voucher), *signature = start_with(VOUCHER_TYPE);
+    struct frame *key = voucher_public_key(voucher), *signature = frame_start_with(VOUCHER_TYPE);
     CLEANUP(closep) int examiner = agent_connect(ring);
     unsigned char bytes[VOUCHER_SIGNATURE_SIZE];
     size_t size = sizeof(bytes);
@@ -126,9 +61,9 @@ static bool vouch(const struct keyring *ring, int agent, EVP_PKEY *voucher, stru
     EVP_MD_CTX_free(context);
     if (!is_signed)
         return false;
-    add_string(signature, bytes, size);
-    binding.key = content_of(key);
-    binding.signature = content_of(signature);
+    frame_add_string(signature, bytes, size);
+    binding.key = frame_content(key);
+    binding.signature = frame_content(signature);
     return agent_accepts(agent, &binding);
 }
 
@@ -153,13 +88,14 @@ static const struct authority *find_authority(const struct keyring *ring, const 
 static bool bind_certificate(const struct keyring *ring, int agent, struct binding binding,
                              const struct host_certificate *certificate, char **host)
 {
-    CLEANUP(freep) struct frame *plain = start_with(certificate->key_type);
+    CLEANUP(freep) struct frame *plain = frame_start_with(certificate->key_type);
     const struct authority *line;
 
-    add(plain, certificate->key_fields.data, certificate->key_fields.left);
+    frame_add(plain, certificate->key_fields.data, certificate->key_fields.left);
 
-    CLEANUP(freep) char *whole = encode(binding.key), *key = encode(content_of(plain));
-    CLEANUP(freep) char *signer = encode(certificate->authority);
+    CLEANUP(freep)
+    char *whole = frame_encode(binding.key), *key = frame_encode(frame_content(plain));
+    CLEANUP(freep) char *signer = frame_encode(certificate->authority);
     struct cursor principals =
         certificate->is_in_force ? certificate->principals : (struct cursor){0};
 
@@ -170,7 +106,7 @@ static bool bind_certificate(const struct keyring *ring, int agent, struct bindi
         return agent_accepts(agent, &binding);
     if (list_has(&ring->listed, key)) {
         *host = copy_text(keyring_name(&ring->hosts, key));
-        binding.key = content_of(plain);
+        binding.key = frame_content(plain);
     } else if ((line = find_authority(ring, signer, principals, true, host))) {
         return line->voucher && vouch(ring, agent, line->voucher, binding);
     }
@@ -180,7 +116,7 @@ static bool bind_certificate(const struct keyring *ring, int agent, struct bindi
 bool binding_pass_on(const struct keyring *ring, int agent, const struct frame *request,
                      char **host)
 {
-    struct cursor rest = content_of(request);
+    struct cursor rest = frame_content(request);
     struct host_certificate certificate;
     CLEANUP(freep) char *name = NULL;
     struct binding binding;
@@ -199,7 +135,7 @@ bool binding_pass_on(const struct keyring *ring, int agent, const struct frame *
     if (host_certificate_read(binding.key, (uint64_t)time(NULL), &certificate)) {
         is_bound = bind_certificate(ring, agent, binding, &certificate, &name);
     } else {
-        CLEANUP(freep) char *key = encode(binding.key);
+        CLEANUP(freep) char *key = frame_encode(binding.key);
 
         name = copy_text(keyring_name(&ring->hosts, key));
         is_bound = agent_accepts(agent, &binding);

@@ -5,13 +5,9 @@
  */
 #pragma once
 
+#include "agent/keys/voucher.h"
 #include "agent/lib/list.h"
 #include "agent/lib/message.h"
-
-#include <openssl/types.h>
-
-#define FRAME_MAX (256 << 10)
-#define VOUCHER_TYPE "ssh-ed25519"
 
 /* From the agent protocol. */
 enum agent_type {
@@ -21,12 +17,6 @@ enum agent_type {
     AGENT_SIGN_REQUEST = 13,
     AGENT_SIGN_RESPONSE = 14,
     AGENT_EXTENSION = 27,
-};
-
-/* A message, with its length in front. */
-struct frame {
-    size_t size; /* so far */
-    unsigned char bytes[sizeof(uint32_t) + FRAME_MAX];
 };
 
 /* A @cert-authority line. */
@@ -60,8 +50,6 @@ char *authority_match(const struct authority *authority, const char *principal, 
  */
 bool binding_pass_on(const struct keyring *ring, int agent, const struct frame *request,
                      char **host);
-/* Its public key. The caller frees it. */
-char *voucher_describe(const EVP_PKEY *voucher);
 
 /* agent.c: starts the agent and gives it the order's keys. Adds a WIRE_TEXT for each failure. */
 void agent_start(const struct wire_message *order, struct keyring *ring,
@@ -69,11 +57,6 @@ void agent_start(const struct wire_message *order, struct keyring *ring,
 int agent_connect(const struct keyring *ring);
 /* Sends the frame, and replaces it with the answer. */
 int agent_ask(int connection, struct frame *frame);
-
-/* Reads what has come of a frame. Gives 1 once it is whole, and otherwise 0 or a negative errno. */
-int frame_read(int fd, struct frame *frame);
-/* The string at *offset in base64, or NULL. Moves the offset past it. The caller frees it. */
-char *frame_string(const struct frame *frame, size_t *offset);
 
 /* The name that goes with a key in such a list, or NULL. */
 const char *keyring_name(const struct list *pairs, const char *key);

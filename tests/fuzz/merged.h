@@ -5,6 +5,7 @@
 #include "managed/advice.h"
 #include "managed/changes.h"
 #include "managed/merge.h"
+#include "managed/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 /* NULL if the tree is not valid in that scope. */

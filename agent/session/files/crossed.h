@@ -1,7 +1,7 @@
 /* No mount can keep a pattern's future matches from being made, so each new one is a finding. */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 /*
  * Gives a finding to each match of a write deny that the account has made since `before`, an

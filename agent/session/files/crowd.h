@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 /* After the rules are marked: flags such folders as `crowded`, and gives each a mark and a finding.
  */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 /* The line for a path below the top of a working tree. The caller frees it. */
 char *excludes_pattern(const struct node *top, const char *path);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 /* False if `root` has a repository that is not admitted yet. Failures are left in the tree. */
 bool git_protect(struct layout *layout, struct node *root);

@@ -10,24 +10,12 @@
 #include "agent/session/files/git.h"
 #include "agent/session/files/git_settings.h"
 #include "agent/session/files/marks.h"
+#include "agent/session/files/missing.h"
 #include "agent/session/files/operations.h"
 #include "agent/session/files/protect.h"
-#include "agent/session/files/reserve.h"
 #include "agent/session/files/screen.h"
 #include "agent/session/files/services.h"
 #include "agent/session/files/tracked.h"
-
-bool layout_admit(struct layout *layout, const struct node *node)
-{
-    const struct list *admitted = layout->source.admitted;
-
-    if (admitted && node->status.st_uid == layout->tree.uid && !list_has(admitted, node->path)) {
-        layout->deferred = true;
-        return false;
-    }
-    tree_fail(&layout->tree, list_add(&layout->admitted, node->path), node->path);
-    return true;
-}
 
 static void apply_rule(struct layout *layout, const struct rule *rule, const char *path)
 {
@@ -59,16 +47,10 @@ static const char *ask_for_stand_in(struct layout *layout, struct node *file)
     return options->mask(options->userdata, file->marks[MARK_MASK]->pattern, file->path, content);
 }
 
-static bool is_private_home(const struct layout *layout, const struct node *node)
-{
-    return (layout->plan->flags & PLAN_PRIVATE_HOME) && node == layout->home &&
-           !layout->tree.unprivileged;
-}
-
 /* A masked file that any other rule hides stays hidden. */
 static void decide(struct layout *layout, struct node *node)
 {
-    bool private_home = is_private_home(layout, node);
+    bool private_home = layout_is_private_home(layout, node);
 
     effective_derive(node, private_home);
     if (!node->marks[MARK_MASK] || node->effective.access <= ACCESS_HIDDEN)
@@ -174,20 +156,12 @@ static void look_for_second_name(struct layout *layout, struct node *node)
                               node->status.st_ctim.tv_sec + 1 >= layout->tree.started.tv_sec;
 }
 
-/* Gives an effective access to the nodes that have been added since the last time. */
-static void derive_new(struct layout *layout)
-{
-    for (struct node *node = layout->derived ? layout->derived->next : layout->tree.root; node;
-         node = node->next)
-        effective_derive(layout->derived = node, is_private_home(layout, node));
-}
-
 /* For a step that needs the effective access of each node, and adds nodes with no mark. */
 static void extend(struct layout *layout, void (*step)(struct layout *layout))
 {
-    derive_new(layout);
+    layout_derive_new(layout);
     step(layout);
-    derive_new(layout);
+    layout_derive_new(layout);
 }
 
 static void resolve(struct layout *layout)
@@ -256,7 +230,7 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
     if (result < 0)
         return text_fail(error, result, "cannot examine %s for the file rules: %s",
                          made->tree.failed_path, strerror(-result));
-    result = reserve_missing(made, error);
+    result = missing_settle(made, error);
     if (result == 0) {
         extend(made, excludes_resolve);
         extend(made, git_settings_resolve);
@@ -266,26 +240,6 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
     if (result == 0)
         *layout = take_ptr(&made);
     return result;
-}
-
-struct node *layout_look_up(struct layout *layout, const char *path)
-{
-    struct node *host = tree_resolve(&layout->tree, layout->tree.root, path, &(struct route){true});
-    struct node *own = tree_find(&layout->tree, layout->tree.root, path);
-
-    derive_new(layout);
-    for (const struct node *node = host; node && node->shadowed; node = node->parent)
-        if (node->effective.access > ACCESS_HIDDEN)
-            return host;
-    return own;
-}
-
-const struct node *layout_same(struct layout *layout, const struct node *other)
-{
-    struct node *same = tree_same(&layout->tree, other);
-
-    derive_new(layout);
-    return same;
 }
 
 bool layout_is_current(const struct layout *layout)

@@ -1,7 +1,7 @@
 /* Where a rule takes effect: each is marked on the node that its path leads to, or skipped. */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 /* The reason in `skipped` for a deny that would hide what is root's. */
 extern const char marks_not_the_accounts[];

@@ -2,7 +2,7 @@
  * file. */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 /* Fills in the layout's operations, key and socket_paths. */
 int operations_derive(struct layout *layout, char **error);

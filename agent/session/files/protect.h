@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 void protect_home(struct layout *layout, struct node *home);
 void protect_settings_file(struct layout *layout, const char *path);

@@ -1,10 +1,13 @@
-/* Decides on the reservations; agent/root/mounts/reserve.h says what they are. */
+/* Knows reservations, and asks for them; agent/root/mounts/reserve.h says what they are. */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
-/* Has the layout's reservations and its folders in /tmp made, and its unwanted files removed. */
-int reserve_missing(struct layout *layout, char **error);
+/* Has it made, with the folders above it. What the account could not make is left out. */
+int reserve_create(struct layout *layout, struct node *node, enum reservation kind);
+
+/* Has an unwanted file removed. */
+int reserve_remove(struct layout *layout, struct node *node);
 
 /* Whether it is a link of the kind RESERVE_LINK. */
 bool reserve_is_link(struct layout *layout, const struct node *node);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 /* After the nodes have their effective access: flags such folders, and adds a node for each entry.
  */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "agent/session/files/layout.h"
+#include "agent/session/files/layout_state.h"
 
 /* Before the rules are applied: flags those files, and the folders above them, as `for_services`.
  */

@@ -5,6 +5,7 @@
 #include "agent/session/files/host_news.h"
 #include "agent/session/files/layout.h"
 #include "agent/session/files/tracked.h"
+#include "agent/session/files/views.h"
 
 #include <sys/queue.h>
 

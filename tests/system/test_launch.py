@@ -1,9 +1,10 @@
 """What a command inherits when the daemon starts it, and what it does not."""
 
 import json
+import shlex
 
 import pytest
-from throwaway import wait_for
+from throwaway import Terminal, wait_for
 
 WORK = "/home/agent/work"
 
@@ -124,3 +125,81 @@ def test_the_broker_outlasts_its_sandboxes(host):
     round_trip = "paddock stop agent && runuser -u agent -- true"
     host.run(f"for i in $(seq 40); do {round_trip} || exit; done").ok()
     assert host.run("pgrep -f 'paddockd --broke[r]'").ok() == broker
+
+
+def status_of(host, pid):
+    lines = host.read(f"/proc/{pid}/status").splitlines()
+    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def await_filter(host, pid):
+    """Gives the process's status, once it has one filter more than the host's own processes."""
+    (own,) = status_of(host, 1)["Seccomp_filters"]
+    wait_for(lambda: status_of(host, pid)["Seccomp_filters"] == [str(int(own) + 1)], f"the filter of {pid}")
+    return status_of(host, pid)
+
+
+def test_the_root_processes_of_a_command_are_under_a_filter_and_still_serve_it(host):
+    job = host.spawn(host.door("shell", "trap 'exit 7' USR1; echo up; sleep 600 &> /dev/null & wait"))
+    assert job.stdout.readline() == "up\n"
+    (monitor,) = status_of(host, host.run("pgrep -u agent -x bash -o").ok().strip())["PPid"]
+    assert int(await_filter(host, monitor)["CapPrm"][0], 16) == 1 << 5  # CAP_KILL
+    init = host.run("pgrep -x paddock-init").ok().strip()
+    assert int(await_filter(host, init)["CapPrm"][0], 16) == 0
+
+    host.run("kill -USR1 $(pgrep -x paddock-sh)").ok()
+    assert job.wait(20) == 7
+    host.run(["kill", init]).ok()
+    wait_for(lambda: not host.run("pgrep -x 'paddock-init|sleep'").stdout, "the sandbox to end")
+
+
+def test_the_terminals_relay_has_a_user_of_its_own_and_a_filter(host):
+    with Terminal(host, host.door("runuser", "echo up; read -r line; echo got:$line"), cwd=WORK) as terminal:
+        terminal.expect("up")
+        relay = await_filter(host, host.run("pgrep -f '^paddock-terminal relay'").ok().strip())
+        uid, gid = (host.run(["id", option, "paddock-terminal"]).ok().strip() for option in ("-u", "-g"))
+        assert (relay["Uid"], relay["Gid"], relay["Groups"], int(relay["CapPrm"][0], 16)) == ([uid] * 4, [gid] * 4, [], 0)
+        await_filter(host, host.run("pgrep -f '^paddock-monitor lead'").ok().strip())
+        terminal.type("answer\n")
+        terminal.expect("got:answer")
+        assert terminal.process.wait(20) == 0
+
+
+def test_without_that_user_a_command_gets_no_terminal(host):
+    host.run("userdel paddock-terminal").ok()
+    with Terminal(host, host.door("runuser", "touch ran"), cwd=WORK) as terminal:
+        terminal.expect('cannot find the user paddock-terminal, which "paddock setup" makes')
+    assert not host.exists(f"{WORK}/ran")
+    host.run("paddock setup").ok()
+    with Terminal(host, host.door("runuser", "touch ran"), cwd=WORK) as terminal:
+        assert terminal.process.wait(20) == 0
+    assert host.exists(f"{WORK}/ran")
+
+
+def test_ctrl_z_stops_roots_script_through_the_relay(host):
+    host.write("/root/script", f"{shlex.join(host.door('runuser', 'echo up$?; exec cat'))}\necho went-on$?\n")
+    with Terminal(host, ["env", "PS1=root> ", "bash", "--norc"], cwd=WORK) as terminal:
+        terminal.expect("root> ")
+        terminal.type("bash /root/script\n")
+        terminal.expect("up0")
+        for _ in range(2):
+            terminal.type("\x1a")
+            terminal.expect(r"Stopped[\s\S]*root> ")
+            terminal.type("fg\n")
+            terminal.expect("bash /root/script")
+            terminal.type("back\n")
+            terminal.expect(r"back\s+back")
+        terminal.type("\x04")
+        terminal.expect(r"went-on0[\s\S]*root> ")
+
+
+def test_a_person_can_signal_their_su(host):
+    host.run(["chpasswd"], input="agent:a-test-password\n").ok()
+    with Terminal(host, host.door("su-shell", "echo up$?; exec sleep 600"), user="person", cwd=WORK) as terminal:
+        terminal.expect("Password:")
+        terminal.type("a-test-password\n")
+        terminal.expect("up0")
+        relay = host.run("pgrep -f '^paddock-terminal relay'").ok().strip()
+        assert "0" not in await_filter(host, relay)["Uid"]
+        host.run(["kill", relay], user="person").ok()
+        wait_for(lambda: not host.run("pgrep 'paddock-term|sleep'").stdout, "the command to end")

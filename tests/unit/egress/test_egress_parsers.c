@@ -129,6 +129,11 @@ static void test_dns(void)
     CU_ASSERT_EQUAL(dns_read_query(BYTES(expected), &read), -EBADMSG);
     CU_ASSERT_EQUAL(dns_read_query(BYTES("\0\0\0\0\0\1\0\0\0\0\0\0\7ok.test\0\0\1\0\1"), &read), 0);
     CU_ASSERT_FALSE(read.has_valid_host);
+    CU_ASSERT_EQUAL(dns_read_query(BYTES("\0\0\0\0\0\1\0\0\0\0\0\0\3a\0b\0\0\1\0\1"), &read), 0);
+    CU_ASSERT(!read.has_valid_host && streq(read.host.name, "a\\000b"));
+    /* A name that points at itself. */
+    CU_ASSERT_EQUAL(dns_read_query(BYTES("\0\0\0\0\0\1\0\0\0\0\0\0\xc0\x0c\0\1\0\1"), &read),
+                    -EBADMSG);
 }
 
 /* Feeds the text in pieces until the message is done. Gives the bytes left over, or the error. */

@@ -1,4 +1,4 @@
-/* The seccomp filter of every process in a sandbox. */
+/* The seccomp filter of every process in a sandbox. Its rules are in filter_rules.c. */
 #pragma once
 
 enum filter_flags {

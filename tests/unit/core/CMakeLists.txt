@@ -1,5 +1,5 @@
 unit_test(allowlist lib)
-unit_test(caller_context root)
+unit_test(caller_context caller_context)
 unit_test(designation lib)
 unit_test(filter root)
 unit_test(invocation common)

@@ -78,6 +78,7 @@ target_sources(planner PRIVATE agent/session/files/layout_state.c agent/session/
 add_subdirectory(shell)
 add_subdirectory(pam_module)
 add_subdirectory(packaging)
+install(PROGRAMS packaging/systemd/restart-daemon DESTINATION ${PADDOCK_LIBEXEC_DIR})
 
 if(PADDOCK_TESTS)
     enable_testing()

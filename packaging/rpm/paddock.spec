@@ -95,7 +95,7 @@ if [ -d /run/systemd/system ]; then
     if [ "$1" = 1 ]; then
         systemctl start paddockd.service || :
     else
-        systemctl try-restart paddockd.service || :
+        %{_prefix}/libexec/paddock/restart-daemon systemctl try-restart paddockd.service || :
     fi
 fi
 

@@ -208,6 +208,27 @@ def check_an_upgrade_under_running_jobs(system):
     system.run("paddock audit --verify && paddock stop agent").ok()
 
 
+def check_an_upgrade_across_formats(system):
+    """Without its second byte, a sandbox's lock file is as the earlier formats wrote it."""
+
+    def run_of(unit):
+        return system.run(f"systemctl is-active -q {unit} && systemctl show -P InvocationID {unit}").stdout
+
+    units = ["paddock-agent@agent", "ticker"]
+    system.write("/etc/paddock/agents/agent.env", f"AGENT_COMMAND={TICKER}\n")
+    system.write("/etc/systemd/system/ticker.service", "[Service]\nUser=agent\nExecStart=/bin/sleep 600\n")
+    system.run(["sh", "-ec", 'systemctl daemon-reload; paddock wrap ticker; systemctl start "$@"', "start", *units]).ok()
+    assert keeps_ticking(system)
+    before = [run_of(unit) for unit in units]
+    system.run("dpkg --install /root/next.deb").ok()
+    assert all(before) and [run_of(unit) for unit in units] == before
+
+    system.run("truncate -s 1 /run/paddock/state/$(id -u agent)/frame && dpkg --install /root/next.deb", timeout=120).ok()
+    wait_for(lambda: all(run_of(unit) not in ("", *before) for unit in units), "the units to start again")
+    assert keeps_ticking(system) and "another format" in system.run("paddock audit --event killed --json").ok()
+    system.run(f"systemctl stop {' '.join(units)} && paddock stop agent").ok()
+
+
 @pytest.mark.full
 def test_install_run_upgrade_and_purge(site, deb):
     system = Booted(site, image_for(deb), "one", 2201)
@@ -225,6 +246,7 @@ def test_install_run_upgrade_and_purge(site, deb):
     check_the_unit_template(system)
     check_an_example_as_systemd_reads_it(system)
     check_an_upgrade_under_running_jobs(system)
+    check_an_upgrade_across_formats(system)
 
     assert "agent is still enrolled" in system.run("dpkg --remove paddock").ok()
     assert system.ssh("id -un", "person").ok() == "person\n"

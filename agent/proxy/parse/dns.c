@@ -6,32 +6,36 @@
 
 #define TTL_SECONDS 10
 
+/* What follows the question is not read, so padding or a cut-off option does no harm. */
 int dns_read_query(const void *packet, size_t size, struct dns_query *query)
 {
+    const uint8_t *start = packet, *fixed;
     struct dns_query read = {0};
     struct domain_host host;
-    ns_msg message;
-    ns_rr question;
+    char name[NS_MAXDNAME];
+    HEADER header;
+    int length;
 
-    if (size < NS_HFIXEDSZ || size > NS_MAXMSG || ns_initparse(packet, (int)size, &message) < 0 ||
-        ns_msg_getflag(message, ns_f_qr) || ns_msg_getflag(message, ns_f_opcode) != ns_o_query ||
-        ns_msg_count(message, ns_s_qd) != 1 || ns_parserr(&message, ns_s_qd, 0, &question) < 0 ||
-        ns_rr_class(question) != ns_c_in)
+    if (size < NS_HFIXEDSZ + NS_QFIXEDSZ)
         return -EBADMSG;
-    read.type = ns_rr_type(question);
-    read.length = NS_HFIXEDSZ + NS_QFIXEDSZ +
-                  dn_skipname(ns_msg_base(message) + NS_HFIXEDSZ, ns_msg_end(message));
-    /* The answer is made in a buffer of DNS_PACKET_MAX bytes. */
-    if (read.length > NS_HFIXEDSZ + NS_MAXCDNAME + NS_QFIXEDSZ)
+    memcpy(&header, packet, sizeof(header));
+    length = ns_name_uncompress(start, start + size - NS_QFIXEDSZ, start + NS_HFIXEDSZ, name,
+                                sizeof(name));
+    if (header.qr || header.opcode != ns_o_query || ntohs(header.qdcount) != 1 || length < 0 ||
+        length > NS_MAXCDNAME)
         return -EBADMSG;
+    fixed = start + NS_HFIXEDSZ + length;
+    if (ns_get16(fixed + NS_INT16SZ) != ns_c_in)
+        return -EBADMSG;
+    read.type = (uint16_t)ns_get16(fixed);
+    read.length = NS_HFIXEDSZ + length + NS_QFIXEDSZ;
     /* The library writes a dot or an odd byte in a label with a backslash, which no valid name has.
      */
-    read.has_valid_host =
-        domain_host_parse(question.name, strlen(question.name), &host) == 0 && !host.is_address;
+    read.has_valid_host = domain_host_parse(name, strlen(name), &host) == 0 && !host.is_address;
     if (read.has_valid_host)
         read.host = host;
     else
-        snprintf(read.host.name, sizeof(read.host.name), "%.*s", DOMAIN_NAME_MAX, question.name);
+        snprintf(read.host.name, sizeof(read.host.name), "%.*s", DOMAIN_NAME_MAX, name);
     *query = read;
     return 0;
 }

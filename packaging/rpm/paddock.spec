@@ -22,8 +22,8 @@ BuildRequires:  pkgconfig(jansson) >= 2.13
 BuildRequires:  pkgconfig(libcares) >= 1.16
 BuildRequires:  pkgconfig(libconfig)
 BuildRequires:  pkgconfig(libmnl)
-BuildRequires:  pkgconfig(libnftnl)
 BuildRequires:  pkgconfig(libnghttp2) >= 1.43
+BuildRequires:  pkgconfig(mount)
 BuildRequires:  pkgconfig(nettle) >= 3.7
 BuildRequires:  pkgconfig(libpcre2-8) >= 10.30
 BuildRequires:  pkgconfig(libseccomp) >= 2.5.2
@@ -95,7 +95,7 @@ if [ -d /run/systemd/system ]; then
     if [ "$1" = 1 ]; then
         systemctl start paddockd.service || :
     else
-        systemctl try-restart paddockd.service || :
+        %{_prefix}/libexec/paddock/restart-daemon systemctl try-restart paddockd.service || :
     fi
 fi
 

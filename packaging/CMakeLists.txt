@@ -11,3 +11,4 @@ include(fleet.cmake)
 target_compile_definitions(enrollment PRIVATE
     PADDOCK_PAM_DIR="${PADDOCK_PAM_DIR}"
     PADDOCK_SYSUSERS_FILE="${CMAKE_INSTALL_PREFIX}/lib/sysusers.d/paddock.conf")
+install(PROGRAMS systemd/restart-daemon DESTINATION ${PADDOCK_LIBEXEC_DIR})

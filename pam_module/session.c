@@ -1,7 +1,7 @@
 #include "pam_module/session.h"
 
 #include "agent/lib/join.h"
-#include "agent/lib/terminal_user.h"
+#include "agent/lib/paths.h"
 #include "pam_module/descriptors.h"
 #include "pam_module/fork_guard.h"
 #include "pam_module/selinux.h"

@@ -2,7 +2,6 @@
 
 #include "agent/lib/message.h"
 #include "agent/lib/paths.h"
-#include "agent/lib/terminal_user.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -9,6 +9,9 @@
 int enrollment_run(const char *const *argv, char **error);
 #define ENROLLMENT_RUN(error, ...) enrollment_run((const char *const[]){__VA_ARGS__, NULL}, error)
 
+/* Whether one of Paddock's helpers runs under this name. */
+bool enrollment_is_own_user(const char *name);
+
 void enrollment_warn(struct enrollment_outcome *outcome, const char *format, ...) PRINTF_LIKE(2);
 
 /* 1 if /etc/group lists the account as a member of Paddock's group. */

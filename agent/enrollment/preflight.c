@@ -21,7 +21,7 @@ static int check_uid(const struct passwd *account, char **error)
 
     if (account->pw_uid == 0)
         return text_fail(error, -EPERM, "root is never designated; make an account for the agent");
-    if (streq(account->pw_name, PADDOCK_EGRESS_USER))
+    if (enrollment_is_own_user(account->pw_name))
         return text_fail(error, -EPERM, "it is Paddock's own service user");
     if (!file)
         return text_fail(error, -errno, "cannot read /etc/passwd: %s", strerror(errno));

@@ -3,7 +3,6 @@
 #include "agent/enrollment/wiring.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/spawn.h"
-#include "agent/lib/terminal_user.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -54,14 +53,22 @@ int enrollment_lock(char **error)
     return take_fd(&fd);
 }
 
+static const char *const own_users[] = {
+    PADDOCK_EGRESS_USER, PADDOCK_INSPECT_USER, PADDOCK_KEYS_USER,     PADDOCK_NOTIFY_USER,
+    PADDOCK_POLICY_USER, PADDOCK_SESSION_USER, PADDOCK_TERMINAL_USER, PADDOCK_WATCH_USER};
+
+bool enrollment_is_own_user(const char *name)
+{
+    for (size_t i = 0; i < COUNT(own_users); i++)
+        if (streq(name, own_users[i]))
+            return true;
+    return false;
+}
+
 static bool has_users(void)
 {
-    static const char *const names[] = {
-        PADDOCK_EGRESS_USER, PADDOCK_INSPECT_USER, PADDOCK_KEYS_USER,     PADDOCK_NOTIFY_USER,
-        PADDOCK_POLICY_USER, PADDOCK_SESSION_USER, PADDOCK_TERMINAL_USER, PADDOCK_WATCH_USER};
-
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (!getpwnam(names[i]))
+    for (size_t i = 0; i < COUNT(own_users); i++)
+        if (!getpwnam(own_users[i]))
             return false;
     return true;
 }

@@ -15,6 +15,5 @@ target_link_libraries(paddock-files PRIVATE recorder)
 
 add_executable(paddock-watch watcher.c watcher_main.c watcher_policy.c)
 target_link_libraries(paddock-watch PRIVATE enrollment managed recorder)
-target_link_options(paddock-watch PRIVATE LINKER:--wrap=file_read_guarded)
 
 install(TARGETS paddock-files paddock-watch DESTINATION ${PADDOCK_LIBEXEC_DIR})

@@ -5,6 +5,7 @@
 #include "agent/inspect/holder.h"
 #include "agent/inspect/proc.h"
 #include "agent/inspect/strays.h"
+#include "agent/inspect/watcher_policy.h"
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/designation.h"
 #include "agent/lib/directory.h"
@@ -81,7 +82,7 @@ void watcher_heartbeat(void)
     const char *pam = wiring_is_sound(wiring) ? WATCH_PAM_WIRED : WATCH_PAM_BROKEN;
     CLEANUP(freep) char *accounts = join_names(names), *error = NULL;
     CLEANUP(policy_freep) struct policy *policy = NULL;
-    bool valid = policy_load(PADDOCK_POLICY_DIR, &policy, &error) == 0;
+    bool valid = watcher_load_policy(&policy, &error) == 0;
 
     audit_record(AUDIT_HEARTBEAT,
                  AUDIT_FIELDS({"ACCOUNTS", accounts}, {"PAM", pam},
@@ -97,7 +98,7 @@ static void ask_policy(struct scan *scan)
     CLEANUP(settings_unrefp) struct settings *settings = NULL;
     CLEANUP(policy_freep) struct policy *policy = NULL;
     CLEANUP(freep) char *error = NULL;
-    bool valid = policy_load(PADDOCK_POLICY_DIR, &policy, &error) == 0 &&
+    bool valid = watcher_load_policy(&policy, &error) == 0 &&
                  settings_from_policy(policy, &scan->account->identity, &settings, &error) == 0;
 
     scan->asked_policy = true;

@@ -1,28 +1,27 @@
-/*
- * A policy file may be for root alone to read. The linker puts this function in place of the one by
- * which the watcher would read it, so that the holder opens such a file.
- */
+#include "agent/inspect/watcher_policy.h"
+
 #include "agent/inspect/holder.h"
-#include "managed/file.h"
+#include "agent/lib/guard.h"
+#include "agent/lib/paths.h"
 
-#include <libgen.h>
-#include <sys/stat.h>
-
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
-__typeof__(file_read_guarded) __real_file_read_guarded, __wrap_file_read_guarded;
-
-int __wrap_file_read_guarded(const char *path, uid_t owner, char **text, char **error)
+static int open_file(const char *path, bool is_folder, char **error)
 {
-    int result = __real_file_read_guarded(path, owner, text, error);
-    CLEANUP(closep) int fd = result == -EACCES ? holder_read(path) : -1;
-    CLEANUP(freep) char *copy = copy_text(path);
-    struct stat status;
+    int fd = is_folder ? guard_open_folder(path, 0, error) : guard_open(path, 0, error);
+    int lent = fd == -EACCES ? holder_read(path) : -1;
 
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != owner ||
-        (status.st_mode & (S_IWGRP | S_IWOTH)))
-        return result;
-    free(take_ptr(error));
-    result = file_check_folder(dirname(copy), owner, error);
-    return result < 0 ? result : file_read(fd, path, text, error);
+    if (lent >= 0)
+        free(take_ptr(error));
+    return lent >= 0 ? lent : fd;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static void name_tree(char *name, size_t size)
+{
+    ssize_t length = readlink(PADDOCK_POLICY_DIR "/" POLICY_TREE_LINK, name, size - 1);
+
+    name[length > 0 ? length : 0] = '\0';
+}
+
+int watcher_load_policy(struct policy **policy, char **error)
+{
+    return policy_load_through(&(struct policy_opener){open_file, name_tree}, policy, error);
+}

@@ -2,15 +2,15 @@
 
 # The static shell and the PAM module link these two. The shell cannot load a name service.
 add_library(lib STATIC
-    call.c designation.c environment.c join.c message.c process.c process_capabilities.c
-    supervise.c text.c)
+    allowlist.c call.c designation.c environment.c join.c message.c process.c
+    process_capabilities.c supervise.c text.c)
 add_library(directory STATIC directory.c)
 target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 
 add_library(common STATIC
-    account.c cgroup.c channel.c disk.c identity.c invocation.c list.c operation.c path.c spawn.c
-    spawn_user.c stamp.c supply.c wildcard.c)
+    account.c cgroup.c channel.c disk.c guard.c identity.c invocation.c list.c operation.c path.c
+    spawn.c spawn_user.c stamp.c supply.c wildcard.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 
 # Nothing calls this constructor by name.
@@ -37,5 +37,6 @@ add_library(audit STATIC audit/audit.c audit/ssh_key.c)
 target_link_libraries(audit PUBLIC audit_queue common PkgConfig::SYSTEMD)
 
 add_library(reader STATIC
-    reader/duplicates.c reader/fallback.c reader/reader.c reader/resume.c reader/timestamp.c)
+    reader/duplicates.c reader/fallback.c reader/fields.c
+    reader/reader.c reader/resume.c reader/timestamp.c)
 target_link_libraries(reader PUBLIC audit)

@@ -25,7 +25,7 @@ enum channel_type {
     CHANNEL_DENIED,
     CHANNEL_ASK,
     CHANNEL_INJECTED, /* the credential named in RULE went to HOST */
-    /* To the worker, about its CHANNEL_ALLOWED packets up to the `number`th. */
+    /* To the worker, about its reports up to the `number`th: those that allow, or deny a client. */
     CHANNEL_RECORDED,
     CHANNEL_UNRECORDED,
     /* To the worker, about the host's port in `number`, which publishes `port`. */
@@ -46,11 +46,6 @@ enum channel_type {
 #define CLIENT_SESSION TEXT_SOURCE
 #define CLIENT_PROCESS TEXT_RULE
 #define CLIENT_PROGRAM TEXT_KEY
-
-/* As the `number` of CHANNEL_RULES: each CHANNEL_ALLOWED will be answered. */
-#define CHANNEL_ACKNOWLEDGES 1
-/* The same, and the last two types are understood. A CHANNEL_DENIED after one is answered too. */
-#define CHANNEL_FOLLOWS 2
 
 enum channel_role {
     ROLE_PROXY,

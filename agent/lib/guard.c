@@ -76,6 +76,6 @@ int guard_open_folder(const char *path, uid_t owner, char **error)
     if (owner != GUARD_ANY_OWNER && (r = check_folder(path, owner, error)) < 0)
         return r;
     if ((r = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-        return text_fail(error, -EIO, "%s: %m; make it a readable folder", path);
+        return text_fail(error, -errno, "%s: %m; make it a readable folder", path);
     return r;
 }

@@ -9,6 +9,7 @@
 #define PADDOCK_NOTIFY_USER "paddock-notify"
 #define PADDOCK_POLICY_USER "paddock-policy"
 #define PADDOCK_SESSION_USER "paddock-session"
+#define PADDOCK_TERMINAL_USER "paddock-terminal"
 #define PADDOCK_WATCH_USER "paddock-watch"
 
 #define PADDOCK_SHELL PADDOCK_BIN_DIR "/paddock-sh"

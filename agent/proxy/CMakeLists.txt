@@ -19,9 +19,9 @@ target_link_libraries(proxy_parse PUBLIC
 target_compile_definitions(proxy_parse PUBLIC $<$<BOOL:${LLHTTP_FOUND}>:HAVE_LLHTTP>)
 
 add_executable(paddock-egress
-    aws.c connection.c dial.c exchange.c filter.c fronts.c http.c http2_tunnel.c http_proxy.c main.c
+    aws.c clients.c connection.c dial.c exchange.c filter.c fronts.c http.c http2_tunnel.c http_proxy.c main.c
     mask.c names.c relay.c report.c request.c resolver.c stream.c stub.c tls.c tls_context.c tunnel.c
-    upstream.c visitors.c)
+    upstream.c visitors.c worker.c)
 target_link_libraries(paddock-egress PRIVATE
     certificate confine proxy_parse PkgConfig::SYSTEMD PkgConfig::CARES PkgConfig::TLS)
 install(TARGETS paddock-egress RUNTIME DESTINATION ${PADDOCK_LIBEXEC_DIR})

@@ -39,13 +39,6 @@ static void check(int result, const char *action)
     }
 }
 
-void worker_note_activity(struct worker *worker)
-{
-    sd_event_source_set_time_relative(worker->idle,
-                                      worker->retired ? 0 : WORKER_IDLE_SECONDS * SECOND);
-    sd_event_source_set_enabled(worker->idle, SD_EVENT_ONESHOT);
-}
-
 static int on_idle(sd_event_source *source, uint64_t now, void *userdata)
 {
     if (the_worker.n_connections == 0)
@@ -136,8 +129,6 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
         _exit(EXIT_FAILURE);
     switch (packet.header.type) {
     case CHANNEL_RULES:
-        the_worker.awaits_records = packet.header.number >= CHANNEL_ACKNOWLEDGES;
-        report_set_following(packet.header.number >= CHANNEL_FOLLOWS);
         drop_listeners(false);
         check(load_rules(fd), "read the rules");
         connections_recheck(&the_worker);

@@ -5,17 +5,6 @@
 #include "agent/lib/cleanup.h"
 
 static uint32_t n_allowed;
-static bool is_following;
-
-void report_set_following(bool follows)
-{
-    is_following = follows;
-}
-
-bool report_is_following(void)
-{
-    return is_following;
-}
 
 static void send_packet(const struct channel_packet *packet)
 {
@@ -29,9 +18,8 @@ void report_close(uint32_t serial, uint64_t bytes_in, uint64_t bytes_out)
 
     snprintf(in, sizeof(in), "%ju", (uintmax_t)bytes_in);
     snprintf(out, sizeof(out), "%ju", (uintmax_t)bytes_out);
-    if (is_following)
-        send_packet(&(struct channel_packet){{CHANNEL_CLOSED, .number = serial},
-                                             {[TEXT_RULE] = in, [TEXT_KEY] = out}});
+    send_packet(&(struct channel_packet){{CHANNEL_CLOSED, .number = serial},
+                                         {[TEXT_RULE] = in, [TEXT_KEY] = out}});
 }
 
 static void report(enum channel_type type, const struct report_subject *subject,
@@ -56,7 +44,7 @@ static void report(enum channel_type type, const struct report_subject *subject,
             [TEXT_REASON] = decision->reason,
         },
     };
-    bool has_client = is_following && subject->serial > 0 && type != CHANNEL_ASK;
+    bool has_client = subject->serial > 0 && type != CHANNEL_ASK;
 
     if (subject->serial > 0 && type != CHANNEL_INJECTED)
         clients_find(subject->ends, type == CHANNEL_ASK ? &packet : &client, &found);

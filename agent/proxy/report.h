@@ -13,10 +13,6 @@ struct report_subject {
     const char *ends;               /* and of that one's socket inside */
 };
 
-/* Whether the root side follows connections. A broker of an earlier release does not. */
-void report_set_following(bool follows);
-bool report_is_following(void);
-
 void report_close(uint32_t serial, uint64_t bytes_in, uint64_t bytes_out);
 
 void report_decision(const struct report_subject *subject, const struct rules_decision *decision);

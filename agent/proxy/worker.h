@@ -30,7 +30,6 @@ struct worker {
     struct http2_room http2_room;
     sd_event_source *idle;
     bool retired;
-    bool awaits_records; /* the root side says when a connection is on record */
 };
 
 /* Starts the wait after which a worker with no connection exits. */

@@ -1,6 +1,7 @@
 add_library(root STATIC
     broker/admission.c broker/approvals.c broker/approvals_waiters.c broker/approvers.c
-    broker/broker.c broker/command.c broker/connection.c broker/eviction.c broker/flood.c
+    broker/broker.c broker/command.c broker/connection.c broker/eviction.c
+    broker/file_marks.c broker/flood.c
     broker/grants.c broker/identity.c broker/jobs.c broker/limits.c broker/mounts.c broker/news.c
     broker/owner.c broker/policy.c broker/queries.c broker/redaction.c broker/requests.c broker/run.c
     broker/running.c broker/sandbox.c broker/session.c broker/ssh_keys.c broker/survey.c
@@ -10,10 +11,9 @@ add_library(root STATIC
     mounts/files.c mounts/follow.c mounts/id_map.c mounts/job.c mounts/mirror.c mounts/mount.c
     mounts/mount_table.c mounts/reserve.c mounts/screen.c mounts/stage.c mounts/terminal.c
     mounts/view_table.c
-    network/approvals.c network/control.c network/flows.c network/inside.c network/listeners.c
+    network/hosts.c network/control.c network/flows.c network/inside.c network/listeners.c
     network/publish.c network/records.c network/redirect.c network/state.c network/store.c
     network/tally.c network/worker.c)
-target_sources(common PRIVATE ../lib/guard.c)
 target_link_libraries(root PUBLIC audit kernel_tables PkgConfig::SECCOMP)
 
 add_executable(paddockd

@@ -3,6 +3,7 @@ add_library(planner STATIC
     files/crossed.c files/crowd.c files/effective.c files/excludes.c files/expand.c files/explain.c
     files/fence.c files/git.c
     files/git_settings.c files/host_news.c files/host_sockets.c files/layout.c
+    files/layout_state.c files/missing.c
     files/marks.c files/operations.c files/plan.c files/protect.c files/reserve.c files/screen.c
     files/services.c files/tracked.c files/tree.c files/views.c files/views_narrow.c
     files/walk.c files/watch.c
@@ -11,5 +12,6 @@ add_library(planner STATIC
 target_link_libraries(planner PUBLIC certificate confine managed PkgConfig::PCRE2)
 
 add_helper_module(paddock-session
-    callers.c file_note.c main.c program_rules.c projects.c reconcile.c sandbox.c settings_log.c start.c)
+    callers.c file_note.c main.c planner.c
+    program_rules.c projects.c reconcile.c sandbox.c settings_log.c start.c)
 target_link_libraries(paddock-session-module PRIVATE planner redact)

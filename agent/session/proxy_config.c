@@ -12,7 +12,8 @@ struct proxy_config *proxy_config_new(const char *account, bool is_managed)
 {
     struct proxy_config *config = allocate(1, sizeof(*config));
 
-    *config = (struct proxy_config){account, is_managed, .secrets = store_load(STORE_SECRETS)};
+    *config = (struct proxy_config){account, is_managed, .secrets = store_load(STORE_SECRETS),
+                                    .publish = proxy_config_publish};
     if (!config->secrets)
         config->secrets = json_array();
     return config;

@@ -1,21 +1,7 @@
 /* What the planner tells an account's proxy: the network rules, the masked secrets and the CA. */
 #pragma once
 
-#include "agent/session/masking/trust.h"
-#include "managed/settings.h"
-
-/* Owns everything but the name. */
-struct proxy_config {
-    const char *account;
-    bool is_managed;            /* it is a designated account's, and not `paddock run`'s */
-    struct settings **settings; /* none while the proxy has no rules of ours */
-    size_t n_settings;
-    json_t *document;
-    json_t *secrets; /* see masking/secrets.h */
-    json_t *own_authority;
-    struct trust trust;
-    bool trust_is_current;
-};
+#include "agent/session/masking/state.h"
 
 /* Takes up the secrets that an earlier planner has stored. */
 struct proxy_config *proxy_config_new(const char *account, bool is_managed);

@@ -1,6 +1,7 @@
 /* What has to happen between commands: mending views, following the policy, ending old rules. */
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
+#include "agent/session/files/views_narrow.h"
 #include "agent/session/link.h"
 #include "agent/session/masking/masking.h"
 #include "agent/session/planner.h"
@@ -60,18 +61,6 @@ static bool follow_boundary(struct planner *planner)
     sandbox->user_unread = !valid && (sandbox->user_unread || !sandbox->boundary);
     return valid ||
            settings_cache_follow(planner->cache, sandbox->boundary, false, &sandbox->boundary) == 0;
-}
-
-size_t planner_list_settings(const struct sandbox_plan *sandbox, struct settings **list)
-{
-    size_t count = 0;
-
-    if (sandbox->boundary)
-        list[count++] = sandbox->boundary;
-    for (size_t i = 0; count > 0 && i < sandbox->projects.count; i++)
-        if (sandbox->projects.all[i]->root)
-            list[count++] = sandbox->projects.all[i]->settings;
-    return count;
 }
 
 /* What a released account has left running gets no host, and so no secret. */

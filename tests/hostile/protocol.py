@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 
-HEADERS = ("protocol.h", "plan_protocol.h", "operation.h", "disk.h", "audit/audit.h")
+HEADERS = ("protocol.h", "plan_protocol.h", "operation.h", "disk.h", "audit/events.h")
 HEADER = struct.Struct("=HHII")
 
 

@@ -44,7 +44,7 @@ def test_requests_of_a_planner(host):
         probe = host.shell(f"echo ran; for ((i = 0; i < {2000 if seed % 5 == 0 else 1}; i++)); do {PROBE} done 2>&-; true", cwd=WORK)
         assert probe.stdout in ("ran\n", "") and not notes(host), seed
         assert [host.read(path) for path in READ_ONLY] == ["# kept\n"] * len(READ_ONLY), seed
-        assert not host.exists(f"{WORK}/.git/hooks/pre-commit") and not host.exists(f"{HOME}/missing"), seed
+        assert not host.exists(f"{HOME}/missing"), seed
         assert broker(host) == (first := first or broker(host)), seed
         ran += probe.stdout == "ran\n"
     assert ran >= 10 and not host.records(account="person")

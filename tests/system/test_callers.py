@@ -190,7 +190,7 @@ def test_keys_and_sizes_reach_the_command(host, door):
 def test_the_relay_keeps_no_capability_that_it_does_not_need(host):
     with Terminal(host, command_line(host, "runuser", "echo up; sleep 600"), cwd=WORK) as terminal:
         terminal.expect("up")
-        capabilities = "for pid in $(pgrep -f '^paddock-terminal'); do grep CapPrm /proc/$pid/status; done"
+        capabilities = "for pid in $(pgrep -f '^paddock-(terminal|monitor lead)'); do grep CapPrm /proc/$pid/status; done"
         wait_for(lambda: [int(word, 16) for word in host.run(capabilities).ok().split()[1::2]] == [0, 1 << 5])
         terminal.process.terminate()
         wait_for(lambda: not host.run("pgrep 'paddock-term|sleep'").stdout, "the command to end")

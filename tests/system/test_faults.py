@@ -6,7 +6,7 @@ import signal
 from collections import Counter
 
 import pytest
-from record_support import await_empty_spool
+from record_support import await_empty_spool, fill_the_log_folder
 from throwaway import SOURCE, wait_for
 
 FALLBACK = "/var/log/paddock/audit.jsonl"
@@ -153,8 +153,7 @@ def test_without_journald_records_reach_the_file(host, how):
 
 def test_with_no_audit_sink_nothing_runs(host):
     job, server = start_job(host, "ssh"), host.serve()
-    host.run("""mount --mkdir -t tmpfs -o size=4k none /var/log/paddock &&
-        head -c 4096 /dev/zero > /var/log/paddock/filler""").ok()
+    fill_the_log_folder(host)
     assert host.shell(CONFINED).ok() == "1\n"
     host.stop("journald")
     for door in ("shell", "ssh", "sudo"):
@@ -168,6 +167,7 @@ def test_with_no_audit_sink_nothing_runs(host):
 
     host.run("rm /var/log/paddock/filler").ok()
     assert host.shell("echo ran").ok() == "ran\n"
+    await_empty_spool(host)
     assert "echo ran" in [record.get("PADDOCK_COMMAND") for record in fallback_records(host)]
 
 

@@ -122,12 +122,12 @@ def test_many_patterns_over_many_files_take_one_walk(host):
 
     attempts = ["cat tree/7/7/a.kind7", "cat secrets/1", "cat tree/7/7/1.c"]
     assert succeeding(host, attempts) == attempts[2:]
-    # The planner and the resolver each make one call that gives a folder's names, and one that gives none.
-    assert listings("tree/9/9") == 4
-    # In one step, since the planner lists a folder at each event that concerns it.
+    # One call gives a folder's names, and one gives none.
+    assert listings("tree/9/9") == 2
+    # In one step, since the session process lists a folder at each event that concerns it.
     outside(host, "mkdir ~/new; touch ~/new/b.kind3; mv ~/new tree/3/new")
     assert succeeding(host, [*attempts, "cat tree/3/new/b.kind3"]) == attempts[2:]
-    assert (listings("tree/9/9"), listings("tree/3/new")) == (4, 4)
+    assert (listings("tree/9/9"), listings("tree/3/new")) == (2, 2)
 
 
 HOST_CHANGES = {

@@ -71,7 +71,7 @@ def test_a_running_job_follows_a_new_key_and_the_policy(host, world):
     assert listed() == host.read(f"{KEY}.pub")
     host.run(NEW_KEY).ok()
     wait_for(lambda: listed() == host.read(f"{KEY}.pub"), "the new key")
-    assert host.run("ps -o user:20= -C paddock-keys,ssh-agent | sort -u").ok() == "paddock-egress\n"
+    assert host.run("ps -o user:20= -C paddock-keys,ssh-agent | sort -u").ok() == "paddock-keys\n"
     assert "paddock-keys" not in host.run("ls /tmp").ok()
     world.policy("ok.test")
     wait_for(lambda: "ssh-ed25519" not in listed(), "the key to be withdrawn")

@@ -5,7 +5,7 @@
 #include "agent/lib/call.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
-#include "agent/root/network/control.h"
+#include "agent/root/network/redirect.h"
 #include "managed/futile.h"
 
 #include <sys/syscall.h>

@@ -20,7 +20,7 @@
     "while read -r line; do [[ $line = [NS][oe][Nc]* ]] && echo \"$line\"; done < " \
     "/proc/self/status; echo parent=$PPID"
 #define POLICY_FIX "see what lowers the boundary with \"paddock show --account ACCOUNT\""
-#define RECORD_PATIENCE (8 * SECOND) /* enough for a record to be rescued */
+#define RECORD_PATIENCE (8 * SECOND) /* enough for a record to be copied */
 #define JOURNAL_FIX \
     "see that systemd-journald runs and has space, and that journald.conf has no Storage=none, " \
     "no MaxLevelStore below info and no rate limit for paddockd.service"
@@ -103,11 +103,6 @@ static void check_record(json_t *report, const char *name, const char *mark, uin
     if (!record)
         doctor_problem(report, "record", JOURNAL_FIX "; free space in " PADDOCK_LOG_DIR,
                        "a command of %s left no audit record", name);
-    else if (json_object_get(record, "PADDOCK_OVERFLOW"))
-        doctor_warning(
-            report, "record", "see what it runs with \"paddock audit --account ACCOUNT\"",
-            "%s has used up its share of the journal, so its records go to its overflow file",
-            name);
     else if (!reader_is_trusted(record))
         doctor_problem(report, "record", JOURNAL_FIX,
                        "the journal is not keeping records: that of a command of %s is only "

@@ -19,12 +19,12 @@ static int record(enum audit_event event, const char *name, const char *reason)
         "%s is %s by %s", name, event == AUDIT_FREEZE ? "frozen" : "thawed", person);
 }
 
-/* For a status, a broker first brings the network and the file rules up to date. */
-static bool tell_broker(uid_t uid)
+/* For a status it cuts a frozen account off at once. For `why` it first applies today's rules. */
+static bool tell_broker(enum wire_type request, uid_t uid)
 {
-    json_auto_t *status = cli_ask_quietly(WIRE_STATUS, uid);
+    json_auto_t *answer = cli_ask_quietly(request, uid);
 
-    return status != NULL;
+    return answer != NULL;
 }
 
 static int report(const struct cli_call *call, const char *name, bool changed, int count,
@@ -72,7 +72,7 @@ int cli_freeze(const struct cli_call *call)
     if (changed && record(AUDIT_FREEZE, name, call->reason) < 0)
         cli_fail("warning: the freeze could not be written to the audit record");
     /* A command that the broker had let in before the mark has started by its answer. */
-    if (!tell_broker(uid))
+    if (!tell_broker(WIRE_STATUS, uid))
         cli_fail("warning: paddockd does not answer, so open connections are idle but not cut");
     if (count >= 0)
         count = freezer_pause(uid);
@@ -100,14 +100,15 @@ int cli_thaw(const struct cli_call *call)
 
     path = text_format(PADDOCK_FROZEN_DIR "/%u", uid);
     changed = account_is_frozen(uid);
-    if (!tell_broker(uid))
+    if (!tell_broker(WIRE_STATUS, uid))
         return cli_fail(
             "%s stays frozen: paddockd does not answer, and must first apply today's policy", name);
     if (changed && record(AUDIT_THAW, name, call->reason) < 0)
         return cli_fail("%s stays frozen: the audit record cannot be written", name);
     if (unlink(path) < 0 && errno != ENOENT)
         return cli_fail("%s stays frozen: cannot remove %s: %s", name, path, strerror(errno));
-    tell_broker(uid);
+    if (!tell_broker(WIRE_WHY, uid) && mark(path) == 0)
+        return cli_fail("%s stays frozen: paddockd has not applied today's policy", name);
     if ((count = freezer_resume(uid)) < 0)
         return cli_fail("not every process of %s runs again: %s", name, strerror(-count));
     return report(call, name, changed, count, changed ? "thawed" : "not frozen");

@@ -13,6 +13,7 @@
 #include "agent/root/mounts/mount.h"
 #include "agent/root/mounts/view_table.h"
 #include "agent/root/network/control.h"
+#include "agent/root/network/store.h"
 #include "agent/session/files/views.h"
 #include "agent/session/files/watch.h"
 #include "agent/session/link.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/cli/run/run.h"
+#include "agent/cli/run/request.h"
 
 /* It sends BUILDER_BASE, then WIRE_JOIN. WIRE_REFUSED can take the place of either. */
 enum builder_message {

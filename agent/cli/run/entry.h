@@ -1,7 +1,7 @@
 /* Starts the command of a run inside its sandbox. */
 #pragma once
 
-#include "agent/cli/run/run.h"
+#include "agent/cli/run/request.h"
 #include "agent/lib/message.h"
 
 #include <signal.h>

@@ -11,6 +11,7 @@
 #include "agent/session/denials.h"
 #include "agent/session/link.h"
 #include "agent/session/masking/masking.h"
+#include "agent/session/proxy_config.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -6,16 +6,7 @@
  */
 #pragma once
 
-#include "managed/settings.h"
-
-/* Everything here stays the caller's. */
-struct run {
-    const struct settings_account *account;
-    struct settings *settings;
-    const char *directory;
-    const char *settings_file; /* absolute, or NULL; the command cannot change it */
-    char *const *argv;
-};
+#include "agent/cli/run/request.h"
 
 /*
  * Gives the command's status as a shell would report it, or a negative errno and one line that the

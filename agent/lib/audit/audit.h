@@ -4,41 +4,9 @@
  */
 #pragma once
 
+#include "agent/lib/audit/events.h"
 #include "agent/lib/cleanup.h"
 #include <stdint.h>
-
-enum audit_event {
-    AUDIT_SETTINGS,
-    AUDIT_SETTING_IGNORED,
-    AUDIT_SESSION_OPEN,
-    AUDIT_SESSION_CLOSE,
-    AUDIT_COMMAND,
-    AUDIT_EXIT,
-    AUDIT_EXEC,
-    AUDIT_REFUSED,
-    AUDIT_EGRESS,
-    AUDIT_DAEMON_START,
-    AUDIT_DAEMON_STOP,
-    AUDIT_HEARTBEAT,
-    AUDIT_POLICY_LOADED,
-    AUDIT_POLICY_INVALID,
-    AUDIT_ENROLL,
-    AUDIT_RELEASE,
-    AUDIT_CREDENTIAL,
-    AUDIT_APPROVAL,
-    AUDIT_STRAY,
-    AUDIT_KILLED,
-    AUDIT_CREDENTIAL_CHANGED,
-    AUDIT_FINDING,
-    AUDIT_EGRESS_CLOSE,
-    AUDIT_FILE,
-    AUDIT_APPLY,
-    AUDIT_STOP,
-    AUDIT_FREEZE,
-    AUDIT_THAW,
-    AUDIT_EVIDENCE,
-    AUDIT_EVENT_COUNT,
-};
 
 /* The name lacks its PADDOCK_ prefix. A field with a NULL value is left out. */
 struct audit_field {
@@ -59,8 +27,6 @@ struct audit_field {
  */
 int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
     PRINTF_LIKE(3);
-
-#define AUDIT_BIT(event) ((uint64_t)1 << (event))
 
 /*
  * For root: a descriptor, which the caller closes, through which one helper can write these events

@@ -1,7 +1,7 @@
 #include "agent/lib/reader/duplicates.h"
 
 #include "agent/lib/cleanup.h"
-#include "agent/lib/reader/reader.h"
+#include "agent/lib/reader/fields.h"
 
 #define DUPLICATES_WINDOW 32768
 #define FNV_START UINT64_C(0xcbf29ce484222325)

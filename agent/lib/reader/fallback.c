@@ -1,7 +1,7 @@
 #include "agent/lib/reader/fallback.h"
 
 #include "agent/lib/cleanup.h"
-#include "agent/lib/reader/reader.h"
+#include "agent/lib/reader/fields.h"
 #include "agent/lib/text.h"
 
 #include <fcntl.h>

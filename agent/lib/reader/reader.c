@@ -27,18 +27,6 @@ static const char *const kept_fields[] = {
     "PADDOCK_", "MESSAGE", "PRIORITY=", "_HOSTNAME=",  "_BOOT_ID=",         "_MACHINE_ID=",
     "_UID=",    "_PID=",   "_EXE=",     "_TRANSPORT=", "SYSLOG_IDENTIFIER="};
 
-const char *reader_text(const json_t *record, const char *field)
-{
-    const char *text = member_text(record, field);
-
-    return text ? text : "";
-}
-
-uint64_t reader_number(const json_t *record, const char *field)
-{
-    return strtoull(reader_text(record, field), NULL, 10);
-}
-
 json_t *reader_group(json_t *parent, const char *key)
 {
     if (!json_object_get(parent, key))

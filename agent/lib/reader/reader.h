@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/lib/list.h"
+#include "agent/lib/reader/fields.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -54,15 +55,6 @@ const struct list *reader_unread(const struct reader *reader);
 
 /* Whether journald's own fields say that the record came from one of Paddock's root programs. */
 bool reader_is_trusted(const json_t *record);
-
-/* "" for a field that is missing. */
-const char *reader_text(const json_t *record, const char *field);
-uint64_t reader_number(const json_t *record, const char *field);
-
-static inline uint64_t reader_time(const json_t *record)
-{
-    return reader_number(record, "__REALTIME_TIMESTAMP");
-}
 
 /* The object under this key, made empty if need be. Owned by the parent. */
 json_t *reader_group(json_t *parent, const char *key);

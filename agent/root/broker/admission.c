@@ -5,6 +5,7 @@
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
+#include "agent/root/broker/file_marks.h"
 #include "agent/root/broker/jobs.h"
 #include "agent/root/broker/limits.h"
 #include "agent/root/broker/policy.h"

@@ -11,7 +11,6 @@
 #include "agent/root/base/base.h"
 #include "agent/root/base/filter.h"
 #include "agent/root/helper/policy_reader.h"
-#include "agent/root/hold/file_marks.h"
 #include "agent/root/launch/launch.h"
 #include "agent/root/mounts/id_map.h"
 #include "agent/root/mounts/view_table.h"
@@ -64,6 +63,16 @@ struct limits {
     ino_t slice; /* whose count of kills was last read; systemd makes it anew for each use */
     uint64_t slice_kills;
     uint64_t n_kills; /* since this broker began */
+};
+
+/* Starts zeroed, with no group. Events wait in the two descriptors while a reader is replaced. */
+struct file_marks {
+    int group;      /* -1 while nothing is watched */
+    int stream;     /* the recorder's end; only with a group */
+    size_t version; /* of the writable paths and the host's mounts that the file reader knows */
+    sd_event_source *recorder, *reader; /* wait for their ends */
+    sd_event_source *retry;
+    struct list failed; /* those that are on record as unwatched */
 };
 
 /* A mount namespace in use: a view, or a sandbox that is nested in one. */

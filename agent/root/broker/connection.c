@@ -185,6 +185,8 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *data)
 
     if (connection->output.header.type != 0)
         flush(connection);
+    else if (connection->step && !(events & EPOLLHUP))
+        sd_event_source_set_io_events(source, 0); /* it may only have ended its own half */
     else
         receive(connection);
     return 0;

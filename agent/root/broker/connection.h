@@ -44,6 +44,7 @@ struct connection {
         int result;
         char *error;
     } verdict;
+    bool is_patient;   /* it has been told that the limits may take long */
     bool is_limited;   /* paddock-limit has run for it, */
     char *limit_error; /* and failed */
 

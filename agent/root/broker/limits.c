@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <systemd/sd-login.h>
 
+#define PATIENCE_SECONDS 240
+
 static void note_end(struct broker *broker, bool has_worked, const char *said)
 {
     struct limits *limits = &broker->limits;
@@ -85,6 +87,15 @@ void limits_follow(struct broker *broker)
         start(broker, set, 0);
 }
 
+/* To drop a limit, systemd has to reload twice, and on a busy host that is slow. */
+static int ask_for_patience(struct connection *caller)
+{
+    if (!caller->is_patient)
+        connection_notice(caller, NULL, PATIENCE_SECONDS);
+    caller->is_patient = true;
+    return -EINPROGRESS;
+}
+
 int limits_enforce(struct connection *caller, char **error)
 {
     /* pam_systemd has yet to place a login that only asks whether it may come in. */
@@ -96,7 +107,7 @@ int limits_enforce(struct connection *caller, char **error)
     if (caller->is_limited)
         return caller->limit_error ? text_fail(error, -ENOTSUP, "%s", caller->limit_error) : 0;
     if (broker->limits.helper)
-        return -EINPROGRESS;
+        return ask_for_patience(caller);
     if (is_applied(broker, set) &&
         (!set || (broker_now(broker) < broker->limits.verified_until &&
                   sd_pid_get_owner_uid(process, &owner) >= 0 && owner == broker->uid)))
@@ -106,7 +117,7 @@ int limits_enforce(struct connection *caller, char **error)
         return text_fail(error, -ESRCH, "the calling process is gone");
     broker->limits.asker = caller;
     start(broker, set, process);
-    return -EINPROGRESS;
+    return ask_for_patience(caller);
 }
 
 uint64_t limits_count_kills(struct broker *broker)

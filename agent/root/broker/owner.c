@@ -5,9 +5,9 @@
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
+#include "agent/root/broker/broker.h"
 #include "agent/root/broker/connection.h"
 #include "agent/root/broker/jobs.h"
-#include "agent/root/broker/run.h"
 #include "agent/root/broker/sandbox.h"
 
 #include <fcntl.h>

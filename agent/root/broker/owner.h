@@ -4,7 +4,10 @@
  */
 #pragma once
 
-#include "agent/root/broker/broker.h"
+struct broker;
 
 /* After identity_refresh(): ends the sandbox and the approvals if they were another account's. */
 int owner_check(struct broker *broker, char **error);
+
+/* In the account's state folder. Its first line is the account's name. */
+#define BROKER_OWNER_FILE "owner"

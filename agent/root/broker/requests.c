@@ -1,5 +1,6 @@
 #include "agent/root/broker/requests.h"
 
+#include "agent/lib/audit/audit.h"
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/command.h"
 #include "agent/root/broker/flood.h"
@@ -64,6 +65,8 @@ static const char *find_objection(const struct connection *connection,
         return "the request is larger than 16 KiB";
     if (sender == ACCOUNT && !is_within_rate(request, broker_now(connection->broker)))
         return "the account sends too many requests; try again in a moment";
+    if (request->starts_work && audit_is_behind())
+        return "the account is far over its budget of audit records; try again in a moment";
     return NULL;
 }
 

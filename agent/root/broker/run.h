@@ -14,8 +14,5 @@
 #define BROKER_OPTION "--broker"
 #define BROKER_CONTROL_FD 3
 
-/* In the account's state folder. Its first line is the account's name. */
-#define BROKER_OWNER_FILE "owner"
-
 /* Gives the exit status. */
 int broker_run(uid_t uid);

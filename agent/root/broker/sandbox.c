@@ -4,6 +4,7 @@
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
+#include "agent/root/broker/file_marks.h"
 #include "agent/root/broker/mounts.h"
 #include "agent/root/broker/ssh_keys.h"
 #include "agent/root/broker/survey.h"

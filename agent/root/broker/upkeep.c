@@ -3,6 +3,7 @@
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/approvers.h"
 #include "agent/root/broker/eviction.h"
+#include "agent/root/broker/file_marks.h"
 #include "agent/root/broker/identity.h"
 #include "agent/root/broker/jobs.h"
 #include "agent/root/broker/limits.h"

@@ -11,19 +11,9 @@
 
 #define BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc names only from 2.36 */
 
-static const struct child {
-    const char *program;
-    uint64_t restart_seconds;
-    int ending;      /* the signal that it gets when the daemon ends */
-    uint64_t events; /* that it may record, through WATCH_AUDIT_FD */
-} children[WATCH_CHILD_COUNT] = {
-    [WATCH_ROUNDS] = {PADDOCK_LIBEXEC_DIR "/paddock-rounds", WATCH_SCAN_SECONDS, SIGKILL,
-                      AUDIT_BIT(AUDIT_HEARTBEAT) | AUDIT_BIT(AUDIT_STRAY)},
-    [WATCH_RESCUE] = {PADDOCK_LIBEXEC_DIR "/paddock-rescue", 1, SIGTERM},
-};
+#define PROGRAM PADDOCK_LIBEXEC_DIR "/paddock-rounds"
 
 struct watch {
-    const struct child *child;
     sd_event *event;
     sd_event_source *source; /* waits for the child to end, or for the time to start another */
     int pidfd;
@@ -72,12 +62,10 @@ static int launch(struct watch *watch);
 
 static void stop(struct watch *watch)
 {
-    int ending = watch->child->ending;
     siginfo_t end;
 
     watch->source = sd_event_source_disable_unref(watch->source);
-    if (watch->pidfd >= 0 && syscall(SYS_pidfd_send_signal, watch->pidfd, ending, NULL, 0) == 0 &&
-        ending == SIGKILL)
+    if (watch->pidfd >= 0 && syscall(SYS_pidfd_send_signal, watch->pidfd, SIGKILL, NULL, 0) == 0)
         waitid(BY_PIDFD, watch->pidfd, &end, WEXITED);
     closep(&watch->pidfd);
 }
@@ -88,8 +76,7 @@ static int restart_later(struct watch *watch)
 {
     stop(watch);
     return sd_event_add_time_relative(watch->event, &watch->source, CLOCK_MONOTONIC,
-                                      watch->child->restart_seconds * 1000000, 0, on_restart,
-                                      watch);
+                                      WATCH_SCAN_SECONDS * SECOND, 0, on_restart, watch);
 }
 
 static int on_restart(sd_event_source *source, uint64_t now, void *data)
@@ -105,18 +92,18 @@ static int on_end(sd_event_source *source, int pidfd, uint32_t events, void *dat
 
 static int launch(struct watch *watch)
 {
-    uint64_t events = watch->child->events;
-    CLEANUP(closep) int channel = events ? audit_open_channel(NULL, events) : SPAWN_NULL;
+    CLEANUP(closep)
+    int channel = audit_open_channel(NULL, AUDIT_BIT(AUDIT_HEARTBEAT) | AUDIT_BIT(AUDIT_STRAY));
     pid_t child;
 
-    if (events && channel < 0)
+    if (channel < 0)
         return channel;
     child = spawn(&(struct spawn){
-        .program = watch->child->program,
-        SPAWN_ARGV(basename(watch->child->program)),
+        .program = PROGRAM,
+        SPAWN_ARGV(basename(PROGRAM)),
         .environment = (const char *const *)environ,
         SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, STDERR_FILENO, channel),
-        .death_signal = watch->child->ending,
+        .death_signal = SIGKILL,
     });
     if (child < 0)
         return child;
@@ -125,20 +112,18 @@ static int launch(struct watch *watch)
     return sd_event_add_io(watch->event, &watch->source, watch->pidfd, EPOLLIN, on_end, watch);
 }
 
-int watch_start(sd_event *event, enum watch_child which, struct watch **watch, char **error)
+int watch_start(sd_event *event, struct watch **watch, char **error)
 {
-    const struct child *child = &children[which];
     struct watch *started = allocate(1, sizeof(*started));
     int result;
 
-    *started = (struct watch){child, event, NULL, -1};
-    result = access(child->program, X_OK) < 0 ? -errno : launch(started);
+    *started = (struct watch){event, NULL, -1};
+    result = access(PROGRAM, X_OK) < 0 ? -errno : launch(started);
     if (result < 0) {
         watch_free(started);
-        return text_fail(error, result, "cannot start %s: %s", child->program, strerror(-result));
+        return text_fail(error, result, "cannot start %s: %s", PROGRAM, strerror(-result));
     }
-    if (which == WATCH_ROUNDS)
-        keep_reader(started);
+    keep_reader(started);
     *watch = started;
     return 0;
 }

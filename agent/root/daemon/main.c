@@ -94,7 +94,7 @@ static int serve(sd_event *event, char **error)
                  "paddockd " PADDOCK_VERSION " started");
     if ((result = keep_log(event, &log, error)) >= 0 && (result = policy_watch_start(event)) >= 0 &&
         (result = listener_open(event, error)) >= 0 &&
-        (result = watch_start(event, WATCH_ROUNDS, &rounds, error)) >= 0) {
+        (result = watch_start(event, &rounds, error)) >= 0) {
         brokers_resume(event);
         sd_notify(true, "READY=1");
         result = sd_event_loop(event);

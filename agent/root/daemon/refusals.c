@@ -1,7 +1,7 @@
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
-#include "agent/root/broker/run.h"
+#include "agent/root/broker/owner.h"
 #include "agent/root/daemon/daemon.h"
 
 #include <fcntl.h>

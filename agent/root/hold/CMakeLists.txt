@@ -1,4 +1,4 @@
-target_sources(root PRIVATE file_group.c file_marks.c file_reader.c reach.c recorder.c)
+target_sources(root PRIVATE file_group.c file_reader.c reach.c recorder.c)
 
 add_library(verbs STATIC verbs.c)
 target_link_libraries(verbs PUBLIC confine lib)

@@ -1,5 +1,6 @@
 /* paddock-rounds: the holder of paddock-watch. */
 #include "agent/lib/account.h"
+#include "agent/lib/guard.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/watch.h"
@@ -50,6 +51,17 @@ static int serve_kill(const struct wire_message *request, struct wire_message *a
     return syscall(SYS_pidfd_send_signal, request->fds[0], SIGKILL, NULL, 0) < 0 ? -errno : 0;
 }
 
+static int check_policy_file(const char *path)
+{
+    CLEANUP(freep) char *ignored = NULL;
+    struct stat file;
+    CLEANUP(closep)
+    int fd = stat(path, &file) == 0 && S_ISDIR(file.st_mode) ? guard_open_folder(path, 0, &ignored)
+                                                             : guard_open(path, 0, &ignored);
+
+    return fd < 0 ? fd : 0;
+}
+
 /* Only root can put a link into these folders, and `paddock apply` does. */
 static int serve_read(const struct wire_message *request, struct wire_message *answer)
 {
@@ -58,11 +70,14 @@ static int serve_read(const struct wire_message *request, struct wire_message *a
     const char *path = wire_get(request, HOLD_NAME);
     CLEANUP(closep) int fd = -1;
     bool is_within = false;
+    int result;
 
     for (size_t i = 0; path && i < COUNT(folders); i++)
         is_within |= path_is_within(path, folders[i]);
     if (!is_within || !path_is_normal(path))
         return -EACCES;
+    if (path_is_within(path, PADDOCK_POLICY_DIR) && (result = check_policy_file(path)) < 0)
+        return result;
     if ((fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) < 0)
         return -errno;
     wire_add_fd(answer, fd);

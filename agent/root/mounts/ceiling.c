@@ -34,6 +34,17 @@ static bool allows_stand_in(const struct file_ceiling *ceiling,
             file.st_uid == identity_assumed_uid());
 }
 
+/* Only the very file that an operation names is brought in. */
+static bool is_open_socket(const struct file_ceiling *ceiling,
+                           const struct file_operation *operation)
+{
+    struct stat file;
+
+    return !(operations_flags_at(&ceiling->table, operation->path) & DENY_READ) &&
+           lstat(operation->path, &file) == 0 && S_ISSOCK(file.st_mode) &&
+           file.st_dev == operation->device && file.st_ino == operation->inode;
+}
+
 bool ceiling_allows(const struct file_ceiling *ceiling, const struct file_operation *operation)
 {
     static const unsigned needed[OPERATION_NONE + 1] = {
@@ -50,6 +61,9 @@ bool ceiling_allows(const struct file_ceiling *ceiling, const struct file_operat
         return false;
     if (kind == OPERATION_SUBSTITUTE)
         return allows_stand_in(ceiling, operation);
+    if (kind == OPERATION_SOCKET && (ceiling->flags & CEILING_ALL_SOCKETS) &&
+        is_open_socket(ceiling, operation))
+        return true;
     if (!needed[kind])
         return true;
     if ((operation->flags & FILE_OWN) && kind <= OPERATION_SHOW)

@@ -6,6 +6,7 @@
 #include "agent/root/network/inside.h"
 #include "agent/root/network/redirect.h"
 #include "agent/root/network/state.h"
+#include "agent/root/network/store.h"
 
 #include <fcntl.h>
 #include <linux/netlink.h>
@@ -56,8 +57,7 @@ static void tell_rules(struct egress *egress)
 {
     struct listener *listener;
 
-    tell(egress, &(struct channel_packet){{CHANNEL_RULES, .number = CHANNEL_FOLLOWS}},
-         egress->rules_fd);
+    tell(egress, &(struct channel_packet){{CHANNEL_RULES}}, egress->rules_fd);
     LIST_FOREACH (listener, &egress->listeners.all, link)
         tell(egress, &(struct channel_packet){{CHANNEL_LISTEN, listener->port, listener->role}},
              listener->fd);
@@ -84,13 +84,13 @@ static void ask_about(struct egress *egress, const struct channel_packet *packet
     const char *name = packet->texts[TEXT_HOST];
     const struct flow_client client = {(char *)packet->texts[CLIENT_SESSION], NULL,
                                        (char *)packet->texts[CLIENT_PROGRAM]};
-    const char *id = approvals_waiting(&egress->approvals, name);
+    const char *id = hosts_waiting(&egress->approvals, name);
 
     if (!text_is_host(name))
         return;
-    if (!id && egress->ask && !egress->retired && approvals_have_room(&egress->approvals)) {
+    if (!id && egress->ask && !egress->retired && hosts_have_room(&egress->approvals)) {
         id = egress->ask(name, packet->header.port, &client, egress->ask_userdata);
-        if (id && approvals_wait(&egress->approvals, name, id) < 0)
+        if (id && hosts_wait(&egress->approvals, name, id) < 0)
             id = NULL;
     }
     if (id)
@@ -223,7 +223,7 @@ static int start_worker(struct egress *egress)
     return 0;
 }
 
-void egress_order(struct egress *egress, const struct channel_packet *packet, int fd)
+static void order(struct egress *egress, const struct channel_packet *packet, int fd)
 {
     if (egress->worker.channel < 0 && fd >= 0 && egress->rules_fd >= 0 && start_worker(egress) == 0)
         sd_event_source_set_enabled(egress->demand, SD_EVENT_OFF);
@@ -275,7 +275,7 @@ static int on_pause_over(sd_event_source *source, uint64_t time, void *userdata)
  */
 static char *complete_document(struct egress *egress, uint64_t *next_expiry)
 {
-    json_auto_t *approved = approvals_describe(&egress->approvals, now(egress), next_expiry);
+    json_auto_t *approved = hosts_describe(&egress->approvals, now(egress), next_expiry);
     CLEANUP(freep) char *text = must(json_dumps(approved, JSON_COMPACT));
 
     return text_format("%s,\"approved\":%s,\"transparent\":%s,\"ceiling\":%s}", egress->document,
@@ -338,7 +338,7 @@ static int prepare(struct egress *egress, sd_event *event, const struct egress_o
     egress->account = copy_text(options->account);
     egress->uid = options->uid;
     egress->records = records_new(event, options->account, end_connections, egress);
-    if (!egress->records || approvals_init(&egress->approvals) < 0)
+    if (!egress->records || hosts_init(&egress->approvals) < 0)
         return -ENOMEM;
     return add_sources(egress, event);
 }
@@ -354,8 +354,12 @@ int egress_open(sd_event *event, const struct egress_options *options, struct eg
     CLEANUP(egress_closep) struct egress *made = allocate(1, sizeof(*made));
     int result;
 
-    *made = (struct egress){
-        .state_fd = -1, .names_fd = -1, .rules_fd = -1, .worker.channel = -1, .files_fd = -1};
+    *made = (struct egress){.state_fd = -1,
+                            .names_fd = -1,
+                            .rules_fd = -1,
+                            .worker.channel = -1,
+                            .files_fd = -1,
+                            .order = order};
     if ((result = listeners_open(&made->listeners, options->network, error)) < 0)
         return result;
     if ((result = prepare(made, event, options)) < 0)
@@ -431,7 +435,7 @@ void egress_set_finder(struct egress *egress, int (*open_finder)(void *data), vo
 
 void egress_answer(struct egress *egress, const char *host, uint64_t seconds)
 {
-    const char *id = approvals_waiting(&egress->approvals, host);
+    const char *id = hosts_waiting(&egress->approvals, host);
 
     if (!id)
         return;
@@ -449,8 +453,7 @@ void egress_answer(struct egress *egress, const char *host, uint64_t seconds)
 
 void egress_grant(struct egress *egress, const char *host, const char *id, uint64_t seconds)
 {
-    approvals_settle(&egress->approvals, host, id,
-                     seconds > 0 ? now(egress) + seconds * SECOND : 0);
+    hosts_settle(&egress->approvals, host, id, seconds > 0 ? now(egress) + seconds * SECOND : 0);
     if (!egress->retired && egress->rules_fd >= 0)
         egress_publish(egress);
 }
@@ -482,7 +485,7 @@ void egress_close(struct egress *egress)
     sd_event_source_disable_unref(egress->expiry);
     listeners_close(&egress->listeners);
     publish_close(egress);
-    approvals_done(&egress->approvals);
+    hosts_done(&egress->approvals);
     wipep(&egress->document);
     wipep(&egress->ceiling);
     list_clear(&egress->stand_ins);

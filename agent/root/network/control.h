@@ -10,6 +10,8 @@
 #include "agent/lib/message.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/root/network/flows.h"
+#include "agent/root/network/hosts.h"
+#include "agent/root/network/publish.h"
 
 #include <jansson.h>
 #include <systemd/sd-event.h>
@@ -49,18 +51,6 @@ int egress_reopen(struct egress *egress, char **error);
  */
 void egress_set_ceiling(struct egress *egress, const char *ceiling);
 
-/* Puts a file into SANDBOX_FILES_DIR, which `files` is a descriptor of, in one step. */
-int store_replace(int files, const char *name, const char *data, size_t size);
-
-/*
- * Makes the published ports those that the policy's terms list. One that cannot be
- * had is logged once, and tried again at the next call.
- */
-void egress_publish_ports(struct egress *egress, const struct wire_message *terms);
-
-/* Whether each of them has been had. */
-bool egress_has_published(const struct egress *egress);
-
 /* The digest of the settings that the rules came from. */
 const char *egress_digest(const struct egress *egress);
 
@@ -73,15 +63,6 @@ void egress_retire(struct egress *egress, void (*done)(void *userdata), void *us
 
 /* Ends the worker and its connections, and writes what is not yet on record. Accepts NULL. */
 void egress_close(struct egress *egress);
-
-/*
- * Asks for approval of an unlisted host, when strictAllowlist is false. Gives the request's id,
- * which is copied at once, or NULL if it cannot be queued. Each request must later get one
- * egress_answer(), from outside this call. A host is asked about once, however many connections
- * wait for it. The client is the first one's.
- */
-typedef const char *egress_ask_fn(const char *host, uint16_t port, const struct flow_client *client,
-                                  void *userdata);
 
 /* Gives a connection to the inspector, or a negative errno. Without it, records name no program. */
 void egress_set_finder(struct egress *egress, int (*open_finder)(void *data), void *data);
@@ -107,6 +88,3 @@ void egress_add_denials(struct egress *egress, uint64_t since, struct wire_messa
  * port of a look-up is 0. Every string is safe to print.
  */
 json_t *egress_recent_denials(struct egress *egress);
-
-/* Whether the kernel can redirect, tried in a new network namespace. This one needs root. */
-int egress_probe_redirect(char **error);

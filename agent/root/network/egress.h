@@ -2,8 +2,7 @@
 #pragma once
 
 #include "agent/lib/list.h"
-#include "agent/root/network/approvals.h"
-#include "agent/root/network/control.h"
+#include "agent/root/network/hosts.h"
 #include "agent/root/network/listeners.h"
 #include "agent/root/network/records.h"
 #include "agent/root/network/worker.h"
@@ -26,7 +25,10 @@ struct egress {
     sd_event_source *packets;       /* while there is a worker */
     sd_event_source *pause; /* ends the wait after a crash; once retired, looks for new rules */
 
-    struct approvals approvals;
+    /* Has the worker, which is started if need be, take an order. */
+    void (*order)(struct egress *egress, const struct channel_packet *packet, int fd);
+
+    struct hosts approvals;
     sd_event_source *expiry;
     egress_ask_fn *ask;
     void *ask_userdata;
@@ -41,13 +43,3 @@ struct egress {
     void (*done)(void *userdata);
     void *done_userdata;
 };
-
-/* control.c: has the worker, which is started if need be, take an order. */
-void egress_order(struct egress *egress, const struct channel_packet *packet, int fd);
-
-/* publish.c: stops listening, and leaves open connections alone. */
-void publish_close(struct egress *egress);
-
-/* store.c: serves ASK_STORE and ASK_LOAD. */
-int store_serve(struct egress *egress, const struct wire_message *request,
-                struct wire_message *answer);

@@ -1,7 +1,7 @@
-/* publishPorts: root makes both ends of each connection, and the worker records it and carries it.
- */
+#include "agent/root/network/publish.h"
+
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
-#include "agent/root/network/egress.h"
 #include "agent/root/network/inside.h"
 
 #include <netinet/in.h>
@@ -53,9 +53,9 @@ static int on_visitor(sd_event_source *source, int fd, uint32_t events, void *da
     if (outer < 0 || ((inner = connect_inside(published, AF_INET)) < 0 &&
                       (inner = connect_inside(published, AF_INET6)) < 0))
         return 0;
-    egress_order(published->egress, &packet, outer);
+    published->egress->order(published->egress, &packet, outer);
     packet.header.type = CHANNEL_VISITED;
-    egress_order(published->egress, &packet, inner);
+    published->egress->order(published->egress, &packet, inner);
     return 0;
 }
 
@@ -108,7 +108,7 @@ void egress_publish_ports(struct egress *egress, const struct wire_message *term
         next = LIST_NEXT(one, link);
         if (wire_has(terms, POLICY_PUBLISHED, one->text))
             continue;
-        egress_order(
+        egress->order(
             egress, &(struct channel_packet){{CHANNEL_UNPUBLISHED, one->port, one->host_port}}, -1);
         drop(one);
     }

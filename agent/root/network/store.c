@@ -1,6 +1,7 @@
-/* The files that masking needs: some last beside the sandbox, and the others show inside it. */
+#include "agent/root/network/store.h"
+
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
-#include "agent/root/network/egress.h"
 #include "agent/root/network/state.h"
 
 #include <fcntl.h>

@@ -170,11 +170,8 @@ static void resolve(struct layout *layout)
     run_pass(layout, comes_first);
     if (layout->tree.error)
         return;
-    /* A rule for /var would cover /var/tmp. The ceiling speaks of each on both sides. */
+    /* A rule for /var would cover /var/tmp. */
     tree_find(&layout->tree, layout->tree.root, "/var/tmp");
-    for (size_t i = 0; layout->source.for_ceiling && i < 2 * OWN_FOLDER_COUNT; i++)
-        tree_resolve(&layout->tree, layout->tree.root, own_folders[i / 2].path,
-                     &(struct route){i % 2});
     marks_open_up(layout);
     services_claim(layout);
     apply_rules(layout, comes_first);
@@ -235,7 +232,7 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
         extend(made, excludes_resolve);
         extend(made, git_settings_resolve);
     }
-    if (result == 0 && !source->for_ceiling)
+    if (result == 0)
         result = operations_derive(made, error);
     if (result == 0)
         *layout = take_ptr(&made);

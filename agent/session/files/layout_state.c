@@ -38,11 +38,3 @@ struct node *layout_look_up(struct layout *layout, const char *path)
             return host;
     return own;
 }
-
-const struct node *layout_same(struct layout *layout, const struct node *other)
-{
-    struct node *same = tree_same(&layout->tree, other);
-
-    layout_derive_new(layout);
-    return same;
-}

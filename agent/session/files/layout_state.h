@@ -30,9 +30,7 @@ struct layout_source {
      * reserved, and none of the account's is protected where none was reserved.
      */
     bool hasty;
-    bool dry;         /* only look: nothing is made, reserved or removed */
-    bool for_ceiling; /* dry, and with no operations */
-    bool wide;        /* for a ceiling, under which other scopes can open any path */
+    bool dry; /* only look: nothing is made, reserved or removed */
 };
 
 struct operation {
@@ -62,9 +60,6 @@ struct layout {
 
 /* The node for an absolute path as a command would follow it, with its effective. */
 struct node *layout_look_up(struct layout *layout, const char *path);
-
-/* The same for a node of another layout's, on the same side. */
-const struct node *layout_same(struct layout *layout, const struct node *other);
 
 /* Whether a node may be protected now; see source.admitted. */
 bool layout_admit(struct layout *layout, const struct node *node);

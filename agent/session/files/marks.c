@@ -281,7 +281,7 @@ void marks_host_sockets(struct layout *layout)
 {
     const struct list *paths = layout->source.host_sockets;
     bool all = layout->plan->flags & PLAN_ALL_SOCKETS;
-    bool shadowed_matter = all || layout->source.wide || opens_shadowed_folder(layout);
+    bool shadowed_matter = all || opens_shadowed_folder(layout);
 
     for (size_t i = 0; i < paths->count; i++) {
         struct route route = {.host_side = true};

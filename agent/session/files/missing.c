@@ -25,8 +25,7 @@ static int reserve(struct layout *layout, struct node *node)
 
     while (!node_exists(first->parent))
         first = first->parent;
-    if ((effective_inherited(first) != ACCESS_WRITE && !layout->source.wide) ||
-        first->parent->unreserved)
+    if (effective_inherited(first) != ACCESS_WRITE || first->parent->unreserved)
         return 0;
     /* A file that is in the way holds the name just as well. */
     if (!node_is_folder(first->parent))

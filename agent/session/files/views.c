@@ -5,7 +5,7 @@
 #include "agent/lib/text.h"
 #include "agent/session/files/crossed.h"
 #include "agent/session/files/operations.h"
-#include "agent/session/files/views_state.h"
+#include "agent/session/files/views_narrow.h"
 #include "agent/session/link.h"
 #include "managed/pattern.h"
 
@@ -156,8 +156,8 @@ static int apply(struct views *views, struct entry *entry, struct layout *layout
     return result;
 }
 
-int views_repair_from(struct views *views, struct entry *entry, const struct layout *before,
-                      char **error)
+static int views_repair_from(struct views *views, struct entry *entry, const struct layout *before,
+                             char **error)
 {
     struct layout_source source = source_for(views, entry);
     struct layout *layout;
@@ -318,7 +318,7 @@ static int maintain(struct views *views, struct view_use *use, struct entry *ent
     if (entry->failures >= FAILURES_MAX)
         views_evict(entry->id, *error ? *error : strerror(-result));
     else if (result == 0 && narrows_live(views))
-        views_narrow(views, entry, use);
+        views_narrow(views, entry, use, views_repair_from);
     return result;
 }
 

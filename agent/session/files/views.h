@@ -12,13 +12,6 @@
 
 struct views;
 
-/* A mount namespace in which one of the account's processes lives. */
-struct view_use {
-    ino_t id;       /* its inode number, as /proc/PID/ns/mnt gives it */
-    bool old_rules; /* set by views_maintain(): the boundary has changed since it was built */
-    const struct settings *settings; /* today's for its project, or NULL if that is unknown */
-};
-
 struct views *views_new(const struct views_options *options);
 /* Asks for nothing: running commands keep their views and reservations. Accepts NULL. */
 void views_free(struct views *views);
@@ -72,6 +65,3 @@ int views_reapply(struct views *views, ino_t id, char **error);
 
 /* Drops the views that are neither in use nor of any more use. */
 void views_let_go(struct views *views);
-
-/* Has all processes of a view ended. */
-void views_evict(ino_t id, const char *reason);

@@ -1,7 +1,6 @@
-/* Brings narrower rules to the commands that are running. */
+#include "agent/session/files/views_narrow.h"
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
-#include "agent/session/files/views_state.h"
 #include "agent/session/link.h"
 
 static unsigned find_losses(struct layout *before, struct layout *after, const char *path)
@@ -81,7 +80,7 @@ bool views_boundary_narrows(const struct views *views, const struct plan *before
 }
 
 static int narrow(struct views *views, struct entry *entry, const struct view_use *use,
-                  char **error)
+                  views_repair_fn *repair, char **error)
 {
     CLEANUP(plan_unrefp) struct plan *own = NULL, *narrowed = NULL;
     CLEANUP(layout_freep) struct layout *before = NULL;
@@ -97,12 +96,13 @@ static int narrow(struct views *views, struct entry *entry, const struct view_us
     plan_unref(entry->plan);
     entry->plan = take_ptr(&narrowed);
     before = take_ptr(&entry->layout);
-    if ((result = views_repair_from(views, entry, before, error)) < 0)
+    if ((result = repair(views, entry, before, error)) < 0)
         return result;
     return evict_losers(entry->id, before, entry->layout, error);
 }
 
-void views_narrow(struct views *views, struct entry *entry, const struct view_use *use)
+void views_narrow(struct views *views, struct entry *entry, const struct view_use *use,
+                  views_repair_fn *repair)
 {
     CLEANUP(freep) char *error = NULL;
 
@@ -110,7 +110,7 @@ void views_narrow(struct views *views, struct entry *entry, const struct view_us
         return;
     if (plan_cannot_narrow(entry->plan, views->boundary))
         views_evict(entry->id, "the policy took back a setting that only a new command can lose");
-    else if (narrow(views, entry, use, &error) < 0)
+    else if (narrow(views, entry, use, repair, &error) < 0)
         views_evict(entry->id, error ? error : "the narrower policy cannot be applied");
     else
         entry->narrowed_for = views->boundary_version;

@@ -31,3 +31,10 @@ struct views_options {
     const char *settings_file;               /* one more protected path, or NULL */
     bool has_landlock, can_forbid_new_files; /* as agent/lib/join.h has found */
 };
+
+/* A mount namespace in which one of the account's processes lives. */
+struct view_use {
+    ino_t id;       /* its inode number, as /proc/PID/ns/mnt gives it */
+    bool old_rules; /* set by views_maintain(): the boundary has changed since it was built */
+    const struct settings *settings; /* today's for its project, or NULL if that is unknown */
+};

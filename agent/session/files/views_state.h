@@ -5,7 +5,7 @@
 #include "agent/session/files/host_news.h"
 #include "agent/session/files/layout.h"
 #include "agent/session/files/tracked.h"
-#include "agent/session/files/views.h"
+#include "agent/session/files/views_options.h"
 
 #include <sys/queue.h>
 
@@ -44,16 +44,3 @@ struct views {
     struct plan *boundary;
     unsigned boundary_version;
 };
-
-/* views.c: takes a view from the layout `before`, which stays the caller's and may be NULL, to its
- * plan's. */
-int views_repair_from(struct views *views, struct entry *entry, const struct layout *before,
-                      char **error);
-
-/* views_narrow.c: takes from a view in use what today's settings no longer give, or else evicts. */
-void views_narrow(struct views *views, struct entry *entry, const struct view_use *use);
-/* Ends the processes that are in a folder which the view's layout closes, and `before`, if any, did
- * not. */
-void views_evict_from_crowded(const struct entry *entry, const struct layout *before);
-/* Whether today's boundary takes anything from what `before` gave. */
-bool views_boundary_narrows(const struct views *views, const struct plan *before);

@@ -1,7 +1,7 @@
 /* The CA with which the proxy terminates TLS. */
 #pragma once
 
-#include "agent/session/proxy_config.h"
+#include "agent/session/masking/state.h"
 
 /* A new `tls` object for the rules: from tlsTerminate, or with the account's own CA. */
 int authority_describe(struct proxy_config *config, json_t **tls, char **error);

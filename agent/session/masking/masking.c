@@ -160,7 +160,7 @@ static int announce(struct proxy_config *config, char **error)
 {
     int stored = store_json(STORE_SECRETS, config->secrets);
     /* Also if they could not be stored, or the proxy would go on with a withdrawn value. */
-    int result = config->n_settings == 0 ? 0 : proxy_config_publish(config, error);
+    int result = config->n_settings == 0 ? 0 : config->publish(config, error);
 
     return result == 0 && stored < 0
                ? text_fail(error, stored, "cannot store a masked credential: %s", strerror(-stored))

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/session/proxy_config.h"
+#include "agent/session/masking/state.h"
 
 /* Adds an UNSET for each variable that the settings deny or mask. */
 void masking_remove_variables(const struct settings *settings, struct wire_message *rules);

@@ -1,10 +1,9 @@
-#include "agent/root/hold/file_marks.h"
+#include "agent/root/broker/file_marks.h"
 
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/path.h"
 #include "agent/lib/recorder_protocol.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/sandbox.h"
 #include "agent/root/hold/file_group.h"
 #include "agent/root/hold/file_reader.h"
 #include "agent/root/hold/reach.h"

@@ -5,21 +5,7 @@
  */
 #pragma once
 
-#include "agent/lib/list.h"
-
-#include <systemd/sd-event.h>
-
-struct broker;
-
-/* Starts zeroed, with no group. Events wait in the two descriptors while a reader is replaced. */
-struct file_marks {
-    int group;      /* -1 while nothing is watched */
-    int stream;     /* the recorder's end; only with a group */
-    size_t version; /* of the writable paths and the host's mounts that the file reader knows */
-    sd_event_source *recorder, *reader; /* wait for their ends */
-    sd_event_source *retry;
-    struct list failed; /* those that are on record as unwatched */
-};
+#include "agent/root/broker/broker.h"
 
 /* Makes the watch cover every writable root, before a command can write there; or ends it if the
  * policy has none. */

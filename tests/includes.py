@@ -18,7 +18,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 UNCHECKED_FOLDERS = ("build", "tests")
 
 COMMENT = re.compile(r"/\*.*?\*/", re.S)
-INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.M)
+INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)[">]', re.M)
 
 # For each unit, the units that it depends on, each with one reason.
 Graph = dict[Path, dict[Path, str]]
@@ -36,7 +36,7 @@ def checked_files() -> Iterator[Path]:
 
 def headers_of(source: Path) -> set[Path]:
     names = INCLUDE.findall(COMMENT.sub("", source.read_text()))
-    places = ([(folder / name).resolve() for folder in (source.parent, CHECKOUT)] for name in names)
+    places = ([(folder / name).resolve() for folder in (source.parent, CHECKOUT)[mark == "<" :]] for mark, name in names)
     found = (next(filter(Path.is_file, both), None) for both in places)
     return {header for header in found if header and header.is_relative_to(CHECKOUT)}
 

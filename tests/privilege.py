@@ -1,4 +1,4 @@
-"""Keeps the code that runs with full privilege small, and includes pointing one way.
+"""Keeps the code that runs with privilege small, and includes pointing one way.
 
 Usage: privilege.py BUILD    (a build of this tree, with debug information)
 """
@@ -14,11 +14,15 @@ from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 
-# The physical lines of the .c files that are linked into any program with full privilege. A file
-# counts once, however many programs link it. Headers do not count.
-BUDGET = 15250
+# The physical lines of the .c files that are linked into any program that ever runs with uid 0 or a
+# capability. A file counts once, however many programs link it. Headers do not count.
+# This number only ever goes down.
+BUDGET = 18100
 
-PRIVILEGED = ("paddockd", "paddock-monitor", "pam_paddock.so")
+PRIVILEGED = (
+    "pam_paddock.so", "paddock-handles", "paddock-hold", "paddock-init", "paddock-inspect", "paddock-limit",
+    "paddock-log", "paddock-monitor", "paddock-rounds", "paddock-session", "paddockd",
+)  # fmt: skip
 FORBIDDEN_LIBRARIES = ("libconfig", "libcrypto", "libpcre2", "libssl")
 
 # Every other installed program, and why it is not counted.
@@ -26,18 +30,16 @@ NOT_COUNTED = {
     "approval-webhook": "is an example, which runs as the user paddock-notify",
     "helper": "is for git, and runs inside the sandbox",
     "paddock": "runs with its caller's rights, and no service starts it",
-    "paddock-egress": "runs as the user paddock-egress, under seccomp",
-    "paddock-init": "drops every capability as it starts",
-    "paddock-keys": "runs as the user paddock-egress, under seccomp",
-    "paddock-limit": "drops every capability as it starts",
-    "paddock-planner": "runs as the user paddock-egress, with no capability, under seccomp",
-    "paddock-policy": "keeps the capability to read files, under seccomp, and can write none",
-    "paddock-record": "keeps no capability, and its child one, under seccomp",
-    "paddock-rescue": "drops every capability as it starts",
-    "paddock-resolve": "is confined as paddock-planner is",
+    "paddock-egress": "starts as the user paddock-egress",
+    "paddock-files": "starts as the user paddock-inspect",
+    "paddock-inspect.so": "is loaded once paddock-inspect has given up root",
+    "paddock-keys": "starts as the user paddock-keys",
+    "paddock-policy": "starts as the user paddock-policy",
+    "paddock-session.so": "is loaded once paddock-session has given up root",
     "paddock-sh": "runs as the account",
-    "paddock-terminal": "keeps at most the capability to send signals",
-    "paddock-watch": "keeps three capabilities, and its child two, under seccomp",
+    "paddock-terminal": "starts as the user paddock-terminal",
+    "paddock-watch": "starts as the user paddock-watch",
+    "restart-daemon": "is a script that the packages run",
     "sendmail": "runs inside the sandbox",
 }
 
@@ -53,7 +55,8 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "agent/keys": (LIB,),
     "agent/limit": (LIB,),
     "agent/session": (MANAGED, LIB),
-    "agent/ceiling": ("agent/session", MANAGED, LIB),
+    "agent/log": (LIB,),
+    "agent/policy": ("agent/session", MANAGED, LIB),
     "agent/proxy": (MANAGED, LIB),
     "agent/inspect": ("agent/enrollment", MANAGED, LIB),
     "agent/cli": ("agent", MANAGED),
@@ -100,9 +103,12 @@ def linked_sources(program: Path) -> set[Path]:
 
 
 def forbidden_libraries(program: Path) -> list[str]:
-    """Also those that come in through another library."""
-    loaded = output("ldd", program) if "(NEEDED)" in output("readelf", "--dynamic", program) else ""
-    return [name for name in FORBIDDEN_LIBRARIES if re.search(rf"^\s*{name}\b", loaded, re.M)]
+    """Also those that come in through another library. Only libselinux, which libmount needs, may bring PCRE2."""
+    needed = output("readelf", "--dynamic", program)
+    loaded = output("ldd", program) if "(NEEDED)" in needed else ""
+    found = [name for name in FORBIDDEN_LIBRARIES if re.search(rf"^\s*{name}\b", loaded, re.M)]
+    is_selinuxs = "[libmount" in needed and "[libpcre2" not in needed
+    return [name for name in found if name != "libpcre2" or not is_selinuxs]
 
 
 def install(build: str, folder: str) -> list[Path]:
@@ -127,19 +133,19 @@ def program_faults(programs: list[Path]) -> Iterator[str]:
         yield f"{name} is in PRIVILEGED, but is not installed"
 
     union: set[Path] = set()
-    print_row("With full privilege", *Size._fields)
+    print_row("With privilege", *Size._fields)
     for program in (program for program in programs if program.name in PRIVILEGED):
         if not (sources := linked_sources(program)):
             yield f"{program.name} has no debug information that names a file of this tree"
         for library in forbidden_libraries(program):
-            yield f"{program.name} holds full privilege, and must not link {library}"
+            yield f"{program.name} holds privilege, and must not link {library}"
         print_row(program.name, *size_of(sources))
         union |= sources
     total = size_of(union)
     print_row("together", *total)
     print_row("budget", "", BUDGET)
     if total.lines > BUDGET:
-        yield f"{total.lines} lines hold full privilege, which is over the budget of {BUDGET}"
+        yield f"{total.lines} lines hold privilege, which is over the budget of {BUDGET}"
 
 
 def checked_files() -> Iterator[Path]:

@@ -68,7 +68,7 @@ def test_a_linked_file_counts_once_and_an_unlinked_one_not_at_all(check):
 def test_one_line_over_the_budget_fails(check):
     room = "\n" * (BUDGET - LINKED_LINES)
     assert check("agent/lib/shared.c", room) == (BUDGET, [])
-    fault = f"{BUDGET + 1} lines hold full privilege, which is over the budget of {BUDGET}"
+    fault = f"{BUDGET + 1} lines hold privilege, which is over the budget of {BUDGET}"
     assert check("agent/lib/shared.c", room + "\n") == (BUDGET + 1, [fault])
 
 
@@ -78,7 +78,7 @@ def test_one_line_over_the_budget_fails(check):
 )
 def test_a_forbidden_library_fails(check, linked, refused):
     faults = check(added=f"target_link_libraries(pam_paddock.so {linked})")[1]
-    assert faults == [f"pam_paddock.so holds full privilege, and must not link {name}" for name in refused]
+    assert faults == [f"pam_paddock.so holds privilege, and must not link {name}" for name in refused]
 
 
 @pytest.mark.parametrize("spelling", ['"managed/keys.h"', "<managed/keys.h>", '"../managed/keys.h"'])

@@ -19,7 +19,7 @@
  */
 static const struct confine_rule inspector_rules[] = {
     SERVES, {"openat2"}, {"faccessat2"}, {"fstatfs"}, {"fstatfs64"},
-    {"rseq"}, {"set_robust_list"}, {"futex_time64"},
+    {"rseq"}, {"sched_getaffinity"}, {"sched_yield"}, {"set_robust_list"}, {"futex_time64"},
     CONFINE_IOCTL(SECCOMP_IOCTL_NOTIF_RECV), CONFINE_IOCTL(SECCOMP_IOCTL_NOTIF_SEND),
     CONFINE_IOCTL(SECCOMP_IOCTL_NOTIF_ID_VALID), CONFINE_IOCTL(NOTIFY_SET_FLAGS),
     {NULL},

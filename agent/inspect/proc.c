@@ -25,6 +25,12 @@ void proc_forget(void)
     borrowed_of = 0;
 }
 
+/* The kernel would then only refuse again. */
+static bool has_borrowed(pid_t pid)
+{
+    return pid == borrowed_of && borrowed.n_fds > 0;
+}
+
 /* Gives a descriptor that stays in `borrowed`. */
 static int borrow(pid_t pid, const char *name)
 {
@@ -50,7 +56,7 @@ static int borrow_copy(pid_t pid, const char *name)
 int proc_open(pid_t pid, const char *name, int flags)
 {
     char path[PATH_SIZE];
-    int fd = open(path_of(pid, name, path), flags | O_CLOEXEC);
+    int fd = has_borrowed(pid) ? -1 : open(path_of(pid, name, path), flags | O_CLOEXEC);
 
     return fd < 0 ? borrow_copy(pid, name) : fd;
 }
@@ -105,7 +111,8 @@ ino_t proc_namespace(pid_t pid, const char *name)
     char path[PATH_SIZE];
     struct stat status;
 
-    return stat(path_of(pid, name, path), &status) == 0 || fstat(borrow(pid, name), &status) == 0
+    return (!has_borrowed(pid) && stat(path_of(pid, name, path), &status) == 0) ||
+                   fstat(borrow(pid, name), &status) == 0
                ? status.st_ino
                : 0;
 }
@@ -125,7 +132,7 @@ char *proc_own_link(int fd)
 
 char *proc_link(pid_t pid, const char *name)
 {
-    char path[PATH_SIZE], *target = read_link(path_of(pid, name, path));
+    char path[PATH_SIZE], *target = has_borrowed(pid) ? NULL : read_link(path_of(pid, name, path));
 
     return target ? target : proc_own_link(borrow(pid, name));
 }

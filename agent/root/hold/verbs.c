@@ -52,10 +52,10 @@ int verbs_open_process(const struct wire_message *request)
 
 void verbs_lend(struct wire_message *answer, int process, const char *name, int flags)
 {
-    CLEANUP(closep) int fd = openat(process, name, flags | O_CLOEXEC);
+    int fd = openat(process, name, flags | O_CLOEXEC);
 
     if (fd >= 0) {
-        wire_add_fd(answer, fd);
+        answer->fds[answer->n_fds++] = fd;
         wire_add(answer, HOLD_NAME, name);
     }
 }

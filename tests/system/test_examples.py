@@ -60,7 +60,7 @@ def example(request, shared_world):
     """Installs the example as the only drop-in, and gives its text."""
     host, text = shared_world.host, EXAMPLES[request.param]
     host.run(f"rm -f /etc/paddock/policy.d/* {HOME}/.claude/settings.json").ok()
-    if not request.param.startswith("docs/run.md"):
+    if request.param != "docs/tools.md#3":
         host.policy(text, "example.json" if text.startswith("{") else "example.conf")
     warnings = json.loads(host.run("paddock check --json").ok())["warnings"]
     expected = ("only files that exist", "hands over a shell", "git would obey them outside")
@@ -166,7 +166,7 @@ def test_ignored_violations(host, example):
     assert note("npm", "other.example.com") and note("pip", "b.telemetry.example.com")
 
 
-@examples("docs/approvals.md#2")
+@examples("docs/operations.md#3")
 def test_excluded_commands(host, example):
     host.write("/usr/local/bin/docker", "#!/bin/sh\ntest -w /srv/other && echo outside || echo inside\n", mode=0o755)
     places = [host.shell(f"docker {words}").ok() for words in ("ps", "compose up", "ps -a", "run x", "ps | cat")]
@@ -208,7 +208,7 @@ def test_the_agents_profiles(shared_world, host, example):
     assert_only(host, [f'test -z "${variable}"'], fetch(f"https://{api}"))
 
 
-@examples("docs/run.md#1")
+@examples("docs/tools.md#3")
 def test_the_settings_of_a_run(host, example):
     host.run("mkdir -p ~/{exports,private,notes} && touch ~/private/x", user="person").ok()
     host.write("/home/person/notes.json", example, user="person")
@@ -252,14 +252,14 @@ def test_an_ssh_key(host, example):
     assert host.shell("ssh-add -L").ok() == host.read("/etc/paddock/deploy-key.pub")
 
 
-@examples("docs/changes.md#1")
+@examples("docs/policy.md#2")
 def test_expectations(host, example):
     assert "It meets its 4 expectations" in host.run("paddock check").ok()
     host.policy('sandbox = { network = { allowedDomains = ["*"]; }; };', "wide.conf")
     assert "expected to deny agent" in host.run("paddock check").stderr
 
 
-@examples("docs/limits.md#1")
+@examples("docs/operations.md#1")
 def test_limits(host, example):
     """tests/guests/test_limits.py has a host that can enforce them."""
     settings = json.loads(host.run("paddock show --json --account agent").ok())["settings"]
@@ -267,7 +267,7 @@ def test_limits(host, example):
     assert "systemd does not run" in host.shell("true").stderr and host.shell("true", "e2e").returncode == 0
 
 
-@examples("docs/approvals.md#1")
+@examples("docs/operations.md#2")
 def test_approvers(host, example):
     host.run("groupadd --force oncall && gpasswd --add person oncall").ok()
     host.mark()

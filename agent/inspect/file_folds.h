@@ -1,4 +1,4 @@
-/* Turns many changes of files into few reports. docs/audit-files.md has the rules. Pure. */
+/* Turns many changes of files into few reports. docs/audit.md has the rules. Pure. */
 #pragma once
 
 #include "agent/inspect/file_stream.h"

@@ -1,4 +1,4 @@
-"""Fixtures that give a file's tests a booted guest. See "Guests" in docs/testing.md."""
+"""Fixtures that give a file's tests a booted guest. See "Guests" in docs/contributing.md."""
 
 import sys
 from pathlib import Path

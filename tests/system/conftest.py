@@ -1,4 +1,4 @@
-"""Fixtures that give a test a throwaway host. See docs/testing.md."""
+"""Fixtures that give a test a throwaway host. See docs/contributing.md."""
 
 import contextlib
 import sys

@@ -86,7 +86,7 @@ class Directory:
         return self._number
 
     def add_paddocks_group(self, *members: str) -> None:
-        """With the restart that docs/directories.md asks for."""
+        """With the restart that docs/admin.md asks for."""
         self.add_group("paddock", *members)
         self.stop_client()
         self.start_client()

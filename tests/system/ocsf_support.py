@@ -1,6 +1,6 @@
 """Checks an event against the OCSF schema's own source files, joined into one JSON object by name.
 
-The schema is not part of this tree. See docs/testing.md.
+The schema is not part of this tree. See docs/contributing.md.
 """
 
 import functools

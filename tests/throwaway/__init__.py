@@ -1,4 +1,4 @@
-"""A throwaway host for the system tests, the benchmark and the demo. See docs/testing.md."""
+"""A throwaway host for the system tests, the benchmark and the demo. See docs/contributing.md."""
 
 from .doors import DOORS
 from .host import Host, Server

@@ -1,4 +1,4 @@
-/* Each record carries a digest of itself and of the one before. docs/audit-verify.md has
+/* Each record carries a digest of itself and of the one before. docs/audit.md has
  * the formula. Pure. */
 #pragma once
 

@@ -1,4 +1,4 @@
-"""Debian booted under qemu, on its own kernel. See "Guests" in docs/testing.md."""
+"""Debian booted under qemu, on its own kernel. See "Guests" in docs/contributing.md."""
 
 from .doors import DOORS, PASSWORD
 from .guest import Guest

@@ -31,7 +31,7 @@ NOT_COUNTED = {
     "helper": "is for git, and runs inside the sandbox",
     "paddock": "runs with its caller's rights, and no service starts it",
     "paddock-egress": "starts as the user paddock-egress",
-    "paddock-files": "starts as the user paddock-inspect",
+    "paddock-files": "starts as the user paddock-files",
     "paddock-inspect.so": "is loaded once paddock-inspect has given up root",
     "paddock-keys": "starts as the user paddock-keys",
     "paddock-policy": "starts as the user paddock-policy",

@@ -1,4 +1,4 @@
-/* paddock-keys: see keys.h. It runs as the user paddock-egress. */
+/* paddock-keys: see keys.h. It runs as the user paddock-keys. */
 #include "agent/keys/keys.h"
 #include "agent/lib/confine.h"
 #include "agent/lib/keys_protocol.h"

@@ -4,6 +4,7 @@
 #define PADDOCK_GROUP "paddock"
 /* Each kind of helper has a user of its own. */
 #define PADDOCK_EGRESS_USER "paddock-egress"
+#define PADDOCK_FILES_USER "paddock-files"
 #define PADDOCK_INSPECT_USER "paddock-inspect"
 #define PADDOCK_KEYS_USER "paddock-keys"
 #define PADDOCK_NOTIFY_USER "paddock-notify"

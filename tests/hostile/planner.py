@@ -38,6 +38,7 @@ def content(answer: Message) -> str | None:
     text = None
     for fd in answer.fds:
         try:
+            os.set_blocking(fd, False)
             text = os.read(fd, 4096).decode(errors="replace")
         except OSError:
             text = ""

@@ -198,14 +198,14 @@ def test_a_job_is_recorded_without_the_daemon_and_stuck_without_the_recorder(hos
     host.stop("paddockd")
     assert say("alone") == "alone"
     host.record("exec", argv="/bin/echo alone")
-    host.run(["kill", "-KILL", *pids(host, "paddock-record")]).ok()
+    host.run(["kill", "-KILL", *pids(host, "paddock-inspect")]).ok()
     assert say("unrecorded") == "failed"
 
     host.start("paddockd")
     host.shell("/bin/true anew").ok()
     host.record("exec", argv="/bin/true anew")
     host.run("paddock stop agent").ok()
-    wait_for(lambda: not pids(host, "paddock-record"), "the recorder to end with the sandbox")
+    wait_for(lambda: not pids(host, "paddock-inspect"), "the recorder to end with the sandbox")
 
 
 def restart(host):

@@ -112,7 +112,7 @@ def test_the_daemon_is_left_as_it_began(host):
         host.run(batch, user="agent", timeout=600).ok()
         host.run(f"seq {count // 20} | xargs -P 8 -I N runuser -u agent -- true N").ok()
 
-    wait_for(lambda: pids(host, "paddock-scan"), "the daemon to be fully started")
+    wait_for(lambda: pids(host, "paddock-watch"), "the daemon to be fully started")
     at_first = resources_at_rest(host)
     job = start_job(host, "shell")
     host.shell("true").ok()  # after which a monitor stands ready for the next command

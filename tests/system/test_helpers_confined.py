@@ -13,7 +13,7 @@ KEPT = {
     "paddock-hold": ([DAC_READ_SEARCH | SYS_PTRACE], "root", "root", None),
     "paddock-inspect": ([0, 0], "paddock-inspect", "agent", "id -G agent"),
     "paddock-handles": ([DAC_READ_SEARCH | SYS_PTRACE], "root", "root", None),
-    "paddock-files": ([0], "paddock-inspect", "paddock-inspect", "true"),
+    "paddock-files": ([0], "paddock-files", "paddock-files", "true"),
     "paddock-rounds": ([DAC_READ_SEARCH | KILL | SYS_PTRACE], "root", "root", None),
     "paddock-watch": ([0], "paddock-watch", "paddock-watch", "true"),
 }
@@ -50,18 +50,17 @@ def test_every_thread_is_confined(host, program):
         assert set(threads[0]["Groups"].split()) == set(host.run(groups).ok().split())
 
 
-@pytest.mark.parametrize("program", ["paddock-planner", "paddock-resolve"])
-def test_the_planner_and_the_resolver_have_no_privilege(host, program):
+def test_the_session_process_has_no_privilege(host):
     host.shell("true").ok()
-    (pid,) = pids(host, program)
+    (pid,) = pids(host, "paddock-session")
     status = status_of(host, f"/proc/{pid}")
     assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Threads"]) == (0, "1", "1")
     assert int(status["Seccomp_filters"]) == int(status_of(host, "/proc/self")["Seccomp_filters"]) + 1
-    assert status["Uid"].split() == host.run(["id", "-u", *["paddock-egress"] * 3, "agent"]).ok().split()
+    assert status["Uid"].split() == host.run(["id", "-u", *["paddock-session"] * 3, "agent"]).ok().split()
     assert set(status["Groups"].split()) == set(host.run("id -G agent").ok().split())
     assert host.run(f"kill -0 {pid} || cat /proc/{pid}/maps", user="agent").returncode != 0
     host.run(["kill", "-KILL", pid]).ok()
-    wait_for(lambda: "zombie" in status_of(host, f"/proc/{pid}")["State"], "its end")
+    wait_for(lambda: pid not in pids(host, "paddock-session"), "its end")
     assert host.shell("touch again; touch ~/.bashrc || echo kept", cwd="/home/agent/work").ok() == "kept\n"
 
 

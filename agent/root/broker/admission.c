@@ -259,7 +259,7 @@ static int add_recorder(struct admission *admission, const char *const *secrets,
 
     if (fd < 0)
         return text_fail(&admission->error, fd,
-                         "cannot reach paddock-record, which writes exec records: %s",
+                         "cannot reach paddock-inspect, which writes exec records: %s",
                          strerror(-fd));
     wire_add_fd(answer, fd);
     return 0;

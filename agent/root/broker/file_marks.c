@@ -121,7 +121,7 @@ static void tell_recorder(const struct broker *broker)
 
     if (broker->sandbox->marks.group >= 0)
         wire_add_fd(&watch, broker->sandbox->marks.stream);
-    recorder_ask(broker->uid, broker->sandbox->base->pidfd, &watch, NULL);
+    recorder_tell(broker->uid, broker->sandbox->base->pidfd, &watch);
 }
 
 static void close_watch(struct file_marks *marks)

@@ -104,7 +104,7 @@ int main(int argc, char **argv)
     struct spawn_user user;
     char *error;
 
-    if (spawn_find_user(PADDOCK_INSPECT_USER, &user, &error) < 0)
+    if (spawn_find_user(PADDOCK_FILES_USER, &user, &error) < 0)
         errx(EXIT_FAILURE, "%s", error);
     verbs_serve(
         &(struct holder){verbs, 1U << CAP_SYS_PTRACE | 1U << CAP_DAC_READ_SEARCH, rules,

@@ -8,11 +8,9 @@
 #include "agent/root/hold/reach.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 
 #define PROGRAM PADDOCK_LIBEXEC_DIR "/paddock-hold"
 #define NO_USER "there is no user " PADDOCK_INSPECT_USER "; run `paddock setup`"
-#define ANSWER_MAX 8192
 
 /* Named after the base, because the recorder of an earlier one may not have left yet. */
 struct address {
@@ -60,15 +58,11 @@ static int start(const struct recorder_join *join, const struct address *address
     });
 }
 
-int recorder_ask(uid_t uid, int base, struct wire_message *question, struct wire_message *answer)
+int recorder_tell(uid_t uid, int base, struct wire_message *message)
 {
     CLEANUP(closep) int fd = reach_connect(find_address(uid, base).path);
-    int result = fd < 0 ? fd : reach_send(fd, question);
 
-    if (result < 0 || !answer)
-        return result;
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 1}, sizeof(struct timeval));
-    return wire_receive(fd, answer, ANSWER_MAX);
+    return fd < 0 ? fd : reach_send(fd, message);
 }
 
 int recorder_reach(const struct recorder_join *join)

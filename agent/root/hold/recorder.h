@@ -42,7 +42,6 @@ int recorder_reach(const struct recorder_join *join);
  */
 int recorder_open_questions(const struct recorder_join *join);
 
-/* Puts a recorder_question to the recorder of that base, if it has one. A NULL answer is not waited
- * for. */
+/* Sends a message to the recorder of that base, if it has one, and waits for no answer. */
 struct wire_message;
-int recorder_ask(uid_t uid, int base, struct wire_message *question, struct wire_message *answer);
+int recorder_tell(uid_t uid, int base, struct wire_message *message);

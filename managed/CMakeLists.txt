@@ -3,7 +3,8 @@ pkg_check_modules(LIBCONFIG REQUIRED IMPORTED_TARGET libconfig)
 add_library(managed STATIC
     address.c advice.c cache.c changes.c command.c digest.c domain.c file.c foreign.c futile.c futile_files.c
     futile_judge.c futile_network.c gitconfig.c gitindex.c keys.c locate.c lost_deny.c meaning.c merge.c names.c network_describe.c
-    network_rules.c node.c pattern.c permission.c policy.c read_conf.c read_json.c report.c rules.c
+    network_rules.c node.c pattern.c permission.c policy.c push_rules.c read_conf.c read_json.c report.c
+    request_explain.c request_forms.c request_path.c request_rules.c rules.c
     settings.c shipped.c untrusted.c validate.c value.c)
 target_link_libraries(managed
     PUBLIC common PRIVATE PkgConfig::LIBCONFIG PkgConfig::CRYPTO PkgConfig::PCRE2)

@@ -264,6 +264,13 @@ bool domain_pattern_is_unowned(const char *pattern)
     return !dot || !strchr(dot + 1, '.');
 }
 
+uint16_t domain_pattern_port(const char *pattern)
+{
+    struct pattern parsed;
+
+    return parse_pattern(pattern, &parsed) ? 0 : parsed.port;
+}
+
 bool domain_pattern_ipv4(const char *pattern, struct in_addr *network, unsigned *bits)
 {
     struct pattern parsed;

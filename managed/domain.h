@@ -46,6 +46,9 @@ const char *domain_pattern_problem(const char *pattern);
 /* Whether it has a star within its last two labels, as api.*.com has. */
 bool domain_pattern_is_unowned(const char *pattern);
 
+/* 0 if it is for every port. */
+uint16_t domain_pattern_port(const char *pattern);
+
 /* Whether the pattern is an IPv4 address or range, and if so which. */
 bool domain_pattern_ipv4(const char *pattern, struct in_addr *network, unsigned *bits);
 

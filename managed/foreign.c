@@ -6,10 +6,7 @@
 #include "managed/names.h"
 #include "managed/pattern.h"
 
-#define WHOLE_HOST \
-    "has a rule for some of a host's requests; Paddock cannot tell them apart, and denies the " \
-    "whole host"
-#define NO_REQUESTS "the proxy does not read requests, so this is not enforced"
+#define WHERE_RULED "it holds for each host that has a rule on requests, and for no other"
 #define FOR_LIBRARIES "it is for programs that embed srt"
 #define FOR_FILE_TOOLS "it is for the agent's own file tools; use denyRead and denyWrite"
 #define FOR_PROMPTS \
@@ -63,46 +60,6 @@ static void read_paths(const struct foreign_key *key, const struct node *list,
     }
 }
 
-static void read_denied_hosts(const struct foreign_key *key, const struct node *list,
-                              const struct foreign_sink *sink)
-{
-    for (const struct node *entry = first_entry(key, list, sink); entry; entry = entry->next) {
-        if (node_child(entry, "access") || node_child(entry, "path") || node_child(entry, "when") ||
-            node_child(entry, "unless"))
-            sink->warn(sink->data, entry, WHOLE_HOST);
-        feed_entry(key->feeds, entry, "domain", sink);
-    }
-}
-
-static void feed_host(void *data, enum key key, const struct node *node)
-{
-    const struct foreign_sink *sink = data;
-    const char *text = json_string_value(node->value);
-    json_auto_t *host = text ? json_stringn(text, strcspn(text, "/")) : json_incref(node->value);
-
-    sink->feed(sink->data, key, &(struct node){NULL, host, node->source, node->line});
-}
-
-static void warn_of_host(void *data, const struct node *node, const char *text)
-{
-    const struct foreign_sink *sink = data;
-
-    sink->warn(sink->data, node, text);
-}
-
-/* srt's entries are a host, perhaps with a path after it. */
-static void read_denied_requests(const struct foreign_key *key, const struct node *list,
-                                 const struct foreign_sink *sink)
-{
-    const struct foreign_sink hosts = {feed_host, warn_of_host, .data = (void *)sink};
-    const struct node *first = first_entry(key, list, sink);
-
-    if (first)
-        sink->warn(sink->data, list, WHOLE_HOST);
-    for (const struct node *entry = first; entry; entry = entry->next)
-        feed_entry(key->feeds, entry, "path", &hosts);
-}
-
 static void read_preset(const struct foreign_key *key, const struct node *node,
                         const struct foreign_sink *sink)
 {
@@ -153,17 +110,6 @@ const struct foreign_key foreign_keys[] = {
      read_paths, KEY_DENY_WRITE},
     {"sandbox.mandatoryDenySearchDepth", "is protectedPaths.searchDepth", read_alias,
      KEY_SEARCH_DEPTH},
-    {"sandbox.network.ask", "is the same as deny, since nobody is asked", read_denied_hosts,
-     KEY_DENIED_DOMAINS},
-    {"sandbox.network.deny", "feeds deniedDomains", read_denied_hosts, KEY_DENIED_DOMAINS},
-    {"sandbox.network.askRead", "feeds deniedDomains with whole hosts", read_denied_requests,
-     KEY_DENIED_DOMAINS},
-    {"sandbox.network.askWrite", "feeds deniedDomains with whole hosts", read_denied_requests,
-     KEY_DENIED_DOMAINS},
-    {"sandbox.network.denyRead", "feeds deniedDomains with whole hosts", read_denied_requests,
-     KEY_DENIED_DOMAINS},
-    {"sandbox.network.denyWrite", "feeds deniedDomains with whole hosts", read_denied_requests,
-     KEY_DENIED_DOMAINS},
 
     {"permissions.blockFileToolReadsOutsideWorkingDirectories", FOR_FILE_TOOLS, read_unenforced},
     {"permissions.blockWritesOutsideWorkingDirectories",
@@ -171,9 +117,8 @@ const struct foreign_key foreign_keys[] = {
     {"permissions.denyInsteadOfPrompting",
      "a request waits for an approver as long as approvalTimeout says", read_unenforced},
     {"permissions.workingDirectoriesExclude", FOR_FILE_TOOLS, read_unenforced},
-    {"sandbox.network.refuseOpaqueTunnels", NO_REQUESTS, read_unenforced},
-    {"sandbox.network.requireHostMatch", NO_REQUESTS, read_unenforced},
-    {"sandbox.network.stripResponseHeaders", NO_REQUESTS, read_unenforced},
+    {"sandbox.network.refuseOpaqueTunnels", WHERE_RULED, read_unenforced},
+    {"sandbox.network.requireHostMatch", WHERE_RULED, read_unenforced},
 
     {"permissions.blockReadsExemptPaths", "it is for the agent's own file tools; use allowRead",
      read_unenforced},
@@ -191,13 +136,10 @@ const struct foreign_key foreign_keys[] = {
      "the account keeps its uid inside, so safe.directory belongs in /etc/gitconfig"},
     {"sandbox.javaAgentJarPath", NO_SUCH_PROGRAM},
     {"sandbox.limits", "files and the network are always both confined"},
-    {"sandbox.network.allow", "Claude Code ignores it on Linux too; use allowedDomains"},
     {"sandbox.network.allowLocalBinding", "commands can always listen on the sandbox's loopback"},
     {"sandbox.network.allowLocalPorts", "Claude Code ignores it on Linux too; use hostPorts"},
     {"sandbox.network.allowMachLookup", OTHER_SYSTEM},
     {"sandbox.network.allowPlaintextHeaderSet", FOR_LIBRARIES},
-    {"sandbox.network.allowRead", "a host is allowed whole or not at all; use allowedDomains"},
-    {"sandbox.network.allowWrite", "a host is allowed whole or not at all; use allowedDomains"},
     {"sandbox.network.ambiguousRequestTarget", FOR_LIBRARIES},
     {"sandbox.network.covers", "every process of the account is always covered"},
     {"sandbox.network.default", "a host that is not listed is always denied"},
@@ -207,7 +149,7 @@ const struct foreign_key foreign_keys[] = {
     {"sandbox.network.tlsTerminate.handshakeTimeoutMs", FIXED_LIMIT},
     {"sandbox.network.tlsTerminate.maxTunnels", FIXED_LIMIT},
     {"sandbox.network.tlsTerminate.onlyWhereNeeded",
-     "TLS is always terminated only for masked credentials"},
+     "TLS is always terminated only for masked credentials and rules on requests"},
     {"sandbox.network.trustGitOverSsh", OTHER_SYSTEM},
     {"sandbox.ripgrep", NO_SUCH_PROGRAM},
     {"sandbox.seccomp", NO_SUCH_PROGRAM},

@@ -7,6 +7,8 @@
 #define ADDED .added = true
 #define LIST .list = true
 #define REQUIRED .required = true
+#define ONE_OR_MORE .list = true, .or_one = true
+#define RULES(names) TYPE_RECORD, LIST, .fields = (names), .or_text = true
 
 static const struct key_form tls_fields[] = {
     {"caCertPath", TYPE_FILE},
@@ -27,6 +29,7 @@ static const struct key_form credential_file_fields[] = {
     {"decode", TYPE_CHOICE, CHOICES("jwt")},
     {"maskClaims", TYPE_TEXT, LIST},
     {"maskDuplicates", TYPE_BOOL},
+    {"exclusive", TYPE_BOOL},
     {NULL},
 };
 
@@ -41,6 +44,7 @@ static const struct key_form credential_variable_fields[] = {
     {"decode", TYPE_CHOICE, CHOICES("jwt")},
     {"maskClaims", TYPE_TEXT, LIST},
     {"maskDuplicates", TYPE_BOOL},
+    {"exclusive", TYPE_BOOL},
     {NULL},
 };
 
@@ -79,6 +83,68 @@ static const struct key_form assignment_fields[] = {
 static const struct key_form reason_fields[] = {
     {"domain", TYPE_DOMAIN, REQUIRED},
     {"reason", TYPE_TEXT, REQUIRED},
+    {NULL},
+};
+
+static const struct key_form exception_fields[] = {
+    {"path", TYPE_URL_PATH, ONE_OR_MORE},
+    {"domain", TYPE_DOMAIN, ONE_OR_MORE},
+    {"mutations", TYPE_TEXT, LIST},
+    {"when", TYPE_TEXT},
+    {NULL},
+};
+
+static const struct key_form allow_fields[] = {
+    {"domain", TYPE_DOMAIN, ONE_OR_MORE, REQUIRED},
+    {"path", TYPE_URL_PATH, ONE_OR_MORE},
+    {"access", TYPE_CHOICE, CHOICES("read")},
+    {"methods", TYPE_METHOD, ONE_OR_MORE},
+    {"mutations", TYPE_TEXT, LIST},
+    {"unless", RULES(exception_fields)},
+    {"reason", TYPE_TEXT},
+    {"when", TYPE_TEXT},
+    {NULL},
+};
+
+static const struct key_form restrict_fields[] = {
+    {"domain", TYPE_DOMAIN, ONE_OR_MORE, REQUIRED},
+    {"path", TYPE_URL_PATH, ONE_OR_MORE},
+    {"access", TYPE_CHOICE, CHOICES("write")},
+    {"methods", TYPE_METHOD, ONE_OR_MORE},
+    {"mutations", TYPE_TEXT, LIST},
+    {"unless", RULES(exception_fields)},
+    {"reason", TYPE_TEXT},
+    {"when", TYPE_TEXT},
+    {"yesLasts", TYPE_CHOICE, CHOICES("request", "session")},
+    {"yesCovers", TYPE_URL_PATH, ONE_OR_MORE},
+    {NULL},
+};
+
+static const struct key_form target_exception_fields[] = {
+    {"path", TYPE_TARGET, ONE_OR_MORE},
+    {"when", TYPE_TEXT},
+    {NULL},
+};
+
+static const struct key_form target_fields[] = {
+    {"path", TYPE_TARGET, ONE_OR_MORE, REQUIRED},
+    {"unless", RULES(target_exception_fields)},
+    {"reason", TYPE_TEXT},
+    {"when", TYPE_TEXT},
+    {NULL},
+};
+
+static const struct key_form git_fields[] = {
+    {"repository", TYPE_TARGET, REQUIRED},
+    {"push", TYPE_REF, LIST},
+    {"ask", TYPE_REF, LIST},
+    {"delete", TYPE_BOOL},
+    {NULL},
+};
+
+static const struct key_form preset_fields[] = {
+    {"name", TYPE_CHOICE, REQUIRED, CHOICES("npm", "pypi", "cargo", "go", "maven", "oci")},
+    {"host", TYPE_TARGET, REQUIRED},
     {NULL},
 };
 
@@ -293,6 +359,48 @@ const struct key_info key_table[KEY_COUNT] = {
         {"sandbox.network.deniedDomainReasons", TYPE_REASONS, .fields = reason_fields},
         ACCESS_NARROW, WIDENS_NEVER, false, NULL,
         "For an entry of deniedDomains, a text to show with the refusal."},
+    [KEY_NETWORK_ALLOW] = {
+        {"sandbox.network.allow", RULES(allow_fields)}, ACCESS_DOMAINS, WIDENS_IF_SET, false, NULL,
+        "Requests to allow. A host that has such a rule gets no others, whatever allowedDomains "
+        "says.", ADDED},
+    [KEY_NETWORK_ASK] = {
+        {"sandbox.network.ask", RULES(restrict_fields)}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
+        "Requests that wait for approval. An ask beats an allow.", ADDED},
+    [KEY_NETWORK_DENY] = {
+        {"sandbox.network.deny", RULES(restrict_fields)}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
+        "Requests to refuse. A deny beats an ask and an allow.", ADDED},
+    [KEY_NETWORK_ALLOW_READ] = {
+        {"sandbox.network.allowRead", RULES(target_fields)}, ACCESS_DOMAINS, WIDENS_IF_SET, false,
+        NULL, "Allows reads of HOST/PATH.", ADDED},
+    [KEY_NETWORK_ALLOW_WRITE] = {
+        {"sandbox.network.allowWrite", RULES(target_fields)}, ACCESS_DOMAINS, WIDENS_IF_SET, false,
+        NULL, "Allows reads and writes of HOST/PATH.", ADDED},
+    [KEY_NETWORK_ASK_READ] = {
+        {"sandbox.network.askRead", RULES(target_fields)}, ACCESS_NARROW, WIDENS_NEVER, false, NULL,
+        "Reads and writes of HOST/PATH wait for approval.", ADDED},
+    [KEY_NETWORK_ASK_WRITE] = {
+        {"sandbox.network.askWrite", RULES(target_fields)}, ACCESS_NARROW, WIDENS_NEVER, false,
+        NULL, "Writes of HOST/PATH wait for approval.", ADDED},
+    [KEY_NETWORK_DENY_READ] = {
+        {"sandbox.network.denyRead", RULES(target_fields)}, ACCESS_NARROW, WIDENS_NEVER, false,
+        NULL, "Refuses reads and writes of HOST/PATH.", ADDED},
+    [KEY_NETWORK_DENY_WRITE] = {
+        {"sandbox.network.denyWrite", RULES(target_fields)}, ACCESS_NARROW, WIDENS_NEVER, false,
+        NULL, "Refuses writes of HOST/PATH.", ADDED},
+    [KEY_NETWORK_GIT] = {
+        {"sandbox.network.git", TYPE_RECORD, LIST, .fields = git_fields}, ACCESS_MANAGED,
+        WIDENS_IF_SET, false, NULL,
+        "Repositories that can be fetched over HTTP, and the refs that can be pushed to them.",
+        ADDED},
+    [KEY_NETWORK_PRESETS] = {
+        {"sandbox.network.presets", TYPE_RECORD, LIST, .fields = preset_fields}, ACCESS_MANAGED,
+        WIDENS_IF_SET, false, NULL,
+        "Package registries to install from, but not to publish to. The names are npm, pypi, "
+        "cargo, go, maven and oci.", ADDED},
+    [KEY_STRIP_RESPONSE_HEADERS] = {
+        {"sandbox.network.stripResponseHeaders", TYPE_TEXT, LIST}, ACCESS_NARROW, WIDENS_NEVER,
+        false, NULL,
+        "Headers to take out of responses, on every connection that the proxy reads.", ADDED},
     [KEY_ALLOW_MANAGED_DOMAINS_ONLY] = {
         {"sandbox.network.allowManagedDomainsOnly", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE,
         false, "false",
@@ -333,7 +441,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_TLS_TERMINATE] = {
         {"sandbox.network.tlsTerminate", TYPE_RECORD, .fields = tls_fields}, ACCESS_USER,
         WIDENS_IF_SET, false, NULL,
-        "How TLS is terminated for hosts that get a masked credential."},
+        "How TLS is terminated for hosts that get a masked credential or have rules on requests."},
     [KEY_CREDENTIAL_FILES] = {
         {"sandbox.credentials.files", TYPE_RECORD, LIST, .fields = credential_file_fields},
         ACCESS_USER, WIDENS_IF_MASK, false, NULL,
@@ -415,6 +523,14 @@ bool key_is_list(enum key key)
 bool key_is_closed_when_empty(enum key key)
 {
     return key == KEY_ALLOWED_DOMAINS || key == KEY_ALLOW_WRITE;
+}
+
+enum key key_lock(enum key key)
+{
+    return key_table[key].access == ACCESS_DOMAINS || key == KEY_NETWORK_GIT ||
+                   key == KEY_NETWORK_PRESETS
+               ? KEY_ALLOWED_DOMAINS
+               : key;
 }
 
 bool key_can_unlock(enum key key, enum key unlock)

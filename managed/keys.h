@@ -57,6 +57,18 @@ enum key {
     KEY_DENIED_DOMAINS,
     KEY_DENIED_RESOLVED_ADDRESSES,
     KEY_DENIED_DOMAIN_REASONS,
+    KEY_NETWORK_ALLOW,
+    KEY_NETWORK_ASK,
+    KEY_NETWORK_DENY,
+    KEY_NETWORK_ALLOW_READ,
+    KEY_NETWORK_ALLOW_WRITE,
+    KEY_NETWORK_ASK_READ,
+    KEY_NETWORK_ASK_WRITE,
+    KEY_NETWORK_DENY_READ,
+    KEY_NETWORK_DENY_WRITE,
+    KEY_NETWORK_GIT,
+    KEY_NETWORK_PRESETS,
+    KEY_STRIP_RESPONSE_HEADERS,
     KEY_ALLOW_MANAGED_DOMAINS_ONLY,
     KEY_STRICT_ALLOWLIST,
     KEY_ALLOW_UNIX_SOCKETS,
@@ -109,6 +121,10 @@ enum key_type {
     TYPE_DEVICE,
     TYPE_DOMAIN,
     TYPE_ADDRESS,
+    TYPE_URL_PATH,
+    TYPE_TARGET,
+    TYPE_METHOD,
+    TYPE_REF,
     TYPE_PROXY,
     TYPE_COMMAND,
     TYPE_VARIABLE,
@@ -130,6 +146,8 @@ struct key_form {
     bool required;
     const char *const *choices;    /* TYPE_CHOICE; ends with NULL */
     const struct key_form *fields; /* TYPE_RECORD; ends with an unnamed field */
+    bool or_one;                   /* of a list: one entry may stand for it */
+    bool or_text;                  /* of a record: a text may stand for its first field */
 };
 
 /* Which values lower the boundary. */
@@ -147,6 +165,7 @@ enum key_access {
     ACCESS_NARROW,  /* anyone may narrow */
     ACCESS_USER,    /* and it can be unlocked for the user */
     ACCESS_PROJECT, /* and for projects */
+    ACCESS_DOMAINS, /* as for allowedDomains */
     ACCESS_FEEDS,   /* as for the key that each entry feeds */
 };
 
@@ -178,6 +197,9 @@ bool key_is_list(enum key key);
 
 /* Whether an empty list means to srt that nothing is allowed. Here it adds nothing. */
 bool key_is_closed_when_empty(enum key key);
+
+/* The key whose locks hold for this one: allowedDomains for any that allows hosts, or itself. */
+enum key key_lock(enum key key);
 
 /* Whether KEY_UNLOCK_USER or KEY_UNLOCK_PROJECT may name the key. */
 bool key_can_unlock(enum key key, enum key unlock);

@@ -124,7 +124,7 @@ static void survey(struct state *state, const struct rule *rule, enum scope scop
 {
     enum key key = rule->key;
 
-    state->managed_sets[key] |= scope == SCOPE_MANAGED && !shipped_is_cache(rule);
+    state->managed_sets[key_lock(key)] |= scope == SCOPE_MANAGED && !shipped_is_cache(rule);
     if (!rule->value || is_replaced(state, rule))
         return;
     if (is_credential(key) && !value_widens(key, rule->value))
@@ -159,7 +159,7 @@ static const char *hard_lock(const struct state *state, const struct rule *rule,
          key == KEY_ALLOW_NESTED_USER_NAMESPACES || key == KEY_FILESYSTEM_DISABLED))
         return "envScrub turns it off";
     if (is_on(state, KEY_ALLOW_MANAGED_DOMAINS_ONLY) &&
-        ((lower && key == KEY_ALLOWED_DOMAINS) || key == KEY_STRICT_ALLOWLIST))
+        ((lower && key_lock(key) == KEY_ALLOWED_DOMAINS) || key == KEY_STRICT_ALLOWLIST))
         return "the managed policy sets allowManagedDomainsOnly";
     if (lower && key == KEY_EXCLUDED_COMMANDS &&
         is_on(state, KEY_ALLOW_MANAGED_EXCLUDED_COMMANDS_ONLY))
@@ -236,7 +236,7 @@ static bool is_vouched(struct state *state, enum scope scope)
 static const char *judge(const struct state *state, const struct rule *rule, enum scope scope,
                          bool vouched)
 {
-    enum key key = rule->key;
+    enum key key = key_lock(rule->key);
     bool widens = value_widens(key, rule->value);
     const char *lock = widens ? hard_lock(state, rule, scope) : NULL;
     bool is_own = state->input->own_workspace && !is_project(scope) && !state->managed_sets[key] &&
@@ -244,7 +244,7 @@ static const char *judge(const struct state *state, const struct rule *rule, enu
 
     if (lock || scope == SCOPE_MANAGED || is_own)
         return lock;
-    if (key_table[key].access == ACCESS_MANAGED)
+    if (key_table[rule->key].access == ACCESS_MANAGED)
         return "only the managed policy can set this key";
     if (!widens)
         return NULL;

@@ -3,6 +3,7 @@
 #include "agent/lib/member.h"
 #include "agent/lib/text.h"
 #include "managed/network_rules.h"
+#include "managed/request_forms.h"
 
 static const struct {
     const char *name;
@@ -13,6 +14,7 @@ static const struct {
     {"deny", KEY_DENIED_DOMAINS, ""},
     {"deniedAddresses", KEY_DENIED_RESOLVED_ADDRESSES, ""},
     {"hostPorts", KEY_HOST_PORTS, "*:"},
+    {"strip", KEY_STRIP_RESPONSE_HEADERS, ""},
 };
 
 void describe_set_text(json_t *object, const char *name, const char *text)
@@ -23,6 +25,17 @@ void describe_set_text(json_t *object, const char *name, const char *text)
         json_object_set_new(object, name, json_string(escaped));
 }
 
+/* Says where a rule stands, and gives it back. */
+static json_t *place(json_t *rule, const struct settings_entry *entry)
+{
+    json_object_update_new(
+        rule, json_pack("{ss si}", "key", key_name(entry->origin), "line", entry->line));
+    if (entry->scope == SCOPE_MANAGED)
+        json_object_set_new(rule, "managed", json_true());
+    describe_set_text(rule, "source", entry->source);
+    return rule;
+}
+
 /* False if a text is not UTF-8. The document would then lack a rule. */
 static bool append_entries(json_t *array, struct settings_list list, const char *prefix)
 {
@@ -30,16 +43,66 @@ static bool append_entries(json_t *array, struct settings_list list, const char 
 
     for (const struct settings_entry *entry = list.entries; entry < list.entries + list.count;
          entry++) {
-        json_t *rule = json_pack("{s:s+, s:s, s:i}", "pattern", prefix, entry->value, "key",
-                                 key_name(entry->origin), "line", entry->line);
+        json_t *rule = place(json_pack("{s:s+}", "pattern", prefix, entry->value), entry);
 
-        if (entry->scope == SCOPE_MANAGED)
-            json_object_set_new(rule, "managed", json_true());
         describe_set_text(rule, "rule", entry->written);
-        describe_set_text(rule, "source", entry->source);
         complete &= json_array_append_new(array, rule) == 0;
     }
     return complete;
+}
+
+static void append_hosts(json_t *array, const json_t *hosts, const struct settings_entry *entry)
+{
+    for (size_t i = 0; i < json_array_size(hosts); i++)
+        json_array_append_new(array,
+                              place(json_pack("{sO}", "pattern", json_array_get(hosts, i)), entry));
+}
+
+static bool is_on_whole_hosts(const json_t *rule)
+{
+    const char *path = json_string_value(json_array_get(json_object_get(rule, "paths"), 0));
+
+    return (!path || !*path) && !json_object_get(rule, "access") &&
+           !json_object_get(rule, "methods") && !json_object_get(rule, "mutations") &&
+           !json_object_get(rule, "unless");
+}
+
+/* The list of denied hosts also stops the addresses that other names resolve to. */
+static void append_requests(json_t *document, const struct settings_entry *entry)
+{
+    json_auto_t *rules = request_forms_read(entry->origin, entry->json);
+    json_t *rule;
+    size_t i;
+
+    json_array_foreach (rules, i, rule) {
+        const char *verdict = member_text(rule, "verdict");
+        const json_t *hosts = json_object_get(rule, "hosts");
+
+        if (streq(verdict, "allow") || (streq(verdict, "ask") && entry->scope == SCOPE_MANAGED))
+            append_hosts(json_object_get(document, "ruled"), hosts, entry);
+        else if (streq(verdict, "deny") && is_on_whole_hosts(rule))
+            append_hosts(json_object_get(document, "deny"), hosts, entry);
+        json_array_append(json_object_get(document, "requests"), place(rule, entry));
+    }
+    if (entry->origin == KEY_NETWORK_GIT)
+        json_array_append_new(json_object_get(document, "git"),
+                              place(request_forms_read_push(entry->json), entry));
+    if (settings_entry_is_masked(entry) &&
+        !json_is_false(json_object_get(entry->json, "exclusive")))
+        append_hosts(json_object_get(document, "exclusive"),
+                     json_object_get(entry->json, "injectHosts"), entry);
+}
+
+/* Later settings repeat the first one's managed rules. */
+static void append_all_requests(json_t *document, const struct settings *settings, bool is_first)
+{
+    for (enum key key = 0; key < KEY_COUNT; key++) {
+        const struct settings_list list = settings_list(settings, key);
+
+        for (size_t i = 0; key_table[key].form.type == TYPE_RECORD && i < list.count; i++)
+            if (is_first || list.entries[i].scope != SCOPE_MANAGED)
+                append_requests(document, &list.entries[i]);
+    }
 }
 
 static void append_reasons(json_t *array, const struct settings *settings)
@@ -66,6 +129,8 @@ static json_t *describe_boundary(const struct settings *settings)
                   (json_int_t)settings_integer(settings, KEY_HTTP_PROXY_PORT), "socksProxyPort",
                   (json_int_t)settings_integer(settings, KEY_SOCKS_PROXY_PORT));
 
+    json_object_update_new(document, json_pack("{s[] s[] s[] s[] s[]}", "ruled", "requests", "git",
+                                               "exclusive", "strip"));
     if (settings_bool(settings, KEY_ALLOW_PLAINTEXT_INJECT))
         json_object_set_new(document, "plaintext", json_true());
     if (settings_bool(settings, KEY_LEARN))
@@ -84,6 +149,7 @@ json_t *describe_rules(struct settings *const *list, size_t count)
                                 settings_list(list[i], lists[j].key), lists[j].prefix))
                 return NULL;
         append_reasons(json_object_get(document, "reasons"), list[i]);
+        append_all_requests(document, list[i], i == 0);
     }
     return json_incref(document);
 }
@@ -145,6 +211,20 @@ static struct rules_decision decide(const struct rules *rules, const struct doma
     return decision;
 }
 
+json_t *describe_decision(struct rules_decision decision)
+{
+    json_t *made = json_pack(
+        "{s:b, s:s, s:s*}", "allowed", decision.verdict == RULES_ALLOW, "reason",
+        decision.reason ? decision.reason : "it is on the allow list", "key", decision.key);
+
+    if (decision.source) {
+        describe_set_text(made, "rule", decision.rule);
+        describe_set_text(made, "source", decision.source);
+        json_object_set_new(made, "line", json_integer(decision.line));
+    }
+    return made;
+}
+
 int egress_explain(struct settings *const *list, size_t count, const char *target, json_t **verdict,
                    char **error)
 {
@@ -164,15 +244,6 @@ int egress_explain(struct settings *const *list, size_t count, const char *targe
     if (result < 0)
         return text_fail(error, result, "cannot read the network rules: %s", strerror(-result));
 
-    struct rules_decision decision = decide(rules, &host, port);
-    json_t *made = json_pack(
-        "{s:b, s:s, s:s*}", "allowed", decision.verdict == RULES_ALLOW, "reason",
-        decision.reason ? decision.reason : "it is on the allow list", "key", decision.key);
-    if (decision.source) {
-        describe_set_text(made, "rule", decision.rule);
-        describe_set_text(made, "source", decision.source);
-        json_object_set_new(made, "line", json_integer(decision.line));
-    }
-    *verdict = made;
+    *verdict = describe_decision(decide(rules, &host, port));
     return 0;
 }

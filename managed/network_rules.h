@@ -4,6 +4,10 @@
  * They travel as one JSON object. Each list below is an array of {pattern, key, rule, source, line,
  * reason}, where only `pattern` is required and `rule` is the text as it was written:
  *   allow, deny, deniedAddresses, reasons, approved, hostPorts
+ *   ruled       the hosts that a rule on requests can let something through to
+ *   exclusive   those that take no credential but the masked ones
+ *   strip       here a pattern is the name of a response's header
+ * `requests` is as request_rules.h says, and `git` as push_rules.h does.
  * Besides those: ask, learn, transparent, contact, parentProxy, httpProxyPort, socksProxyPort.
  * For masked credentials: plaintext, secrets (an array of {name, real, placeholder, hosts}, where
  * `former` may list earlier placeholders and `into` the parts of a request that get it, and
@@ -16,6 +20,7 @@
 
 #include "managed/address.h"
 #include "managed/domain.h"
+#include "managed/request_rules.h"
 
 #include <jansson.h>
 
@@ -27,12 +32,6 @@
 
 struct rules;
 
-enum rules_verdict {
-    RULES_DENY,
-    RULES_ASK,
-    RULES_ALLOW,
-};
-
 /* The texts may be NULL. They are static or owned by the rules. */
 struct rules_decision {
     enum rules_verdict verdict;
@@ -41,6 +40,14 @@ struct rules_decision {
     const char *source;
     unsigned line;
     const char *reason;
+    bool needs_body; /* of a request: ask again once it is known whether that is GraphQL */
+    bool needs_refs; /* it is a push, and rules_decide_push() must allow each of its refs too */
+};
+
+/* Why the proxy has to read what is sent to a destination. */
+enum rules_sight {
+    SIGHT_RULED = 1 << 0,
+    SIGHT_EXCLUSIVE = 1 << 1,
 };
 
 /* Takes its own reference. */
@@ -61,3 +68,21 @@ struct rules_decision rules_decide_address(const struct rules *rules,
                                            const struct address_set *own);
 
 struct rules_decision rules_decide_host_port(const struct rules *rules, uint16_t port);
+
+unsigned rules_sight(const struct rules *rules, const struct domain_host *host, uint16_t port);
+
+/* Whether allowedDomains names the port, which then may carry what is neither TLS nor HTTP. */
+bool rules_list_port(const struct rules *rules, const struct domain_host *host, uint16_t port);
+
+/* Whether any host may have SIGHT_RULED. */
+bool rules_read_requests(const struct rules *rules);
+
+/* Adds the plain names of the hosts that have SIGHT_RULED. */
+void rules_list_ruled(const struct rules *rules, struct list *names);
+
+/* The verdict on a request, for a destination that rules_decide() allows. */
+struct rules_decision rules_decide_request(const struct rules *rules,
+                                           const struct request *request);
+
+struct rules_decision rules_decide_push(const struct rules *rules, const struct request *request,
+                                        const char *ref, bool deletes);

@@ -138,6 +138,15 @@ static json_t *read_field(struct walk *walk, const struct key_form *form, const 
 {
     if (!form->list)
         return read_entry(walk, form, node);
+    if (form->or_one && !json_is_array(node->value)) {
+        json_t *entry = has_room(walk, node) ? read_entry(walk, form, node) : NULL;
+
+        return entry ? json_pack("[o]", entry) : NULL;
+    }
+    if (form->or_one && !node->first)
+        return note(walk, node, is_fault(walk),
+                    "%s is an empty list, which matches nothing; add to it or remove the rule",
+                    form->name);
     if (!is_list(walk, form->name, node))
         return NULL;
 
@@ -212,6 +221,11 @@ static json_t *read_entry(struct walk *walk, const struct key_form *form, const 
 {
     const char *problem = value_problem(form, node->value);
 
+    if (form->or_text && json_is_string(node->value)) {
+        json_t *first = read_field(walk, form->fields, node);
+
+        return first ? json_pack("{so}", form->fields->name, first) : NULL;
+    }
     if (problem)
         return complain(walk, form, node, problem);
     if (form->fields)
@@ -280,6 +294,8 @@ static bool check_unlock(struct walk *walk, enum key unlock, const struct node *
         complain(walk, &key_table[unlock].form, node,
                  key_table[key].access == ACCESS_FEEDS
                      ? "cannot be unlocked; name the key that it feeds"
+                 : key_table[key].access == ACCESS_DOMAINS
+                     ? "is unlocked with sandbox.network.allowedDomains; name that"
                      : "cannot be unlocked for this scope; remove the entry");
         return false;
     }

@@ -74,6 +74,40 @@ static const char *address_problem(const char *text)
     return domain_pattern_problem(text);
 }
 
+static const char *url_path_problem(const char *text)
+{
+    if (*text != '/' || strpbrk(text, "#\\") || strstr(text, "/../") || strstr(text, "/./") ||
+        strchr(strchrnul(text, '?'), '='))
+        return "is not a path; write one like /api/**, with no query, fragment or dot segment";
+    return NULL;
+}
+
+static const char *target_problem(const char *text)
+{
+    CLEANUP(freep) char *host = must(strndup(text, strcspn(text, "/")));
+    const char *problem = domain_pattern_problem(host);
+
+    if (strstr(text, "://"))
+        return "is a URL; write HOST or HOST/PATH, with no scheme";
+    return problem || !text[strlen(host)] ? problem : url_path_problem(text + strlen(host));
+}
+
+static const char *method_problem(const char *text)
+{
+    const char *end = text;
+
+    while (isalpha((unsigned char)*end) || *end == '-' || *end == '_')
+        end++;
+    return *end || end == text ? "is not a method; write one like \"POST\"" : NULL;
+}
+
+static const char *ref_problem(const char *text)
+{
+    if (!starts_with(text, "refs/") || strpbrk(text, " ~^:\\"))
+        return "is not a ref; write it in full, like \"refs/heads/agent/**\"";
+    return NULL;
+}
+
 static const char *proxy_problem(const char *text)
 {
     static const char problem[] = "is not a proxy's address; write http://HOST:PORT or "
@@ -130,14 +164,17 @@ static const char *question_problem(const char *text)
     struct domain_host host;
     uint16_t port;
 
+    if ((starts_with(text, "request ") || starts_with(text, "push ")) && strchr(target + 1, ' ') &&
+        strstr(target, "://"))
+        return NULL;
     if (starts_with(text, "connect ")
             ? domain_authority_parse(target + 1, &host, &port) == 0
             : (starts_with(text, "read ") || starts_with(text, "write ")) &&
                   (target[1] == '/' || starts_with(target + 1, "~/")))
         return NULL;
-    return "is not a question; write \"connect HOST:PORT\", or \"read PATH\" or \"write PATH\" "
-           "with a "
-           "path from / or ~/";
+    return "is not a question; write \"connect HOST:PORT\", \"request METHOD URL\", \"push URL "
+           "REF\", "
+           "or \"read PATH\" or \"write PATH\" with a path from / or ~/";
 }
 
 static const struct type {
@@ -163,6 +200,10 @@ static const struct type {
     [TYPE_DEVICE] = {device_problem},
     [TYPE_DOMAIN] = {domain_pattern_problem},
     [TYPE_ADDRESS] = {address_problem},
+    [TYPE_URL_PATH] = {url_path_problem},
+    [TYPE_TARGET] = {target_problem},
+    [TYPE_METHOD] = {method_problem},
+    [TYPE_REF] = {ref_problem},
     [TYPE_PROXY] = {proxy_problem},
     [TYPE_COMMAND] = {command_problem},
     [TYPE_VARIABLE] = {variable_problem},
@@ -206,14 +247,17 @@ const char *value_problem(const struct key_form *form, const json_t *value)
 
 json_t *value_canonical(enum key_type type, json_t *value)
 {
-    if (type != TYPE_DOMAIN && type != TYPE_ADDRESS)
+    if (type != TYPE_DOMAIN && type != TYPE_ADDRESS && type != TYPE_TARGET && type != TYPE_METHOD)
         return json_incref(value);
 
     CLEANUP(freep) char *text = copy_text(json_string_value(value));
+    const char *path = type == TYPE_TARGET ? strchrnul(text, '/') : strchr(text, '\0');
     char *out = text;
     for (const char *in = text; *in; in++)
-        if (*in != '.' || (in[1] && in[1] != ':'))
-            *out++ = (char)tolower((unsigned char)*in);
+        if (in >= path)
+            *out++ = *in;
+        else if (*in != '.' || (in + 1 < path && in[1] != ':'))
+            *out++ = (char)(type == TYPE_METHOD ? toupper : tolower)((unsigned char)*in);
     return json_stringn(text, (size_t)(out - text));
 }
 

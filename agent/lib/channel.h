@@ -11,6 +11,13 @@
 #define CHANNEL_NAMES_FD 4
 #define CHANNEL_NAMES_SIZE ((size_t)2 << 20)
 
+/*
+ * 22.128.0.0/9, the addresses that stand for names inside. Many clients refuse every reserved
+ * range, and this one is public, but has no public servers.
+ */
+#define CHANNEL_STAND_INS 0x16800000U
+#define CHANNEL_STAND_IN_BITS 9
+
 #define CHANNEL_TEXT_MAX 511
 
 enum channel_type {
@@ -40,12 +47,33 @@ enum channel_type {
      * agent/proxy/clients.h. */
     CHANNEL_FINDER,
     CHANNEL_DIAGNOSTICS,
+    /* From the worker, it asks for a socket of the family in `port`, inside. To it, with that
+     * socket and the same `number`. */
+    CHANNEL_OWN_SOCKET,
+    /* From the worker, with VERDICT and the connection's SERIAL. `number` is the rule's line. */
+    CHANNEL_REQUEST,
+    CHANNEL_PUSH,
+    /* From the worker, with the ASK_ and CLIENT_ texts. `number` is the question's. */
+    CHANNEL_ASK_REQUEST,
+    CHANNEL_ASK_PUSH,
+    /*
+     * To the worker. With a question's `number` and an id in RULE, that question waits, and its
+     * answer will have only the id. An answer is a yes unless it has a REASON.
+     */
+    CHANNEL_VERDICT,
 };
 
 /* The process behind a connection, in a CHANNEL_CLIENT or CHANNEL_ASK packet. */
 #define CLIENT_SESSION TEXT_SOURCE
 #define CLIENT_PROCESS TEXT_RULE
 #define CLIENT_PROGRAM TEXT_KEY
+
+#define ASK_SHOWN TEXT_PATH
+#define ASK_RECORDED TEXT_METHOD
+#define PUSH_REPOSITORY TEXT_PATH
+#define PUSH_REF TEXT_METHOD
+#define PUSH_OLD TEXT_STATUS
+#define PUSH_NEW TEXT_ADDRESS
 
 enum channel_role {
     ROLE_PROXY,
@@ -63,6 +91,12 @@ enum channel_text {
     TEXT_RULE,
     TEXT_SOURCE,
     TEXT_REASON,
+    TEXT_VERDICT,
+    TEXT_METHOD,
+    TEXT_PATH,
+    TEXT_STATUS,
+    TEXT_BYTES,
+    TEXT_SERIAL,
     TEXT_COUNT,
 };
 

@@ -288,18 +288,14 @@ struct report_subject connection_subject(const struct connection *connection)
         connection->serial,       connection->ends};
 }
 
-char *connection_report_denial(const struct connection *connection,
-                               const struct report_subject *subject,
-                               const struct rules_decision *decision)
+char *connection_explain(const struct connection *connection, const char *what,
+                         const struct rules_decision *decision)
 {
     const char *contact = json_string_value(rules_get(connection->worker->rules, "contact"));
     CLEANUP(buffer_clear) struct buffer text = {0};
-    char authority[DOMAIN_AUTHORITY_MAX];
 
-    report_decision(subject, decision);
-    buffer_printf(&text, "%s is denied by the network policy: %s\nrule: %s",
-                  domain_authority_format(subject->host, subject->port, authority),
-                  decision->reason, decision->rule);
+    buffer_printf(&text, "%s is denied by the network policy: %s\nrule: %s", what, decision->reason,
+                  decision->rule);
     if (decision->key)
         buffer_printf(&text, " (%s)", decision->key);
     if (decision->source)
@@ -308,6 +304,17 @@ char *connection_report_denial(const struct connection *connection,
     if (contact)
         buffer_printf(&text, "\ncontact: %s", contact);
     return must(strndup(buffer_data(&text), buffer_length(&text)));
+}
+
+char *connection_report_denial(const struct connection *connection,
+                               const struct report_subject *subject,
+                               const struct rules_decision *decision)
+{
+    char authority[DOMAIN_AUTHORITY_MAX];
+
+    report_decision(subject, decision);
+    return connection_explain(
+        connection, domain_authority_format(subject->host, subject->port, authority), decision);
 }
 
 enum step connection_deny(struct connection *connection, const struct report_subject *subject,

@@ -28,6 +28,14 @@ enum refusal {
     REFUSAL_BUSY = 503,
 };
 
+/* What a connection relays without reading it. */
+enum unread {
+    UNREAD_NOTHING,
+    UNREAD_TLS,
+    UNREAD_HTTP, /* or what may be that */
+    UNREAD_OTHER,
+};
+
 struct front {
     const char *route; /* as records name it */
     step_fn *connected;
@@ -55,6 +63,7 @@ struct connection {
     struct domain_host host;
     uint16_t port;      /* 0 until there is a destination */
     bool is_host_port;  /* the destination is a shared port of the host's loopback */
+    bool is_own;        /* it is the sandbox's own loopback, which needs no rule and no record */
     uint16_t published; /* the host's port, if the "server" has come in through it */
     uint16_t visited;   /* and the port inside */
     bool is_direct;     /* `address` is the destination's, not an upstream proxy's */
@@ -63,6 +72,8 @@ struct connection {
     struct in6_addr address;
     struct domain_host server_name; /* from a TLS hello, if it names another host */
 
+    enum unread unread;
+    LIST_HEAD(, gate) gates;    /* of the requests that are under way */
     bool via_http_proxy;        /* the server's end is a proxy that expects whole URLs */
     struct buffer proxy_fields; /* and these header lines */
 
@@ -110,6 +121,10 @@ void connection_set_deadline(struct connection *connection, unsigned seconds, st
 
 struct rules_decision connection_decide(const struct connection *connection);
 struct report_subject connection_subject(const struct connection *connection);
+
+/* What to tell a client that `what` is denied to. The caller frees it. */
+char *connection_explain(const struct connection *connection, const char *what,
+                         const struct rules_decision *decision);
 
 /* Records a denial, and gives what to tell the client. The caller frees that. */
 char *connection_report_denial(const struct connection *connection,

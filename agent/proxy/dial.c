@@ -1,6 +1,8 @@
 #include "agent/proxy/dial.h"
 
+#include "agent/proxy/neighbours.h"
 #include "agent/proxy/resolver.h"
+#include "agent/proxy/sight.h"
 #include "agent/proxy/upstream.h"
 
 #include <netinet/tcp.h>
@@ -61,6 +63,8 @@ static enum step succeed(struct connection *connection)
 {
     const struct upstream *upstream = &connection->dial->upstream;
 
+    if (connection->is_direct && (sight_of(connection) & SIGHT_RULED))
+        neighbours_add(connection->worker->neighbours, &connection->address);
     connection->via_http_proxy = upstream->kind == UPSTREAM_HTTP && upstream->stage == 0;
     buffer_clear(&connection->proxy_fields);
     if (connection->via_http_proxy)
@@ -117,20 +121,15 @@ static enum step await_connection(struct connection *connection)
 
 static int start_connecting(const struct in6_addr *address, uint16_t port)
 {
-    const struct sockaddr_in ipv4 = {AF_INET, htons(port), {address->s6_addr32[3]}};
-    const struct sockaddr_in6 ipv6 = {AF_INET6, htons(port), .sin6_addr = *address};
     bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(address);
     CLEANUP(closep)
     int fd = socket(is_ipv4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     if (fd < 0)
         return -errno;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    if ((is_ipv4 ? connect(fd, (const struct sockaddr *)&ipv4, sizeof(ipv4))
-                 : connect(fd, (const struct sockaddr *)&ipv6, sizeof(ipv6))) < 0 &&
-        errno != EINPROGRESS)
+    if (stream_connect(fd, address, port) < 0)
         return -errno;
     return take_fd(&fd);
 }
@@ -160,7 +159,7 @@ static enum step try_next_address(struct connection *connection)
     const struct lookup *lookup = dial->lookup;
     bool direct = dial->upstream.kind == UPSTREAM_NONE;
 
-    if (!lookup->finished)
+    if (!lookup->finished || !neighbours_are_known(connection->worker->neighbours))
         return connection->client.broken ? STEP_ABORT : STEP_WAIT;
     if (lookup->failure)
         return fail(connection, lookup->failure);

@@ -1,7 +1,10 @@
 #include "agent/proxy/exchange.h"
 
+#include "agent/lib/text.h"
 #include "agent/proxy/aws.h"
+#include "agent/proxy/gate.h"
 #include "agent/proxy/relay.h"
+#include "agent/proxy/sight.h"
 
 #include <inttypes.h>
 
@@ -60,6 +63,7 @@ static void write_response_fields(const struct http *http, const struct buffer *
 {
     CLEANUP(buffer_clear) struct buffer passed = pass_on(http, &http->response, fields);
 
+    gate_filter_response(http->gate, &passed);
     mask_response_fields(http->mask, &passed);
     write_fields(&passed, out);
 }
@@ -71,7 +75,10 @@ static void write_proxied_start(struct connection *connection)
     char authority[DOMAIN_AUTHORITY_MAX];
 
     domain_authority_format(connection->host.name,
-                            connection->port == HTTP_DEFAULT_PORT ? 0 : connection->port,
+                            connection->port ==
+                                    (http->is_secure ? HTTPS_DEFAULT_PORT : HTTP_DEFAULT_PORT)
+                                ? 0
+                                : connection->port,
                             authority);
     buffer_printf(out, "%s %s%s%s%s HTTP/1.%u\r\nHost: %s\r\n", http->request.method,
                   connection->via_http_proxy ? "http://" : "",
@@ -120,6 +127,8 @@ static void write_response_head(struct connection *connection)
 
     if (is_interim(response) && http->request.minor_version == 0)
         return;
+    if (!is_interim(response))
+        gate_note_status(http->gate, response->status);
     mask_response_text(http->mask, &http->response.start);
     buffer_printf(out, "HTTP/1.1 %03u %s\r\n", response->status, message_target(response));
     write_response_fields(http, &response->fields, out);
@@ -145,6 +154,7 @@ static int write_request_body(const struct http *http, struct buffer *body, stru
 {
     const struct message *request = &http->request;
 
+    gate_note_body(http->gate, buffer_length(body), request->phase == MESSAGE_DONE);
     mask_request_body(http->mask, body, request->phase == MESSAGE_DONE);
     write_body(body, request->chunked, out);
     if (!request->chunked || request->phase != MESSAGE_DONE)
@@ -262,10 +272,16 @@ static enum step finish_exchange(struct connection *connection)
 
     if (http->request.phase != MESSAGE_DONE)
         return connection_finish(connection);
-    if (http->response.status == HTTP_STATUS_SWITCHING_PROTOCOLS)
+    if (http->response.status == HTTP_STATUS_SWITCHING_PROTOCOLS) {
+        const char *protocol = fields_find(&http->request.fields, "Upgrade");
+
+        if (!sight_of(connection) && (!protocol || strcasecmp(protocol, "websocket") != 0))
+            connection->unread = UNREAD_HTTP;
         return connection_continue(connection, relay_step);
+    }
     if (!keeps_alive(http) || buffer_length(&connection->server.out) > 0)
         return connection_finish(connection);
+    gate_free(take_ptr(&http->gate));
     http->is_reused = true;
     return connection_continue(connection, http->next);
 }
@@ -307,6 +323,39 @@ static bool is_for_the_destination(const struct connection *connection)
             mask_is_for(connection, fields_find(&http->request.fields, "Host")));
 }
 
+static const char *reason_phrase(unsigned status)
+{
+    switch (status) {
+    case HTTP_STATUS_OK:
+        return "OK";
+    case REFUSAL_MALFORMED:
+        return "Bad Request";
+    case REFUSAL_DENIED:
+        /* Few clients show the body of an answer to CONNECT, but many show this. */
+        return "Forbidden by the Paddock network policy";
+    case REFUSAL_SLOW:
+        return "Request Timeout";
+    case REFUSAL_TOO_LARGE:
+        return "Request Header Fields Too Large";
+    case REFUSAL_UNREACHABLE:
+        return "Bad Gateway";
+    default:
+        return "Service Unavailable";
+    }
+}
+
+void exchange_write_answer(struct connection *connection, struct http_answer *answer)
+{
+    const struct message *request = connection->http ? &connection->http->request : NULL;
+
+    buffer_printf(
+        &connection->client.out,
+        "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n",
+        answer->status, reason_phrase(answer->status), answer->type, buffer_length(&answer->body));
+    if (!request || request->phase == MESSAGE_HEAD || !streq(request->method, "HEAD"))
+        buffer_move(&connection->client.out, &answer->body);
+}
+
 static enum step deny(struct connection *connection, const struct rules_decision *denial)
 {
     const struct report_subject subject = connection_subject(connection);
@@ -315,7 +364,47 @@ static enum step deny(struct connection *connection, const struct rules_decision
     return connection_deny(connection, &subject, denial);
 }
 
-static step_fn collect_body;
+static step_fn collect_body, await_verdict;
+
+static enum step hold_back(struct connection *connection)
+{
+    struct http *http = connection->http;
+
+    if (!http->is_held && fields_find(&http->request.fields, "Expect"))
+        buffer_printf(&connection->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
+    http->is_held = true;
+    return connection_continue(connection, collect_body);
+}
+
+/* What it gives counts only if the request is not admitted. */
+static enum step pass_gate(struct connection *connection, bool is_whole, bool *is_admitted)
+{
+    struct http *http = connection->http;
+    const struct message *request = &http->request;
+    CLEANUP(wipep)
+    char *target =
+        text_format("%s%s", http->is_inside || *http->path == '/' ? "" : "/", http->path);
+    CLEANUP(http_answer_clear) struct http_answer answer = {0};
+    int result =
+        gate_admit(http->gate,
+                   &(struct gate_request){request->method, target, &request->fields, &http->held,
+                                          is_whole || (!request->chunked && request->length == 0),
+                                          is_for_the_destination(connection), request->upgrade},
+                   &answer);
+
+    *is_admitted = result == 0;
+    if (result == -EAGAIN)
+        return hold_back(connection);
+    if (result == -EINPROGRESS) {
+        connection->step = await_verdict;
+        return STEP_WAIT;
+    }
+    if (result == 0)
+        return STEP_AGAIN;
+    buffer_clear(&http->held);
+    exchange_write_answer(connection, &answer);
+    return connection_finish(connection);
+}
 
 /* The mask is made anew each time, so a request that was held back gets no withdrawn value. */
 static enum step send_head(struct connection *connection, bool is_whole)
@@ -324,26 +413,40 @@ static enum step send_head(struct connection *connection, bool is_whole)
     const struct message *request = &http->request;
     const struct aws_request sent = {request->method, http->path, &request->fields, &http->held,
                                      is_whole};
-    CLEANUP(buffer_clear) struct buffer fields = pass_on(http, request, &request->fields);
+    bool is_admitted;
+    enum step instead = pass_gate(connection, is_whole, &is_admitted);
     struct rules_decision denial;
 
+    if (!is_admitted)
+        return instead;
+
+    CLEANUP(buffer_clear) struct buffer fields = pass_on(http, request, &request->fields);
+
+    gate_filter_request(http->gate, &fields);
     mask_free(take_ptr(&http->mask));
     http->mask = mask_new(connection, request->method, is_for_the_destination(connection));
 
     int result = aws_mask_head(connection, http->mask, &sent, &fields, &denial);
     if (result == -EAGAIN)
-        return connection_continue(connection, collect_body);
+        return hold_back(connection);
     if (result < 0)
         return result == -EACCES ? deny(connection, &denial) : STEP_ABORT;
     write_request_head(connection, &fields);
-    if (connection->step == collect_body &&
-        write_request_body(http, &http->held, &connection->server.out) < 0)
+    if (http->is_held && write_request_body(http, &http->held, &connection->server.out) < 0)
         return STEP_ABORT;
     expect_response(http);
     return connection_continue(connection, exchange);
 }
 
-/* Nothing goes out before the signature, which needs the hash of the whole body. */
+static enum step await_verdict(struct connection *connection)
+{
+    stream_flush(&connection->client);
+    return connection->client.broken
+               ? STEP_ABORT
+               : send_head(connection, connection->http->request.phase == MESSAGE_DONE);
+}
+
+/* Nothing goes out before the verdict, nor before a signature that needs the whole body. */
 static enum step collect_body(struct connection *connection)
 {
     struct http *http = connection->http;
@@ -363,12 +466,18 @@ static enum step collect_body(struct connection *connection)
     return send_head(connection, http->request.phase == MESSAGE_DONE);
 }
 
+/* After any upgrade but to a WebSocket, further requests could follow that are not read. */
 enum step exchange_start(struct connection *connection)
 {
-    enum step next = send_head(connection, false);
+    struct http *http = connection->http;
+    const char *protocol = fields_find(&http->request.fields, "Upgrade");
+    unsigned sight = http->request.upgrade ? sight_of(connection) : 0;
 
-    if (connection->step == collect_body &&
-        fields_find(&connection->http->request.fields, "Expect"))
-        buffer_printf(&connection->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
-    return next;
+    if (sight && (!protocol || strcasestr(protocol, "h2") || strcasestr(protocol, "TLS") ||
+                  ((sight & SIGHT_RULED) && strcasecmp(protocol, "websocket") != 0)))
+        http->request.upgrade = false;
+    gate_free(http->gate);
+    http->gate = gate_new(connection);
+    http->is_held = false;
+    return send_head(connection, false);
 }

@@ -1,11 +1,13 @@
 #include "agent/proxy/fronts.h"
 
+#include "agent/proxy/exchange.h"
 #include "agent/proxy/http_proxy.h"
 #include "agent/proxy/names.h"
 #include "agent/proxy/parse/dns.h"
 #include "agent/proxy/parse/socks.h"
 #include "agent/proxy/stub.h"
 #include "agent/proxy/tunnel.h"
+#include "agent/proxy/upstream.h"
 
 #include <linux/netfilter_ipv4.h>
 
@@ -98,6 +100,10 @@ static enum step start_transparent(struct connection *connection)
     connection->port = ntohs(wanted.sin_port);
     if (connection->port == 0)
         return connection_deny_malformed(connection, connection->host.name);
+    /* Many proxies tunnel only to port 443. */
+    if (connection->port == HTTP_DEFAULT_PORT && upstream_is_http(connection->worker->rules) &&
+        connection_decide(connection).verdict == RULES_ALLOW)
+        return http_proxy_start_redirected(connection);
     return connection_request(connection);
 }
 

@@ -1,39 +1,15 @@
 #include "agent/proxy/http.h"
 
 #include "agent/proxy/exchange.h"
+#include "agent/proxy/gate.h"
 #include "agent/proxy/request.h"
-
-static const char *reason_phrase(enum refusal refusal)
-{
-    switch (refusal) {
-    case REFUSAL_MALFORMED:
-        return "Bad Request";
-    case REFUSAL_DENIED:
-        /* Few clients show the body of an answer to CONNECT, but many show this. */
-        return "Forbidden by the Paddock network policy";
-    case REFUSAL_SLOW:
-        return "Request Timeout";
-    case REFUSAL_TOO_LARGE:
-        return "Request Header Fields Too Large";
-    case REFUSAL_UNREACHABLE:
-        return "Bad Gateway";
-    case REFUSAL_BUSY:
-        return "Service Unavailable";
-    }
-    return "";
-}
 
 void http_refuse(struct connection *connection, enum refusal refusal, const char *text)
 {
-    const struct message *request = connection->http ? &connection->http->request : NULL;
-    bool wants_body = !request || request->phase == MESSAGE_HEAD || !streq(request->method, "HEAD");
+    CLEANUP(http_answer_clear) struct http_answer answer;
 
-    buffer_printf(&connection->client.out,
-                  "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
-                  "Content-Length: %zu\r\nConnection: close\r\n\r\n",
-                  refusal, reason_phrase(refusal), strlen("paddock: \n") + strlen(text));
-    if (wants_body)
-        buffer_printf(&connection->client.out, "paddock: %s\n", text);
+    http_answer_with_text(&answer, refusal, text);
+    exchange_write_answer(connection, &answer);
 }
 
 /* The tunnel was decided about, and would have been closed had that changed. */
@@ -134,6 +110,7 @@ void http_free(struct http *http)
 {
     if (!http)
         return;
+    gate_free(http->gate);
     mask_free(http->mask);
     buffer_clear(&http->held);
     message_clear(&http->request);

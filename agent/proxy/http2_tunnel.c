@@ -1,6 +1,7 @@
 #include "agent/proxy/http2_tunnel.h"
 
 #include "agent/proxy/aws.h"
+#include "agent/proxy/gate.h"
 #include "agent/proxy/parse/grpc.h"
 #include "agent/proxy/parse/http2.h"
 
@@ -10,6 +11,7 @@
 /* The arrays are indexed by side. */
 struct masked_stream {
     const struct connection *connection;
+    struct gate *gate;
     struct mask *mask;
     bool is_grpc[2];
     struct grpc_position positions[2];
@@ -36,30 +38,43 @@ static void *open_stream(void *connection)
     struct masked_stream *stream = allocate(1, sizeof(*stream));
 
     stream->connection = connection;
+    stream->gate = gate_new(connection);
     return stream;
 }
 
 /* The mask is made anew each time, so a request that was held back gets no withdrawn value. */
-static int mask_request(void *hooked, struct buffer *head, const struct buffer *body, bool is_whole,
-                        char **refusal)
+static int mask_request(void *hooked, struct buffer *head, struct buffer *body, bool is_whole,
+                        struct http_answer *answer)
 {
     struct masked_stream *stream = hooked;
     const struct connection *connection = stream->connection;
     const struct report_subject subject = connection_subject(connection);
     CLEANUP(buffer_clear) struct buffer sent = {0};
     struct rules_decision denial;
+    bool is_right = is_for_the_destination(connection, head);
+    int result =
+        gate_admit(stream->gate,
+                   &(struct gate_request){fields_find(head, ":method"), fields_find(head, ":path"),
+                                          head, body, is_whole, is_right},
+                   answer);
 
+    if (result < 0)
+        return result;
     buffer_add(&sent, buffer_data(head), buffer_length(head));
 
     const struct aws_request request = {fields_find(&sent, ":method"), fields_find(&sent, ":path"),
                                         &sent, body, is_whole};
     stream->is_grpc[HTTP2_CLIENT] = grpc_is_type(fields_find(head, "content-type"));
     mask_free(take_ptr(&stream->mask));
-    stream->mask = mask_new(connection, request.method, is_for_the_destination(connection, head));
+    stream->mask = mask_new(connection, request.method, is_right);
+    gate_filter_request(stream->gate, head);
 
-    int result = aws_mask_head(connection, stream->mask, &request, head, &denial);
-    if (result == -EACCES)
-        *refusal = connection_report_denial(connection, &subject, &denial);
+    result = aws_mask_head(connection, stream->mask, &request, head, &denial);
+    if (result == -EACCES) {
+        CLEANUP(freep) char *text = connection_report_denial(connection, &subject, &denial);
+
+        http_answer_with_text(answer, REFUSAL_DENIED, text);
+    }
     return result;
 }
 
@@ -69,6 +84,11 @@ static int mask_fields(void *hooked, enum http2_side from, struct buffer *fields
 
     if (from == HTTP2_CLIENT)
         return mask_request_trailers(stream->mask, fields);
+    const char *status = fields_find(fields, ":status");
+
+    if (status && *status != '1')
+        gate_note_status(stream->gate, strtoul(status, NULL, 10));
+    gate_filter_response(stream->gate, fields);
     stream->is_grpc[from] = grpc_is_type(fields_find(fields, "content-type"));
     mask_response_fields(stream->mask, fields);
     return 0;
@@ -82,6 +102,8 @@ static void mask_body(void *hooked, enum http2_side from, struct buffer *piece, 
 {
     struct masked_stream *stream = hooked;
 
+    if (from == HTTP2_CLIENT)
+        gate_note_body(stream->gate, buffer_length(piece), is_last);
     if (stream->is_grpc[from])
         is_last |= grpc_advance(&stream->positions[from], buffer_data(piece), buffer_length(piece));
     (from == HTTP2_CLIENT ? mask_request_body : mask_response_body)(stream->mask, piece, is_last);
@@ -91,6 +113,7 @@ static void close_stream(void *hooked)
 {
     struct masked_stream *stream = hooked;
 
+    gate_free(stream->gate);
     mask_free(stream->mask);
     free(stream);
 }

@@ -1,4 +1,5 @@
-/* HTTP/2 in a terminated tunnel: moves the relay's bytes, and gives each stream its mask. */
+/* HTTP/2 in a terminated tunnel: moves the relay's bytes, and gives each stream its gate and mask.
+ */
 #pragma once
 
 #include "agent/proxy/connection.h"

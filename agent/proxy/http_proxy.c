@@ -3,7 +3,9 @@
 #include "agent/proxy/exchange.h"
 #include "agent/proxy/http.h"
 #include "agent/proxy/names.h"
+#include "agent/proxy/parse/hello.h"
 #include "agent/proxy/request.h"
+#include "agent/proxy/tls.h"
 #include "agent/proxy/tunnel.h"
 
 /* Many clients take any first answer as final, and even libcurl does so after CONNECT. */
@@ -26,6 +28,9 @@ static enum step open_tunnel(struct connection *connection)
 }
 
 const struct front http_front = {"http", exchange_start, http_refuse, announce_request, true};
+static const struct front https_front = {"http", tls_connect, http_refuse, announce_request};
+static const struct front redirected_front = {"transparent", exchange_start, http_refuse, NULL,
+                                              true};
 static const struct front connect_front = {"connect", open_tunnel, http_refuse};
 
 static enum step request(struct connection *connection, const char *authority, uint16_t usual_port)
@@ -62,18 +67,25 @@ static enum step request_tunnel(struct connection *connection)
 static enum step request_url(struct connection *connection)
 {
     const char *url = message_target(&connection->http->request);
+    bool is_secure = strncasecmp(url, "https://", strlen("https://")) == 0;
 
-    if (strncasecmp(url, "http://", strlen("http://")) != 0)
-        return connection_refuse(connection, REFUSAL_MALFORMED,
-                                 "this is a proxy; ask for an http:// URL, or use CONNECT");
-    url += strlen("http://");
+    if (!is_secure && strncasecmp(url, "http://", strlen("http://")) != 0)
+        return connection_refuse(
+            connection, REFUSAL_MALFORMED,
+            "this is a proxy; ask for an http:// or https:// URL, or use CONNECT");
+    url = strstr(url, "://") + strlen("://");
+    if (is_secure != connection->http->is_secure)
+        connection_close_server(connection, false);
+    connection->http->is_secure = is_secure;
+    connection->front = is_secure ? &https_front : &http_front;
+    connection->protocols = HELLO_HTTP1;
 
     size_t length = strcspn(url, "/?#");
     const char *at = memrchr(url, '@', length), *start = at ? at + 1 : url;
     CLEANUP(freep) char *authority = must(strndup(start, (size_t)(url + length - start)));
 
     connection->http->path = url + length;
-    return request(connection, authority, HTTP_DEFAULT_PORT);
+    return request(connection, authority, is_secure ? HTTPS_DEFAULT_PORT : HTTP_DEFAULT_PORT);
 }
 
 static enum step route(struct connection *connection)
@@ -85,4 +97,22 @@ static enum step route(struct connection *connection)
 enum step http_proxy_start(struct connection *connection)
 {
     return http_start(connection, route);
+}
+
+static enum step route_redirected(struct connection *connection)
+{
+    struct http *http = connection->http;
+
+    http->path = message_target(&http->request);
+    http->is_reused &= connection->server.source != NULL;
+    if (*http->path != '/')
+        return connection_refuse(connection, REFUSAL_MALFORMED,
+                                 "the request's target is not a path");
+    return connection_request(connection);
+}
+
+enum step http_proxy_start_redirected(struct connection *connection)
+{
+    connection->front = &redirected_front;
+    return http_start(connection, route_redirected);
 }

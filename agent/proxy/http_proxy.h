@@ -6,3 +6,6 @@
 extern const struct front http_front;
 
 enum step http_proxy_start(struct connection *connection);
+
+/* For plain requests whose destination is known, and which the next proxy takes with no tunnel. */
+enum step http_proxy_start_redirected(struct connection *connection);

@@ -4,6 +4,8 @@
 #include "agent/proxy/filter.h"
 #include "agent/proxy/fronts.h"
 #include "agent/proxy/names.h"
+#include "agent/proxy/neighbours.h"
+#include "agent/proxy/own.h"
 #include "agent/proxy/resolver.h"
 #include "agent/proxy/stub.h"
 #include "agent/proxy/tls_context.h"
@@ -131,6 +133,7 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
     case CHANNEL_RULES:
         drop_listeners(false);
         check(load_rules(fd), "read the rules");
+        neighbours_follow(the_worker.neighbours, the_worker.rules);
         connections_recheck(&the_worker);
         break;
     case CHANNEL_LISTEN:
@@ -139,6 +142,9 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
     case CHANNEL_FINDER:
     case CHANNEL_DIAGNOSTICS:
         clients_take(packet.header.type, take_fd(&fd));
+        break;
+    case CHANNEL_OWN_SOCKET:
+        own_take_socket(&the_worker, &packet.header, take_fd(&fd));
         break;
     case CHANNEL_RETIRE:
         the_worker.retired = true;
@@ -159,6 +165,11 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
         connections_hear(&the_worker, &packet);
     }
     return 0;
+}
+
+static void on_neighbours(void *worker)
+{
+    connections_recheck(worker);
 }
 
 static int prepare_process(struct worker *worker)
@@ -190,6 +201,8 @@ int main(void)
     check(prepare_process(worker), "start");
     check(sd_event_new(&worker->event), "start");
     check(resolver_new(worker->event, &worker->resolver), "start the resolver");
+    worker->neighbours = neighbours_new(worker->event, worker->resolver, on_neighbours, worker);
+    check(worker->neighbours ? 0 : -ENOMEM, "start");
     check(sd_event_add_time(worker->event, &worker->idle, CLOCK_MONOTONIC, UINT64_MAX, 0, on_idle,
                             NULL),
           "start");

@@ -6,8 +6,10 @@
 #include <sys/mman.h>
 
 #define SLOTS 4096
-#define FIRST_ADDRESS 0x7f800001U
-#define ADDRESSES ((1U << 23) - SLOTS) /* a multiple of SLOTS that stops short of broadcast */
+#define FIRST_ADDRESS (CHANNEL_STAND_INS + 1)
+#define ADDRESSES \
+    ((1U << (32 - CHANNEL_STAND_IN_BITS)) - \
+     SLOTS) /* a multiple of SLOTS that stops short of broadcast */
 
 struct slot {
     uint32_t address;

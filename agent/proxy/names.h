@@ -1,7 +1,7 @@
 /*
- * Synthetic addresses, from 127.128.0.0/9, and the names that they stand for. The table is a file
- * that outlasts the worker, since programs keep addresses. It grants nothing: a name is checked
- * again for each connection.
+ * Synthetic addresses, from CHANNEL_STAND_INS, and the names that they stand for. The table is a
+ * file that outlasts the worker, since programs keep addresses. It grants nothing: a name is
+ * checked again for each connection.
  */
 #pragma once
 

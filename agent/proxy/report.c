@@ -68,3 +68,36 @@ void report_event(enum channel_type type, const struct report_subject *subject, 
 {
     report(type, subject, &(struct rules_decision){.rule = name});
 }
+
+void report_request(const struct report_subject *subject, const struct rules_decision *decision,
+                    const struct channel_packet *packet)
+{
+    struct channel_packet whole = *packet;
+    char serial[16];
+
+    snprintf(serial, sizeof(serial), "%u", subject->serial);
+    whole.header = (struct channel_header){packet->header.type, subject->port, decision->line};
+    whole.texts[TEXT_HOST] = subject->host;
+    whole.texts[TEXT_SERIAL] = serial;
+    whole.texts[TEXT_VERDICT] = decision->verdict == RULES_ALLOW ? "allow" : "deny";
+    whole.texts[TEXT_KEY] = decision->key;
+    whole.texts[TEXT_RULE] = decision->rule;
+    whole.texts[TEXT_SOURCE] = decision->source;
+    whole.texts[TEXT_REASON] = decision->reason;
+    send_packet(&whole);
+}
+
+void report_question(const struct report_subject *subject, struct channel_packet *packet)
+{
+    CLEANUP(wire_clear) struct wire_message found = {0};
+
+    packet->header.port = subject->port;
+    packet->texts[TEXT_HOST] = subject->host;
+    clients_find(subject->ends, packet, &found);
+    send_packet(packet);
+}
+
+void report_need_of_socket(uint32_t serial, int family)
+{
+    send_packet(&(struct channel_packet){{CHANNEL_OWN_SOCKET, (uint16_t)family, serial}});
+}

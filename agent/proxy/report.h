@@ -22,3 +22,11 @@ uint32_t report_count_allowed(void);
 
 /* CHANNEL_ASK, or CHANNEL_INJECTED with the credential's name. */
 void report_event(enum channel_type type, const struct report_subject *subject, const char *name);
+
+/* These two complete a packet that has its type and its own texts, and send it. */
+void report_request(const struct report_subject *subject, const struct rules_decision *decision,
+                    const struct channel_packet *packet);
+void report_question(const struct report_subject *subject, struct channel_packet *packet);
+
+/* Asks for a CHANNEL_OWN_SOCKET. */
+void report_need_of_socket(uint32_t serial, int family);

@@ -9,5 +9,5 @@ enum step connection_request(struct connection *connection);
 /* Ends the connections that the rules now deny, and lets those go on that they now allow. */
 void connections_recheck(struct worker *worker);
 
-/* Takes a CHANNEL_PENDING or CHANNEL_REFUSE packet. */
+/* Takes a CHANNEL_PENDING, CHANNEL_REFUSE or CHANNEL_VERDICT packet. */
 void connections_hear(struct worker *worker, const struct channel_packet *packet);

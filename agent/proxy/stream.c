@@ -1,5 +1,6 @@
 #include "agent/proxy/stream.h"
 
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>
@@ -17,6 +18,20 @@ int stream_open(struct stream *stream, sd_event *event, int fd, sd_event_io_hand
     else
         stream->fd = fd;
     return result;
+}
+
+int stream_connect(int fd, const struct in6_addr *address, uint16_t port)
+{
+    const struct sockaddr_in ipv4 = {AF_INET, htons(port), {address->s6_addr32[3]}};
+    const struct sockaddr_in6 ipv6 = {AF_INET6, htons(port), .sin6_addr = *address};
+    int result = IN6_IS_ADDR_V4MAPPED(address)
+                     ? connect(fd, (const struct sockaddr *)&ipv4, sizeof(ipv4))
+                     : connect(fd, (const struct sockaddr *)&ipv6, sizeof(ipv6));
+
+    if (result < 0 && errno != EINPROGRESS)
+        return -errno;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    return 0;
 }
 
 void stream_note(struct stream *stream, uint32_t events)

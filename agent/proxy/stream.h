@@ -6,6 +6,7 @@
 
 #include "agent/proxy/parse/buffer.h"
 
+#include <netinet/in.h>
 #include <openssl/types.h>
 #include <systemd/sd-event.h>
 
@@ -24,6 +25,9 @@ struct stream {
     struct buffer in, out;
     uint64_t n_read, n_written;
 };
+
+/* Starts to connect a non-blocking socket of the address's family. Leaves errno set on failure. */
+int stream_connect(int fd, const struct in6_addr *address, uint16_t port);
 
 /* Takes the socket, even on failure. The handler passes its events to stream_note(). */
 int stream_open(struct stream *stream, sd_event *event, int fd, sd_event_io_handler_t handler,

@@ -3,6 +3,7 @@
 #include "agent/lib/cleanup.h"
 #include "agent/lib/cursor.h"
 #include "agent/proxy/names.h"
+#include "agent/proxy/own.h"
 #include "agent/proxy/parse/dns.h"
 #include "agent/proxy/report.h"
 
@@ -44,20 +45,6 @@ static struct rules_decision decide(const struct rules *rules, const struct dns_
     return decision;
 }
 
-/* Names below localhost (RFC 6761), and a name that the machine got after /etc/hosts was written.
- */
-static bool means_this_machine(const struct domain_host *host)
-{
-    char name[HOST_NAME_MAX + 1] = "";
-    struct in6_addr known[2];
-
-    gethostname(name, sizeof(name));
-    if (domain_known_addresses(host, known) > 0 || strcasecmp(host->name, name) == 0)
-        return true;
-    name[strcspn(name, ".")] = '\0';
-    return strcasecmp(host->name, name) == 0;
-}
-
 static size_t answer(struct worker *worker, uint8_t packet[DNS_PACKET_MAX],
                      const struct dns_query *query)
 {
@@ -66,7 +53,7 @@ static size_t answer(struct worker *worker, uint8_t packet[DNS_PACKET_MAX],
     /* A reverse look-up names no destination. */
     if (last_label && streq(last_label, ".arpa") && query->type == DNS_TYPE_PTR)
         return dns_answer(packet, query, DNS_NO_SUCH_NAME, NULL);
-    if (query->has_valid_host && means_this_machine(&query->host))
+    if (query->has_valid_host && !query->host.is_address && own_is_meant(&query->host))
         return dns_answer(packet, query, DNS_NO_ERROR,
                           query->type == DNS_TYPE_A ? &(struct in_addr){htonl(INADDR_LOOPBACK)}
                                                     : NULL);

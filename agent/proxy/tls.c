@@ -1,5 +1,7 @@
 #include "agent/proxy/tls.h"
 
+#include "agent/lib/paths.h"
+#include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
 #include "agent/proxy/exchange.h"
 #include "agent/proxy/http.h"
@@ -54,6 +56,17 @@ static enum step start_requests(struct connection *connection)
     return http2_tunnel_start(connection, refusal);
 }
 
+static void report_distrust(const struct connection *connection)
+{
+    const struct report_subject subject = connection_subject(connection);
+
+    report_decision(
+        &subject, &(struct rules_decision){
+                      RULES_DENY, .rule = "untrusted",
+                      .reason = "the program gave up its TLS handshake; if it has CAs of its own, "
+                                "add " SANDBOX_FILES_DIR "/" STORE_ADDITIONS " to them"});
+}
+
 static enum step client_handshake(struct connection *connection)
 {
     struct stream *client = &connection->client;
@@ -64,7 +77,10 @@ static enum step client_handshake(struct connection *connection)
         return SSL_set_fd(client->tls, client->fd) ? STEP_AGAIN : STEP_ABORT;
     if (outcome == SSL_ERROR_NONE)
         return start_requests(connection);
-    return must_wait(outcome) ? STEP_WAIT : STEP_CLOSE;
+    if (must_wait(outcome))
+        return STEP_WAIT;
+    report_distrust(connection);
+    return STEP_CLOSE;
 }
 
 static enum step start_client_handshake(struct connection *connection)
@@ -99,7 +115,7 @@ static enum step accept_client(struct connection *connection, enum hello_protoco
  */
 static enum step refuse_unverified(struct connection *connection, const char *problem)
 {
-    if (!connection->client.tls) {
+    if (!connection->http) {
         connection_close_server(connection, false);
         connection->server_problem = problem;
         return accept_client(connection,
@@ -127,7 +143,7 @@ static enum step server_handshake(struct connection *connection)
         return refuse_unverified(connection, X509_verify_cert_error_string(verdict));
     if (outcome != SSL_ERROR_NONE || !SSL_get0_peer_certificate(server))
         return refuse_unverified(connection, "its TLS handshake failed");
-    if (!connection->client.tls)
+    if (!connection->http)
         return accept_client(connection,
                              tls_context_agreed_on_http2(server) ? HELLO_HTTP2 : HELLO_HTTP1);
     connection_set_deadline(connection, 0, NULL);

@@ -1,4 +1,5 @@
-/* Terminates TLS on a tunnel to a host that gets a secret, so that its requests can be read. */
+/* Terminates TLS on a tunnel to a host that gets a secret or has rules, so that its requests can be
+ * read. */
 #pragma once
 
 #include "agent/proxy/connection.h"

@@ -91,6 +91,12 @@ json_t *tls_context_secrets_for(const struct tls_context *tls_context,
     return found;
 }
 
+bool tls_context_excludes(const struct tls_context *tls_context, const struct domain_host *host,
+                          uint16_t port)
+{
+    return domain_list_match(tls_context->excluded, host, port);
+}
+
 bool tls_context_holds(const struct tls_context *tls_context, const json_t *secret)
 {
     for (size_t i = 0; i < json_array_size(tls_context->secrets); i++)

@@ -15,6 +15,10 @@ void tls_context_free(struct tls_context *tls_context);
 json_t *tls_context_secrets_for(const struct tls_context *tls_context,
                                 const struct domain_host *host, uint16_t port, bool is_encrypted);
 
+/* Whether tlsTerminate.excludeDomains covers it. */
+bool tls_context_excludes(const struct tls_context *tls_context, const struct domain_host *host,
+                          uint16_t port);
+
 /* Whether a secret from these rules or from earlier ones is still in force, unchanged. */
 bool tls_context_holds(const struct tls_context *tls_context, const json_t *secret);
 

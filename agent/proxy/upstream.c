@@ -75,6 +75,15 @@ int upstream_choose(const struct rules *rules, bool prefer_socks, struct upstrea
     return domain_host_parse("127.0.0.1", strlen("127.0.0.1"), &upstream->host);
 }
 
+bool upstream_is_http(const struct rules *rules)
+{
+    struct upstream upstream;
+    bool is_http = upstream_choose(rules, false, &upstream) == 0 && upstream.kind == UPSTREAM_HTTP;
+
+    explicit_bzero(&upstream, sizeof(upstream));
+    return is_http;
+}
+
 void upstream_authorize(const struct upstream *upstream, struct buffer *out)
 {
     char pair[sizeof(upstream->user) + sizeof(upstream->password)];

@@ -23,6 +23,9 @@ struct upstream {
 /* Gives -EINVAL if the policy's proxy cannot be used. */
 int upstream_choose(const struct rules *rules, bool prefer_socks, struct upstream *upstream);
 
+/* For all routes but SOCKS. */
+bool upstream_is_http(const struct rules *rules);
+
 /* Adds the Proxy-Authorization field, if there is a user. */
 void upstream_authorize(const struct upstream *upstream, struct buffer *out);
 

@@ -22,6 +22,7 @@ struct worker {
     struct rules *rules;
     struct tls_context *tls_context;
     struct resolver *resolver;
+    struct neighbours *neighbours;
     struct names *names;
     int pipe[2]; /* for splice(); empty between steps, so that all tunnels share it */
     LIST_HEAD(, connection) connections;

@@ -1,5 +1,5 @@
 add_library(root STATIC
-    broker/admission.c broker/approvals.c broker/approvals_waiters.c broker/approvers.c
+    broker/admission.c broker/approvals.c broker/approvals_network.c broker/approvals_waiters.c broker/approvers.c
     broker/broker.c broker/command.c broker/connection.c broker/eviction.c
     broker/file_marks.c broker/flood.c
     broker/grants.c broker/identity.c broker/jobs.c broker/limits.c broker/mounts.c broker/news.c
@@ -12,7 +12,7 @@ add_library(root STATIC
     mounts/mount_table.c mounts/reserve.c mounts/screen.c mounts/stage.c mounts/terminal.c
     mounts/view_table.c
     network/hosts.c network/control.c network/flows.c network/inside.c network/listeners.c
-    network/publish.c network/records.c network/redirect.c network/state.c network/store.c
+    network/publish.c network/records.c network/redirect.c network/requests.c network/state.c network/store.c
     network/tally.c network/worker.c)
 target_link_libraries(root PUBLIC audit kernel_tables PkgConfig::SECCOMP)
 

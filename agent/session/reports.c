@@ -4,6 +4,7 @@
 #include "agent/lib/text.h"
 #include "agent/session/files/explain.h"
 #include "managed/network_describe.h"
+#include "managed/request_explain.h"
 
 int reports_settings(struct settings_cache *cache, const char *directory, bool scrub,
                      struct settings **settings, char **error)
@@ -47,6 +48,8 @@ int reports_why(const struct settings_account *account, struct settings *const *
 
     if (target && streq(action, "connect"))
         result = egress_explain(list, count, target, &found, error);
+    else if (target && (streq(action, "request") || streq(action, "push")))
+        result = request_explain(list, count, action, target, &found, error);
     else if (target && *target == '/' && (streq(action, "read") || streq(action, "write")))
         found = explain_path(account, list[0], root,
                              streq(action, "read") ? EXPLAIN_READ : EXPLAIN_WRITE, target);

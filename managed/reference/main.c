@@ -18,6 +18,7 @@ static const char *const type_names[] = {
     [TYPE_DEVICE] = "device",
     [TYPE_DOMAIN] = "domain",
     [TYPE_ADDRESS] = "address range",
+    [TYPE_TARGET] = "host and path",
     [TYPE_PROXY] = "proxy URL",
     [TYPE_COMMAND] = "command pattern",
     [TYPE_VARIABLE] = "variable",
@@ -26,8 +27,11 @@ static const char *const type_names[] = {
 };
 
 static const char *const access_names[] = {
-    [ACCESS_MANAGED] = "managed only",           [ACCESS_NARROW] = "any scope may narrow",
-    [ACCESS_USER] = "unlock for user",           [ACCESS_PROJECT] = "unlock for user or project",
+    [ACCESS_MANAGED] = "managed only",
+    [ACCESS_NARROW] = "any scope may narrow",
+    [ACCESS_USER] = "unlock for user",
+    [ACCESS_PROJECT] = "unlock for user or project",
+    [ACCESS_DOMAINS] = "unlocked with allowedDomains",
     [ACCESS_FEEDS] = "as the key that it feeds",
 };
 

@@ -21,7 +21,8 @@ static const char *const scalars[TYPE_VIOLATIONS + 1] = {
     [TYPE_FILE] = "{\"type\":\"string\",\"pattern\":\"^/\"}",
     [TYPE_DEVICE] = "{\"type\":\"string\",\"pattern\":\"^/dev/\"}",
     [TYPE_PROXY] = "{\"type\":\"string\",\"pattern\":\"^(http|socks5h?)://\"}",
-    [TYPE_QUESTION] = "{\"type\":\"string\",\"pattern\":\"^(connect .|(read|write) ~?/)\"}",
+    [TYPE_QUESTION] =
+        "{\"type\":\"string\",\"pattern\":\"^((connect|request|push) .|(read|write) ~?/)\"}",
     [TYPE_VARIABLE] = "{\"type\":\"string\",\"pattern\":\"^[A-Za-z_][A-Za-z0-9_]*$\"}",
 };
 
@@ -74,6 +75,8 @@ static json_t *choices_schema(const struct key_form *form)
 
 static json_t *entry_schema(const struct key_form *form)
 {
+    if (form->or_text)
+        return json_pack("{s[o{ss}]}", "anyOf", record_schema(form->fields), "type", "string");
     if (form->type == TYPE_RECORD)
         return record_schema(form->fields);
     if (form->fields)
@@ -91,6 +94,9 @@ static json_t *entry_schema(const struct key_form *form)
 
 static json_t *form_schema(const struct key_form *form)
 {
+    if (form->or_one)
+        return json_pack("{s[o{ss so}]}", "anyOf", entry_schema(form), "type", "array", "items",
+                         entry_schema(form));
     return form->list ? json_pack("{ss so}", "type", "array", "items", entry_schema(form))
                       : entry_schema(form);
 }

@@ -38,17 +38,20 @@ static int check_fields(void *stream, enum http2_side from, struct buffer *field
     return fields_find(fields, "age") ? -EMSGSIZE : 0;
 }
 
-/* Holds a POST back until it is whole, and refuses it if its body starts with a zero. */
-static int check_request(void *stream, struct buffer *head, const struct buffer *body,
-                         bool is_whole, char **refusal)
+/* Holds a POST back until it is whole, and refuses it if its body starts with a zero. A body of one
+ * byte pauses it. */
+static int check_request(void *stream, struct buffer *head, struct buffer *body, bool is_whole,
+                         struct http_answer *answer)
 {
     const char *method = fields_find(head, ":method");
 
     REQUIRE(method && fields_find(head, ":path"));
     if (buffer_length(body) > 0 && *buffer_data(body) == '\0') {
-        *refusal = must(strdup("refused"));
+        http_answer_with_text(answer, 403, "refused");
         return -EACCES;
     }
+    if (buffer_length(body) == 1)
+        return -EINPROGRESS;
     return streq(method, "POST") && !is_whole ? -EAGAIN
                                               : check_fields(stream, HTTP2_CLIENT, head, false);
 }
@@ -103,6 +106,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     http2_read(http2, HTTP2_CLIENT, &preface);
     while (script.left > 0 && http2_state(http2) != HTTP2_DONE) {
         play(http2, &script);
+        http2_review(http2);
         REQUIRE(room.bytes <= ROOM && room.windows <= ROOM &&
                 (http2_state(http2) != HTTP2_IDLE || room.bytes == ROOM));
     }

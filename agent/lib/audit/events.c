@@ -33,4 +33,6 @@ const struct audit_event_info audit_events[AUDIT_EVENT_COUNT] = {
     [AUDIT_FREEZE] = {"freeze", "828803a73bfd43038f12e9353e91d854", LOG_WARNING},
     [AUDIT_THAW] = {"thaw", "e740f03d18ef466cbaad4b460c63cf0c", LOG_NOTICE},
     [AUDIT_EVIDENCE] = {"evidence", "93dafaeb88d848749fe07908aefc642e", LOG_NOTICE},
+    [AUDIT_REQUEST] = {"request", "2591585cd64a44a4ab38e32018285683", LOG_INFO},
+    [AUDIT_PUSH] = {"push", "99146f0bd3ce426baedc1f9630656774", LOG_NOTICE},
 };

@@ -33,6 +33,8 @@ enum audit_event {
     AUDIT_FREEZE,
     AUDIT_THAW,
     AUDIT_EVIDENCE,
+    AUDIT_REQUEST,
+    AUDIT_PUSH,
     AUDIT_EVENT_COUNT,
 };
 

@@ -276,6 +276,14 @@ void http2_wind_down(struct http2 *http2)
     http2_streams_take_no_more(http2);
 }
 
+void http2_review(struct http2 *http2)
+{
+    struct http2_stream *stream;
+
+    LIST_FOREACH (stream, &http2->streams, link)
+        http2_stream_review(stream);
+}
+
 void http2_lose_server(struct http2 *http2)
 {
     nghttp2_session_del(take_ptr(&http2->sessions[HTTP2_SERVER]));

@@ -31,6 +31,9 @@ void http2_read(struct http2 *http2, enum http2_side from, struct buffer *input)
 /* Adds what is due, until `output` has `enough` bytes. Gives true if it added any. */
 bool http2_write(struct http2 *http2, enum http2_side to, struct buffer *output, size_t enough);
 
+/* Puts the paused requests to the hook again. */
+void http2_review(struct http2 *http2);
+
 /* Nothing more will come from the server. Responses that are whole still go to the client. */
 void http2_lose_server(struct http2 *http2);
 

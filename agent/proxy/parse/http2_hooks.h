@@ -1,6 +1,7 @@
 /* What the HTTP/2 relay is given by its user. */
 #pragma once
 
+#include "agent/proxy/parse/answer.h"
 #include "agent/proxy/parse/fields.h"
 
 #define HTTP2_STREAMS_MAX 100
@@ -15,11 +16,12 @@ struct http2_hooks {
     void *(*open)(void *userdata);
     /*
      * Changes a request's head. -EAGAIN leaves it as it is and holds the request back, and the call
-     * comes again as `body` grows, until it `is_whole`. With -EACCES, *refusal is a new text for a
-     * 403. Any other error means that the head has become too large.
+     * comes again as `body` grows, until it `is_whole`. The hook may empty that. -EINPROGRESS also
+     * stops the client from sending more, until http2_review(). With -EACCES the client gets the
+     * answer. Any other error means that the head has become too large.
      */
-    int (*request)(void *stream, struct buffer *head, const struct buffer *body, bool is_whole,
-                   char **refusal);
+    int (*request)(void *stream, struct buffer *head, struct buffer *body, bool is_whole,
+                   struct http_answer *answer);
     /* These two change all else that is passed on. An error means that the fields are too large. */
     int (*fields)(void *stream, enum http2_side from, struct buffer *fields, bool are_trailers);
     void (*body)(void *stream, enum http2_side from, struct buffer *piece, bool is_last);

@@ -149,7 +149,7 @@ static void credit(struct http2_stream *stream, enum http2_side from)
         return;
 
     size_t promised = (size_t)nghttp2_session_get_stream_local_window_size(session, id) +
-                      (is_held(stream) ? 0 : buffer_length(&flow->body));
+                      (is_held(stream) && !stream->is_paused ? 0 : buffer_length(&flow->body));
     if (promised <= (http2_windows[from].first + flow->borrowed) / 2) {
         size_t more = resize_window(stream, from, promised) - promised;
 
@@ -223,8 +223,9 @@ static void drop_request_body(struct http2_stream *stream)
 }
 
 /* Answers in the server's place, or resets the stream if the response has begun. */
-static void refuse(struct http2_stream *stream, const char *status, const char *text)
+static void answer_for_server(struct http2_stream *stream, struct http_answer *answer)
 {
+    char status[16];
     struct http2_flow *response = &stream->flows[HTTP2_SERVER];
 
     if (response->has_head) {
@@ -235,20 +236,29 @@ static void refuse(struct http2_stream *stream, const char *status, const char *
     reset_side(stream, HTTP2_SERVER, NGHTTP2_CANCEL);
     drop_request_body(stream);
     buffer_clear(&response->fields);
+    snprintf(status, sizeof(status), "%u", answer->status);
     fields_add(&response->fields, ":status", status);
-    fields_add(&response->fields, "content-type", "text/plain; charset=utf-8");
+    fields_add(&response->fields, "content-type", answer->type);
     if (!stream->is_head_request)
-        buffer_printf(&response->body, "paddock: %s\n", text);
+        buffer_move(&response->body, &answer->body);
     submit_head(stream, HTTP2_SERVER, false);
+}
+
+static void refuse(struct http2_stream *stream, unsigned status, const char *text)
+{
+    CLEANUP(http_answer_clear) struct http_answer answer;
+
+    http_answer_with_text(&answer, status, text);
+    answer_for_server(stream, &answer);
 }
 
 static void refuse_as_too_large(struct http2_stream *stream, enum http2_side from)
 {
     _Static_assert(FIELDS_SIZE_MAX == 65536, "the text below states the limit");
     if (from == HTTP2_CLIENT)
-        refuse(stream, "431", "the request's head or trailers are longer than 65536 bytes");
+        refuse(stream, 431, "the request's head or trailers are longer than 65536 bytes");
     else
-        refuse(stream, "502", BAD_RESPONSE);
+        refuse(stream, 502, BAD_RESPONSE);
 }
 
 static bool is_ignored(const struct http2_stream *stream, enum http2_side from)
@@ -328,27 +338,32 @@ static void pass_end(struct http2_stream *stream, enum http2_side from)
 static int admit_request(struct http2_stream *stream, struct buffer *head, bool is_whole)
 {
     struct http2 *http2 = stream->http2;
-    CLEANUP(freep) char *refusal = NULL;
+    struct buffer *body = &stream->flows[HTTP2_CLIENT].body;
+    CLEANUP(http_answer_clear) struct http_answer answer = {0};
+    size_t held = buffer_length(body);
 
     if (!http2->sessions[HTTP2_SERVER]) {
-        refuse(stream, "502", http2->refusal ? http2->refusal : BAD_RESPONSE);
+        refuse(stream, 502, http2->refusal ? http2->refusal : BAD_RESPONSE);
         http2_streams_take_no_more(http2);
         return -EPIPE;
     }
     if (!fields_find(head, ":path")) {
-        refuse(stream, "501", "CONNECT is not served over HTTP/2");
+        refuse(stream, 501, "CONNECT is not served over HTTP/2");
         return -EOPNOTSUPP;
     }
     if (!stream->hooked)
         stream->hooked = http2->hooks->open(http2->userdata);
 
-    int result = http2->hooks->request(stream->hooked, head, &stream->flows[HTTP2_CLIENT].body,
-                                       is_whole, &refusal);
+    int result = http2->hooks->request(stream->hooked, head, body, is_whole, &answer);
+
+    refund(stream, held - buffer_length(body));
+    stream->is_paused = result == -EINPROGRESS;
+    stream->has_held_all = is_whole;
     if (result == -EACCES)
-        refuse(stream, "403", refusal);
-    else if (result < 0 && result != -EAGAIN)
+        answer_for_server(stream, &answer);
+    else if (result < 0 && result != -EAGAIN && !stream->is_paused)
         refuse_as_too_large(stream, HTTP2_CLIENT);
-    return result;
+    return stream->is_paused ? -EAGAIN : result;
 }
 
 static void hold_request(struct http2_stream *stream)
@@ -388,13 +403,22 @@ static void review_held_request(struct http2_stream *stream, bool is_last)
     buffer_move(&body, &request->body);
     buffer_move(&trailers, &request->fields);
     buffer_move(&request->fields, &stream->held_head);
+    request->is_whole = is_last && buffer_length(&body) + buffer_length(&trailers) == 0;
     submit_head(stream, HTTP2_CLIENT, false);
-    if (stream->is_dropped)
+    if (stream->is_dropped || request->is_whole)
         return;
     buffer_move(&request->fields, &trailers);
     pass_body(stream, HTTP2_CLIENT, &body, false);
     if (is_last)
         pass_end(stream, HTTP2_CLIENT);
+}
+
+void http2_stream_review(struct http2_stream *stream)
+{
+    if (!stream->is_paused || stream->is_dropped)
+        return;
+    review_held_request(stream, stream->has_held_all);
+    credit(stream, HTTP2_CLIENT);
 }
 
 void http2_stream_end_frame(struct http2_stream *stream, enum http2_side from,
@@ -465,7 +489,7 @@ void http2_stream_lose_server(struct http2_stream *stream)
         return;
     stream->ids[HTTP2_SERVER] = 0;
     if (stream->ids[HTTP2_CLIENT] && !stream->is_dropped && !stream->flows[HTTP2_SERVER].has_head)
-        refuse(stream, "502", BAD_RESPONSE);
+        refuse(stream, 502, BAD_RESPONSE);
     http2_stream_close(stream, HTTP2_SERVER, NGHTTP2_INTERNAL_ERROR);
 }
 

@@ -43,6 +43,7 @@ struct http2_stream {
     void *hooked;
     size_t charged; /* against the room */
     bool is_head_request;
+    bool is_paused, has_held_all; /* of a request that is held back */
     bool is_dropped; /* it was reset or answered here, and what still arrives is ignored */
 };
 
@@ -57,6 +58,9 @@ void http2_stream_take_data(struct http2_stream *stream, enum http2_side from, c
                             size_t size);
 void http2_stream_end_frame(struct http2_stream *stream, enum http2_side from,
                             const nghttp2_frame_hd *frame);
+
+/* Puts a paused request to the hook again. */
+void http2_stream_review(struct http2_stream *stream);
 
 /* Moves the start of the body that is on its way to that side. */
 void http2_stream_give_data(struct http2_stream *stream, enum http2_side to, size_t size,

@@ -12,7 +12,7 @@
 #define LOOPBACK "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 /* The rest of 127.0.0.0/8 stands for allowed names. Debian gives the machine 127.0.1.1. */
 #define OWN_HOSTS \
-    "localhost,127.0.0.1,::1,0.0.0.0,.localhost,ip6-localhost,ip6-loopback,127.0.1.1,127.0.0.0/9"
+    "localhost,127.0.0.1,::1,0.0.0.0,.localhost,ip6-localhost,ip6-loopback,127.0.1.1,127.0.0.0/8"
 
 /* The machine's name and, if it has a domain, its short one, each after the separator. */
 static char *own_names(char separator)

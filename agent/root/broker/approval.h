@@ -8,6 +8,9 @@ enum approval_kind {
     APPROVAL_UNSANDBOXED,
     APPROVAL_SESSION,
     APPROVAL_HOST,
+    APPROVAL_REQUEST,
+    APPROVAL_PUSH,
+    APPROVAL_KINDS,
 };
 
 /* Each may be NULL but the first three. */

@@ -14,10 +14,9 @@
 #define HOST_SECONDS (60 * 60)
 
 static const char *const kind_names[] = {
-    [APPROVAL_COMMAND] = "command",
-    [APPROVAL_UNSANDBOXED] = "unsandboxed",
-    [APPROVAL_SESSION] = "session",
-    [APPROVAL_HOST] = "host",
+    [APPROVAL_COMMAND] = "command", [APPROVAL_UNSANDBOXED] = "unsandboxed",
+    [APPROVAL_SESSION] = "session", [APPROVAL_HOST] = "host",
+    [APPROVAL_REQUEST] = "request", [APPROVAL_PUSH] = "push",
 };
 
 static void forget(struct approval *approval)
@@ -230,42 +229,19 @@ bool approvals_is_granted(const struct broker *broker, const struct approval_que
 
 void approvals_tell_commands(const struct approval *approval)
 {
+    static const char *const beginnings[APPROVAL_KINDS] = {[APPROVAL_HOST] = "a connection to",
+                                                           [APPROVAL_REQUEST] = "the request",
+                                                           [APPROVAL_PUSH] = "a push to"};
     CLEANUP(freep)
-    char *notice = text_format("%s %.300s waits for an administrator to run \"paddock approve %s\"",
-                               approval->kind == APPROVAL_HOST ? "a connection to" : "the command",
-                               approval->texts[APPROVAL_RECORDED], approvals_id(approval));
+    char *notice =
+        text_format("%s %.300s waits for an administrator to run \"paddock approve %s\"",
+                    beginnings[approval->kind] ? beginnings[approval->kind] : "the command",
+                    approval->texts[APPROVAL_RECORDED], approvals_id(approval));
     struct connection *connection;
 
     LIST_FOREACH (connection, &approval->broker->connections, link)
         if (connection->command && connection->view && connection->output.header.type == 0)
             connection_notice(connection, notice, 0);
-}
-
-static void answer_network(const char *refusal, uint64_t seconds, void *data)
-{
-    const struct approval *approval = data;
-    const struct sandbox *sandbox = approval->broker->sandbox;
-
-    if (sandbox && sandbox->egress)
-        egress_answer(sandbox->egress, approval->texts[APPROVAL_SUBJECT], refusal ? 0 : seconds);
-}
-
-const char *approvals_ask_for_host(const char *host, uint16_t port,
-                                   const struct flow_client *client, void *data)
-{
-    struct broker *broker = data;
-    const char *digest =
-        broker->sandbox && broker->sandbox->egress ? egress_digest(broker->sandbox->egress) : NULL;
-    const struct approval_question question = {APPROVAL_HOST,   host,           NULL,
-                                               client->session, digest,         answer_network,
-                                               .port = port,    client->program};
-    CLEANUP(freep) char *error = NULL;
-    struct approval *approval = NULL;
-
-    if (!digest || approvals_ask(broker, &question, &approval, &error) < 0 || !approval)
-        return NULL;
-    approvals_tell_commands(approval->data = approval);
-    return approvals_id(approval);
 }
 
 void approvals_list(struct connection *connection)

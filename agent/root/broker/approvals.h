@@ -41,10 +41,6 @@ void approvals_withdraw_all(struct broker *broker, bool saves_grants);
 /* For a program that cannot be told itself, as most clients cannot in their protocol. */
 void approvals_tell_commands(const struct approval *approval);
 
-/* The network's egress_ask_fn. Its data is the broker. */
-const char *approvals_ask_for_host(const char *host, uint16_t port,
-                                   const struct flow_client *client, void *data);
-
 /* Whether an earlier yes covers the question. */
 bool approvals_is_granted(const struct broker *broker, const struct approval_question *question);
 

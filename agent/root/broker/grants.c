@@ -46,7 +46,7 @@ void grants_load(struct broker *broker)
         char *rest, **texts = items.items + at + 1;
 
         *grant = (struct approval){.broker = broker, .granted = true};
-        grant->kind = strtoul(items.items[at], &rest, 10) % (APPROVAL_HOST + 1);
+        grant->kind = strtoul(items.items[at], &rest, 10) % APPROVAL_KINDS;
         grant->asked = strtoll(rest, &rest, 10);
         grant->ends = strtoll(rest, NULL, 10);
         for (size_t i = 0; i < APPROVAL_TEXTS; i++)

@@ -4,6 +4,7 @@
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
+#include "agent/root/broker/approvals_network.h"
 #include "agent/root/broker/file_marks.h"
 #include "agent/root/broker/mounts.h"
 #include "agent/root/broker/ssh_keys.h"
@@ -134,7 +135,8 @@ static int open_egress(struct broker *broker, char **error)
     int result = state < 0 ? state : egress_open(broker->event, &options, &sandbox->egress, error);
 
     if (result == 0) {
-        egress_set_approver(sandbox->egress, approvals_ask_for_host, broker);
+        egress_set_approver(sandbox->egress, approvals_ask_for_host, approvals_ask_for_request,
+                            broker);
         egress_set_finder(sandbox->egress, sandbox_open_questions, broker);
         approvals_follow_sandbox(broker);
     }

@@ -100,6 +100,28 @@ static void ask_about(struct egress *egress, const struct channel_packet *packet
                      "the host is not on the allow list, and approval cannot be asked for now");
 }
 
+static void ask_about_request(struct egress *egress, const struct channel_packet *packet)
+{
+    struct channel_packet answer = {{CHANNEL_VERDICT, .number = packet->header.number}};
+
+    if (!egress->ask_request || egress->retired || !packet->texts[ASK_SHOWN] ||
+        egress->ask_request(packet, &answer.texts[TEXT_RULE], egress->ask_userdata) < 0)
+        answer.texts[TEXT_REASON] = "it needs approval, which cannot be asked for now";
+    tell(egress, &answer, -1);
+}
+
+/* It can reach nothing that the account's own sockets cannot. */
+static void give_own_socket(struct egress *egress, const struct channel_packet *packet)
+{
+    CLEANUP(closep)
+    int fd = egress->retired ? -1
+                             : inside_socket(egress->listeners.netns_fd,
+                                             packet->header.port == AF_INET6 ? AF_INET6 : AF_INET,
+                                             SOCK_STREAM | SOCK_NONBLOCK, 0);
+
+    tell(egress, &(struct channel_packet){packet->header}, fd);
+}
+
 static void end_connections(void *data)
 {
     const struct egress *egress = data;
@@ -137,6 +159,31 @@ static void take_report(struct egress *egress, const struct channel_packet *pack
         end_connections(egress);
 }
 
+static bool take_about_host(struct egress *egress, const struct channel_packet *packet)
+{
+    switch (packet->header.type) {
+    case CHANNEL_ASK:
+        ask_about(egress, packet);
+        return true;
+    case CHANNEL_ASK_REQUEST:
+    case CHANNEL_ASK_PUSH:
+        ask_about_request(egress, packet);
+        return true;
+    case CHANNEL_REQUEST:
+    case CHANNEL_PUSH:
+        if (records_add_request(egress->records, packet) < 0 && !tally_is_denial(packet))
+            end_connections(egress);
+        return true;
+    case CHANNEL_ALLOWED:
+    case CHANNEL_DENIED:
+    case CHANNEL_INJECTED:
+        take_report(egress, packet);
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* Gives 0 while the worker is there and behaves. */
 static int take_packets(struct egress *egress, size_t limit)
 {
@@ -155,13 +202,10 @@ static int take_packets(struct egress *egress, size_t limit)
             flows_follow(records_flows(egress->records), &packet);
         else if (packet.header.type == CHANNEL_FINDER)
             tell_of_finder(egress);
-        else if (!packet.texts[TEXT_HOST] || packet.header.type < CHANNEL_ALLOWED ||
-                 packet.header.type > CHANNEL_INJECTED)
+        else if (packet.header.type == CHANNEL_OWN_SOCKET)
+            give_own_socket(egress, &packet);
+        else if (!packet.texts[TEXT_HOST] || !take_about_host(egress, &packet))
             return -EBADMSG;
-        else if (packet.header.type == CHANNEL_ASK)
-            ask_about(egress, &packet);
-        else
-            take_report(egress, &packet);
     }
     return 0;
 }
@@ -421,8 +465,10 @@ const char *egress_digest(const struct egress *egress)
     return egress->digest;
 }
 
-void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userdata)
+void egress_set_approver(struct egress *egress, egress_ask_fn *ask,
+                         egress_ask_request_fn *ask_request, void *userdata)
 {
+    egress->ask_request = ask_request;
     egress->ask = ask;
     egress->ask_userdata = userdata;
 }
@@ -451,6 +497,11 @@ void egress_answer(struct egress *egress, const char *host, uint64_t seconds)
     egress_grant(egress, host, id, seconds);
 }
 
+void egress_answer_request(struct egress *egress, const char *id, const char *refusal)
+{
+    tell_request(egress, CHANNEL_VERDICT, NULL, id, refusal);
+}
+
 void egress_grant(struct egress *egress, const char *host, const char *id, uint64_t seconds)
 {
     hosts_settle(&egress->approvals, host, id, seconds > 0 ? now(egress) + seconds * SECOND : 0);
@@ -477,7 +528,7 @@ void egress_close(struct egress *egress)
 {
     if (!egress)
         return;
-    egress->ask = NULL;
+    egress_set_approver(egress, NULL, NULL, NULL);
     end_worker(egress);
     records_free(egress->records);
     sd_event_source_disable_unref(egress->demand);

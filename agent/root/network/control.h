@@ -68,7 +68,11 @@ void egress_close(struct egress *egress);
 void egress_set_finder(struct egress *egress, int (*open_finder)(void *data), void *data);
 
 /* Without an approver an unlisted host is denied. */
-void egress_set_approver(struct egress *egress, egress_ask_fn *ask, void *userdata);
+void egress_set_approver(struct egress *egress, egress_ask_fn *ask,
+                         egress_ask_request_fn *ask_request, void *userdata);
+
+/* `refusal` is NULL for a yes. */
+void egress_answer_request(struct egress *egress, const char *id, const char *refusal);
 
 /* Allows the host on every port for that many seconds; 0 is a denial, or no answer in time. */
 void egress_answer(struct egress *egress, const char *host, uint64_t seconds);

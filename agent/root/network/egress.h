@@ -31,6 +31,7 @@ struct egress {
     struct hosts approvals;
     sd_event_source *expiry;
     egress_ask_fn *ask;
+    egress_ask_request_fn *ask_request;
     void *ask_userdata;
     int (*open_finder)(void *data);
     void *finder_data;

@@ -73,6 +73,15 @@ void flows_close_all(struct flows *flows)
         close_flow(flows, &flows->open, NULL);
 }
 
+const struct flow *flows_find(const struct flows *flows, uint32_t serial)
+{
+    const struct flow *flow = flows->open;
+
+    while (flow && flow->serial != serial)
+        flow = flow->next;
+    return flow;
+}
+
 void flows_follow(struct flows *flows, const struct channel_packet *packet)
 {
     struct flow **link = &flows->open;

@@ -36,6 +36,9 @@ struct flows {
 void flows_follow(struct flows *flows, const struct channel_packet *packet);
 /* The reported connection, which gets its id now; or an empty one. */
 const struct flow *flows_identify(struct flows *flows);
+/* NULL if it is not open. */
+const struct flow *flows_find(const struct flows *flows, uint32_t serial);
+
 /* For when the worker has ended. */
 void flows_close_all(struct flows *flows);
 

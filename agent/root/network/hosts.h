@@ -35,3 +35,10 @@ json_t *hosts_describe(struct hosts *hosts, uint64_t now, uint64_t *next);
  */
 typedef const char *egress_ask_fn(const char *host, uint16_t port, const struct flow_client *client,
                                   void *userdata);
+
+/*
+ * The same for a CHANNEL_ASK_REQUEST or CHANNEL_ASK_PUSH packet, and egress_answer_request().
+ * Leaves *id as it is if an earlier yes covers it.
+ */
+typedef int egress_ask_request_fn(const struct channel_packet *packet, const char **id,
+                                  void *userdata);

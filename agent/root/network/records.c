@@ -4,6 +4,7 @@
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
+#include "agent/root/network/requests.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -20,8 +21,8 @@ struct records {
     sd_event_source *timer;
     void (*on_loss)(void *data);
     void *data;
-    bool failing;     /* the last record could not be written, so none is put off */
-    uint64_t full_at; /* of the rate limit */
+    bool failing; /* the last record could not be written, so none is put off */
+    uint64_t full_at, requests_full_at; /* of the rate limits */
     struct tally *counted;
     struct tally *denials; /* latest first */
     uint64_t n_denials;
@@ -67,20 +68,32 @@ static int write_record(struct records *records, const struct channel_packet *pa
     return result;
 }
 
+static int write_tally(struct records *records, const struct tally *tally, const struct flow *flow)
+{
+    int result;
+
+    if (tally->packet.header.type == CHANNEL_CLOSED)
+        return flows_write_close(&records->flows, tally, NULL, true);
+    if (tally->packet.header.type < CHANNEL_REQUEST)
+        return write_record(records, &tally->packet, tally->count);
+    result =
+        requests_write(records->account, *records->digest ? records->digest : NULL, tally, flow);
+    records->failing = result < 0;
+    return result;
+}
+
 /* What cannot be written stays, for the next try. */
 static void flush(struct records *records)
 {
     struct flow *reported = take_ptr(&records->flows.reported);
 
     for (struct tally **link = &records->counted, *tally; (tally = *link);) {
-        if ((tally->packet.header.type == CHANNEL_CLOSED
-                 ? flows_write_close(&records->flows, tally, NULL, true)
-                 : write_record(records, &tally->packet, tally->count)) == 0) {
+        if (write_tally(records, tally, NULL) == 0) {
             *link = tally->next;
             free(tally);
             continue;
         }
-        if (tally->packet.header.type != CHANNEL_DENIED)
+        if (!tally_is_denial(&tally->packet))
             records->on_loss(records->data);
         link = &tally->next;
     }
@@ -142,16 +155,18 @@ void records_set_policy(struct records *records, const char *digest)
 }
 
 /* Each type has its own room, so that a flood of denials cannot hide where traffic really went. */
-static bool has_room(const struct records *records, const struct channel_packet *packet)
+static bool has_room(const struct records *records, const struct channel_packet *packet,
+                     size_t room)
 {
     size_t n = 0;
 
     for (const struct tally *tally = records->counted; tally; tally = tally->next) {
         if (tally_is_same(&tally->packet, packet))
             return true;
-        n += tally->packet.header.type == packet->header.type;
+        n += tally->packet.header.type == packet->header.type &&
+             tally_is_denial(&tally->packet) == tally_is_denial(packet);
     }
-    return n < TALLIES_MAX;
+    return n < room;
 }
 
 static struct tally *count_later(void *data, const struct channel_packet *packet)
@@ -159,12 +174,22 @@ static struct tally *count_later(void *data, const struct channel_packet *packet
     struct records *records = data;
     const struct channel_packet merged = {
         {packet->header.type},
-        {[TEXT_HOST] = "*", [TEXT_REASON] = "too many different destinations to name"},
+        {[TEXT_HOST] = "*",
+         [TEXT_REASON] = "too many different destinations to name",
+         [TEXT_VERDICT] = packet->texts[TEXT_VERDICT]},
     };
+    struct channel_packet any_path = *packet;
 
+    any_path.texts[TEXT_PATH] = "/**";
+    any_path.texts[TEXT_STATUS] = NULL;
+    if (packet->header.type == CHANNEL_REQUEST && !has_room(records, packet, TALLIES_MAX))
+        packet = &any_path;
     if (!records->counted)
         start_timer(records);
-    return tally_count(&records->counted, has_room(records, packet) ? packet : &merged);
+    return tally_count(
+        &records->counted,
+        has_room(records, packet, packet == &any_path ? 2 * TALLIES_MAX : TALLIES_MAX) ? packet
+                                                                                       : &merged);
 }
 
 struct flows *records_flows(struct records *records)
@@ -172,17 +197,58 @@ struct flows *records_flows(struct records *records)
     return &records->flows;
 }
 
+/* Requests have their own allowance, so that a flood of them costs no connection its record. */
+static bool is_written_at_once(struct records *records, bool is_request)
+{
+    for (const struct tally *tally = records->counted; tally; tally = tally->next)
+        if ((tally->packet.header.type == CHANNEL_REQUEST) == is_request)
+            return false;
+    return rate_take(is_request ? &records->requests_full_at : &records->full_at,
+                     SECOND / PER_SECOND, BURST * SECOND / PER_SECOND,
+                     clock_now(CLOCK_MONOTONIC)) ||
+           audit_check_sinks() < 0;
+}
+
 static int record(struct records *records, const struct channel_packet *packet)
 {
-    if (!records->counted) {
-        if (rate_take(&records->full_at, SECOND / PER_SECOND, BURST * SECOND / PER_SECOND,
-                      clock_now(CLOCK_MONOTONIC)) ||
-            audit_check_sinks() < 0)
-            return write_record(records, packet, 1);
-    }
+    if (is_written_at_once(records, false))
+        return write_record(records, packet, 1);
     if (!records->failing && count_later(records, packet))
         return 0;
     return write_record(records, packet, 1);
+}
+
+static void remember_denial(struct records *records, const struct channel_packet *packet)
+{
+    struct tally *tally = tally_count(&records->denials, packet);
+
+    records->n_denials++;
+    if (tally) {
+        tally->serial = records->n_denials;
+        tally->time = time(NULL);
+    }
+    tally_cut(&records->denials, DENIALS_KEPT);
+}
+
+/* A push is never counted with others. */
+int records_add_request(struct records *records, const struct channel_packet *packet)
+{
+    const char *serial = packet->texts[TEXT_SERIAL], *bytes = packet->texts[TEXT_BYTES];
+    struct tally one = {
+        .packet = *packet, .count = 1, .bytes_out = bytes ? strtoull(bytes, NULL, 10) : 0};
+    struct tally *sum;
+
+    one.packet.texts[TEXT_SERIAL] = one.packet.texts[TEXT_BYTES] = NULL;
+    if (tally_is_denial(packet))
+        remember_denial(records, &one.packet);
+    if (geteuid() != 0)
+        return 0;
+    if (packet->header.type == CHANNEL_PUSH || records->failing ||
+        is_written_at_once(records, true) || !(sum = count_later(records, &one.packet)))
+        return write_tally(records, &one,
+                           flows_find(&records->flows, serial ? strtoul(serial, NULL, 10) : 0));
+    sum->bytes_out += one.bytes_out;
+    return 0;
 }
 
 int records_add(struct records *records, const struct channel_packet *packet)
@@ -193,16 +259,8 @@ int records_add(struct records *records, const struct channel_packet *packet)
     if (flow && !flow->destination && packet->header.type == CHANNEL_ALLOWED && geteuid() == 0)
         flow->destination = tally_new(&(struct channel_packet){
             {CHANNEL_CLOSED, packet->header.port}, {[TEXT_HOST] = packet->texts[TEXT_HOST]}});
-    if (packet->header.type != CHANNEL_DENIED)
-        return result;
-
-    struct tally *tally = tally_count(&records->denials, packet);
-    records->n_denials++;
-    if (tally) {
-        tally->serial = records->n_denials;
-        tally->time = time(NULL);
-    }
-    tally_cut(&records->denials, DENIALS_KEPT);
+    if (packet->header.type == CHANNEL_DENIED)
+        remember_denial(records, packet);
     return result;
 }
 
@@ -229,6 +287,11 @@ json_t *records_recent_denials(const struct records *records)
                                    tally->packet.header.port, "count", (json_int_t)tally->count);
 
         set_text(denial, "host", texts[TEXT_HOST]);
+        if (tally->packet.header.type >= CHANNEL_REQUEST) {
+            CLEANUP(freep) char *request = requests_describe(&tally->packet);
+
+            set_text(denial, "request", request);
+        }
         set_text(denial, "route", texts[TEXT_ROUTE]);
         set_text(denial, "reason", texts[TEXT_REASON]);
         set_text(denial, "key", texts[TEXT_KEY]);
@@ -249,10 +312,14 @@ void records_add_denials(const struct records *records, uint64_t since,
 
     for (const struct tally *tally = records->denials; tally && tally->serial > since;
          tally = tally->next) {
-        const char *reason = tally->packet.texts[TEXT_REASON];
+        const char *reason = tally->packet.texts[TEXT_REASON],
+                   *rule = tally->packet.texts[TEXT_RULE];
+        bool is_request = tally->packet.header.type >= CHANNEL_REQUEST;
+        CLEANUP(freep) char *request = is_request ? requests_describe(&tally->packet) : NULL;
 
         wire_add(message, FIELD_DENIAL, tally->packet.texts[TEXT_HOST]);
-        wire_add(message, FIELD_DENIAL, tally_target(&tally->packet, storage));
-        wire_add(message, FIELD_DENIAL, reason ? reason : "no reason given");
+        wire_add(message, FIELD_DENIAL, request ? request : tally_target(&tally->packet, storage));
+        wire_add_format(message, FIELD_DENIAL, is_request && rule ? "%s; rule: %s" : "%s",
+                        reason ? reason : "no reason given", rule);
     }
 }

@@ -32,6 +32,9 @@ void records_set_policy(struct records *records, const char *digest);
  */
 int records_add(struct records *records, const struct channel_packet *packet);
 
+/* The same for a CHANNEL_REQUEST or CHANNEL_PUSH packet. */
+int records_add_request(struct records *records, const struct channel_packet *packet);
+
 struct flows *records_flows(struct records *records);
 
 /* These three are as in control.h. */

@@ -1,5 +1,6 @@
 #include "agent/root/network/redirect.h"
 
+#include "agent/lib/channel.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
 #include "agent/root/network/inside.h"
@@ -24,7 +25,7 @@ struct batch {
 };
 
 // clang-format off
-/* ip protocol tcp ip daddr != 127.0.0.0-127.127.255.255 redirect to :INSIDE_TRANSPARENT_PORT */
+/* ip protocol tcp ip daddr != 127.0.0.0-127.255.255.255 redirect to :INSIDE_TRANSPARENT_PORT */
 static const struct expression {
     const char *name;
     struct attribute {
@@ -40,7 +41,7 @@ static const struct expression {
     {"payload", {{NFTA_PAYLOAD_DREG, NFT_REG_1}, {NFTA_PAYLOAD_BASE, NFT_PAYLOAD_NETWORK_HEADER},
                  {NFTA_PAYLOAD_OFFSET, offsetof(struct iphdr, daddr)}, {NFTA_PAYLOAD_LEN, 4}}},
     {"range", {{NFTA_RANGE_SREG, NFT_REG_1}, {NFTA_RANGE_OP, NFT_RANGE_NEQ},
-               {NFTA_RANGE_FROM_DATA, 0x7f000000, 4}, {NFTA_RANGE_TO_DATA, 0x7f7fffff, 4}}},
+               {NFTA_RANGE_FROM_DATA, 0x7f000000, 4}, {NFTA_RANGE_TO_DATA, 0x7fffffff, 4}}},
     {"immediate", {{NFTA_IMMEDIATE_DREG, NFT_REG_1},
                    {NFTA_IMMEDIATE_DATA, INSIDE_TRANSPARENT_PORT, 2}}},
     {"redir", {{NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1}}},
@@ -130,33 +131,14 @@ static int make_table(int netns_fd)
     return fd < 0 ? fd : transact(fd, &batch);
 }
 
-/* With no address but 127.0.0.1, getaddrinfo() would find nothing for AF_INET and AI_ADDRCONFIG. */
-static int add_second_address(int netns_fd)
-{
-    CLEANUP(closep) int fd = inside_socket(netns_fd, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
-    const struct ifaddrmsg head = {AF_INET, 8, 0, RT_SCOPE_HOST, LOOPBACK_INDEX};
-    struct batch batch = {0};
-
-    begin(&batch, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, &head, sizeof(head));
-    mnl_attr_put_u32(batch.last, IFA_LOCAL, htonl(INADDR_LOOPBACK + 1));
-    return fd < 0 ? fd : transact(fd, &batch);
-}
-
-int redirect_install(int netns_fd)
-{
-    int result = make_table(netns_fd);
-
-    return result < 0 && result != -EEXIST ? result : add_second_address(netns_fd);
-}
-
-static int add_route(int fd, struct in_addr network, unsigned char bits)
+static int add_route(int fd, struct in_addr network, unsigned char bits, bool is_local)
 {
     const struct rtmsg head = {AF_INET,
                                bits,
-                               .rtm_table = RT_TABLE_MAIN,
+                               .rtm_table = is_local ? RT_TABLE_LOCAL : RT_TABLE_MAIN,
                                .rtm_protocol = RTPROT_STATIC,
-                               .rtm_scope = RT_SCOPE_LINK,
-                               .rtm_type = RTN_UNICAST};
+                               .rtm_scope = is_local ? RT_SCOPE_HOST : RT_SCOPE_LINK,
+                               .rtm_type = is_local ? RTN_LOCAL : RTN_UNICAST};
     struct batch batch = {0};
 
     begin(&batch, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_REPLACE, &head, sizeof(head));
@@ -164,6 +146,29 @@ static int add_route(int fd, struct in_addr network, unsigned char bits)
     mnl_attr_put_u32(batch.last, RTA_OIF, LOOPBACK_INDEX);
     mnl_attr_put_u32(batch.last, RTA_PREFSRC, htonl(INADDR_LOOPBACK));
     return transact(fd, &batch);
+}
+
+/* With no address but 127.0.0.1, getaddrinfo() would find nothing for AF_INET and AI_ADDRCONFIG. */
+static int add_addresses(int netns_fd)
+{
+    CLEANUP(closep) int fd = inside_socket(netns_fd, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+    const struct ifaddrmsg head = {AF_INET, 8, 0, RT_SCOPE_HOST, LOOPBACK_INDEX};
+    struct batch batch = {0};
+    int result;
+
+    begin(&batch, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, &head, sizeof(head));
+    mnl_attr_put_u32(batch.last, IFA_LOCAL, htonl(INADDR_LOOPBACK + 1));
+    if ((result = fd < 0 ? fd : transact(fd, &batch)) < 0)
+        return result;
+    /* As local ones, they refuse UDP at once, so that a client falls back to TCP. */
+    return add_route(fd, (struct in_addr){htonl(CHANNEL_STAND_INS)}, CHANNEL_STAND_IN_BITS, true);
+}
+
+int redirect_install(int netns_fd)
+{
+    int result = make_table(netns_fd);
+
+    return result < 0 && result != -EEXIST ? result : add_addresses(netns_fd);
 }
 
 /* A route outlives its rule and does no harm: the worker decides about each connection. */
@@ -178,7 +183,7 @@ int redirect_route(int netns_fd, const struct wire_message *request)
 
         if (fd < 0)
             fd = inside_socket(netns_fd, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
-        if ((result = fd < 0 ? fd : add_route(fd, network, strtoul(bits, NULL, 10))) < 0)
+        if ((result = fd < 0 ? fd : add_route(fd, network, strtoul(bits, NULL, 10), false)) < 0)
             return result;
     }
     return 0;

@@ -6,7 +6,7 @@
 #include <netinet/in.h>
 
 /*
- * Sends TCP to the worker's port unless it is for 127.0.0.0/9, which stays the sandbox's own. The
+ * Sends TCP to the worker's port unless it is for 127.0.0.0/8, which stays the sandbox's own. The
  * rest of 127.0.0.0/8 holds the synthetic addresses. A second call changes nothing.
  */
 int redirect_install(int netns_fd);

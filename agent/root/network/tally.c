@@ -62,6 +62,12 @@ void tally_cut(struct tally **list, size_t kept)
     }
 }
 
+bool tally_is_denial(const struct channel_packet *packet)
+{
+    return packet->header.type == CHANNEL_DENIED ||
+           (packet->texts[TEXT_VERDICT] && streq(packet->texts[TEXT_VERDICT], "deny"));
+}
+
 const char *tally_target(const struct channel_packet *packet, char target[TARGET_MAX])
 {
     const char *host = packet->texts[TEXT_HOST];

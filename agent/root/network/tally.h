@@ -25,5 +25,7 @@ bool tally_is_same(const struct channel_packet *a, const struct channel_packet *
 /* Counts the packet in the list, and moves its tally to the front. NULL if memory ran out. */
 struct tally *tally_count(struct tally **list, const struct channel_packet *packet);
 void tally_cut(struct tally **list, size_t kept);
+bool tally_is_denial(const struct channel_packet *packet);
+
 /* HOST:PORT, for a message. */
 const char *tally_target(const struct channel_packet *packet, char target[TARGET_MAX]);

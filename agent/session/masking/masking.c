@@ -9,6 +9,7 @@
 #include "agent/session/masking/secrets.h"
 #include "agent/session/masking/store.h"
 #include "agent/session/masking/supply.h"
+#include "managed/network_rules.h"
 
 #include <fcntl.h>
 
@@ -131,8 +132,14 @@ json_t *masking_describe(const struct proxy_config *config)
     return described;
 }
 
-static bool masks_anything(const struct proxy_config *config)
+/* Whether the proxy may terminate TLS. */
+static bool needs_authority(const struct proxy_config *config)
 {
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+
+    if (json_array_size(json_object_get(config->document, "requests")) > 0 &&
+        (rules_new(config->document, &rules) < 0 || rules_read_requests(rules)))
+        return true;
     return find_entry(config, KEY_CREDENTIAL_ENV_VARS, NULL) ||
            find_entry(config, KEY_CREDENTIAL_FILES, NULL);
 }
@@ -142,7 +149,8 @@ int masking_prepare(struct proxy_config *config, char **error)
     json_auto_t *tls = NULL;
 
     config->trust_is_current = false;
-    if (!masks_anything(config))
+    config->needs_trust = needs_authority(config);
+    if (!config->needs_trust)
         return 0;
 
     int result = authority_describe(config, &tls, error);
@@ -263,7 +271,7 @@ int masking_add_variables(struct proxy_config *config, const char *const *enviro
 
     if (config->n_settings == 0)
         return text_fail(error, -EIO, "the network rules could not be applied");
-    if (!masks_anything(config))
+    if (!config->needs_trust)
         return 0;
     if (changed)
         result = masking_prepare(config, error);

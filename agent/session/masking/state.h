@@ -14,7 +14,7 @@ struct proxy_config {
     json_t *secrets; /* see masking/secrets.h */
     json_t *own_authority;
     struct trust trust;
-    bool trust_is_current;
+    bool needs_trust, trust_is_current;
     /* Hands on the rules with the secrets as they are now. A failure drops the settings. */
     int (*publish)(struct proxy_config *config, char **error);
 };

@@ -1,15 +1,31 @@
 #include "agent/proxy/gate_record.h"
 
+#include "agent/lib/invocation.h"
 #include "agent/lib/redact/redact.h"
 #include "agent/lib/text.h"
 #include "managed/push_rules.h"
 
-/* Some hosts take a token in the path. */
+#define TOKEN_MIN 16
+
+/* Some hosts take a token as a segment. A short one cannot be that, and most are short. */
 static char *recorded_path(const struct gate *gate)
 {
-    CLEANUP(freep) char *path = must(strndup(gate->target, strcspn(gate->target, "?#")));
+    CLEANUP(wipep) char *path = must(strndup(gate->target, strcspn(gate->target, "?#")));
+    CLEANUP(buffer_clear) struct buffer recorded = {0};
 
-    return *path == '/' ? redact_script(path) : copy_text("?");
+    if (*path != '/')
+        return copy_text("?");
+    for (char *rest = path + 1, *segment; (segment = strsep(&rest, "/"));) {
+        CLEANUP(list_clear) struct list masks = {0};
+        CLEANUP(freep) char *safe = NULL;
+
+        if (strlen(segment) >= TOKEN_MIN) {
+            redact_find("path", (const char *[]){"path", segment, NULL}, &masks);
+            safe = invocation_redact(segment, (const char *[]){NULL}, masks.items[masks.count - 1]);
+        }
+        buffer_printf(&recorded, "/%s", safe ? safe : segment);
+    }
+    return must(strndup(buffer_data(&recorded), buffer_length(&recorded)));
 }
 
 char *gate_describe(const struct gate *gate)

@@ -64,6 +64,30 @@ def test_the_session_process_has_no_privilege(host):
     assert host.shell("touch again; touch ~/.bashrc || echo kept", cwd="/home/agent/work").ok() == "kept\n"
 
 
+def test_root_answers_while_the_session_process_is_stuck(host):
+    host.shell("nohup sleep 600 &> /dev/null &").ok()
+    host.run(["kill", "-STOP", *pids(host, "paddock-session")]).ok()
+    waiting = host.spawn(host.door("shell", "echo ran"))
+    wait_for(lambda: pids(host, "paddock-sh"), "a command to wait for it")
+    assert "sleep" in host.run("paddock status", timeout=20).ok() and waiting.poll() is None
+    host.run("paddock freeze agent && paddock thaw agent; paddock stop agent", timeout=20).ok()
+    assert not pids(host, "sleep")
+
+
+def test_a_sleeping_job_wakes_no_process_of_roots(host):
+    def switches():
+        return [status_of(host, f"/proc/{pid}")["voluntary_ctxt_switches"] for pid in processes]
+
+    def rests():
+        before = switches()
+        host.run("sleep 2").ok()
+        return switches() == before
+
+    host.shell("nohup sleep 600 &> /dev/null &").ok()
+    processes = pids(host, "paddockd|paddock-(broker|hold|inspect|init)")
+    assert len(processes) == 5 and wait_for(rests, "two seconds with no wake-up", timeout=30)
+
+
 @pytest.mark.parametrize("victim", ["paddock-hold", "paddock-inspect"])
 def test_the_recorders_two_processes_end_together(host, victim):
     job = host.spawn(host.door("shell", 'while read -r word; do /bin/echo "$word" || echo failed; done'))

@@ -118,7 +118,7 @@ class Web(SimpleHTTPRequestHandler):
         log(request={"path": self.path, "body": self.body[:1000].decode("latin-1"), **fields})
         getattr(self, f"on_{name}", lambda: self.answer(b"hello\n"))()
 
-    do_HEAD = do_POST = do_PUT = do_QUERY = do_GET
+    do_DELETE = do_HEAD = do_POST = do_PUT = do_QUERY = do_GET
 
     def on_files(self) -> None:
         self.directory = FOLDER
@@ -134,6 +134,25 @@ class Web(SimpleHTTPRequestHandler):
                    for one in json.loads(self.body).get("objects", [])]  # fmt: skip
         answer = json.dumps({"objects": objects}).encode()
         return self.answer(answer, Content_Type="application/vnd.git-lfs+json")
+
+    def serve_lfs_store(self) -> None:
+        """The same below a repository, with downloads too."""
+        stored = f"{FOLDER}/files/{os.path.basename(self.path)}"
+        if self.command == "PUT":
+            return self.on_lfs()
+        if self.command == "GET":
+            with open(stored, "rb") as file:
+                return self.answer(file.read())
+        asked, place = json.loads(self.body), f"https://{self.headers['Host']}{os.path.dirname(self.path)}"
+        objects = [{**one, "actions": {asked["operation"]: {"href": f"{place}/{one['oid']}"}}}
+                   for one in asked.get("objects", [])]  # fmt: skip
+        return self.answer(json.dumps({"objects": objects}).encode(), Content_Type="application/vnd.git-lfs+json")
+
+    def on_cookie(self) -> None:
+        self.answer(b"hello\n", Set_Cookie="a=b", X_Other="kept")
+
+    def on_redirect(self) -> None:
+        self.answer(b"", 307, Location=urlsplit(self.path).query)
 
     def on_digest(self) -> None:
         digest = hashlib.sha256()
@@ -181,6 +200,8 @@ class Web(SimpleHTTPRequestHandler):
 
     def on_git(self) -> None:
         """A push needs the password in FOLDER/token."""
+        if "/info/lfs/" in self.path:
+            return self.serve_lfs_store()
         if "receive-pack" in self.path:
             with open(f"{FOLDER}/token", "rb") as token:
                 wanted = "Basic " + base64.b64encode(b"git:" + token.read()).decode()
@@ -190,6 +211,7 @@ class Web(SimpleHTTPRequestHandler):
         variables = {
             "GIT_PROJECT_ROOT": FOLDER, "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "git",
             "PATH_INFO": url.path, "QUERY_STRING": url.query, "REQUEST_METHOD": self.command,
+            "GIT_PROTOCOL": self.headers["Git-Protocol"] or "",
             "CONTENT_TYPE": self.headers["Content-Type"] or "",
             "HTTP_CONTENT_ENCODING": self.headers["Content-Encoding"] or "",
         }  # fmt: skip

@@ -168,7 +168,9 @@ json_t *describe_ceiling(struct settings *settings)
 /* Inside, these name the sandbox's own loopback. */
 static bool is_localhost(const struct domain_host *host)
 {
-    return streq(host->name, "localhost") || streq(host->name, "127.0.0.1") ||
+    struct in6_addr known[2];
+
+    return domain_known_addresses(host, known) > 1 || streq(host->name, "127.0.0.1") ||
            streq(host->name, "::1");
 }
 

@@ -9,9 +9,10 @@
  *   strip       here a pattern is the name of a response's header
  * `requests` is as request_rules.h says, and `git` as push_rules.h does.
  * Besides those: ask, learn, transparent, contact, parentProxy, httpProxyPort, socksProxyPort.
- * For masked credentials: plaintext, secrets (an array of {name, real, placeholder, hosts}, where
- * `former` may list earlier placeholders and `into` the parts of a request that get it, and
- * an AWS key id has `aws`: {secret, sigv4}, the name of its secret key and that setting) and tls
+ * For masked credentials: plaintext, placeholders (all that were given out), secrets (an array of
+ * {name, real, placeholder, hosts}, where `former` may list earlier placeholders and `into` the
+ * parts of a request that get it, and an AWS key id has `aws`: {secret, sigv4}, the name of its
+ * secret key and that setting) and tls
  * ({authority, extra, exclude}: the CA's certificate and key, more CAs to trust, and patterns).
  *
  * `ceiling`, unless it is missing or null, is such an object from the managed policy alone, with

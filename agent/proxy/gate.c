@@ -68,10 +68,9 @@ void gate_note_status(struct gate *gate, unsigned status)
     gate_note_body(gate, 0, false);
 }
 
-/* Also those that only TLS would carry: a placeholder is nobody else's credential. */
-static json_t *secrets_of(const struct gate *gate)
+static json_t *placeholders_of(const struct gate *gate)
 {
-    return rules_get(gate->connection->worker->rules, "secrets");
+    return rules_get(gate->connection->worker->rules, "placeholders");
 }
 
 static bool is_read_method(const char *method)
@@ -89,7 +88,7 @@ static void take_head(struct gate *gate, const struct gate_request *head)
     gate->names_destination = head->names_destination;
     gate->upgrades = head->upgrades;
     gate->has_sent_all = head->is_whole;
-    gate->credential = exclusive_find_other(secrets_of(gate), head->target, head->fields);
+    gate->credential = exclusive_find_other(placeholders_of(gate), head->target, head->fields);
     *request = (struct request){
         &connection->host, connection->port,
         head_overrides_method(head->target, head->fields) ? NULL : gate->method,
@@ -292,7 +291,7 @@ int gate_admit(struct gate *gate, const struct gate_request *request, struct htt
 void gate_filter_request(const struct gate *gate, struct buffer *fields)
 {
     if (sight_of(gate->connection) & SIGHT_EXCLUSIVE)
-        exclusive_drop_cookies(secrets_of(gate), fields);
+        exclusive_drop_cookies(placeholders_of(gate), fields);
 }
 
 void gate_filter_response(const struct gate *gate, struct buffer *fields)

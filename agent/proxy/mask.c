@@ -51,7 +51,8 @@ struct mask *mask_new(const struct connection *connection, const char *method, b
                                 connection->port, connection->server.tls != NULL);
     size_t count = json_array_size(secrets);
 
-    if (count == 0)
+    /* The account itself could be listening there. */
+    if (count == 0 || connection->is_own)
         return NULL;
 
     struct mask *made = allocate(1, sizeof(*made) + count * sizeof(struct pair));

@@ -107,10 +107,13 @@ void neighbours_follow(struct neighbours *neighbours, const struct rules *rules)
 {
     CLEANUP(list_clear) struct list all = {0}, names = {0};
     json_t *requests = rules_get(rules, "requests");
+    bool is_direct = !rules_get(rules, "parentProxy") &&
+                     json_integer_value(rules_get(rules, "httpProxyPort")) <= 0 &&
+                     json_integer_value(rules_get(rules, "socksProxyPort")) <= 0;
     struct domain_host host;
 
     rules_list_ruled(rules, &all);
-    for (size_t i = 0; i < all.count && !rules_get(rules, "parentProxy"); i++)
+    for (size_t i = 0; i < all.count && is_direct; i++)
         if (domain_host_parse(all.items[i], strlen(all.items[i]), &host) == 0 &&
             rules_decide(rules, &host, 0).verdict != RULES_DENY)
             list_add(&names, all.items[i]);

@@ -55,6 +55,19 @@ static void add_ports_and_routes(const json_t *document, struct wire_message *re
             wire_add_format(request, FIELD_ROUTE, "%u %u", ntohl(network.s_addr), bits);
 }
 
+/* Those of withdrawn values too: they are still nobody else's credential. */
+static json_t *list_placeholders(const struct proxy_config *config)
+{
+    json_t *all = json_array(), *secret;
+    size_t i;
+
+    json_array_foreach (config->secrets, i, secret) {
+        json_array_append(all, json_object_get(secret, "placeholder"));
+        json_array_extend(all, json_object_get(secret, "former"));
+    }
+    return all;
+}
+
 int proxy_config_publish(struct proxy_config *config, char **error)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_NETWORK);
@@ -64,6 +77,7 @@ int proxy_config_publish(struct proxy_config *config, char **error)
     int result;
 
     json_object_set_new(document, "secrets", masking_describe(config));
+    json_object_set_new(document, "placeholders", list_placeholders(config));
     json_object_set(document, "tls", config->trust.tls ? config->trust.tls : json_null());
     text = must(json_dumps(document, JSON_COMPACT));
     if (strlen(text) > WIRE_LENGTH_MAX / 2)

@@ -24,8 +24,7 @@ static void check_path(const char *written, const char *target)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    json_auto_t *secrets =
-        json_pack("[{ss s[s]}]", "placeholder", "paddock1", "former", "paddock22");
+    json_auto_t *placeholders = json_pack("[ss]", "paddock1", "paddock22");
     CLEANUP(freep) char *text = must(strndup((const char *)data, size));
     CLEANUP(buffer_clear) struct buffer fields = {0};
     char *value = text;
@@ -40,8 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fields_add(&fields, "Content-Type", value);
     head_overrides_method(target, &fields);
     head_has_plain_json(&fields);
-    exclusive_find_other(secrets, target, &fields);
-    exclusive_drop_cookies(secrets, &fields);
+    exclusive_find_other(placeholders, target, &fields);
+    exclusive_drop_cookies(placeholders, &fields);
     REQUIRE(!fields_find(&fields, "Cookie") || strstr(value, "paddock"));
     return 0;
 }

@@ -25,10 +25,10 @@ def allows(host, question):
 
 @pytest.mark.parametrize("sandbox, warning", [
     ({"limits": "network"}, "always both confined"),
-    ({"network": {"allow": ["example.com"]}}, "use allowedDomains"),
-    ({"network": {"deny": [{"domain": "example.com", "path": "/admin"}]}}, "denies the whole host"),
+    ({"network": {"refuseOpaqueTunnels": True}}, "each host that has a rule on requests"),
+    ({"network": {"deny": [{"domain": "example.com", "when": "request_port == 1"}]}}, "is not evaluated"),
     ({"network": {"parentProxy": {"http": "http://proxy.test:1", "noProxy": "a.test"}}}, "more than one route"),
-    ({"network": {"allowedDomains": ["example.com"], "denyWrite": [{"path": "example.com/a"}]}}, "denies the whole host"),
+    ({"network": {"ask": [{"domain": "example.com", "yesLasts": "session"}]}}, "covers one request"),
     ({"network": {"tlsTerminate": {"maxTunnels": 500}}}, "limits are fixed"),
     ({"credentials": {"preset": "none"}}, "opens nothing"),
     ({"credentials": {"files": [{"path": "~/a", "mode": "deny", "maskDuplicates": False}]}}, "always masked"),

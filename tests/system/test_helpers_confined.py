@@ -66,12 +66,15 @@ def test_the_session_process_has_no_privilege(host):
 
 def test_root_answers_while_the_session_process_is_stuck(host):
     host.shell("nohup sleep 600 &> /dev/null &").ok()
-    host.run(["kill", "-STOP", *pids(host, "paddock-session")]).ok()
+    stuck = pids(host, "paddock-session")
+    host.run(["kill", "-STOP", *stuck]).ok()
     waiting = host.spawn(host.door("shell", "echo ran"))
     wait_for(lambda: pids(host, "paddock-sh"), "a command to wait for it")
     assert "sleep" in host.run("paddock status", timeout=20).ok() and waiting.poll() is None
-    host.run("paddock freeze agent && paddock thaw agent; paddock stop agent", timeout=20).ok()
+    host.run("paddock freeze agent && paddock stop agent", timeout=20).ok()
     assert not pids(host, "sleep")
+    host.run(["kill", "-CONT", *stuck])
+    host.run("paddock thaw agent").ok()
 
 
 def test_a_sleeping_job_wakes_no_process_of_roots(host):

@@ -35,6 +35,19 @@ def test_this_machine_is_the_sandbox_even_through_the_proxy(world, address, name
     assert statuses(world, f"--noproxy '' http://{name}:{outer.port}/") == [502] and not outer.requests()
 
 
+def test_a_server_inside_gets_no_secret(world):
+    entry = {"name": "TOKEN", "mode": "mask", "injectHosts": ["127.0.0.1"], "valueFile": "/etc/paddock/token"}
+    outer = world.host.serve()
+    world.host.write(entry["valueFile"], "tok_Real-4fJ9xQ2m", mode=0o600)
+    world.policy(f"127.0.0.1:{outer.port}", top={"sandbox": {"credentials": {"envVars": [entry], "allowPlaintextInject": True}}})
+    inner = world.host.spawn(world.host.door("shell", f"exec {SERVER} 127.0.0.1 0 inside"))
+    requests = [f"http://127.0.0.1:{port}/" for port in (outer.port, int(inner.stdout.readline()))]
+    assert statuses(world, *requests, options="""--noproxy '' -H "Key: $TOKEN" """) == [200, 200]
+    seen = inner.stdout.readline()
+    assert "Key: tok_Real" in outer.requests()[0] and "Key: " in seen and "tok_Real" not in seen
+    world.host.run("paddock stop agent").ok()
+
+
 def test_a_name_resolves_to_an_address_that_is_not_private(world):
     script = r"""
         import ipaddress

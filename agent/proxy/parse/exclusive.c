@@ -1,6 +1,5 @@
 #include "agent/proxy/parse/exclusive.h"
 
-#include "agent/lib/member.h"
 #include "agent/lib/text.h"
 #include "agent/proxy/parse/fields.h"
 #include "agent/proxy/parse/head.h"
@@ -23,28 +22,24 @@ static const char *const parameters[] = {
 };
 
 /* Blanks out the placeholders, and gives whether there was one. */
-static bool strike_placeholders(const json_t *secrets, char *text)
+static bool strike_placeholders(const json_t *placeholders, char *text)
 {
-    const json_t *secret;
     bool has_one = false;
-    size_t i;
 
-    json_array_foreach (secrets, i, secret) {
-        const json_t *former = json_object_get(secret, "former");
-        const char *placeholder = member_text(secret, "placeholder");
+    for (size_t i = 0; i < json_array_size(placeholders); i++) {
+        const char *placeholder = json_string_value(json_array_get(placeholders, i));
 
-        for (size_t j = 0; placeholder;
-             placeholder = json_string_value(json_array_get(former, j++)))
-            for (char *at = text; *placeholder && (at = strstr(at, placeholder)); has_one = true)
-                memset(at, ' ', strlen(placeholder));
+        for (char *at = text; placeholder && *placeholder && (at = strstr(at, placeholder));
+             has_one = true)
+            memset(at, ' ', strlen(placeholder));
     }
     return has_one;
 }
 
-static bool is_own_text(const json_t *secrets, const char *text, size_t length)
+static bool is_own_text(const json_t *placeholders, const char *text, size_t length)
 {
     CLEANUP(wipep) char *rest = must(strndup(text, length));
-    bool has_placeholder = strike_placeholders(secrets, rest);
+    bool has_placeholder = strike_placeholders(placeholders, rest);
 
     for (const char *at = rest; has_placeholder && *at; at++)
         if (strcspn(at, " \t,;") >= CREDENTIAL_MIN)
@@ -53,34 +48,34 @@ static bool is_own_text(const json_t *secrets, const char *text, size_t length)
 }
 
 /* Some hosts take a token as the user. Those take one as the password too, and it would win. */
-static bool is_own_basic(const json_t *secrets, const char *encoded)
+static bool is_own_basic(const json_t *placeholders, const char *encoded)
 {
     CLEANUP(wipep) char *user = allocate(strlen(encoded) + 1, 1);
     const char *password;
 
     if (EVP_DecodeBlock((unsigned char *)user, (const unsigned char *)encoded,
                         (int)strlen(encoded)) < 0)
-        return is_own_text(secrets, encoded, strlen(encoded));
+        return is_own_text(placeholders, encoded, strlen(encoded));
     password = strchrnul(user, ':');
     if (strlen(password) <= strlen(":x") || streq(password, ":x-oauth-basic"))
-        return is_own_text(secrets, user, (size_t)(password - user));
-    return is_own_text(secrets, password + 1, strlen(password + 1));
+        return is_own_text(placeholders, user, (size_t)(password - user));
+    return is_own_text(placeholders, password + 1, strlen(password + 1));
 }
 
-static bool is_own(const json_t *secrets, const char *value)
+static bool is_own(const json_t *placeholders, const char *value)
 {
     const char *key = starts_with(value, "AWS4-") ? strstr(value, AWS_KEY) : NULL;
 
     if (key)
-        return !strstr(key + 1, AWS_KEY) &&
-               is_own_text(secrets, key + strlen(AWS_KEY), strcspn(key + strlen(AWS_KEY), "/"));
+        return !strstr(key + 1, AWS_KEY) && is_own_text(placeholders, key + strlen(AWS_KEY),
+                                                        strcspn(key + strlen(AWS_KEY), "/"));
     if (strncasecmp(value, "Basic ", strlen("Basic ")) == 0 &&
-        !is_own_text(secrets, value, strlen(value)))
-        return is_own_basic(secrets, value + strlen("Basic "));
-    return is_own_text(secrets, value, strlen(value));
+        !is_own_text(placeholders, value, strlen(value)))
+        return is_own_basic(placeholders, value + strlen("Basic "));
+    return is_own_text(placeholders, value, strlen(value));
 }
 
-static const char *find_in_query(const json_t *secrets, const char *target)
+static const char *find_in_query(const json_t *placeholders, const char *target)
 {
     const char *found = NULL, *value;
 
@@ -93,13 +88,13 @@ static const char *find_in_query(const json_t *secrets, const char *target)
                 found = parameters[i];
         /* An AWS key's id has its scope after it. */
         if (found && *value != '/' && *value != '%' &&
-            is_own_text(secrets, value, strcspn(value, "&/%")))
+            is_own_text(placeholders, value, strcspn(value, "&/%")))
             found = NULL;
     }
     return found;
 }
 
-const char *exclusive_find_other(const json_t *secrets, const char *target,
+const char *exclusive_find_other(const json_t *placeholders, const char *target,
                                  const struct buffer *fields)
 {
     for (struct field field = {0}; fields_next(fields, &field);) {
@@ -108,13 +103,13 @@ const char *exclusive_find_other(const json_t *secrets, const char *target,
         for (size_t i = 0; i < COUNT(headers) && !field_is(&field, "Proxy-Authorization"); i++)
             if (length >= strlen(headers[i]) &&
                 head_names_are_alike(field.name + length - strlen(headers[i]), headers[i]) &&
-                !is_own(secrets, field.value))
+                !is_own(placeholders, field.value))
                 return headers[i];
     }
-    return find_in_query(secrets, target);
+    return find_in_query(placeholders, target);
 }
 
-void exclusive_drop_cookies(const json_t *secrets, struct buffer *fields)
+void exclusive_drop_cookies(const json_t *placeholders, struct buffer *fields)
 {
     CLEANUP(buffer_clear) struct buffer sent = {0};
 
@@ -129,7 +124,7 @@ void exclusive_drop_cookies(const json_t *secrets, struct buffer *fields)
         for (const char *at = field.value; *(at += strspn(at, "; ")); at += strcspn(at, ";")) {
             CLEANUP(wipep) char *cookie = must(strndup(at, strcspn(at, ";")));
 
-            if (strike_placeholders(secrets, cookie))
+            if (strike_placeholders(placeholders, cookie))
                 buffer_printf(&kept, "%s%.*s", buffer_length(&kept) > 0 ? "; " : "",
                               (int)strlen(cookie), at);
         }

@@ -6,11 +6,11 @@
 #include <jansson.h>
 
 /*
- * The name of a header or parameter that carries a credential with none of these secrets'
- * placeholders, or NULL. It is static. `secrets` is as network_rules.h says, and may be NULL.
+ * The name of a header or parameter that carries a credential with none of this array's
+ * placeholders, or NULL. It is static.
  */
-const char *exclusive_find_other(const json_t *secrets, const char *target,
+const char *exclusive_find_other(const json_t *placeholders, const char *target,
                                  const struct buffer *fields);
 
 /* Takes out the cookies that have no placeholder, since any of them may be a login. */
-void exclusive_drop_cookies(const json_t *secrets, struct buffer *fields);
+void exclusive_drop_cookies(const json_t *placeholders, struct buffer *fields);

@@ -51,6 +51,18 @@ static const struct row {
     {"sandbox.network.deniedDomains", NARROW, NULL, "['b.test']"},
     {"sandbox.network.deniedResolvedAddresses", NARROW, NULL, "['192.0.2.0/24']"},
     {"sandbox.network.deniedDomainReasons", NARROW, NULL, "{'b.test':'no'}"},
+    {"sandbox.network.allow", PROJECT, "[{'domain':['a.test']}]"},
+    {"sandbox.network.allowRead", PROJECT, "[{'path':['a.test/b']}]"},
+    {"sandbox.network.allowWrite", PROJECT, "[{'path':['a.test/b']}]"},
+    {"sandbox.network.ask", NARROW, NULL, "[{'domain':['a.test']}]"},
+    {"sandbox.network.askRead", NARROW, NULL, "[{'path':['a.test/b']}]"},
+    {"sandbox.network.askWrite", NARROW, NULL, "[{'path':['a.test/b']}]"},
+    {"sandbox.network.deny", NARROW, NULL, "[{'domain':['a.test']}]"},
+    {"sandbox.network.denyRead", NARROW, NULL, "[{'path':['a.test/b']}]"},
+    {"sandbox.network.denyWrite", NARROW, NULL, "[{'path':['a.test/b']}]"},
+    {"sandbox.network.git", NOBODY, "[{'repository':'a.test/b'}]"},
+    {"sandbox.network.presets", NOBODY, "[{'name':'go','host':'a.test'}]"},
+    {"sandbox.network.stripResponseHeaders", NARROW, NULL, "['a']"},
     {"sandbox.network.allowManagedDomainsOnly", NOBODY, "false", "true"},
     {"sandbox.network.strictAllowlist", NOBODY, "false", "true"},
     {"sandbox.network.allowUnixSockets", USER, "['/run/a.sock']"},
@@ -217,7 +229,11 @@ static void test_every_key_from_every_scope(void)
     for (const struct row *row = rows; row < rows + COUNT(rows); row++) {
         for (enum scope scope = SCOPE_FLAG; scope < SCOPE_DEFAULT; scope++) {
             enum scope other = streq(unlock_key(scope), "unlock.user") ? SCOPE_PROJECT : SCOPE_USER;
-            const char *named = file_with(unlock_key(scope), fixture_format("['%s']", target(row)));
+            const char *named =
+                file_with(unlock_key(scope),
+                          fixture_format("['%s']", row->who == PROJECT
+                                                       ? key_name(key_lock(key_find(target(row))))
+                                                       : target(row)));
             const struct {
                 const char *policy;
                 bool opens;
@@ -267,6 +283,8 @@ static void test_locks_that_beat_unlock(void)
     static const struct {
         const char *key, *value, *lock, *locked_value;
     } cases[] = {
+        {"sandbox.network.allowRead", "['a.test']", "sandbox.network.allowManagedDomainsOnly",
+         "true"},
         {"sandbox.network.allowedDomains", "['a.test']", "sandbox.network.allowManagedDomainsOnly",
          "true"},
         {"permissions.allow", "['WebFetch(domain:a.test)']",
@@ -408,12 +426,13 @@ static json_t *random_policy(bool unlocked[KEY_COUNT][SCOPE_DEFAULT])
 
     for (const struct row *row = rows; row < rows + COUNT(rows); row++) {
         for (enum scope scope = SCOPE_PROJECT; scope <= SCOPE_USER; scope++) {
-            bool *open = unlocked[key_find(target(row))];
+            enum key lock = key_lock(key_find(target(row)));
+            bool *open = unlocked[lock];
 
             if (!may_unlock(row, scope) || !one_in(4))
                 continue;
             open[scope] = open[scope == SCOPE_USER ? SCOPE_FLAG : SCOPE_LOCAL] = true;
-            lists[scope] = fixture_format("%s'%s',", lists[scope], target(row));
+            lists[scope] = fixture_format("%s'%s',", lists[scope], key_name(lock));
         }
     }
     set(policy, "unlock.user", fixture_format("[%s null]", lists[SCOPE_USER]));
@@ -448,7 +467,7 @@ static void compare(const struct settings *base, const struct settings *all, boo
             bool in_project = entry->scope == SCOPE_LOCAL || entry->scope == SCOPE_PROJECT;
 
             EXPECT(has_entry(before, entry) || is_narrow_value(row, entry) ||
-                       (entry->scope != SCOPE_DEFAULT && unlocked[key][entry->scope] &&
+                       (entry->scope != SCOPE_DEFAULT && unlocked[key_lock(key)][entry->scope] &&
                         !(in_project && writable)),
                    "%s gained %s from %s", key_name(key), entry->value, entry->source);
         }

@@ -103,8 +103,9 @@ fi
 if [ "$1" = 0 ]; then
     # This fails, and so stops the removal, if it cannot take the module out of PAM safely.
     paddock setup --remove || exit 1
-    # rpm removes a ghost without looking at it.
-    cmp -s %{policy} %{_datadir}/paddock/policy.conf || cp -p %{policy} %{policy}.rpmsave || :
+    # rpm cannot tell whether a ghost was edited.
+    cmp -s %{policy} %{_datadir}/paddock/policy.conf && rm %{policy} ||
+        mv %{policy} %{policy}.rpmsave || :
     systemctl disable --now paddockd.socket paddockd.service || :
 fi
 

@@ -102,7 +102,8 @@ def resources(host):
 
 
 def resources_at_rest(host):
-    return wait_for(lambda: (now := resources(host)) == resources(host) and now, "steady resources")
+    """The broker opens some a second after a command."""
+    return wait_for(lambda: (now := resources(host)) == (host.run("sleep 1.5") and resources(host)) and now, "steady resources")
 
 
 @pytest.mark.full

@@ -256,7 +256,7 @@ fd = os.open(glob.glob("/run/paddock/state/log/c*.agent")[0], os.O_WRONLY)
 for event, texts, *size in ast.literal_eval(sys.argv[1]):
     os.write(fd, struct.pack("IIQ", *size or [len(texts)], event, 0) + texts)
 """
-COMMAND, EXEC, NO_EVENT = 4, 6, 29
+COMMAND, EXEC, NO_EVENT = 4, 6, 60
 FORBIDDEN = [
     (COMMAND, b"bad\0"),
     (NO_EVENT, b"bad\0"),

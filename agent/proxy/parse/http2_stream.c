@@ -16,7 +16,7 @@
  */
 const struct http2_window http2_windows[2] = {
     [HTTP2_CLIENT] = {NGHTTP2_INITIAL_WINDOW_SIZE, 256 << 10},
-    [HTTP2_SERVER] = {FRAME_SIZE, 2 << 20},
+    [HTTP2_SERVER] = {FRAME_SIZE / 2, 2 << 20},
 };
 
 static enum http2_side other(enum http2_side side)

@@ -1,6 +1,6 @@
 add_executable(paddock
     approvals.c ask.c check.c enroll.c folder.c homes.c inquiry.c log_state.c main.c metrics.c
-    output.c pager.c sandboxes.c setup.c show.c why.c
+    output.c pager.c sandboxes.c setup.c show.c url.c why.c
     audit/accounts.c
     audit/command.c audit/cursor_file.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c
     audit/overflow.c audit/print.c audit/query.c audit/runs.c audit/ship.c audit/shipped.c
@@ -9,8 +9,9 @@ add_executable(paddock
     doctor/account.c doctor/capture.c doctor/command.c doctor/host.c doctor/probe.c doctor/report.c
     doctor/file_records.c doctor/id_map.c doctor/rules.c doctor/selinux.c doctor/sshd.c doctor/units.c
     incident/evidence.c incident/freeze.c incident/freezer.c incident/processes.c incident/survey.c
-    policy/apply.c policy/attempts.c policy/expect.c policy/replay.c policy/review.c
-    policy/snapshot.c policy/suggest.c policy/trees.c policy/trial.c policy/wishes.c
+    policy/apply.c policy/attempts.c policy/expect.c policy/replay.c policy/request_wishes.c
+    policy/review.c policy/snapshot.c policy/suggest.c policy/trees.c policy/trial.c
+    policy/wish_list.c policy/wishes.c
     run/builder.c run/command.c run/entry.c run/run.c run/users.c
     units/bus.c units/service.c units/unwrapped.c units/wrap.c)
 target_link_libraries(paddock PRIVATE enrollment planner root strays)

@@ -62,8 +62,10 @@ static void print_request(const json_t *request)
     else
         printf("%lld s left", ends - time(NULL));
     printf("\n    %s", cli_text(request, "subject"));
+    /* A URL or a ref is the account's text, and could imitate what follows it on its line. */
     if (json_object_get(request, "port"))
-        printf(", port %lld, by %s", json_integer_value(json_object_get(request, "port")),
+        printf("%sport %lld, by %s", streq(cli_text(request, "kind"), "host") ? ", " : "\n      ",
+               json_integer_value(json_object_get(request, "port")),
                *cli_text(request, "program") ? cli_text(request, "program") : "an unknown program");
     if (*cli_text(request, "wrapper"))
         printf("\n      in: %s", cli_text(request, "wrapper"));

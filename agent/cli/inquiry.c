@@ -1,6 +1,7 @@
 #include "agent/cli/inquiry.h"
 
 #include "agent/cli/policy/trial.h"
+#include "agent/cli/url.h"
 #include "agent/lib/account.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/reader/timestamp.h"
@@ -8,6 +9,8 @@
 #include "agent/session/reports.h"
 #include "managed/network_rules.h"
 #include "managed/node.h"
+
+#include <ctype.h>
 
 static char *starting_directory(const struct cli_call *call)
 {
@@ -55,24 +58,52 @@ static json_t *read_files(const struct account *account, const char *directory,
     return report;
 }
 
-/* Only the broker knows of a standing approval, and one counts only where a host would wait. */
-static void consider_grants(const struct account *account, const char *target, json_t *verdict)
+/* The subject of a grant that would answer the question, which the caller frees, or NULL. */
+static char *subject_of(const char *const *question, const char *reason, const char **kind)
 {
-    json_auto_t *grants = NULL;
+    const char *target = question[1], *space = strchr(target, ' '), *rest;
+    bool is_request = streq(question[0], "request") && space;
+    CLEANUP(freep) char *authority = url_authority(is_request ? space + 1 : target, &rest);
+    CLEANUP(freep) char *url = is_request ? url_normalize(space + 1) : NULL;
     struct domain_host host;
-    const json_t *grant;
     uint16_t port;
+    char *subject;
+
+    /* A yes to a push is for its two commits, which the question does not have. */
+    if (streq(question[0], "connect") || starts_with(reason, "the host ") ||
+        strstr(reason, "the host " RULES_NEEDS_APPROVAL)) {
+        *kind = "host";
+        return domain_authority_parse(authority ? authority : target, &host, &port) == 0
+                   ? copy_text(host.name)
+                   : NULL;
+    }
+    if (!url)
+        return NULL;
+    *kind = "request";
+    subject = text_format("%.*s %s", (int)(space - target), target, url);
+    for (char *at = subject; *at != ' '; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return subject;
+}
+
+/* Only the broker knows of a standing approval, and one counts only where something would wait. */
+static void consider_grants(const struct account *account, const char *const *question,
+                            json_t *verdict)
+{
+    const char *reason = cli_text(verdict, "reason"), *kind = NULL;
+    CLEANUP(freep) char *subject = NULL;
+    json_auto_t *grants = NULL;
+    const json_t *grant;
     size_t i;
 
-    if (!strstr(cli_text(verdict, "reason"), RULES_NEEDS_APPROVAL) ||
-        domain_authority_parse(target, &host, &port) < 0)
+    if (!strstr(reason, RULES_NEEDS_APPROVAL) || !(subject = subject_of(question, reason, &kind)))
         return;
     grants = cli_ask_quietly(WIRE_GRANTS, account->entry.pw_uid);
     json_array_foreach (grants, i, grant) {
         uint64_t ends = (uint64_t)json_integer_value(json_object_get(grant, "expires"));
         char until[TIMESTAMP_TEXT_SIZE];
 
-        if (streq(cli_text(grant, "kind"), "host") && streq(cli_text(grant, "subject"), host.name))
+        if (streq(cli_text(grant, "kind"), kind) && streq(cli_text(grant, "subject"), subject))
             json_object_update_new(
                 verdict,
                 json_pack(
@@ -130,7 +161,7 @@ int cli_inquire(const struct cli_call *call, const char *const *question, json_t
     else
         *report = read_files(account, directory, question);
     if (*report && question && question[0])
-        consider_grants(account, question[1], *report);
+        consider_grants(account, question, *report);
     return *report ? CLI_EXIT_OK : CLI_EXIT_FINDING;
 }
 

@@ -82,14 +82,14 @@ def test_the_same_as_json(collector):
     programs = tree.pop("programs")
     assert tree == {
         "session": "s", "account": "agent", "host": "one", "boot": session.boot, "service": "sshd",
-        "login_user": None, "ssh_key": None, "ssh_key_id": None, "files": [], "connections": [],
+        "login_user": None, "ssh_key": None, "ssh_key_id": None, "files": [], "connections": [], "requests": [], "pushes": [],
         "rhost": "192.0.2.1", "ruser": None, "confined": True, "opened": start, "closed": start + 10**7,
         "refusals": [{"time": start + 8 * 10**6, "reason": "denied by a rule", "command": "rm -r /w"}],
     }  # fmt: skip
     assert programs[0] == {
         "id": 1, "parent": None, "depth": 0, "time": start + 10**6, "pid": 10, "ppid": 9, "cwd": "/w",
         "exe": "/usr/bin/paddock-sh", "argv": "paddock-sh -c 'make test'",
-        "replaces": False, "after_close": False, "truncated": False, "files": [], "connections": [],
+        "replaces": False, "after_close": False, "truncated": False, "files": [], "connections": [], "requests": [], "pushes": [],
         "command": {"id": "c", "text": "make test", "cwd": "/w", "confined": True, "reason": None, "status": 2},
     }  # fmt: skip
     flags = ("replaces", "after_close", "truncated", "command")

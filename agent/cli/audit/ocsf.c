@@ -100,7 +100,7 @@ static void fill_traffic(struct draft *draft)
         set_verdict(draft, has_value(draft, "VERDICT", "allow"));
 }
 
-static bool fill_network(struct draft *draft)
+static bool fill_connection(struct draft *draft)
 {
     fill_traffic(draft);
     draft_move_number(draft, "PORT", "dst_endpoint.port", UINT16_MAX);
@@ -108,12 +108,41 @@ static bool fill_network(struct draft *draft)
         draft_set_enum(draft, "connection_info.direction",
                        has_value(draft, "ROUTE", "published") ? 1 : 2,
                        has_value(draft, "ROUTE", "published") ? "Inbound" : "Outbound");
-    draft_move_number(draft, "BYTES_IN", "traffic.bytes_in", INT64_MAX);
-    draft_move_number(draft, "BYTES_OUT", "traffic.bytes_out", INT64_MAX);
     if (draft_move_address(draft, "HOST", "dst_endpoint.ip"))
         return true;
     draft_move_address(draft, "ADDRESS", "dst_endpoint.ip");
     return draft_move_text(draft, "HOST", "dst_endpoint.hostname");
+}
+
+static bool fill_network(struct draft *draft)
+{
+    draft_move_number(draft, "BYTES_IN", "traffic.bytes_in", INT64_MAX);
+    draft_move_number(draft, "BYTES_OUT", "traffic.bytes_out", INT64_MAX);
+    return fill_connection(draft);
+}
+
+/* Its bytes are no `traffic`, since those of its connection include them. */
+static bool fill_any_request(struct draft *draft)
+{
+    if (!draft_move_text(draft, "PATH", "http_request.url.path"))
+        draft_set_text(draft, "http_request.url.path", "/**");
+    draft_move_number(draft, "BYTES_OUT", "http_request.body_length", INT_MAX);
+    draft_move_number(draft, "STATUS", "http_response.code", INT_MAX);
+    return fill_connection(draft);
+}
+
+/* Only for the methods that the schema lists. */
+static bool fill_request(struct draft *draft)
+{
+    return draft_move_text(draft, "METHOD", "http_request.http_method") && fill_any_request(draft);
+}
+
+static bool fill_push(struct draft *draft)
+{
+    draft_set_text(draft, "http_request.http_method", "POST");
+    draft_set_text(draft, "http_request.url.path",
+                   strchrnul(draft_field(draft, "REPOSITORY"), '/'));
+    return fill_connection(draft);
 }
 
 static bool fill_dns(struct draft *draft)
@@ -208,8 +237,8 @@ static const struct class
   process = {1007, "Process Activity"}, finding = {2004, "Detection Finding"},
   account = {3001, "Account Change"}, authentication = {3002, "Authentication"},
   entity = {3004, "Entity Management"}, network = {4001, "Network Activity"},
-  dns = {4003, "DNS Activity"}, lifecycle = {6002, "Application Lifecycle"},
-  error = {6008, "Application Error"};
+  http = {4002, "HTTP Activity"}, dns = {4003, "DNS Activity"},
+  lifecycle = {6002, "Application Lifecycle"}, error = {6008, "Application Error"};
 
 /* By the thousands of a class's number. */
 static const char *const categories[] = {
@@ -239,6 +268,17 @@ static const struct mapping {
     {"egress", &network, fill_network, "Refuse", 5, INFORMATIONAL, "VERDICT", "deny"},
     {"egress", &network, fill_network, "Open", 1, INFORMATIONAL},
     {"egress-close", &network, fill_network, "Close", 2, INFORMATIONAL},
+    {"request", &http, fill_request, "Connect", 1, INFORMATIONAL, "METHOD", "CONNECT"},
+    {"request", &http, fill_request, "Delete", 2, INFORMATIONAL, "METHOD", "DELETE"},
+    {"request", &http, fill_request, "Get", 3, INFORMATIONAL, "METHOD", "GET"},
+    {"request", &http, fill_request, "Head", 4, INFORMATIONAL, "METHOD", "HEAD"},
+    {"request", &http, fill_request, "Options", 5, INFORMATIONAL, "METHOD", "OPTIONS"},
+    {"request", &http, fill_request, "Post", 6, INFORMATIONAL, "METHOD", "POST"},
+    {"request", &http, fill_request, "Put", 7, INFORMATIONAL, "METHOD", "PUT"},
+    {"request", &http, fill_request, "Trace", 8, INFORMATIONAL, "METHOD", "TRACE"},
+    {"request", &http, fill_request, "Patch", 9, INFORMATIONAL, "METHOD", "PATCH"},
+    {"request", &http, fill_any_request, "Other", OTHER, INFORMATIONAL},
+    {"push", &http, fill_push, "Post", 6, INFORMATIONAL},
     {"file", &file, fill_file, "Update", 3, INFORMATIONAL, "ACTION", "write"},
     {"file", &file, fill_file, "Set Attributes", 6, INFORMATIONAL, "ACTION", "attributes"},
     {"file", &file, fill_file, "Delete", 4, INFORMATIONAL, "ACTION", "delete"},

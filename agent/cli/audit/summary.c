@@ -11,19 +11,28 @@ const struct summary_count summary_counts[] = {
     {"commands", "command"},
     {"programs", "exec"},
     {"connections", "egress", "PADDOCK_VERDICT", "allow"},
-    {"denials", "egress", "PADDOCK_VERDICT", "deny"},
+    {"requests", "request", "PADDOCK_VERDICT", "allow"},
+    {"pushes", "push", "PADDOCK_VERDICT", "allow"},
+    {"denials", "egress request push", "PADDOCK_VERDICT", "deny"},
     {"refusals", "refused"},
-    {"unconfined", NULL, "PADDOCK_CONFINED", "no"},
+    {"unconfined", "command session-open", "PADDOCK_CONFINED", "no"},
     {"strays", "stray"},
     {NULL},
 };
 
+static bool has_word(const char *words, const char *word)
+{
+    for (size_t length; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (length == strlen(word) && starts_with(words, word))
+            return true;
+    }
+    return false;
+}
+
 bool summary_applies(const struct summary_count *count, const json_t *record)
 {
-    const char *event = reader_text(record, "PADDOCK_EVENT");
-
-    return (count->event ? streq(count->event, event)
-                         : streq(event, "command") || streq(event, "session-open")) &&
+    return has_word(count->events, reader_text(record, "PADDOCK_EVENT")) &&
            (!count->field || streq(reader_text(record, count->field), count->value));
 }
 
@@ -42,6 +51,7 @@ static json_t *find_account(json_t *accounts, const char *name)
         return account;
     account = json_pack("{sssn}", "account", name, "settings");
     json_object_set_new(accounts, name, account);
+    json_object_update_new(account, json_pack("{si si}", "bytes_in", 0, "bytes_out", 0));
     for (const struct summary_count *count = summary_counts; count->name; count++)
         json_object_set_new(account, count->name, json_integer(0));
     return account;
@@ -78,11 +88,13 @@ void summary_add(json_t *state, const json_t *record)
     account = find_account(reader_group(host, "accounts"), name);
     if (digest)
         json_object_set(account, "settings", digest);
-    add_bytes(account, record);
-    if (streq(event, "egress-close"))
+    /* A request's bytes are among those of its connection. */
+    if (streq(event, "egress-close")) {
+        add_bytes(account, record);
         add_bytes(reader_group(reader_group(reader_group(host, "sent"), name),
                                reader_text(record, "PADDOCK_HOST")),
                   record);
+    }
     for (const struct summary_count *count = summary_counts; count->name; count++) {
         json_t *total = json_object_get(account, count->name);
 

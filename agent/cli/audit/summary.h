@@ -7,7 +7,7 @@
 /* The counts of each account, in the order in which to show them. Ends with an unnamed one. */
 struct summary_count {
     const char *name;
-    const char *event;
+    const char *events;        /* with a space between them */
     const char *field, *value; /* if not NULL, only records with this value count */
 };
 

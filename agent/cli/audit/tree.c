@@ -153,17 +153,44 @@ static int add_refusal(struct tree *tree, const json_t *record)
     return result < 0 ? result : keep(tree, record, "PADDOCK_COMMAND", &refusal->command);
 }
 
+static int keep_texts(struct tree *tree, const json_t *record, struct tree_effect *effect)
+{
+    static const char *const objects[] = {[TREE_FILE] = "PADDOCK_PATH",
+                                          [TREE_CONNECTION] = "PADDOCK_HOST",
+                                          [TREE_REQUEST] = "PADDOCK_HOST",
+                                          [TREE_PUSH] = "PADDOCK_REPOSITORY"};
+    const struct {
+        bool applies;
+        const char *field, **kept;
+    } texts[] = {
+        {true, effect->kind == TREE_FILE ? "PADDOCK_ACTION" : "PADDOCK_VERDICT", &effect->verb},
+        {true, objects[effect->kind], &effect->object},
+        {true, "PADDOCK_CONNECTION_ID", &effect->id},
+        {effect->kind == TREE_REQUEST, "PADDOCK_METHOD", &effect->method},
+        {effect->kind == TREE_REQUEST, "PADDOCK_PATH", &effect->path},
+        {effect->kind == TREE_PUSH, "PADDOCK_REF", &effect->ref},
+        {effect->kind == TREE_PUSH, "PADDOCK_OLD", &effect->old},
+        {effect->kind == TREE_PUSH, "PADDOCK_NEW", &effect->new},
+    };
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < COUNT(texts); i++)
+        if (texts[i].applies)
+            result = keep(tree, record, texts[i].field, texts[i].kept);
+    return result;
+}
+
 /* A process that has started no program of its own is shown with its parent. */
-static int add_effect(struct tree *tree, const json_t *record, bool is_file)
+static int add_effect(struct tree *tree, const json_t *record, enum tree_kind kind)
 {
     struct tree_program *program = *find_holder(tree, reader_number(record, "PADDOCK_PID"));
     const char *id = reader_text(record, "PADDOCK_CONNECTION_ID");
+    bool opens = kind == TREE_CONNECTION && streq(reader_text(record, "PADDOCK_VERDICT"), "allow");
     struct tree_effect *effect;
     void *block;
     int result;
 
-    if (json_object_get(tree->connections, id) &&
-        streq(reader_text(record, "PADDOCK_VERDICT"), "allow"))
+    if (opens && json_object_get(tree->connections, id))
         return 0;
     if (!program && !(program = *find_holder(tree, reader_number(record, "PADDOCK_PPID"))))
         program = &tree->top;
@@ -171,23 +198,21 @@ static int add_effect(struct tree *tree, const json_t *record, bool is_file)
         return result;
     effect = block;
     *effect = (struct tree_effect){NULL,
-                                   is_file,
+                                   kind,
                                    reader_time(record),
                                    reader_number(record, "PADDOCK_COUNT"),
                                    reader_number(record, "PADDOCK_PORT"),
+                                   reader_number(record, "PADDOCK_STATUS"),
                                    .bytes_in = -1,
                                    .bytes_out = -1};
     *(program->last_effect ? &program->last_effect->next : &program->effects) = effect;
     program->last_effect = effect;
-    if (*id && streq(reader_text(record, "PADDOCK_VERDICT"), "allow"))
+    if (*id && opens)
         json_object_set_new(tree->connections, id,
                             json_stringn_nocheck((const char *)&effect, sizeof(block)));
-    if ((result = keep(tree, record, is_file ? "PADDOCK_ACTION" : "PADDOCK_VERDICT",
-                       &effect->verb)) < 0 ||
-        (result = keep(tree, record, is_file ? "PADDOCK_PATH" : "PADDOCK_HOST", &effect->object)) <
-            0)
-        return result;
-    return keep(tree, record, "PADDOCK_CONNECTION_ID", &effect->id);
+    if (kind == TREE_REQUEST && json_object_get(record, "PADDOCK_BYTES_OUT"))
+        effect->bytes_out = (int64_t)reader_number(record, "PADDOCK_BYTES_OUT");
+    return keep_texts(tree, record, effect);
 }
 
 static void close_connection(struct tree *tree, const json_t *record)
@@ -217,7 +242,9 @@ int tree_add(struct tree *tree, json_t *record)
     if (streq(event, "refused"))
         return add_refusal(tree, record);
     if (streq(event, "file") || streq(event, "egress"))
-        return add_effect(tree, record, streq(event, "file"));
+        return add_effect(tree, record, streq(event, "file") ? TREE_FILE : TREE_CONNECTION);
+    if (streq(event, "request") || streq(event, "push"))
+        return add_effect(tree, record, streq(event, "push") ? TREE_PUSH : TREE_REQUEST);
     if (streq(event, "egress-close"))
         close_connection(tree, record);
     else if (streq(event, "exit"))

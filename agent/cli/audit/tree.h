@@ -17,13 +17,22 @@ struct tree_command {
     bool confined;
 };
 
-/* A `file` record, or a connection. */
+enum tree_kind {
+    TREE_FILE,
+    TREE_CONNECTION,
+    TREE_REQUEST,
+    TREE_PUSH,
+    TREE_KINDS,
+};
+
 struct tree_effect {
     struct tree_effect *next;
-    bool is_file;
-    uint64_t time, count, port;
-    const char *verb;   /* the action, or the verdict */
-    const char *object; /* the path, or the host */
+    enum tree_kind kind;
+    uint64_t time, count, port, status;
+    const char *verb;            /* the action, or the verdict */
+    const char *object;          /* the path, the host, or the repository */
+    const char *method, *path;   /* of a request */
+    const char *ref, *old, *new; /* of a push */
     const char *id;
     int64_t bytes_in, bytes_out; /* -1 while they are unknown */
 };

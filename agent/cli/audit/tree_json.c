@@ -47,36 +47,55 @@ static json_t *describe_program(const struct tree_program *program, uint64_t dep
                      describe_command(program->command));
 }
 
+static json_t *bytes_or_null(int64_t bytes)
+{
+    return bytes < 0 ? json_null() : json_integer(bytes);
+}
+
+static json_t *describe_kind(const struct tree_effect *effect)
+{
+    const char *id = text_or_null(effect->id);
+    json_int_t port = (json_int_t)effect->port;
+
+    if (effect->kind == TREE_FILE)
+        return json_pack("{ss ss?}", "action", effect->verb, "path", text_or_null(effect->object));
+    if (effect->kind == TREE_CONNECTION)
+        return json_pack("{ss? ss sI ss so so}", "id", id, "host", effect->object, "port", port,
+                         "verdict", effect->verb, "bytes_in", bytes_or_null(effect->bytes_in),
+                         "bytes_out", bytes_or_null(effect->bytes_out));
+    if (effect->kind == TREE_REQUEST)
+        return json_pack("{ss? ss sI ss ss ss so so}", "connection", id, "host", effect->object,
+                         "port", port, "method", effect->method, "path", effect->path, "verdict",
+                         effect->verb, "status", number_or_null(effect->status), "bytes_out",
+                         bytes_or_null(effect->bytes_out));
+    return json_pack("{ss? ss ss ss ss ss}", "connection", id, "repository", effect->object, "ref",
+                     effect->ref, "old", effect->old, "new", effect->new, "verdict", effect->verb);
+}
+
 static json_t *describe_effect(const struct tree_effect *effect)
 {
     json_t *item =
         json_pack("{sI sI}", "time", (json_int_t)effect->time, "count", (json_int_t)effect->count);
 
-    json_object_update_new(
-        item,
-        effect->is_file
-            ? json_pack("{ss ss?}", "action", effect->verb, "path", text_or_null(effect->object))
-            : json_pack(
-                  "{ss? ss sI ss so so}", "id", text_or_null(effect->id), "host", effect->object,
-                  "port", (json_int_t)effect->port, "verdict", effect->verb, "bytes_in",
-                  effect->bytes_in < 0 ? json_null() : json_integer(effect->bytes_in), "bytes_out",
-                  effect->bytes_out < 0 ? json_null() : json_integer(effect->bytes_out)));
+    json_object_update_new(item, describe_kind(effect));
     return item;
 }
 
 static void print_effects(const struct tree_program *program)
 {
-    for (int is_file = 1; is_file >= 0; is_file--) {
+    static const char *const names[TREE_KINDS] = {"files", "connections", "requests", "pushes"};
+
+    for (enum tree_kind kind = 0; kind < TREE_KINDS; kind++) {
         const char *before = "";
 
-        fputs(is_file ? ",\"files\":[" : "],\"connections\":[", stdout);
+        printf(",\"%s\":[", names[kind]);
         for (const struct tree_effect *effect = program->effects; effect; effect = effect->next)
-            if (effect->is_file == is_file) {
+            if (effect->kind == kind) {
                 print(before, describe_effect(effect), 0);
                 before = ",";
             }
+        putchar(']');
     }
-    putchar(']');
 }
 
 static json_t *describe_session(const struct tree *tree)

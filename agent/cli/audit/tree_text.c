@@ -75,33 +75,52 @@ static void note_path(struct screen *screen, const char *path)
     json_object_set_new(screen->paths, path, json_true());
 }
 
+static void print_effect(const struct screen *screen, const struct tree_effect *effect, int indent)
+{
+    bool is_allowed = streq(effect->verb, "allow");
+    char detail[96] = "";
+
+    if (effect->count > 1 && effect->bytes_in < 0)
+        snprintf(detail, sizeof(detail), " (%" PRIu64 " times)", effect->count);
+    else if (effect->kind == TREE_CONNECTION && effect->bytes_out >= 0)
+        snprintf(detail, sizeof(detail), " (sent %" PRId64 ", received %" PRId64 ")",
+                 effect->bytes_out, effect->bytes_in);
+    else if (is_allowed && effect->status > 0)
+        snprintf(detail, sizeof(detail), " (status %" PRIu64 ")", effect->status);
+    if (effect->kind == TREE_FILE)
+        print_line(screen, "%*s> %s%s %s", indent, "", effect->verb, detail, effect->object);
+    else if (effect->kind == TREE_CONNECTION)
+        print_line(screen, "%*s> %s%s %s:%" PRIu64, indent, "", is_allowed ? "connect" : "DENIED",
+                   detail, effect->object, effect->port);
+    else if (effect->kind == TREE_REQUEST)
+        print_line(screen, "%*s> %srequest%s %s %s:%" PRIu64 "%s", indent, "",
+                   is_allowed ? "" : "DENIED ", detail, effect->method, effect->object,
+                   effect->port, effect->path);
+    else
+        print_line(screen, "%*s> %spush %s %s", indent, "", is_allowed ? "" : "DENIED ",
+                   effect->object, effect->ref);
+}
+
+/* One program can make hundreds of requests, so those that were denied are counted by themselves.
+ */
 static void print_effects(const struct screen *screen, const struct tree_program *program,
                           uint64_t depth)
 {
+    static const char *const names[TREE_KINDS + 1] = {"file records", "connections", "requests",
+                                                      "pushes", "denied requests"};
     int indent = 24 + 2 * (int)MIN(depth, INDENTED_MAX);
-    uint64_t counts[2] = {0};
+    uint64_t counts[COUNT(names)] = {0};
 
     for (const struct tree_effect *effect = program->effects; effect; effect = effect->next) {
-        char detail[96] = "";
+        bool is_apart = effect->kind == TREE_REQUEST && !streq(effect->verb, "allow");
 
-        if (++counts[effect->is_file] > EFFECTS_SHOWN)
-            continue;
-        if (effect->bytes_out >= 0)
-            snprintf(detail, sizeof(detail), " (sent %" PRId64 ", received %" PRId64 ")",
-                     effect->bytes_out, effect->bytes_in);
-        else if (effect->count > 1)
-            snprintf(detail, sizeof(detail), " (%" PRIu64 " times)", effect->count);
-        if (effect->is_file)
-            print_line(screen, "%*s> %s%s %s", indent, "", effect->verb, detail, effect->object);
-        else
-            print_line(screen, "%*s> %s%s %s:%" PRIu64, indent, "",
-                       streq(effect->verb, "allow") ? "connect" : "DENIED", detail, effect->object,
-                       effect->port);
+        if (++counts[is_apart ? TREE_KINDS : effect->kind] <= EFFECTS_SHOWN)
+            print_effect(screen, effect, indent);
     }
-    for (size_t is_file = 0; is_file < COUNT(counts); is_file++)
-        if (counts[is_file] > EFFECTS_SHOWN)
-            print_line(screen, "%*s> + %" PRIu64 " more %s", indent, "",
-                       counts[is_file] - EFFECTS_SHOWN, is_file ? "file records" : "connections");
+    for (size_t i = 0; i < COUNT(counts); i++)
+        if (counts[i] > EFFECTS_SHOWN)
+            print_line(screen, "%*s> + %" PRIu64 " more %s", indent, "", counts[i] - EFFECTS_SHOWN,
+                       names[i]);
 }
 
 static void print_program(struct screen *screen, const struct tree_program *program, uint64_t depth)

@@ -2,6 +2,7 @@
 
 #include "agent/cli/audit/query.h"
 #include "agent/cli/audit/unread.h"
+#include "agent/cli/url.h"
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/reader/timestamp.h"
 #include "agent/lib/text.h"
@@ -35,6 +36,39 @@ static json_t *from_egress(const json_t *record)
     return new_attempt("connect", target, reader_text(record, "PADDOCK_VERDICT"));
 }
 
+/* A flood's shared record has no path, and a denial for another credential is not a rule's. */
+static json_t *from_request(const json_t *record, bool is_push)
+{
+    const char *host = reader_text(record, "PADDOCK_HOST");
+    const char *method = reader_text(record, "PADDOCK_METHOD");
+    const char *ref = reader_text(record, "PADDOCK_REF");
+    const char *path = is_push ? strchrnul(reader_text(record, "PADDOCK_REPOSITORY"), '/')
+                               : reader_text(record, "PADDOCK_PATH");
+    CLEANUP(freep) char *url = NULL, *target = NULL;
+    struct domain_host parsed;
+
+    if (!text_is_host(host) || domain_host_parse(host, strlen(host), &parsed) < 0 || *path != '/' ||
+        streq(path, "/**") || is(record, "PADDOCK_KEY", "") ||
+        is(record, "PADDOCK_KEY", "sandbox.credentials") ||
+        is(record, "PADDOCK_REASON", "another ref of this push is refused") ||
+        (is_push ? !*ref : !*method || method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_")]))
+        return NULL;
+    url = url_from_record(parsed.name, (uint16_t)reader_number(record, "PADDOCK_PORT"), path);
+    target = text_format("%s %s", is_push ? url : method, is_push ? ref : url);
+    return new_attempt(is_push ? "push" : "request", target,
+                       reader_text(record, "PADDOCK_VERDICT"));
+}
+
+static json_t *from_push(const json_t *record)
+{
+    const char *commit = reader_text(record, "PADDOCK_NEW");
+    json_t *attempt = from_request(record, true);
+
+    if (attempt && *commit && !commit[strspn(commit, "0")])
+        json_object_set_new(attempt, "deletes", json_true());
+    return attempt;
+}
+
 static json_t *from_file(const json_t *record)
 {
     const char *path = reader_text(record, "PADDOCK_PATH");
@@ -53,6 +87,10 @@ static json_t *from_record(const json_t *record)
 
     if (is(record, "PADDOCK_EVENT", "egress"))
         return from_egress(record);
+    if (is(record, "PADDOCK_EVENT", "request"))
+        return from_request(record, false);
+    if (is(record, "PADDOCK_EVENT", "push"))
+        return from_push(record);
     if (is(record, "PADDOCK_EVENT", "file"))
         return from_file(record);
     if (is(record, "PADDOCK_EVENT", "approval"))
@@ -76,13 +114,15 @@ static bool count_in(json_t *known, const json_t *record, json_t *attempt)
         {"account", "PADDOCK_ACCOUNT"}, {"key", "PADDOCK_KEY"},         {"rule", "PADDOCK_RULE"},
         {"source", "PADDOCK_SOURCE"},   {"address", "PADDOCK_ADDRESS"}, {"route", "PADDOCK_ROUTE"},
         {"access", "PADDOCK_ACCESS"},   {"reason", "PADDOCK_REASON"},   {"program", "PADDOCK_EXE"},
+        {"status", "PADDOCK_STATUS"},
     };
     uint64_t count = reader_number(record, "PADDOCK_COUNT");
     CLEANUP(freep)
-    char *key = text_format("%s\n%s\n%s\n%s\n%s\n%s", reader_text(record, "PADDOCK_ACCOUNT"),
+    char *key = text_format("%s\n%s\n%s\n%s\n%s\n%s\n%d", reader_text(record, "PADDOCK_ACCOUNT"),
                             reader_text(attempt, "action"), reader_text(attempt, "target"),
                             reader_text(attempt, "verdict"), reader_text(record, "PADDOCK_RULE"),
-                            reader_text(record, "PADDOCK_ACCESS"));
+                            reader_text(record, "PADDOCK_ACCESS"),
+                            json_object_get(attempt, "deletes") != NULL);
     json_t *first = json_object_get(known, key);
 
     if (!first && json_object_size(known) == ATTEMPTS_MAX)
@@ -127,7 +167,8 @@ int attempts_read(const struct cli_call *call, const char *account, json_t **att
         return result;
     query.accounts = account ? accounts : NULL;
     query.events = 1U << AUDIT_EGRESS | 1U << AUDIT_FILE | 1U << AUDIT_COMMAND |
-                   1U << AUDIT_REFUSED | 1U << AUDIT_APPROVAL;
+                   1U << AUDIT_REFUSED | 1U << AUDIT_APPROVAL | 1U << AUDIT_REQUEST |
+                   1U << AUDIT_PUSH;
     if (reader_open(&query, &reader, &error) < 0)
         return cli_fail("%s", error);
     if (!unread_tell(call->directory, reader, &unread))

@@ -3,12 +3,15 @@
 #include "agent/cli/inquiry.h"
 #include "agent/cli/policy/attempts.h"
 #include "agent/cli/policy/trial.h"
+#include "agent/cli/url.h"
 #include "agent/lib/member.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "managed/network_describe.h"
 #include "managed/network_rules.h"
+#include "managed/push_rules.h"
+#include "managed/request_path.h"
 
 /* With no verdict, the policy has no say in the attempt. */
 struct decision {
@@ -46,6 +49,33 @@ static bool denies_address(const struct trial *trial, const json_t *attempt)
                RULES_DENY;
 }
 
+/* `why push` answers for making or updating a ref. */
+static bool denies_deletion(const struct trial *trial, const char *target)
+{
+    json_auto_t *document = describe_rules(&trial->settings, 1);
+    const char *rest, *ref = strchrnul(target, ' '), *problem;
+    CLEANUP(freep) char *authority = url_authority(target, &rest), *service = NULL, *path = NULL;
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    struct domain_host host;
+    struct request request = {&host, .method = "POST", .is_write = true};
+
+    if (!authority || !*ref || domain_authority_parse(authority, &host, &request.port) < 0 ||
+        rules_new(document, &rules) < 0)
+        return false;
+    service = text_format("%.*s" PUSH_SERVICE, (int)(ref - rest), rest);
+    request.path = path = request_path_read(service, &problem);
+    return path && rules_decide_request(rules, &request).needs_refs &&
+           rules_decide_push(rules, &request, ref + 1, true).verdict == RULES_DENY;
+}
+
+/* The record of a request names the rule that asked, and that of a push gives the reason. */
+static bool was_approved(const json_t *attempt)
+{
+    return starts_with(cli_text(attempt, "key"), "sandbox.network.ask") ||
+           streq(cli_text(attempt, "rule"), "unlisted") ||
+           starts_with(cli_text(attempt, "reason"), "an approver");
+}
+
 /* Such a decision was an approver's, a user's or project's file's, or rested on the host's
  * addresses. */
 static bool was_not_the_policys(const struct trial *trial, const json_t *attempt,
@@ -58,6 +88,8 @@ static bool was_not_the_policys(const struct trial *trial, const json_t *attempt
         return (source && !path_is_within(source, PADDOCK_POLICY_DIR)) ||
                (!source && member_text(attempt, "address") &&
                 !streq(cli_text(attempt, "rule"), "unlisted"));
+    if (was_approved(attempt))
+        return strstr(cli_text(verdict, "reason"), RULES_NEEDS_APPROVAL) != NULL;
     if (starts_with(cli_text(attempt, "rule"), "approval "))
         return is_unlisted && strstr(cli_text(verdict, "reason"), RULES_NEEDS_APPROVAL);
     return is_unlisted && source && !path_is_within(source, PADDOCK_POLICY_DIR) &&
@@ -83,7 +115,13 @@ static struct decision decide(const struct trial *trial, const json_t *attempt)
         denies_address(trial, attempt))
         return (struct decision){"deny", text_format("its address, %s, is denied or guarded",
                                                      cli_text(attempt, "address"))};
-    if (streq(action, "connect") && was_not_the_policys(trial, attempt, verdict))
+    if (json_object_get(attempt, "deletes") &&
+        (allowed || strstr(cli_text(verdict, "reason"), RULES_NEEDS_APPROVAL)) &&
+        denies_deletion(trial, target))
+        return (struct decision){"deny", copy_text("no rule allows this ref to be deleted")};
+    if (json_object_get(verdict, "dependsOnBody") ||
+        (!streq(action, "read") && !streq(action, "write") &&
+         was_not_the_policys(trial, attempt, verdict)))
         return (struct decision){NULL};
     return (struct decision){allowed ? "allow" : "deny", copy_text(cli_text(verdict, "reason"))};
 }

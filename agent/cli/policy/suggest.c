@@ -42,21 +42,77 @@ static void write_evidence(FILE *out, const json_t *entry)
     fputc('\n', out);
 }
 
-static void write_list(FILE *out, const char *group, const char *key, const json_t *wishes)
+static void write_member(FILE *out, const char *name, const char *text)
 {
-    const json_t *entries = json_object_get(wishes, key), *entry;
-    size_t i;
-
-    if (json_array_size(entries) == 0)
+    if (!text)
         return;
-    fprintf(out, "    %s = { %s = [\n", group, key);
-    json_array_foreach (entries, i, entry) {
-        fputs("      ", out);
-        write_string(out, cli_text(entry, "value"));
-        fputs(i + 1 < json_array_size(entries) ? ",  # " : "   # ", out);
-        write_evidence(out, entry);
+    fprintf(out, "%s = ", name);
+    write_string(out, text);
+    fputs("; ", out);
+}
+
+static void write_value(FILE *out, const json_t *entry)
+{
+    write_string(out, cli_text(entry, "value"));
+}
+
+static void write_repository(FILE *out, const json_t *entry)
+{
+    fputs("{ ", out);
+    write_member(out, "repository", cli_text(entry, "value"));
+    fputc('}', out);
+}
+
+static void write_request(FILE *out, const json_t *entry)
+{
+    const json_t *unless = json_object_get(entry, "unless");
+
+    fputs("{ ", out);
+    write_member(out, "domain", member_text(entry, "domain"));
+    write_member(out, "path", member_text(entry, "path"));
+    write_member(out, "access", member_text(entry, "access"));
+    write_member(out, "methods", member_text(entry, "method"));
+    for (size_t i = 0; i < json_array_size(unless); i++) {
+        fputs(i == 0 ? "unless = ( { path = [" : ", ", out);
+        write_string(out, json_string_value(json_array_get(unless, i)));
     }
-    fputs("    ]; };\n", out);
+    fputs(unless ? "]; } ); }" : "}", out);
+}
+
+static const struct key_list {
+    const char *group, *key, *brackets;
+    void (*write)(FILE *out, const json_t *entry);
+} lists[] = {
+    {"network", "allowedDomains", "[]", write_value},
+    {"network", "allow", "()", write_request},
+    {"network", "git", "()", write_repository},
+    {"filesystem", "allowWrite", "[]", write_value},
+};
+
+static void write_group(FILE *out, const char *group, const json_t *wishes)
+{
+    bool is_open = false;
+
+    for (const struct key_list *list = lists; list < lists + COUNT(lists); list++) {
+        const json_t *entries = json_object_get(wishes, list->key), *entry;
+        size_t i;
+
+        if (!streq(list->group, group) || json_array_size(entries) == 0)
+            continue;
+        if (!is_open)
+            fprintf(out, "    %s = {", group);
+        is_open = true;
+        fprintf(out, " %s = %c\n", list->key, list->brackets[0]);
+        json_array_foreach (entries, i, entry) {
+            fputs("      ", out);
+            list->write(out, entry);
+            fputs(i + 1 < json_array_size(entries) ? ",  # " : "   # ", out);
+            write_evidence(out, entry);
+        }
+        fprintf(out, "    %c;", list->brackets[1]);
+    }
+    if (is_open)
+        fputs(" };\n", out);
 }
 
 static void write_declined(FILE *out, const json_t *declined)
@@ -77,12 +133,12 @@ static char *write_drop_in(const char *account, const json_t *wishes)
 {
     CLEANUP(freep) char *name = text_format("suggested for %s", account);
     char *text = NULL;
-    size_t size;
+    size_t size, count = 0;
     FILE *out = must(open_memstream(&text, &size));
 
-    if (json_array_size(json_object_get(wishes, "allowedDomains")) +
-            json_array_size(json_object_get(wishes, "allowWrite")) >
-        0) {
+    for (size_t i = 0; i < COUNT(lists); i++)
+        count += json_array_size(json_object_get(wishes, lists[i].key));
+    if (count > 0) {
         fputs("# The account chose these names. Read each line before you apply it.\n"
               "profiles = ( {\n  name = ",
               out);
@@ -90,8 +146,8 @@ static char *write_drop_in(const char *account, const json_t *wishes)
         fputs(";\n  accounts = [", out);
         write_string(out, account);
         fputs("];\n  sandbox = {\n", out);
-        write_list(out, "network", "allowedDomains", wishes);
-        write_list(out, "filesystem", "allowWrite", wishes);
+        write_group(out, "network", wishes);
+        write_group(out, "filesystem", wishes);
         fputs("  };\n} );\n", out);
     } else {
         fputs("# There is nothing to suggest.\n", out);

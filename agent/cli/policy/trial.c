@@ -75,7 +75,7 @@ int trial_ask(const struct trial *trial, const char *action, const char *target,
     CLEANUP(freep) char *spelt = NULL, *path = NULL, *root = NULL;
     int result;
 
-    if (streq(action, "connect"))
+    if (streq(action, "connect") || streq(action, "request") || streq(action, "push"))
         return reports_why(&trial->account, &trial->settings, 1, "/",
                            (const char *[]){action, target}, verdict, error);
     spelt = starts_with(target, "~/") ? text_format("%s%s", home, target + 1) : copy_text(target);

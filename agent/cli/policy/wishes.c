@@ -1,6 +1,8 @@
 #include "agent/cli/policy/wishes.h"
 
 #include "agent/cli/ask.h"
+#include "agent/cli/policy/request_wishes.h"
+#include "agent/cli/policy/wish_list.h"
 #include "agent/lib/member.h"
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
@@ -9,7 +11,6 @@
 #include "managed/domain.h"
 #include "managed/network_rules.h"
 #include "managed/pattern.h"
-#include "managed/report.h"
 #include "managed/shipped.h"
 
 #define GUESSED_PORT 443
@@ -21,43 +22,9 @@ struct wishes {
     json_t *barred; /* the reason for each host's name that is never to be suggested */
 };
 
-static json_int_t number(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
 static bool is(const json_t *attempt, const char *name, const char *value)
 {
     return streq(cli_text(attempt, name), value);
-}
-
-static void add_count(json_t *entry, const json_t *more)
-{
-    json_object_set_new(entry, "count",
-                        json_integer(number(entry, "count") + number(more, "count")));
-}
-
-static json_t *count_in(json_t *entries, const char *value, const json_t *attempt)
-{
-    json_t *entry = report_member(entries, value, json_object);
-    const char *program = member_text(attempt, "program");
-    const char *verb = member_text(attempt, "access");
-
-    if (json_object_size(entry) == 0 || (program && !strstr(cli_text(entry, "example"), " by ")))
-        json_object_update_new(
-            entry, json_pack("{ss so sO}", "value", value, "example",
-                             json_sprintf("%s %s%s%s", verb ? verb : "connect",
-                                          cli_text(attempt, "target"), program ? " by " : "",
-                                          program ? program : ""),
-                             "time", json_object_get(attempt, "time")));
-    add_count(entry, attempt);
-    return entry;
-}
-
-static void decline(struct wishes *wishes, const char *value, const json_t *attempt,
-                    const char *reason)
-{
-    json_object_set_new(count_in(wishes->declined, value, attempt), "reason", json_string(reason));
 }
 
 static bool is_unlisted(const json_t *attempt)
@@ -129,12 +96,12 @@ static void wish_for_host(struct wishes *wishes, const json_t *attempt, bool loo
         return;
     if ((objection = judge_host(wishes, &host, target))) {
         if (*objection)
-            decline(wishes, target, attempt, objection);
+            wish_list_decline(wishes->declined, target, attempt, objection);
     } else if (port > 0) {
-        count_in(wishes->hosts, target, attempt);
+        wish_list_count(wishes->hosts, target, attempt);
     } else if (!has_a_port(wishes, host.name)) {
-        entry = count_in(wishes->hosts, domain_authority_format(host.name, GUESSED_PORT, value),
-                         attempt);
+        entry = wish_list_count(wishes->hosts,
+                                domain_authority_format(host.name, GUESSED_PORT, value), attempt);
         json_object_set_new(entry, "note", json_string("only looked up, so the port is a guess"));
     }
 }
@@ -214,10 +181,10 @@ static void wish_for_path(struct wishes *wishes, const json_t *attempt)
     json_t *entry;
 
     if (objection && *objection)
-        decline(wishes, tried, attempt, objection);
+        wish_list_decline(wishes->declined, tried, attempt, objection);
     if (objection)
         return;
-    entry = count_in(wishes->paths, path, attempt);
+    entry = wish_list_count(wishes->paths, path, attempt);
     if (!is(attempt, "access", "write"))
         json_object_set_new(entry, "folder", json_true());
     if (is(attempt, "access", "mkdir"))
@@ -243,7 +210,7 @@ static void merge_paths(json_t *paths)
             above = json_object_get(paths, folder);
         }
         if (above) {
-            add_count(above, entry);
+            wish_list_add_count(above, entry);
             json_object_del(paths, path);
         }
     }
@@ -269,26 +236,13 @@ static void spell_paths(json_t *paths, const char *home)
     }
 }
 
-static json_t *sorted(json_t *entries)
-{
-    CLEANUP(list_clear) struct list keys = {0};
-    json_t *array = json_array(), *entry;
-    const char *key;
-
-    json_object_foreach (entries, key, entry)
-        list_add(&keys, key);
-    list_sort(&keys);
-    for (size_t i = 0; i < keys.count; i++)
-        json_array_append(array, json_object_get(entries, keys.items[i]));
-    return array;
-}
-
 json_t *wishes_from_attempts(const struct trial *trial, const json_t *attempts)
 {
     json_auto_t *hosts = json_object(), *paths = json_object(), *declined = json_object();
     json_auto_t *barred = json_object();
     struct wishes wishes = {trial, hosts, paths, declined, barred};
     const json_t *attempt;
+    json_t *all;
     size_t i;
 
     json_array_foreach (attempts, i, attempt)
@@ -302,6 +256,9 @@ json_t *wishes_from_attempts(const struct trial *trial, const json_t *attempts)
             wish_for_path(&wishes, attempt);
     merge_paths(paths);
     spell_paths(paths, trial->account.home);
-    return json_pack("{so so so}", "allowedDomains", sorted(hosts), "allowWrite", sorted(paths),
-                     "declined", sorted(declined));
+    all = request_wishes(trial, attempts, hosts, declined);
+    json_object_update_new(all, json_pack("{so so so}", "allowedDomains", wish_list_sorted(hosts),
+                                          "allowWrite", wish_list_sorted(paths), "declined",
+                                          wish_list_sorted(declined)));
+    return all;
 }

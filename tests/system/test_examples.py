@@ -52,7 +52,7 @@ def shared_world(module_host):
     module_host.run("install -d -o agent /srv/build /srv/other").ok()
     outside(module_host, "mkdir -p ~/.claude ~/notes/public deploy/a && touch .env plain deploy/a/{x.yaml,x.txt} "
                          "~/notes/{diary,public/page}")  # fmt: skip
-    return World(module_host, ["git.example.com", *AGENTS.values()])
+    return World(module_host, ["git.example.com", "api.example.com", "packages.example.com", *AGENTS.values()])
 
 
 @pytest.fixture
@@ -105,19 +105,36 @@ def test_the_readme(host, example):
 
 
 @pytest.fixture
-def git_token(host):
+def tokens(host):
     host.write("/etc/paddock/git-token", SECRET, mode=0o600)
+    host.write("/etc/paddock/api-key", SECRET[::-1], mode=0o600)
 
 
 @examples("docs/tutorial.md#1")
-def test_the_tutorials_policy(git_token, host, example):
+def test_the_tutorials_policy(tokens, host, example):
     """test_tutorial.py pushes with the token."""
     trust_the_world(host)
     assert_only(
         host,
-        ["cat plain", f'test "${{GIT_TOKEN:?}}" != {SECRET}', *fetch("https://git.example.com")],
-        ["cat .env", *fetch("http://git.example.com", "https://other.example.com")],
+        ["cat plain", f'test "${{GIT_TOKEN:?}}" != {SECRET}', *fetch("https://packages.example.com", "-d x https://api.example.com/v1/messages")],
+        ["cat .env", *fetch("https://git.example.com", "https://api.example.com/v1/messages", "https://other.example.com")],
     )
+
+
+@examples("docs/requests.md#1")
+def test_the_rules_on_requests(host, example):
+    trust_the_world(host)
+    api, git = "https://api.example.com/v1", "https://git.example.com"
+    assert_only(
+        host,
+        fetch("https://packages.example.com/a", f"-d x {api}/messages", f"{api}/deploy", f"{git}/team/app.git/info/refs"),
+        fetch("-X PUT https://packages.example.com/a", f"{api}/files", "https://api.example.com/v2", f"{git}/other/app.git/info/refs"),
+    )
+    assert "needs approval" in host.run(f"paddock why --account agent request POST {api}/deploy").stdout
+    questions = re.findall(r"^paddock why .*", (CHECKOUT / "docs/requests.md").read_text(), re.M)
+    answers = [host.run(question).stdout.splitlines()[0].split(": ")[::2] for question in questions]
+    assert answers == [["denied", "no uploads"], ["denied", "no rule allows a push to this ref"]]
+    host.run(f"paddock why --account agent push {git}/team/app.git refs/heads/agent/fix").ok()
 
 
 @examples("docs/policy.md#1", "managed/reference/paddock.conf.5.in#1")

@@ -191,7 +191,7 @@ int redirect_route(int netns_fd, const struct wire_message *request)
 
 int egress_probe_redirect(char **error)
 {
-    int result = redirect_install(INSIDE_NEW_NAMESPACE);
+    int result = make_table(INSIDE_NEW_NAMESPACE);
 
     if (result < 0)
         return text_fail(error, result,

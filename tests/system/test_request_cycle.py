@@ -214,9 +214,9 @@ def test_what_is_suggested_is_short_and_valid(module_host, requests, wanted):
 
 def test_a_suggested_prefix_leaves_out_what_an_approver_denied(module_host):
     denied = {"reason": "approval request 1-a was denied"}
-    found = suggest(module_host, *recorded(module_host, ("GET", "/d/one", {}), ("GET", "/d/two", {}), ("GET", "/d/keys", denied)))
+    found = suggest(module_host, *recorded(module_host, ("GET", "/d/one", {}), ("GET", "/d/two", {}), ("GET", "/d/12", denied)))
     module_host.write(f"{COPY}/policy.d/suggested.conf", found["dropIn"])
-    answers = [why(module_host, f"--root={COPY}", "request", "GET", f"https://ok.test/d/{name}") for name in ("one", "keys")]
+    answers = [why(module_host, f"--root={COPY}", "request", "GET", f"https://ok.test/d/{name}") for name in ("one", "12")]
     assert [answer.returncode for answer in answers] == [0, 1] and "no rule allows" in answers[1].stdout
 
 

@@ -104,6 +104,7 @@ static const char *wish_for_request(struct wishes *wishes, const json_t *attempt
 {
     const char *target = cli_text(attempt, "target"), *rest, *problem;
     const char *reason = cli_text(attempt, "reason");
+    bool was_refused = starts_with(reason, "approval request ") && strstr(reason, " denied");
     CLEANUP(freep) char *method = must(strndup(target, strcspn(target, " ")));
     CLEANUP(freep) char *authority = url_authority(target + strlen(method) + 1, &rest);
     CLEANUP(freep) char *path = authority ? request_path_read(rest, &problem) : NULL;
@@ -115,8 +116,9 @@ static const char *wish_for_request(struct wishes *wishes, const json_t *attempt
         return PUSH_OBJECTION;
     group = text_format("%s %s", authority, kind_of(method, attempt));
     /* A rule on "/" would cover the whole host. */
-    prefix = streq(path, "/") ? copy_text("/*") : must(strndup(path, plain_length(path, true)));
-    if (starts_with(reason, "approval request ") && strstr(reason, " denied")) {
+    prefix =
+        streq(path, "/") ? copy_text("/*") : must(strndup(path, plain_length(path, !was_refused)));
+    if (was_refused) {
         json_array_append_new(report_member(wishes->refused, group, json_array),
                               json_string(prefix));
         return "an approver denied it";

@@ -35,6 +35,7 @@ void proxy_config_free(struct proxy_config *config)
     json_decref(config->document);
     json_decref(config->secrets);
     json_decref(config->own_authority);
+    json_decref(config->extra_cas);
     trust_done(&config->trust);
     free(config);
 }
@@ -60,11 +61,12 @@ int proxy_config_publish(struct proxy_config *config, char **error)
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_NETWORK);
     /* Rules that cannot be written down must not leave the last ones in force. */
     json_auto_t *document = config->document ? json_copy(config->document) : json_object();
+    json_t *tls = config->needs_trust ? config->trust.tls : config->extra_cas;
     CLEANUP(wipep) char *text = NULL;
     int result;
 
     json_object_set_new(document, "secrets", masking_describe(config));
-    json_object_set(document, "tls", config->trust.tls ? config->trust.tls : json_null());
+    json_object_set(document, "tls", tls ? tls : json_null());
     text = must(json_dumps(document, JSON_COMPACT));
     if (strlen(text) > WIRE_LENGTH_MAX / 2)
         json_decref(take_ptr(&config->document));

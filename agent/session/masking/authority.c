@@ -65,28 +65,58 @@ static bool is_closed(const json_t *path)
     return path && access(json_string_value(path), R_OK) < 0 && errno == EACCES;
 }
 
+/* Otherwise the account could have root read a key, or send a secret to a server of its own. */
+static int check_may_name_files(const struct proxy_config *config, char **error)
+{
+    const struct settings_entry *entry =
+        settings_list(config->settings[0], KEY_TLS_TERMINATE).entries;
+
+    if (config->is_managed && entry->scope != SCOPE_MANAGED)
+        return text_fail(error, -EPERM, "%s: only the managed policy can name files in " KEY,
+                         entry->source);
+    return 0;
+}
+
+static int add_extra(json_t *tls, const struct proxy_config *config, char **error)
+{
+    const json_t *record = settings_json(config->settings[0], KEY_TLS_TERMINATE);
+    const json_t *extra = json_object_get(record, "extraCaCertPaths");
+    int result = extra ? check_may_name_files(config, error) : 0;
+
+    for (size_t i = 0; result == 0 && i < json_array_size(extra); i++)
+        result = append_file(tls, "extra", json_array_get(extra, i), false, error);
+    return result;
+}
+
+json_t *authority_describe_extra(const struct proxy_config *config)
+{
+    CLEANUP(freep) char *error = NULL;
+    json_auto_t *made = json_object();
+
+    if (add_extra(made, config, &error) < 0)
+        fprintf(stderr, "paddock: %s: %s\n", config->account, error ? error : "out of memory");
+    return json_object_size(made) > 0 ? json_incref(made) : NULL;
+}
+
 int authority_describe(struct proxy_config *config, json_t **tls, char **error)
 {
     const struct settings *settings = config->settings[0];
     const json_t *record = settings_json(settings, KEY_TLS_TERMINATE);
     const json_t *certificate = json_object_get(record, "caCertPath");
     const json_t *key = json_object_get(record, "caKeyPath");
-    const json_t *extra = json_object_get(record, "extraCaCertPaths");
     json_auto_t *made = json_pack("{s:O*}", "exclude", json_object_get(record, "excludeDomains"));
+    int result = certificate || key ? check_may_name_files(config, error) : 0;
 
-    /* Otherwise the account could have root read a key, or send a secret to a server of its own. */
-    if ((certificate || key || extra) && config->is_managed &&
-        settings_list(settings, KEY_TLS_TERMINATE).entries[0].scope != SCOPE_MANAGED)
-        return text_fail(error, -EPERM, "%s: only the managed policy can name files in " KEY,
-                         settings_list(settings, KEY_TLS_TERMINATE).entries[0].source);
+    if (result < 0)
+        return result;
 
     /* The caller of `paddock run` cannot read a key of root's, and needs no other CA than its own.
      */
     bool is_named = (certificate || key) && (config->is_managed || !is_closed(key));
-    int result = is_named ? add_named_authority(made, certificate, key, error)
-                          : add_own_authority(made, config, error);
-    for (size_t i = 0; result == 0 && i < json_array_size(extra); i++)
-        result = append_file(made, "extra", json_array_get(extra, i), false, error);
+    result = is_named ? add_named_authority(made, certificate, key, error)
+                      : add_own_authority(made, config, error);
+    if (result == 0)
+        result = add_extra(made, config, error);
     if (result == 0)
         *tls = json_incref(made);
     return result;

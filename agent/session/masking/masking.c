@@ -150,8 +150,11 @@ int masking_prepare(struct proxy_config *config, char **error)
 
     config->trust_is_current = false;
     config->needs_trust = needs_authority(config);
-    if (!config->needs_trust)
+    json_decref(take_ptr(&config->extra_cas));
+    if (!config->needs_trust) {
+        config->extra_cas = config->n_settings > 0 ? authority_describe_extra(config) : NULL;
         return 0;
+    }
 
     int result = authority_describe(config, &tls, error);
     if (result < 0)

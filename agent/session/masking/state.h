@@ -13,6 +13,7 @@ struct proxy_config {
     json_t *document;
     json_t *secrets; /* see masking/secrets.h */
     json_t *own_authority;
+    json_t *extra_cas; /* the rules' "tls" unless needs_trust: a whole https:// URL needs it */
     struct trust trust;
     bool needs_trust, trust_is_current;
     /* Hands on the rules with the secrets as they are now. A failure drops the settings. */

@@ -79,7 +79,9 @@ static enum step client_handshake(struct connection *connection)
         return start_requests(connection);
     if (must_wait(outcome))
         return STEP_WAIT;
-    report_distrust(connection);
+    /* A hello that could not be answered says nothing of trust. */
+    if (SSL_get_rbio(client->tls) == SSL_get_wbio(client->tls))
+        report_distrust(connection);
     return STEP_CLOSE;
 }
 
@@ -89,6 +91,9 @@ static enum step start_client_handshake(struct connection *connection)
 
     if (buffer_length(&client->out) > 0)
         return stream_flush(client) ? STEP_AGAIN : STEP_WAIT;
+    /* It has left while the server was awaited, and so not for our certificate. */
+    if (recv(client->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
+        return STEP_CLOSE;
     client->tls = tls_context_accept_as(connection->worker->tls_context, &connection->host,
                                         connection->protocols);
     if (!client->tls || !SSL_set_wfd(client->tls, client->fd))

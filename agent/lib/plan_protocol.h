@@ -225,6 +225,9 @@ static inline bool reservation_lacks_room(int error)
 #define STORE_BUNDLE "ca-bundle.pem"   /* the machine's CAs and ours */
 #define STORE_ADDITIONS "ca-extra.pem" /* ours alone */
 #define STORE_JAVA "ca-bundle.jks"
+#define STORE_ANCHORS \
+    "ca-anchors.pem"                 /* the bundle, with each CA marked as trusted for servers \
+                                      */
 #define STORE_STAND_IN "masked-"     /* and a digest of the path */
 #define STORE_GIT "gitconfig-hidden" /* these four: see agent/session/files/git_settings.h */
 #define STORE_GIT_LAST "gitconfig-last"

@@ -74,6 +74,7 @@ static int apply_network(struct sandbox_plan *sandbox, char **error)
     if (!sandbox->boundary || (count == 0 && sandbox->cut_off))
         return 0;
     result = proxy_config_set(sandbox->proxy, list, count, error);
+    views_trust_proxy(sandbox->views, sandbox->proxy->trust_is_current);
     sandbox->cut_off = count == 0 && result == 0;
     return result < 0 ? result : program_rules_store(sandbox, error);
 }

@@ -197,7 +197,9 @@ static int place(struct start *start, char **error)
         wire_add(start->verdict, WIRE_TEXT, notice);
     wire_add_bits(start->verdict, FIELD_VIEW, view);
     assignments_add(start->settings, &start->planner->account, start->verdict);
-    return masking_add_variables(sandbox->proxy, start->environment, start->verdict, error);
+    result = masking_add_variables(sandbox->proxy, start->environment, start->verdict, error);
+    views_trust_proxy(sandbox->views, sandbox->proxy->trust_is_current);
+    return result < 0 ? result : views_follow_trust(sandbox->views, view, error);
 }
 
 static int decide(struct start *start, char **error)

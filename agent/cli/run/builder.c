@@ -162,6 +162,17 @@ static int follow_host(struct builder *builder, char **error)
     return result;
 }
 
+static int await_trust(struct builder *builder, char **error)
+{
+    CLEANUP(wire_clear) struct wire_message message = {0};
+    int result = wire_receive(builder->channel, &message, WIRE_LENGTH_MAX);
+
+    if (result < 0)
+        return text_fail(error, result, "lost the sandbox's network: %s", strerror(-result));
+    views_trust_proxy(builder->views, wire_get_bits(&message, WIRE_NUMBER));
+    return 0;
+}
+
 static int offer_view(struct builder *builder, char **error)
 {
     CLEANUP(wire_clear) struct wire_message join = WIRE_MESSAGE(WIRE_JOIN);
@@ -178,7 +189,7 @@ static int offer_view(struct builder *builder, char **error)
     builder->views = views_new(&(struct views_options){
         builder->account, ask_for_stand_in, NULL, builder, builder->table.stage.base_root, true,
         builder->run->settings_file, join_has_landlock(), join_can_forbid_new_files()});
-    if ((result = follow_host(builder, error)) < 0 ||
+    if ((result = await_trust(builder, error)) < 0 || (result = follow_host(builder, error)) < 0 ||
         (result = views_get(builder->views, builder->run->settings, false, &builder->use.id,
                             error)) < 0 ||
         (result = view_table_hand_out(&builder->table,
@@ -221,7 +232,7 @@ static int build(struct builder *builder, char **error)
     return offer_view(builder, error);
 }
 
-/* The parent says nothing unasked, so input means that it has gone. */
+/* By now the parent says nothing unasked, so input means that it has gone. */
 static bool await_tick(struct builder *builder)
 {
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + TICK;

@@ -6,10 +6,14 @@
 
 #include "agent/cli/run/request.h"
 
-/* It sends BUILDER_BASE, then WIRE_JOIN. WIRE_REFUSED can take the place of either. */
+/*
+ * It sends BUILDER_BASE, waits for BUILDER_TRUST, and sends WIRE_JOIN. WIRE_REFUSED can take the
+ * place of either that it sends.
+ */
 enum builder_message {
-    BUILDER_BASE = 128, /* enum builder_fd */
-    BUILDER_MASK = 129, /* ARGUMENT...: pattern, path, any content; answered with WIRE_DONE */
+    BUILDER_BASE = 128,  /* enum builder_fd */
+    BUILDER_MASK = 129,  /* ARGUMENT...: pattern, path, any content; answered with WIRE_DONE */
+    BUILDER_TRUST = 130, /* NUMBER: 1 if the stand-ins for the stores of CAs have been written */
 };
 
 enum builder_fd {

@@ -141,12 +141,24 @@ static int open_network(struct supervisor *supervisor, char **error)
     return proxy_config_set(supervisor->proxy, &run->settings, 1, error);
 }
 
+/* If the builder has given up, its own message says why. */
+static void tell_of_trust(const struct supervisor *supervisor)
+{
+    CLEANUP(wire_clear) struct wire_message message = WIRE_MESSAGE(BUILDER_TRUST);
+
+    wire_add_bits(&message, WIRE_NUMBER, supervisor->proxy->trust_is_current);
+    if (wire_send(supervisor->channel, &message) < 0)
+        shutdown(supervisor->channel, SHUT_WR);
+}
+
 static int build(struct supervisor *supervisor, char **error)
 {
     int result = start_builder(supervisor, error);
 
     if (result == 0 && (result = hear_builder(supervisor, &supervisor->base, error)) == 0)
         result = open_network(supervisor, error);
+    if (result == 0)
+        tell_of_trust(supervisor);
     while (result == 0 && supervisor->join.header.type != WIRE_JOIN) {
         wire_clear(&supervisor->join);
         result = hear_builder(supervisor, &supervisor->join, error);

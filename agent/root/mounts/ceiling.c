@@ -3,6 +3,7 @@
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
+#include "agent/lib/trust_stores.h"
 #include "agent/root/mounts/mount.h"
 
 #include <sys/statvfs.h>
@@ -14,7 +15,7 @@ static bool is_machinery(const char *path)
            path_is_within(path, PADDOCK_RUN_DIR) || path_is_within(path, "/proc");
 }
 
-/* Root's half of a login goes on in the view, and must find no file there that a helper wrote. */
+/* Root's half of a login goes on in the view. Of a helper's files, it must find only the CAs. */
 static bool allows_stand_in(const struct file_ceiling *ceiling,
                             const struct file_operation *operation)
 {
@@ -25,6 +26,10 @@ static bool allows_stand_in(const struct file_ceiling *ceiling,
     for (size_t i = 0; i < COUNT(roots_own); i++)
         if (streq(operation->source, roots_own[i]))
             return streq(basename(operation->path), roots_own[i]);
+    for (size_t i = 0; i < COUNT(trust_stores); i++)
+        if (streq(operation->path, trust_stores[i].path) &&
+            streq(operation->source, basename(trust_stores[i].stand_in)))
+            return true;
     if (!starts_with(operation->source, STORE_STAND_IN))
         return false;
     if (operation->flags & FILE_OWN)

@@ -17,34 +17,40 @@ int store_replace(int files, const char *name, const char *data, size_t size)
     return result == 0 && renameat(files, DRAFT, files, name) < 0 ? -errno : result;
 }
 
-static int replace_from_hex(const struct egress *egress, const char *name, const char *hex)
+/* In place, because views have this very file mounted. Its owner could hold a lease on it. */
+static int rewrite(const struct egress *egress, const char *name, const char *data, size_t size,
+                   bool is_accounts)
+{
+    CLEANUP(closep)
+    int fd =
+        openat(egress->files_fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+               is_accounts ? 0600 : 0644);
+    int result = fd < 0 ? -errno : state_write_all(fd, data, size);
+
+    if (result == 0 &&
+        (ftruncate(fd, (off_t)size) < 0 || (is_accounts && fchown(fd, egress->uid, -1) < 0)))
+        return -errno;
+    return result;
+}
+
+static int rewrite_from_hex(const struct egress *egress, const char *name, const char *hex)
 {
     size_t size = strlen(hex) / 2;
     CLEANUP(freep) char *bytes = allocate(size, 1);
 
     for (size_t i = 0; i < size; i++)
         bytes[i] = (char)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
-    return store_replace(egress->files_fd, name, bytes, size);
+    return rewrite(egress, name, bytes, size, false);
 }
 
-/* In place, because views have this very file mounted. Its owner could hold a lease on it. */
 static int rewrite_stand_in(struct egress *egress, const char *name, const char *text)
 {
-    CLEANUP(closep) int fd = -1;
-    int result;
-
     if (!list_has(&egress->stand_ins, name)) {
         if (egress->stand_ins.count >= STORE_STAND_INS_MAX)
             return -EDQUOT;
         list_add(&egress->stand_ins, name);
     }
-    fd = openat(egress->files_fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
-                0600);
-    result = fd < 0 ? -errno : state_write_all(fd, text, strnlen(text, STORE_STAND_IN_SIZE_MAX));
-    if (result == 0 &&
-        (ftruncate(fd, lseek(fd, 0, SEEK_CUR)) < 0 || fchown(fd, egress->uid, -1) < 0))
-        return -errno;
-    return result;
+    return rewrite(egress, name, text, strnlen(text, STORE_STAND_IN_SIZE_MAX), true);
 }
 
 int store_serve(struct egress *egress, const struct wire_message *request,
@@ -61,12 +67,13 @@ int store_serve(struct egress *egress, const struct wire_message *request,
     } else if (is_kept && text) {
         fd = state_write(egress->state_fd, name, text);
     } else if (name && hex && streq(name, STORE_JAVA)) {
-        return replace_from_hex(egress, name, hex);
+        return rewrite_from_hex(egress, name, hex);
+    } else if (name && text && (streq(name, STORE_BUNDLE) || streq(name, STORE_ANCHORS))) {
+        return rewrite(egress, name, text, strlen(text), false);
     } else if (name && text &&
-               (streq(name, STORE_BUNDLE) || streq(name, STORE_ADDITIONS) ||
-                streq(name, STORE_GIT) || streq(name, STORE_GIT_LAST) ||
-                streq(name, STORE_GIT_ATTRIBUTES) || streq(name, STORE_GIT_IGNORE) ||
-                streq(name, STORE_PROGRAM_RULES))) {
+               (streq(name, STORE_ADDITIONS) || streq(name, STORE_GIT) ||
+                streq(name, STORE_GIT_LAST) || streq(name, STORE_GIT_ATTRIBUTES) ||
+                streq(name, STORE_GIT_IGNORE) || streq(name, STORE_PROGRAM_RULES))) {
         return store_replace(egress->files_fd, name, text, strlen(text));
     } else if (name && text && starts_with(name, STORE_STAND_IN) && !strchr(name, '/')) {
         return rewrite_stand_in(egress, name, text);

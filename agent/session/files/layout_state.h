@@ -11,8 +11,9 @@ struct layout_source {
     int base_root; /* -1 if there is no sandbox */
     struct walks *walks;
     const struct list *host_sockets;
-    bool landlock;   /* it keeps commands from the sockets outside socket_paths */
-    bool can_starve; /* it can keep them from making files; see START_NO_NEW_FILES */
+    bool landlock;     /* it keeps commands from the sockets outside socket_paths */
+    bool can_starve;   /* it can keep them from making files; see START_NO_NEW_FILES */
+    bool trusts_proxy; /* see views_trust_proxy() */
     /*
      * For a view in use, its `admitted`, else NULL. What the account has made of its own since,
      * such as a repository, is left alone: a clone that is under way must be able to finish.

@@ -4,6 +4,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/lib/trust_stores.h"
 #include "agent/session/files/reserve.h"
 #include "agent/session/files/services.h"
 
@@ -300,6 +301,18 @@ void marks_host_sockets(struct layout *layout)
     }
 }
 
+/* One system's name may be a link to the other's folder, whose store then has its own entry. */
+static void substitute_trust_stores(struct layout *layout)
+{
+    for (size_t i = 0; i < COUNT(trust_stores); i++) {
+        struct node *node = tree_resolve(&layout->tree, layout->tree.root, trust_stores[i].path,
+                                         &(struct route){.keep_last = true});
+
+        if (node_exists(node) && !node_is_folder(node) && streq(node->path, trust_stores[i].path))
+            node->substitute = trust_stores[i].stand_in;
+    }
+}
+
 void marks_substitutes(struct layout *layout)
 {
     static const struct {
@@ -317,4 +330,6 @@ void marks_substitutes(struct layout *layout)
             tree_resolve(&layout->tree, layout->tree.root, files[i].path,
                          &(struct route){.keep_last = true})
                 ->substitute = files[i].substitute;
+    if (layout->source.trusts_proxy)
+        substitute_trust_stores(layout);
 }

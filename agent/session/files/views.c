@@ -70,6 +70,7 @@ static struct layout_source source_for(struct views *views, const struct entry *
         .host_sockets = &views->host.sockets,
         .landlock = views->options.has_landlock,
         .can_starve = entry || views->options.can_forbid_new_files,
+        .trusts_proxy = views->trusts_proxy,
         .hasty = views->hasty,
         .git = &views->git,
         .admitted = entry ? &entry->admitted : NULL,
@@ -103,6 +104,7 @@ static int resolve(struct views *views, const struct entry *entry, struct plan *
 static bool is_current(const struct views *views, const struct entry *entry)
 {
     return entry->layout && !entry->incomplete && entry->host_version == views->host.version &&
+           entry->layout->source.trusts_proxy == views->trusts_proxy &&
            layout_is_current(entry->layout);
 }
 
@@ -493,6 +495,20 @@ int views_reapply(struct views *views, ino_t id, char **error)
     int result = entry ? 0 : adopt(views, id, &entry);
 
     return entry ? views_repair_from(views, entry, NULL, error) : result;
+}
+
+void views_trust_proxy(struct views *views, bool trusts)
+{
+    views->trusts_proxy = trusts;
+}
+
+int views_follow_trust(struct views *views, ino_t id, char **error)
+{
+    struct entry *entry = find_by_id(views, id);
+
+    return views->trusts_proxy && !entry->layout->source.trusts_proxy
+               ? views_repair_from(views, entry, NULL, error)
+               : 0;
 }
 
 void views_let_go(struct views *views)

@@ -63,5 +63,13 @@ enum access views_guess_access(struct views *views, ino_t id, const char *path);
 /* Applies the rules again in a view that has been given a mount. */
 int views_reapply(struct views *views, ino_t id, char **error);
 
+/*
+ * Whether the system's stores of CAs get stand-ins, which must have been written by now. Views in
+ * use gain them with views_maintain(), and never lose them.
+ */
+void views_trust_proxy(struct views *views, bool trusts);
+/* Gives them at once to a view that views_get() has just made without them. */
+int views_follow_trust(struct views *views, ino_t id, char **error);
+
 /* Drops the views that are neither in use nor of any more use. */
 void views_let_go(struct views *views);

@@ -31,6 +31,7 @@ struct entry {
 struct views {
     struct views_options options;
     int host_root;
+    bool trusts_proxy;
     bool hasty;    /* while views_mend() runs */
     uint64_t rest; /* before the next look at the events, in microseconds */
     struct walks *walks;

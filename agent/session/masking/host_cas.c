@@ -3,16 +3,13 @@
 #include "agent/lib/certificate.h"
 #include "agent/lib/cleanup.h"
 #include "agent/lib/text.h"
+#include "agent/lib/trust_stores.h"
 #include "agent/session/link.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
 #include <jansson.h>
 #include <openssl/err.h>
-
-/* What curl and git read on Debian and on RHEL, whatever OpenSSL's own defaults lead to. */
-#define DEBIAN_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
-#define RHEL_BUNDLE "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
 
 struct search {
     STACK_OF(X509) * list;
@@ -102,7 +99,7 @@ static int add_folder(struct search *search, const char *folder)
 
 int host_cas_append(STACK_OF(X509) * list)
 {
-    /* Of OpenSSL's defaults, RHEL 10 has the folder and not the file. */
+    /* curl and git read the bundles. Of OpenSSL's defaults, RHEL 10 has only the folder. */
     const char *const files[] = {X509_get_default_cert_file(), DEBIAN_BUNDLE, RHEL_BUNDLE};
     json_auto_t *seen = json_object();
     struct search search = {list, seen};

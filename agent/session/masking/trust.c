@@ -56,7 +56,20 @@ static void collect(certificates *list, BIO *source)
     ERR_clear_error();
 }
 
-static int write_pem(const char *name, const certificates *list)
+/* p11-kit takes a certificate for an anchor only if it says so itself. */
+static bool put_anchor(BIO *out, X509 *certificate)
+{
+    X509_trust_clear(certificate);
+    return X509_add1_trust_object(certificate, OBJ_nid2obj(NID_server_auth)) &&
+           PEM_write_bio_X509_AUX(out, certificate);
+}
+
+static bool put_plain(BIO *out, X509 *certificate)
+{
+    return PEM_write_bio_X509(out, certificate);
+}
+
+static int write_pem(const char *name, const certificates *list, bool (*put)(BIO *, X509 *))
 {
     CLEANUP(BIO_freep) BIO *out = BIO_new(BIO_s_mem());
     char *data;
@@ -64,7 +77,7 @@ static int write_pem(const char *name, const certificates *list)
     if (!out)
         return -ENOMEM;
     for (int i = 0; i < sk_X509_num(list); i++)
-        if (!PEM_write_bio_X509(out, sk_X509_value(list, i)))
+        if (!put(out, sk_X509_value(list, i)))
             return -ENOMEM;
 
     return BIO_write(out, "", 1) == 1 && BIO_get_mem_data(out, &data) > 0 ? store_text(name, data)
@@ -130,11 +143,13 @@ int trust_update(struct trust *trust, json_t *tls)
     collect(list, open_member(tls, "authority"));
     collect(list, open_member(tls, "extra"));
 
-    int result = write_pem(STORE_ADDITIONS, list);
+    int result = write_pem(STORE_ADDITIONS, list, put_plain);
     if (result == 0)
         result = host_cas_append(list);
     if (result == 0)
-        result = write_pem(STORE_BUNDLE, list);
+        result = write_pem(STORE_BUNDLE, list, put_plain);
+    if (result == 0)
+        result = write_pem(STORE_ANCHORS, list, put_anchor);
     if (result == 0)
         result = write_java_store(list);
     if (result < 0)

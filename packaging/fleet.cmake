@@ -7,8 +7,13 @@ install(FILES logrotate/paddock DESTINATION /etc/logrotate.d)
 
 configure_file(systemd/paddock-agent@.service.in paddock-agent@.service @ONLY)
 configure_file(systemd/paddock-metrics.service.in paddock-metrics.service @ONLY)
+configure_file(systemd/paddock-token@.service.in paddock-token@.service @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/paddock-agent@.service
     ${CMAKE_CURRENT_BINARY_DIR}/paddock-metrics.service systemd/paddock-metrics.timer
+    ${CMAKE_CURRENT_BINARY_DIR}/paddock-token@.service systemd/paddock-token@.timer
     DESTINATION ${PADDOCK_UNIT_DIR})
-install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock PATTERN approval-webhook EXCLUDE)
-install(PROGRAMS examples/approval-webhook DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock/examples)
+install(PROGRAMS systemd/refresh-token DESTINATION ${PADDOCK_LIBEXEC_DIR})
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock
+    PATTERN approval-webhook EXCLUDE PATTERN oauth-token.fetch EXCLUDE)
+install(PROGRAMS examples/approval-webhook examples/oauth-token.fetch
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/paddock/examples)

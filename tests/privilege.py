@@ -29,6 +29,7 @@ FORBIDDEN_LIBRARIES = ("libconfig", "libcrypto", "libpcre2", "libssl")
 NOT_COUNTED = {
     "approval-webhook": "is an example, which runs as the user paddock-notify",
     "helper": "is for git, and runs inside the sandbox",
+    "oauth-token.fetch": "is an example of an admin's own script",
     "paddock": "runs with its caller's rights, and no service starts it",
     "paddock-egress": "starts as the user paddock-egress",
     "paddock-files": "starts as the user paddock-files",
@@ -39,6 +40,7 @@ NOT_COUNTED = {
     "paddock-sh": "runs as the account",
     "paddock-terminal": "starts as the user paddock-terminal",
     "paddock-watch": "starts as the user paddock-watch",
+    "refresh-token": "is a script of root's that reads nothing of an account's",
     "restart-daemon": "is a script that the packages run",
     "sendmail": "runs inside the sandbox",
 }

@@ -155,6 +155,17 @@ def test_roots_half_of_a_login_gets_nothing_from_it(hostile):
     assert not [word for word in ("forged", "LD_LIBRARY_PATH", "BASH_ENV", "javaagent") if word in shown]
 
 
+def test_its_bundle_stands_in_only_for_a_store_of_cas(hostile):
+    script(hostile, f"""
+        if is_ready(job):
+            ask(ASK_STORE, (FIELD_PATH, "ca-bundle.pem"), (WIRE_TEXT, "forged"))
+            paths = ("/etc/hosts", "/etc/profile", "/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/openssl.cnf")
+            result = verdict(view({WORKSPACE}, *(op(OPERATION_SUBSTITUTE, path, 0, "ca-bundle.pem") for path in paths)))
+    """)
+    found = hostile.shell("grep -lx forged /etc/hosts /etc/profile /etc/ssl/certs/*.crt /etc/ssl/openssl.cnf").ok()
+    assert found == "/etc/ssl/certs/ca-certificates.crt\n"
+
+
 def test_it_sees_no_denied_variable(hostile):
     set_policy(hostile, sandbox={"credentials": {"envVars": [{"name": "TOKEN", "mode": "deny"}]}})
     script(hostile, f"""

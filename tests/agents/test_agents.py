@@ -87,6 +87,7 @@ def test_a_tool_call_is_confined_and_recorded(host, programs, example):
     host.record("egress", account=account, host="no.test", verdict="deny")
     host.record("credential", account=account, host=API)
     assert KEY not in said + json.dumps(host.journal())
+    assert not [record["MESSAGE"] for record in host.records("request", verdict="deny")]
     if example == "claude-code":
         assert any("/srv/open" in r["PADDOCK_COMMAND"] for r in host.records("command"))
 

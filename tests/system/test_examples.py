@@ -199,12 +199,16 @@ def test_the_agents_profiles(shared_world, host, example):
     account, api = re.search(r'accounts = \["(.*)"\]', example)[1], AGENTS[profile]
     trust_the_world(host)
     host.write(re.search(r'valueFile = "(.*)"', example)[1], SECRET, mode=0o600)
-    script = f'echo ${variable}; touch ~/state && curl -fs -H "Key: ${variable}" -d ${variable} https://{api}'
+    path = re.search(r'path = "(.*?)"', example)[1]
+    script = f'echo ${variable}; touch ~/state && curl -fs -H "Key: ${variable}" -d ${variable} https://{api}{path}'
     stand_in = host.shell(script, account).ok().split()[0]
     (request,) = shared_world.seen("request")
     assert stand_in != SECRET and (request["key"], request["body"]) == (SECRET, stand_in)
     assert not host.exists(f"/home/{account}/state")
-    assert host.shell("curl -fs http://other.example.com", account).returncode == 22
+    for refused in ("http://other.example.com", f"-d x https://{api}/v1/files", f"-d x https://{api}/v1/messages/batches",
+                    f"-X DELETE https://{api}{path}/1", f"https://{api}{path}/1"):  # fmt: skip
+        assert host.shell(f"curl -fs {refused}", account).returncode == 22
+    assert len(shared_world.seen("request")) == 1
     assert_only(host, [f'test -z "${variable}"'], fetch(f"https://{api}"))
 
 

@@ -29,6 +29,7 @@ static const struct part preset_parts[] = {
     {"npm", NULL, ""},
     {"npm", "POST", "/-/npm/v1/security/advisories/bulk"},
     {"npm", "POST", "/-/npm/v1/security/audits"},
+    {"npm", "POST", "/-/npm/v1/security/audits/quick"},
     {"pypi", NULL, ""},
     {"cargo", NULL, ""},
     {"cargo", "POST", "/**/git-upload-pack"}, /* an index that is a repository */
@@ -154,7 +155,9 @@ json_t *request_forms_read(enum key key, const json_t *entry)
             add_spelt(rules, &spellings[i], entry);
     for (size_t i = 0; key == KEY_NETWORK_PRESETS && i < COUNT(preset_parts); i++)
         if (streq(preset_parts[i].name, name))
-            add_part(rules, &preset_parts[i], member_text(entry, "host"), "", name);
+            json_object_set_new(
+                add_part(rules, &preset_parts[i], member_text(entry, "host"), "", name), "exact",
+                json_boolean(preset_parts[i].method));
     for (size_t i = 0; key == KEY_NETWORK_GIT && i < COUNT(git_parts); i++)
         if (pushes || !git_parts[i].name)
             json_object_set_new(add_part(rules, &git_parts[i], repository, ".git", repository),

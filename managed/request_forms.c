@@ -5,19 +5,19 @@
 
 /* A write gets an answer too, so only an allow can be for reads alone. */
 static const struct spelling {
-    enum key key;
     const char *verdict, *access;
+    enum key key;
     bool is_srts;
 } spellings[] = {
-    {KEY_NETWORK_ALLOW, "allow"},
-    {KEY_NETWORK_ASK, "ask"},
-    {KEY_NETWORK_DENY, "deny"},
-    {KEY_NETWORK_ALLOW_READ, "allow", "read", true},
-    {KEY_NETWORK_ALLOW_WRITE, "allow", NULL, true},
-    {KEY_NETWORK_ASK_READ, "ask", NULL, true},
-    {KEY_NETWORK_ASK_WRITE, "ask", "write", true},
-    {KEY_NETWORK_DENY_READ, "deny", NULL, true},
-    {KEY_NETWORK_DENY_WRITE, "deny", "write", true},
+    {"allow", NULL, KEY_NETWORK_ALLOW},
+    {"ask", NULL, KEY_NETWORK_ASK},
+    {"deny", NULL, KEY_NETWORK_DENY},
+    {"allow", "read", KEY_NETWORK_ALLOW_READ, true},
+    {"allow", NULL, KEY_NETWORK_ALLOW_WRITE, true},
+    {"ask", NULL, KEY_NETWORK_ASK_READ, true},
+    {"ask", "write", KEY_NETWORK_ASK_WRITE, true},
+    {"deny", NULL, KEY_NETWORK_DENY_READ, true},
+    {"deny", "write", KEY_NETWORK_DENY_WRITE, true},
 };
 
 /* What is allowed below the path that the entry gives. With no method, that is reads. */
@@ -29,6 +29,7 @@ static const struct part preset_parts[] = {
     {"npm", NULL, ""},
     {"npm", "POST", "/-/npm/v1/security/advisories/bulk"},
     {"npm", "POST", "/-/npm/v1/security/audits"},
+    {"npm", "POST", "/-/npm/v1/security/audits/quick"},
     {"pypi", NULL, ""},
     {"cargo", NULL, ""},
     {"cargo", "POST", "/**/git-upload-pack"}, /* an index that is a repository */
@@ -154,7 +155,9 @@ json_t *request_forms_read(enum key key, const json_t *entry)
             add_spelt(rules, &spellings[i], entry);
     for (size_t i = 0; key == KEY_NETWORK_PRESETS && i < COUNT(preset_parts); i++)
         if (streq(preset_parts[i].name, name))
-            add_part(rules, &preset_parts[i], member_text(entry, "host"), "", name);
+            json_object_set_new(
+                add_part(rules, &preset_parts[i], member_text(entry, "host"), "", name), "exact",
+                json_boolean(preset_parts[i].method));
     for (size_t i = 0; key == KEY_NETWORK_GIT && i < COUNT(git_parts); i++)
         if (pushes || !git_parts[i].name)
             json_object_set_new(add_part(rules, &git_parts[i], repository, ".git", repository),

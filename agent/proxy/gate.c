@@ -4,6 +4,7 @@
 #include "agent/lib/text.h"
 #include "agent/proxy/gate_approval.h"
 #include "agent/proxy/gate_record.h"
+#include "agent/proxy/gate_state.h"
 #include "agent/proxy/parse/exclusive.h"
 #include "agent/proxy/parse/fields.h"
 #include "agent/proxy/parse/graphql.h"

@@ -1,7 +1,8 @@
 /* What gate.c, gate_record.c and gate_approval.c share. */
 #pragma once
 
-#include "agent/proxy/gate.h"
+#include "agent/proxy/connection.h"
+#include "agent/proxy/parse/answer.h"
 #include "agent/proxy/parse/push.h"
 
 /* A question to an approver. There is one at a time. */

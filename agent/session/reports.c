@@ -54,7 +54,9 @@ int reports_why(const struct settings_account *account, struct settings *const *
         found = explain_path(account, list[0], root,
                              streq(action, "read") ? EXPLAIN_READ : EXPLAIN_WRITE, target);
     else
-        return text_fail(error, -EINVAL, "ask about read PATH, write PATH or connect HOST:PORT");
+        return text_fail(error, -EINVAL,
+                         "ask about read PATH, write PATH, connect HOST:PORT, request METHOD URL "
+                         "or push URL REF");
     if (result < 0)
         return result;
     if (!settings_bool(list[0], KEY_ENABLED)) {

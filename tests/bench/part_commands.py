@@ -59,9 +59,9 @@ def measure(options: Namespace) -> Iterator[Figure]:
 
         logins = {n: Timed(["/usr/bin/ssh", f"{n}@localhost", "true"]) for n in ("agent", "person")}
         times = time_together(host, logins, max(3, rounds // 4))
-        yield ratio("ssh login / an ordinary account's", times, "agent", "person", at_most=1.05)
+        yield ratio("ssh login / an ordinary account's", times, "agent", "person", at_most=1.04)
 
         stop = ["sh", "-c", "paddock stop agent; sleep 0.1"]
         commands = {"first": Timed(SHELL, "agent", "/home/agent/work", stop), "bwrap": bwrap}
         times = time_together(host, commands, max(3, rounds // 5))
-        yield ratio("First command of an account / bare bwrap", times, "first", "bwrap", at_most=3)
+        yield ratio("First command of an account / bare bwrap", times, "first", "bwrap", at_most=2.5)

@@ -6,8 +6,8 @@
 #include <netinet/in.h>
 
 /*
- * Sends TCP to the worker's port unless it is for 127.0.0.0/8, which stays the sandbox's own. The
- * rest of 127.0.0.0/8 holds the synthetic addresses. A second call changes nothing.
+ * Sends TCP to the worker's port unless it is for 127.0.0.0/8, which stays the sandbox's own. It
+ * also routes the addresses that stand for names. A second call changes nothing.
  */
 int redirect_install(int netns_fd);
 

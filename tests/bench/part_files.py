@@ -38,7 +38,7 @@ def many_rules(host: Host, rounds: int) -> Figure:
     }
     times = time_together(host, commands, rounds)
     name = "First command under 2,000 rules, with no sandbox yet / bwrap with the same binds"
-    return ratio(name, times, "paddock", "bwrap", at_most=0.05)
+    return ratio(name, times, "paddock", "bwrap", at_most=0.03)
 
 
 def many_files(host: Host, rounds: int) -> Figure:

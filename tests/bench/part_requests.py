@@ -48,7 +48,7 @@ def measure(options: Namespace) -> Iterator[Figure]:
 
         downloads = {
             "ours": inside("curl -fsS -o /dev/null https://ok.test:8444/large"),
-            "nginx": Timed(["curl", "-fsS", "--cacert", CA, "-o", "/dev/null", "--resolve", "ok.test:8445:127.0.0.1", "https://ok.test:8445/large"]),
+            "nginx": Timed(["/usr/bin/curl", "-fsS", "--cacert", CA, "-o", "/dev/null", "--resolve", "ok.test:8445:127.0.0.1", "https://ok.test:8445/large"]),
         }
         yield ratio("Throughput of a terminated download / nginx as a TLS proxy", time_together(host, downloads, rounds),
                     "nginx", "ours", at_least=0.9)  # fmt: skip

@@ -14,7 +14,7 @@ COMMON = "daemon off; user root; pid /run/{0}.pid; error_log /run/{0}.errors; ev
 ORIGIN = f"""{COMMON.format("origin")} http {{ access_log off; keepalive_requests 1000000; server {{
     listen 8444 ssl; {TLS} root {FOLDER}/files; location /api/ {{ return 200 ok; }} }} }}"""
 PROXY = f"""{COMMON.format("proxy")} http {{ access_log off; server {{
-    listen 127.0.0.1:8445 ssl; {TLS} proxy_buffering off; proxy_buffer_size 64k; proxy_http_version 1.1;
+    listen 127.0.0.1:8445 ssl; {TLS} proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k; proxy_http_version 1.1;
     location / {{ proxy_pass https://{ADDRESS}:8444; }} }} }}"""
 
 

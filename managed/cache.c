@@ -110,6 +110,12 @@ void settings_cache_set_policy(struct settings_cache *cache, struct policy *poli
     cache->policy = policy;
 }
 
+int settings_cache_set_flag_text(struct settings_cache *cache, const char *name, const char *text)
+{
+    cache->flag.found.present = true;
+    return untrusted_parse(&cache->options.account, name, text, &cache->flag.file);
+}
+
 static int refresh_policy(struct settings_cache *cache, char **error)
 {
     const char *directory = cache->options.policy_directory;
@@ -199,8 +205,9 @@ static int refresh_files(struct settings_cache *cache, struct project *project,
 
     for (size_t i = 0; i < COUNT(files); i++) {
         struct slot *slot = files[i].slot;
-        int r = refresh_slot(cache, slot, files[i].scope, files[i].folder, files[i].name,
-                             &found->files[files[i].scope], error);
+        int r = !files[i].name ? 0
+                               : refresh_slot(cache, slot, files[i].scope, files[i].folder,
+                                              files[i].name, &found->files[files[i].scope], error);
 
         if (r < 0)
             return r;
@@ -269,6 +276,7 @@ int settings_cache_follow(const struct settings_cache *cache, const struct setti
     input.layers[SCOPE_MANAGED].rules = policy_rules(policy);
     input.layers[SCOPE_USER] = (struct merge_layer){settings_layer(boundary, SCOPE_USER),
                                                     .fixed = cache->user.found.fixed};
+    input.layers[SCOPE_FLAG].rules = cache->flag.found.present ? &cache->flag.file.rules : NULL;
     input.layers[SCOPE_PROJECT].rules = settings_layer(*settings, SCOPE_PROJECT);
     input.layers[SCOPE_LOCAL].rules = settings_layer(*settings, SCOPE_LOCAL);
 

@@ -30,6 +30,8 @@ struct settings_cache_options {
 struct settings_cache *settings_cache_new(const struct settings_cache_options *options);
 /* Takes the policy. */
 void settings_cache_set_policy(struct settings_cache *cache, struct policy *policy);
+/* Takes the place of a flag_file, before the first look-up. */
+int settings_cache_set_flag_text(struct settings_cache *cache, const char *name, const char *text);
 void settings_cache_free(struct settings_cache *cache);
 void settings_cache_freep(struct settings_cache **cache);
 

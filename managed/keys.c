@@ -207,6 +207,16 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_LIMIT_PROCESSES] = {
         {"limits.processes", TYPE_TASKS}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
         "The most processes and threads that the account may have at once.", ADDED},
+    [KEY_LIMIT_DISK] = {
+        {"limits.disk", TYPE_SIZE}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "The most that one task may write.", ADDED},
+    [KEY_TASKS_MAX] = {
+        {"tasks.max", TYPE_NUMBER}, ACCESS_MANAGED, WIDENS_NEVER, false, "64",
+        "How many tasks the account may have that are neither applied nor discarded.", ADDED},
+    [KEY_TASKS_KEEP] = {
+        {"tasks.keep", TYPE_SECONDS}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
+        "How long a task is kept after its end. Without it, a task stays until it is discarded.",
+        ADDED},
     [KEY_AUDIT_EXEC] = {
         {"auditExec", TYPE_BOOL}, ACCESS_MANAGED, WIDENS_IF_FALSE, true, "true",
         "Writes an exec record for every program started inside."},

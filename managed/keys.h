@@ -19,6 +19,9 @@ enum key {
     KEY_LIMIT_MEMORY,
     KEY_LIMIT_CPU,
     KEY_LIMIT_PROCESSES,
+    KEY_LIMIT_DISK,
+    KEY_TASKS_MAX,
+    KEY_TASKS_KEEP,
     KEY_AUDIT_EXEC,
     KEY_AUDIT_FILES,
     KEY_CONTACT,
@@ -144,10 +147,10 @@ struct key_form {
     enum key_type type;
     bool list;
     bool required;
-    const char *const *choices;    /* TYPE_CHOICE; ends with NULL */
-    const struct key_form *fields; /* TYPE_RECORD; ends with an unnamed field */
     bool or_one;                   /* of a list: one entry may stand for it */
     bool or_text;                  /* of a record: a text may stand for its first field */
+    const char *const *choices;    /* TYPE_CHOICE; ends with NULL */
+    const struct key_form *fields; /* TYPE_RECORD; ends with an unnamed field */
 };
 
 /* Which values lower the boundary. */

@@ -248,6 +248,8 @@ static const char *judge(const struct state *state, const struct rule *rule, enu
         return "only the managed policy can set this key";
     if (!widens)
         return NULL;
+    if (scope == SCOPE_FLAG && !state->input->own_workspace)
+        return "it would widen the sandbox, and a task's settings can only narrow";
     if (!key_can_unlock(key, is_project(scope) ? KEY_UNLOCK_PROJECT : KEY_UNLOCK_USER))
         return "it would widen the sandbox, and cannot be unlocked for this scope";
     if (!(is_project(scope) ? state->project_unlocked : state->user_unlocked)[key])

@@ -1,6 +1,7 @@
 #include "managed/shipped.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/path.h"
 #include "managed/pattern.h"
 #include "managed/value.h"
 
@@ -51,6 +52,14 @@ bool shipped_is_cache(const struct rule *rule)
     for (size_t i = 0;
          rule->is_base && rule->key == KEY_ALLOW_WRITE && rule->value && i < COUNT(caches); i++)
         if (streq(json_string_value(rule->value), caches[i]))
+            return true;
+    return false;
+}
+
+bool shipped_holds_cache(const char *home, const char *path)
+{
+    for (size_t i = 0; path_is_within(path, home) && i < COUNT(caches); i++)
+        if (path_is_within(path + strlen(home), caches[i] + 1))
             return true;
     return false;
 }

@@ -21,3 +21,6 @@ bool shipped_is_replaced(const struct rule *deny, const struct rule *mask, const
 /* Whether it is one of the shipped allowWrite entries, which are no choice of an administrator's.
  */
 bool shipped_is_cache(const struct rule *rule);
+
+/* Whether a path is one of those folders, in this home directory, or lies in one. */
+bool shipped_holds_cache(const char *home, const char *path);

@@ -22,6 +22,7 @@ struct request {
     enum scope scope;
     const char *folder, *name, *path;
     int (*open_file)(const char *path);
+    const char *text; /* in place of a file, or NULL */
 };
 
 static int open_below(int folder, const char *name, uint64_t resolve)
@@ -126,7 +127,9 @@ static int read_rules(const struct request *request, struct untrusted_file *file
     CLEANUP(freep) char *text = NULL;
     json_auto_t *faults = json_array();
 
-    int r = read_text(request, &file->linked, &text, &file->fault);
+    text = copy_text(request->text);
+
+    int r = text ? 0 : read_text(request, &file->linked, &text, &file->fault);
     if (r < 0 || !text || file_is_blank(text))
         return r;
     r = node_read_json(text, request->path, &root, &file->fault);
@@ -278,6 +281,15 @@ int untrusted_read(const struct settings_account *account, int (*open_file)(cons
     *file = read;
     read = (struct untrusted_file){0};
     return 0;
+}
+
+int untrusted_parse(const struct settings_account *account, const char *name, const char *text,
+                    struct untrusted_file *file)
+{
+    json_auto_t *answer =
+        make_answer(&(struct request){account, SCOPE_FLAG, .path = name, .text = text});
+
+    return answer ? take_answer(answer, name, file) : -EBADMSG;
 }
 
 void untrusted_clear(struct untrusted_file *file)

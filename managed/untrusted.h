@@ -26,4 +26,8 @@ int untrusted_read(const struct settings_account *account, int (*open_file)(cons
                    enum scope scope, const char *folder, const char *name,
                    struct untrusted_file *file, char **error);
 
+/* The same for the flag scope's text, in a caller that is confined. `name` is for messages. */
+int untrusted_parse(const struct settings_account *account, const char *name, const char *text,
+                    struct untrusted_file *file);
+
 void untrusted_clear(struct untrusted_file *file);

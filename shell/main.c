@@ -1,6 +1,6 @@
 #include "agent/lib/call.h"
 #include "agent/lib/environment.h"
-#include "agent/lib/paths.h"
+#include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
 #include "shell/descriptors.h"
 #include "shell/shell.h"
@@ -38,16 +38,29 @@ static char **describe(char **argv, struct wire_message *request)
 {
     const char *first = argv[1] ? argv[1] : "";
     bool unsandboxed = streq(first, WIRE_UNSANDBOXED_OPTION);
-    bool exec = unsandboxed || streq(first, WIRE_EXEC_OPTION);
+    const char *task = streq(first, WIRE_TASK_OPTION) ? argv[2] : NULL;
+    bool exec = unsandboxed || task || streq(first, WIRE_EXEC_OPTION);
 
     if (exec)
-        argv += 2;
+        argv += task ? 3 : 2;
     *request = WIRE_MESSAGE(exec ? WIRE_EXEC : WIRE_COMMAND);
+    wire_add(request, WIRE_TASK_NAME, task);
     wire_add(request, WIRE_UNSANDBOXED, unsandboxed ? "" : NULL);
     wire_add(request, WIRE_TERMINAL, isatty(STDERR_FILENO) ? "" : NULL);
     wire_add_all(request, WIRE_ARGUMENT, (const char **)argv);
     wire_add_all(request, WIRE_VARIABLE, (const char **)environ);
     return argv;
+}
+
+/* Nothing holds a task's socket while the daemon restarts. */
+static int call(struct wire_message *request, struct wire_message *answer)
+{
+    int tries = environment_get((const char **)environ, SANDBOX_TASK_VARIABLE) ? 100 : 1, daemon;
+
+    while ((daemon = call_daemon(request, answer, outcome_tell, NULL)) == -ECONNREFUSED &&
+           --tries > 0)
+        usleep(100000);
+    return daemon;
 }
 
 int main(int argc, char **argv)
@@ -65,7 +78,7 @@ int main(int argc, char **argv)
     argv = describe(argv, &request);
     if (request.header.type == WIRE_COMMAND)
         run_if_nested(argv);
-    daemon = call_daemon(&request, &answer, outcome_tell, NULL);
+    daemon = call(&request, &answer);
     wire_clear(&request);
     if (daemon < 0)
         refuse_without_daemon(daemon);

@@ -1,6 +1,6 @@
 add_executable(paddock
     approvals.c ask.c check.c enroll.c folder.c homes.c inquiry.c log_state.c main.c metrics.c
-    output.c pager.c sandboxes.c setup.c show.c url.c why.c
+    output.c pager.c reader_user.c sandboxes.c setup.c show.c url.c why.c
     audit/accounts.c
     audit/command.c audit/cursor_file.c audit/gaps.c audit/ocsf.c audit/ocsf_draft.c
     audit/overflow.c audit/print.c audit/query.c audit/runs.c audit/ship.c audit/shipped.c
@@ -13,6 +13,8 @@ add_executable(paddock
     policy/review.c policy/snapshot.c policy/suggest.c policy/trees.c policy/trial.c
     policy/wish_list.c policy/wishes.c
     run/builder.c run/command.c run/entry.c run/run.c run/users.c
+    task/changes.c task/command.c task/diff.c task/git_files.c task/git_refs.c task/journal.c
+    task/list.c task/patch.c task/review.c task/stage.c task/tool.c task/transaction.c
     units/bus.c units/service.c units/unwrapped.c units/wrap.c)
-target_link_libraries(paddock PRIVATE enrollment planner root strays)
+target_link_libraries(paddock PRIVATE enrollment planner root strays PkgConfig::ZLIB)
 install(TARGETS paddock)

@@ -55,7 +55,8 @@ static void print_request(const json_t *request)
     const char *directory = cli_text(request, "cwd"), *by = cli_text(request, "grantedBy");
     char until[TIMESTAMP_TEXT_SIZE];
 
-    printf("%s  %s, %s%s%s, ", cli_text(request, "id"), cli_text(request, "account"),
+    printf("%s  %s%s%s, %s%s%s, ", cli_text(request, "id"), cli_text(request, "account"),
+           *cli_text(request, "task") ? ", task " : "", cli_text(request, "task"),
            cli_text(request, "kind"), *directory ? " in " : "", directory);
     if (*by)
         printf("granted by %s until %s", by, timestamp_format((uint64_t)ends * SECOND, until));

@@ -3,7 +3,8 @@
 #include "agent/lib/call.h"
 #include "agent/lib/list.h"
 #include "agent/lib/member.h"
-#include "agent/lib/paths.h"
+#include "agent/lib/path.h"
+#include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/base.h"
 
@@ -69,6 +70,41 @@ static int add_list(json_t *all, enum wire_type type, uid_t uid)
     return json_array_extend(all, list);
 }
 
+void cli_list_live_tasks(uid_t uid, const char *with, struct list *names)
+{
+    CLEANUP(freep)
+    char *prefix = text_format(TASK_STATE_FORMAT, uid, ""), *folder = path_parent(prefix);
+    CLEANUP(closedirp) DIR *state = opendir(folder);
+
+    for (const struct dirent *entry; state && (entry = readdir(state));) {
+        CLEANUP(freep) char *path = path_join(entry->d_name, with);
+
+        if (starts_with(entry->d_name, basename(prefix)) &&
+            faccessat(dirfd(state), path, F_OK, 0) == 0)
+            list_add(names, entry->d_name + strlen(basename(prefix)));
+    }
+    list_sort(names);
+}
+
+int cli_ask_tasks(json_t *all, enum wire_type type, uid_t uid)
+{
+    CLEANUP(list_clear) struct list names = {0};
+    int result = 0;
+
+    cli_list_live_tasks(uid, TASK_RUNNING, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct wire_message request = WIRE_MESSAGE(type);
+        json_auto_t *list = NULL;
+
+        request.header.account = uid;
+        wire_add(&request, WIRE_TASK_NAME, names.items[i]);
+        list = ask(&request, true);
+        json_object_set_new(json_array_get(list, 0), "task", json_string(names.items[i]));
+        result |= json_array_extend(all, list);
+    }
+    return result;
+}
+
 /* A broker holds a lock on its folder. Asking about the others would only start brokers. */
 static bool is_busy(int state, const char *name)
 {
@@ -96,6 +132,8 @@ json_t *cli_ask_all(enum wire_type type)
         if (uid != 0 && is_busy(dirfd(state), entry->d_name) &&
             list_add(&asked, entry->d_name) == 0 && add_list(all, type, uid) < 0)
             return NULL;
+        if (uid != 0 && type == WIRE_STATUS)
+            cli_ask_tasks(all, type, uid);
     }
     /* Right after a restart, the broker of an account with grants may have no lock yet. */
     while (grants && (entry = readdir(grants))) {

@@ -18,3 +18,8 @@ json_t *cli_ask_all(enum wire_type type);
 
 /* A member's text, or "". */
 const char *cli_text(const json_t *object, const char *key);
+
+/* For root: the account's tasks whose state folder has this file. */
+void cli_list_live_tasks(uid_t uid, const char *with, struct list *names);
+/* For root: adds the list that each running task answers with, whose first item gets its name. */
+int cli_ask_tasks(json_t *all, enum wire_type type, uid_t uid);

@@ -23,10 +23,13 @@ struct cli_call {
     const char *duration;
     const char *format;
     const char *home;
+    const char *name;
     const char *reason;
     const char *root;
     const char *settings;
     const char *since;
+    const char *task;
+    const char *timeout;
     const char *until;
     struct list accounts, events, sessions, digests, groups; /* of options that add up */
     bool json;
@@ -43,6 +46,8 @@ struct cli_call {
     bool previous;
     bool dry_run;
     bool granted;
+    bool refs;
+    bool stat;
     int n_operands;  /* within the bounds of the command's row */
     char **operands; /* ends with NULL */
 };
@@ -86,3 +91,10 @@ int cli_deny(const struct cli_call *call);
 int cli_revoke(const struct cli_call *call);
 int cli_exec(const struct cli_call *call);
 int cli_run(const struct cli_call *call);
+int cli_task_run(const struct cli_call *call);
+int cli_task_list(const struct cli_call *call);
+int cli_task_diff(const struct cli_call *call);
+int cli_task_apply(const struct cli_call *call);
+int cli_task_finish(const struct cli_call *call);
+int cli_task_stop(const struct cli_call *call);
+int cli_task_discard(const struct cli_call *call);

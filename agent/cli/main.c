@@ -4,43 +4,45 @@
 #include <getopt.h>
 #include <limits.h>
 #include <stddef.h>
+#include <stdint.h>
 
-enum {
-    OPTION_ACCOUNT = 1 << 0,
-    OPTION_AS = 1 << 1,
-    OPTION_CWD = 1 << 2,
-    OPTION_JSON = 1 << 3,
-    OPTION_LAST = 1 << 4,
-    OPTION_REMOVE = 1 << 5,
-    OPTION_UNSANDBOXED = 1 << 6,
-    OPTION_DIRECTORY = 1 << 7,
-    OPTION_EVENT = 1 << 8,
-    OPTION_FOLLOW = 1 << 9,
-    OPTION_SINCE = 1 << 10,
-    OPTION_UNTIL = 1 << 11,
-    OPTION_SUMMARY = 1 << 12,
-    OPTION_UNCONFINED = 1 << 13,
-    OPTION_VERIFY = 1 << 14,
-    OPTION_FOR = 1 << 15,
-    OPTION_SETTINGS = 1 << 16,
-    OPTION_ACCOUNTS = 1 << 17,
-    OPTION_FORMAT = 1 << 18,
-    OPTION_CURSOR_FILE = 1 << 19,
-    OPTION_SESSION = 1 << 20,
-    OPTION_TREE = 1 << 21,
-    OPTION_DIGEST = 1 << 22,
-    OPTION_ROOT = 1 << 23,
-    OPTION_GROUP = 1 << 24,
-    OPTION_HOME = 1 << 25,
-    OPTION_REPLAY = 1 << 26,
-    OPTION_PREVIOUS = 1 << 27,
-    OPTION_DRY_RUN = 1 << 28,
-    OPTION_GRANTED = 1 << 29,
-    OPTION_REASON = 1 << 30,
-};
-
-/* Too large for the enum. */
-#define OPTION_NO_PAGER (1U << 31)
+#define OPTION_ACCOUNT (1ULL << 0)
+#define OPTION_AS (1ULL << 1)
+#define OPTION_CWD (1ULL << 2)
+#define OPTION_JSON (1ULL << 3)
+#define OPTION_LAST (1ULL << 4)
+#define OPTION_REMOVE (1ULL << 5)
+#define OPTION_UNSANDBOXED (1ULL << 6)
+#define OPTION_DIRECTORY (1ULL << 7)
+#define OPTION_EVENT (1ULL << 8)
+#define OPTION_FOLLOW (1ULL << 9)
+#define OPTION_SINCE (1ULL << 10)
+#define OPTION_UNTIL (1ULL << 11)
+#define OPTION_SUMMARY (1ULL << 12)
+#define OPTION_UNCONFINED (1ULL << 13)
+#define OPTION_VERIFY (1ULL << 14)
+#define OPTION_FOR (1ULL << 15)
+#define OPTION_SETTINGS (1ULL << 16)
+#define OPTION_ACCOUNTS (1ULL << 17)
+#define OPTION_FORMAT (1ULL << 18)
+#define OPTION_CURSOR_FILE (1ULL << 19)
+#define OPTION_SESSION (1ULL << 20)
+#define OPTION_TREE (1ULL << 21)
+#define OPTION_DIGEST (1ULL << 22)
+#define OPTION_ROOT (1ULL << 23)
+#define OPTION_GROUP (1ULL << 24)
+#define OPTION_HOME (1ULL << 25)
+#define OPTION_REPLAY (1ULL << 26)
+#define OPTION_PREVIOUS (1ULL << 27)
+#define OPTION_DRY_RUN (1ULL << 28)
+#define OPTION_GRANTED (1ULL << 29)
+#define OPTION_REASON (1ULL << 30)
+#define OPTION_NO_PAGER (1ULL << 31)
+#define OPTION_NAME (1ULL << 32)
+#define OPTION_TIMEOUT (1ULL << 33)
+#define OPTION_STAT (1ULL << 34)
+#define OPTION_REFS (1ULL << 35)
+#define OPTION_TASK (1ULL << 36)
 
 /* Each use of these adds to a list. Of any other option, the last use counts. */
 #define OPTIONS_THAT_ADD_UP \
@@ -50,7 +52,7 @@ enum {
 #define OPTIONS_OF_A_PERIOD (OPTION_SINCE | OPTION_UNTIL | OPTION_DIRECTORY)
 
 static const struct option_row {
-    unsigned bit;
+    uint64_t bit;
     const char *name;
     const char *value; /* its name in the help; NULL for a switch */
     size_t field;      /* in struct cli_call: a string, a list, or a bool for a switch */
@@ -114,6 +116,14 @@ static const struct option_row {
     {OPTION_VERIFY, "verify", NULL, offsetof(struct cli_call, verify), "Find missing records"},
     {OPTION_FOR, "for", "DURATION", offsetof(struct cli_call, duration),
      "Allow the same again for this long, such as 90s, 15m or 2h"},
+    {OPTION_NAME, "name", "NAME", offsetof(struct cli_call, name),
+     "Run in this task, making it if need be"},
+    {OPTION_TIMEOUT, "timeout", "DURATION", offsetof(struct cli_call, timeout),
+     "End the task's processes after this long"},
+    {OPTION_STAT, "stat", NULL, offsetof(struct cli_call, stat), "Only list what has changed"},
+    {OPTION_REFS, "refs", NULL, offsetof(struct cli_call, refs),
+     "Bring only git's branches and their commits"},
+    {OPTION_TASK, "task", "NAME", offsetof(struct cli_call, task), "Only this task"},
 };
 
 /* As max_operands: the operands are a command line, so options end at the first of them. */
@@ -122,7 +132,7 @@ static const struct option_row {
 static const struct command_row {
     const char *name;
     int (*run)(const struct cli_call *call);
-    unsigned options;
+    uint64_t options;
     int min_operands;
     int max_operands;
     const char *operands;
@@ -165,7 +175,7 @@ static const struct command_row {
      OPTION_ACCOUNTS | OPTION_JSON | OPTION_DIRECTORY | OPTION_EVENT | OPTION_FOLLOW |
          OPTION_SINCE | OPTION_UNTIL | OPTION_SUMMARY | OPTION_UNCONFINED | OPTION_VERIFY |
          OPTION_FORMAT | OPTION_CURSOR_FILE | OPTION_SESSION | OPTION_TREE | OPTION_DIGEST |
-         OPTION_NO_PAGER,
+         OPTION_NO_PAGER | OPTION_TASK,
      0, 0, "", "Read the audit records"},
     {"approvals", cli_approvals, OPTION_GRANTED | OPTION_JSON, 0, 0, "",
      "List the requests that wait for approval"},
@@ -177,6 +187,22 @@ static const struct command_row {
      "Run a program through the daemon, as a designated account"},
     {"run", cli_run, OPTION_CWD | OPTION_SETTINGS, 1, COMMAND_LINE, "-- COMMAND...",
      "Run one program in a sandbox, with no daemon and no root"},
+    {"task run", cli_task_run,
+     OPTION_ACCOUNT | OPTION_NAME | OPTION_TIMEOUT | OPTION_SETTINGS | OPTION_CWD | OPTION_JSON, 1,
+     COMMAND_LINE, "-- COMMAND...",
+     "Run a program in a sandbox of its own, whose changes wait for apply"},
+    {"task list", cli_task_list, OPTION_ACCOUNT | OPTION_JSON, 0, 0, "",
+     "List the tasks, with their state and size"},
+    {"task diff", cli_task_diff, OPTION_ACCOUNT | OPTION_STAT | OPTION_JSON, 1, 1, "NAME",
+     "Show a task's changes as a patch"},
+    {"task apply", cli_task_apply, OPTION_ACCOUNT | OPTION_REFS | OPTION_CWD | OPTION_JSON, 1, 1,
+     "NAME", "Move a task's changes into the real folders: all or none"},
+    {"task finish", cli_task_finish, OPTION_ACCOUNT, 1, 1, "NAME",
+     "Complete or undo an apply that was cut off"},
+    {"task stop", cli_task_stop, OPTION_ACCOUNT | OPTION_JSON, 1, 1, "NAME",
+     "End a task's processes, and keep its changes"},
+    {"task discard", cli_task_discard, OPTION_ACCOUNT | OPTION_JSON, 1, 1, "NAME",
+     "End a task, and drop its changes"},
     {NULL},
 };
 
@@ -185,10 +211,10 @@ static int print_help(void)
     puts("Usage: paddock COMMAND [OPTION]... [OPERAND]...\n\n"
          "Keeps every command of an AI agent's account in a sandbox.\n\nCommands:");
     for (const struct command_row *command = commands; command->name; command++)
-        printf("  %-10s %s\n", command->name, command->help);
+        printf("  %-12s %s\n", command->name, command->help);
     puts("\nOptions:\n"
-         "  --help     Show this text; after a command, that command's options\n"
-         "  --version  Show the version\n\n"
+         "  --help       Show this text; after a command, that command's options\n"
+         "  --version    Show the version\n\n"
          "Exit status: 0 for success, 1 for a finding or a failure, 2 for a wrong call.");
     return CLI_EXIT_OK;
 }
@@ -273,6 +299,16 @@ static int run_command(const struct command_row *command, int argc, char **argv)
     return command->run(&call);
 }
 
+/* How many words after the program's name the command has, or 0 if they are not its. */
+static int count_words(const char *name, char **argv)
+{
+    size_t length = strcspn(name, " ");
+
+    if (strncmp(name, argv[1], length) != 0 || argv[1][length])
+        return 0;
+    return !name[length] ? 1 : argv[2] && streq(name + length + 1, argv[2]) ? 2 : 0;
+}
+
 static int dispatch(int argc, char **argv)
 {
     const struct cli_call none = {0};
@@ -285,9 +321,16 @@ static int dispatch(int argc, char **argv)
         puts("paddock " PADDOCK_VERSION);
         return CLI_EXIT_OK;
     }
-    for (const struct command_row *command = commands; command->name; command++)
-        if (streq(argv[1], command->name))
-            return run_command(command, argc - 1, argv + 1);
+    for (const struct command_row *command = commands; command->name; command++) {
+        int n_words = count_words(command->name, argv);
+
+        if (n_words > 0)
+            return run_command(command, argc - n_words, argv + n_words);
+    }
+    if (streq(argv[1], "task"))
+        return argc == 3 && streq(argv[2], "--help")
+                   ? print_help()
+                   : cli_misuse(&none, "task needs run, list, diff, apply, stop or discard");
     return cli_misuse(&none, "unknown command \"%s\"", argv[1]);
 }
 

@@ -11,7 +11,8 @@ static void print_sandbox(const json_t *sandbox)
     const json_t *processes = json_object_get(sandbox, "processes"), *process;
     size_t i, count = json_array_size(processes);
 
-    printf("%s: sandbox %lld, %zu process%s%s%s\n", cli_text(sandbox, "account"),
+    printf("%s%s%s: sandbox %lld, %zu process%s%s%s\n", cli_text(sandbox, "account"),
+           *cli_text(sandbox, "task") ? ", task " : "", cli_text(sandbox, "task"),
            json_integer_value(json_object_get(sandbox, "pid")), count, count == 1 ? "" : "es",
            json_is_true(json_object_get(sandbox, "frozen")) ? ", frozen" : "",
            json_is_true(json_object_get(sandbox, "slowed"))

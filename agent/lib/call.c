@@ -85,12 +85,25 @@ static int await_answer(int fd, struct wire_message *answer, call_notice_fn *not
     return result == -EAGAIN ? -ETIMEDOUT : result;
 }
 
+static int name_task(int fd, const struct wire_message *request)
+{
+    CLEANUP(wire_clear) struct wire_message first = WIRE_MESSAGE(WIRE_TO_TASK);
+
+    first.header.account = request->header.account;
+    wire_copy(&first, request, WIRE_TASK_NAME);
+    wire_add(&first, WIRE_NUMBER, request->header.type == WIRE_TASK_PREPARE ? "1" : NULL);
+    return wire_get(request, WIRE_TASK_NAME) ? wire_send(fd, &first) : 0;
+}
+
 /* Takes the connection, which may be an error. */
 static int call(int connection, struct wire_message *request, struct wire_message *answer,
                 call_notice_fn *notice, void *data)
 {
     CLEANUP(closep) int fd = connection;
-    int result = fd < 0 ? fd : wire_send(fd, request);
+    int result = fd < 0 ? fd : name_task(fd, request);
+
+    if (result == 0)
+        result = wire_send(fd, request);
 
     /* A daemon that refuses a request unread has still left its reason. */
     if (fd >= 0 && (result == 0 || result == -EPIPE || result == -ECONNRESET))

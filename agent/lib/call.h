@@ -11,7 +11,7 @@ typedef void call_notice_fn(const char *text, void *data);
 
 /*
  * Sends the request and reads the answer. Gives the connection, which the caller closes, or a
- * negative errno if the daemon gave no answer.
+ * negative errno if the daemon gave no answer. A request with a WIRE_TASK_NAME goes to that task.
  */
 int call_daemon(struct wire_message *request, struct wire_message *answer, call_notice_fn *notice,
                 void *data);

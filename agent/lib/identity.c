@@ -82,6 +82,13 @@ int identity_open_reachable(int root, const char *path, int flags)
     return identity_open(folder, basename(path), flags);
 }
 
+int identity_make_folder(int parent, const char *name, mode_t mode)
+{
+    if (mkdirat(parent, name, mode) < 0 && errno != EEXIST)
+        return -errno;
+    return identity_open(parent, name, O_RDONLY | O_DIRECTORY);
+}
+
 DIR *identity_list(int root, const char *path)
 {
     CLEANUP(closep) int fd = identity_open(root, path, O_RDONLY | O_DIRECTORY);

@@ -48,6 +48,9 @@ int identity_open_past_modes(int root, const char *path, int flags);
 /* The same, but only the modes of the account's own folders, which it could change, are none. */
 int identity_open_reachable(int root, const char *path, int flags);
 
+/* Opens a folder in another, and first makes it if it is missing. */
+int identity_make_folder(int parent, const char *name, mode_t mode);
+
 /* A folder's entries, or NULL. */
 DIR *identity_list(int root, const char *path);
 

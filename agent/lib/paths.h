@@ -30,6 +30,7 @@
 #define PADDOCK_STATE_DIR PADDOCK_RUN_DIR "/state"
 #define PADDOCK_DATA_DIR "/var/lib/paddock"
 #define GRANTS_FOLDER "grants" /* in that; it has a file for each uid with a standing approval */
+#define PADDOCK_TASKS_DIR PADDOCK_DATA_DIR "/tasks"
 /* A file for each uid that is frozen. */
 #define PADDOCK_FROZEN_DIR PADDOCK_DATA_DIR "/frozen"
 /* The boot, number and digest of the last `daemon-stop` record. */

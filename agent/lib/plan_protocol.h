@@ -59,7 +59,9 @@ enum plan_type {
     ASK_MARKS,      /* gives a fanotify group that takes any number of marks; once */
     ASK_INSPECTOR,  /* gives a connection for the questions of agent/lib/recorder_protocol.h */
     ASK_TERMS,      /* paddock-policy's: the short part of the ceiling */
-    ASK_RECORD,     /* NUMBER: an enum audit_event; TEXT; a VARIABLE for each field */
+    ASK_TASK,       /* gives descriptors of the real root and of the task's settings */
+    ASK_LAYER,  /* PATH...; puts the task's layer over them. Gives a NUMBER: 1 if that is news */
+    ASK_RECORD, /* NUMBER: an enum audit_event; TEXT; a VARIABLE for each field */
 };
 
 /* Besides those of enum wire_tag. */
@@ -110,6 +112,9 @@ enum plan_tag {
     POLICY_APPROVER = '(',  /* a group */
     POLICY_ON_APPROVAL = ')',
     POLICY_LIMITS = '<', /* if there are any: bytes, percent and tasks, each -1 for none */
+    POLICY_DISK = '>',
+    POLICY_TASKS_MAX = '[',
+    POLICY_TASKS_KEEP = ']',
     /* For no account: what differs from RECORDED_POLICY_FILE, who applied it, and that file's next
      * text. */
     POLICY_CHANGES = '&',

@@ -34,6 +34,16 @@ enum wire_type {
     WIRE_GRANTS = 12,
     WIRE_REVOKE = 13, /* ARGUMENT: the id */
     WIRE_CALL = 14,   /* the recorder's: may the process NUMBER start ARGUMENT...? */
+    WIRE_ASK = 15,    /* a task's broker's: a question for the account's approvers */
+    WIRE_TASKS = 16,  /* gives their names */
+    /* TASK_NAME, and a NUMBER to make it. It has no answer: the next request goes to that task. */
+    WIRE_TO_TASK = 17,
+    WIRE_TASK_PREPARE = 18, /* for a command: settings as TEXT, and seconds as NUMBER */
+    WIRE_TASK_READ = 19,    /* gives its state as TEXT, and enum task_fd unless it is applied */
+    /* The same. A WIRE_DONE follows, with the NUMBER of files, and TEXT if they were only refs. */
+    WIRE_TASK_APPLY = 20,
+    WIRE_TASK_DISCARD = 21,
+    WIRE_TASK_STOP = 22,
 
     /* Answers. A session's WIRE_JOIN has TERMINAL if that was named, and TEXT for an at job. */
     WIRE_REFUSED = 32,     /* TEXT */
@@ -53,6 +63,7 @@ enum wire_type {
 
 enum wire_tag {
     WIRE_ARGUMENT = 'A',
+    WIRE_TASK_NAME = 'B',
     WIRE_CANNOT_JOIN = 'C', /* the service is not known to fork once per session */
     WIRE_DIRECTORY = 'D',
     WIRE_VARIABLE = 'E', /* NAME=VALUE */

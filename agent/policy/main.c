@@ -99,6 +99,10 @@ static void add_services(const struct settings *settings, struct wire_message *t
     int64_t cpu = settings_integer(settings, KEY_LIMIT_CPU);
     int64_t tasks = settings_integer(settings, KEY_LIMIT_PROCESSES);
 
+    if (settings_integer(settings, KEY_LIMIT_DISK) > 0)
+        wire_add_bits(terms, POLICY_DISK, settings_integer(settings, KEY_LIMIT_DISK));
+    wire_add_bits(terms, POLICY_TASKS_MAX, settings_integer(settings, KEY_TASKS_MAX));
+    wire_add_number(terms, POLICY_TASKS_KEEP, (int)settings_integer(settings, KEY_TASKS_KEEP));
     if (memory > 0 || cpu > 0 || tasks > 0)
         wire_add_format(terms, POLICY_LIMITS, "%jd %jd %jd", (intmax_t)memory, (intmax_t)cpu,
                         (intmax_t)tasks);

@@ -7,17 +7,19 @@ add_library(root STATIC
     broker/running.c broker/sandbox.c broker/session.c broker/ssh_keys.c broker/survey.c
     broker/upkeep.c broker/variables.c broker/verbs.c
     helper/helper.c helper/policy_reader.c
+    link/brokers.c link/listener.c
     mounts/apply.c mounts/automount.c mounts/blanks.c mounts/ceiling.c mounts/ceiling_table.c
-    mounts/files.c mounts/follow.c mounts/id_map.c mounts/job.c mounts/mirror.c mounts/mount.c
+    mounts/files.c mounts/follow.c mounts/id_map.c mounts/job.c mounts/layer.c mounts/mirror.c mounts/mount.c
     mounts/mount_table.c mounts/reserve.c mounts/screen.c mounts/stage.c mounts/terminal.c
     mounts/view_table.c
     network/hosts.c network/control.c network/flows.c network/inside.c network/listeners.c
     network/publish.c network/records.c network/redirect.c network/requests.c network/state.c network/store.c
-    network/tally.c network/worker.c)
+    network/tally.c network/worker.c
+    task/life.c task/requests.c task/store.c task/tasks.c)
 target_link_libraries(root PUBLIC audit kernel_tables PkgConfig::SECCOMP)
 
 add_executable(paddockd
-    daemon/brokers.c daemon/helpers.c daemon/listener.c daemon/main.c daemon/policy_watch.c
+    daemon/accounts.c daemon/helpers.c daemon/main.c daemon/policy_watch.c
     daemon/refusals.c)
 target_link_libraries(paddockd PRIVATE root)
 install(TARGETS paddockd DESTINATION ${CMAKE_INSTALL_SBINDIR})

@@ -2,14 +2,17 @@
 #include "agent/lib/join.h"
 #include "agent/lib/module.h"
 #include "agent/lib/rate.h"
+#include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
 #include "agent/session/denials.h"
 #include "agent/session/file_note.h"
+#include "agent/session/files/below.h"
 #include "agent/session/filter.h"
 #include "agent/session/helper.h"
 #include "agent/session/link.h"
 #include "agent/session/planner.h"
 #include "agent/session/reports.h"
+#include "managed/file.h"
 
 #include <err.h>
 #include <openssl/crypto.h>
@@ -100,6 +103,21 @@ static const struct {
     {JOB_LET_GO, true, let_go},
 };
 
+static int take_up_task(struct planner *planner, char **error)
+{
+    static const char name[] = "the task's --settings";
+    CLEANUP(wire_clear) struct wire_message answer = {0};
+    CLEANUP(freep) char *text = NULL;
+    int result = link_ask(&WIRE_MESSAGE(ASK_TASK), &answer, error);
+
+    if (result == 0 && answer.n_fds > 1 &&
+        (result = file_read(answer.fds[1], name, &text, error)) >= 0)
+        result = settings_cache_set_flag_text(planner->cache, name, text);
+    if (result >= 0)
+        below_start(take_fd(&answer.fds[0]));
+    return result;
+}
+
 static int run(void *data, struct wire_message *job, struct wire_message *result, char **error)
 {
     const char *rules = wire_get(job, FIELD_RULES), *fault = wire_get(job, FIELD_FAULT);
@@ -107,6 +125,9 @@ static int run(void *data, struct wire_message *job, struct wire_message *result
 
     if (rules || fault)
         settings_cache_set_policy(planner->cache, policy_import(rules, fault));
+    /* It must not go on without, and root starts another for the next job. */
+    if (getenv(TASK_VARIABLE) && !below_is_task() && take_up_task(planner, error) < 0)
+        errx(EXIT_FAILURE, "cannot read the task's settings");
     planner_follow_sandbox(planner, job);
     for (size_t i = 0; i < COUNT(jobs); i++)
         if (jobs[i].type == job->header.type && (planner->sandbox || !jobs[i].needs_sandbox))

@@ -29,6 +29,7 @@ BuildRequires:  pkgconfig(libpcre2-8) >= 10.30
 BuildRequires:  pkgconfig(libseccomp) >= 2.5.2
 BuildRequires:  pkgconfig(libsystemd) >= 247
 BuildRequires:  pkgconfig(openssl) >= 3.0
+BuildRequires:  pkgconfig(zlib)
 BuildRequires:  policycoreutils
 %if 0%{?rhel} == 9
 BuildRequires:  http-parser-devel
@@ -39,6 +40,8 @@ BuildRequires:  pkgconfig(libllhttp) >= 9.1
 %endif
 
 Requires:       bubblewrap
+Requires:       diffutils
+Requires:       findutils
 # Older releases do not know every system call that the filters name.
 Requires:       libseccomp >= 2.5.2
 Requires:       logrotate

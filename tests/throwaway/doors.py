@@ -29,6 +29,8 @@ DOORS = (*_ARGV, "shell", "cron", "at")
 
 
 def argv(host: Host, door: str, command: str, account: str) -> list[str]:
+    if host.task:
+        return host.as_user(account, ["paddock", "task", "run", "--name", host.task, "bash", "-c", command])
     if door == "shell":
         return host.as_user(account, ["/usr/bin/paddock-sh", "-c", command])
     if door == "ssh-no-pam":
@@ -73,6 +75,6 @@ def _run_job(host: Host, door: str, command: str, account: str) -> Result:
 
 
 def run(host: Host, door: str, command: str, account: str, **options: Any) -> Result:
-    if door in ("cron", "at"):
+    if door in ("cron", "at") and not host.task:
         return _run_job(host, door, command, account, **options)
     return host.run(argv(host, door, command, account), **{"cwd": f"/home/{account}", **options})

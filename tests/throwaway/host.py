@@ -56,6 +56,8 @@ class Server:
 class Host(Namespaces, Journal):
     """Starts with the build installed and journald running. provision() does the rest."""
 
+    task: str | None = os.environ.get("IN_TASK")  # if set, every door leads into the task of this name
+
     def __init__(self, packages: Iterable[str] = (), build: Path | None = BUILD) -> None:
         super().__init__(layer_with(packages), build)
         self.services: dict[str, Process] = {}

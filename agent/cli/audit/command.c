@@ -161,7 +161,8 @@ static int run_summary(struct reading *reading)
 
 static int run_tree(struct reading *reading)
 {
-    CLEANUP(tree_freep) struct tree *tree = tree_new();
+    CLEANUP(tree_freep)
+    struct tree *tree = tree_new(reading->call->task && reading->call->sessions.count == 0);
 
     for (;;) {
         json_auto_t *record = NULL;
@@ -176,6 +177,8 @@ static int run_tree(struct reading *reading)
                 "cannot keep this large session in %s: %s; name another folder in TMPDIR",
                 store_folder(), strerror(-result));
     }
+    if (!tree->first && tree->steps)
+        return cli_fail("no record of this task; \"paddock audit --event task\" lists the tasks");
     if (!tree->first)
         return cli_fail(
             "no record of this session; \"paddock audit --event session-open\" lists the sessions");

@@ -211,6 +211,14 @@ static bool fill_approval(struct draft *draft)
     return draft_move_text(draft, "APPROVAL_ID", "entity.uid");
 }
 
+static bool fill_task(struct draft *draft)
+{
+    draft_set_enum(draft, "entity.type", OTHER, "Task");
+    if (!draft_move_text(draft, "LOGIN_USER", "actor.user.name"))
+        move_actor(draft);
+    return draft_move_text(draft, "TASK", "entity.name");
+}
+
 static bool fill_lifecycle(struct draft *draft)
 {
     draft_set_text(draft, "app.name", "paddockd");
@@ -289,6 +297,10 @@ static const struct mapping {
     {"credential-changed", &entity, fill_credential, "Update", 3, LOW},
     {"approval", &entity, fill_approval, "Create", 1, LOW, "VERDICT", "asked"},
     {"approval", &entity, fill_approval, "Update", 3, LOW},
+    {"task", &entity, fill_task, "Activate", 10, INFORMATIONAL, "ACTION", "start"},
+    {"task", &entity, fill_task, "Deactivate", 11, INFORMATIONAL, "ACTION", "end"},
+    {"task", &entity, fill_task, "Move", 5, LOW, "ACTION", "apply"},
+    {"task", &entity, fill_task, "Delete", 4, LOW},
     {"settings", &entity, fill_policy, "Activate", 10, INFORMATIONAL},
     {"setting-ignored", &entity, fill_policy, "Update", 3, LOW},
     {"policy-loaded", &entity, fill_policy, "Activate", 10, LOW},

@@ -43,8 +43,10 @@ static const char *find_conflict(const struct cli_call *call)
         return "--event is for lists of records, not for reports";
     if ((call->follow || call->format) && (call->verify || call->summary || call->tree))
         return "--follow and --format do not go with --verify, --summary or --tree";
-    if (call->tree && (call->sessions.count != 1 || call->accounts.count))
-        return "--tree needs one --session, and takes no --account";
+    if (call->tree && !call->task && (call->sessions.count != 1 || call->accounts.count))
+        return "--tree needs one --session, and takes no --account; or it needs --task";
+    if (call->task && count_reports(call) && !call->tree)
+        return "--task is for lists of records and for --tree";
     if (call->sessions.count && count_reports(call) && !call->tree)
         return "--session is for lists of records and for --tree";
     if (call->verify && call->accounts.count)
@@ -66,12 +68,13 @@ int audit_query(const struct cli_call *call, struct reader_query *query)
         return cli_misuse(call, "%s", conflict);
     *query = (struct reader_query){.directory = call->directory,
                                    .sessions = (const char *const *)call->sessions.items,
+                                   .task = call->task,
                                    .events = call->unconfined ? UNCONFINED_EVENTS : 0,
                                    .has_probes = call->verify || call->sessions.count > 0 ||
                                                  call->cursor_file,
                                    .until = UINT64_MAX};
     /* A report also needs the records that are of no account. */
-    if (!count_reports(call))
+    if (!count_reports(call) || call->task)
         query->accounts = (const char *const *)call->accounts.items;
     for (size_t i = 0; i < call->events.count; i++)
         if (parse_events(call, call->events.items[i], &query->events))

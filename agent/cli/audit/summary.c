@@ -8,6 +8,7 @@
 
 const struct summary_count summary_counts[] = {
     {"sessions", "session-open"},
+    {"tasks", "task", "PADDOCK_ACTION", "start"},
     {"commands", "command"},
     {"programs", "exec"},
     {"connections", "egress", "PADDOCK_VERDICT", "allow"},

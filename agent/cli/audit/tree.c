@@ -4,12 +4,14 @@
 #include "agent/lib/designation.h"
 #include "agent/lib/reader/reader.h"
 
-struct tree *tree_new(void)
+struct tree *tree_new(bool is_task)
 {
     struct tree *tree = allocate(1, sizeof(*tree));
 
     tree->store = (struct store)STORE_EMPTY;
     tree->connections = json_object();
+    tree->commands = json_object();
+    tree->steps = is_task ? json_array() : NULL;
     return tree;
 }
 
@@ -18,6 +20,8 @@ void tree_freep(struct tree **tree)
     if (!*tree)
         return;
     json_decref((*tree)->first);
+    json_decref((*tree)->steps);
+    json_decref((*tree)->commands);
     json_decref((*tree)->open);
     json_decref((*tree)->close);
     json_decref((*tree)->connections);
@@ -90,9 +94,16 @@ static int add_program(struct tree *tree, const json_t *record)
     struct tree_program *holder = *find_holder(tree, reader_number(record, "PADDOCK_PID"));
     struct tree_program *parent = *find_holder(tree, ppid), *program;
     bool replaces = holder && (!parent || holder->ppid == ppid);
-    int result = add_node(tree, record, replaces ? holder : parent, &program);
+    const char *id = reader_text(record, "PADDOCK_COMMAND_ID");
+    int result;
 
-    if (result < 0 || (result = keep(tree, record, "PADDOCK_EXE", &program->exe)) < 0 ||
+    /* Root starts a command for a caller outside, so the first program is no child of that one's.
+     */
+    if (!holder && !parent && json_object_get(tree->commands, id))
+        memcpy(&parent, json_string_value(json_object_get(tree->commands, id)), sizeof(void *));
+    json_object_del(tree->commands, id);
+    if ((result = add_node(tree, record, replaces ? holder : parent, &program)) < 0 ||
+        (result = keep(tree, record, "PADDOCK_EXE", &program->exe)) < 0 ||
         (result = keep(tree, record, "PADDOCK_ARGV", &program->argv)) < 0)
         return result;
     program->replaces = replaces;
@@ -117,6 +128,8 @@ static int add_command(struct tree *tree, const json_t *record)
         return result;
     program->command = command = block;
     program->truncated |= is_truncated(record);
+    json_object_set_new(tree->commands, reader_text(record, "PADDOCK_COMMAND_ID"),
+                        json_stringn_nocheck((const char *)&program, sizeof(void *)));
     command->status = -1;
     command->confined = !streq(reader_text(record, "PADDOCK_CONFINED"), "no");
     if ((result = keep(tree, record, "PADDOCK_COMMAND_ID", &command->id)) < 0 ||
@@ -235,6 +248,10 @@ int tree_add(struct tree *tree, json_t *record)
 
     if (!tree->first)
         tree->first = json_incref(record);
+    if (tree->steps && (streq(event, "task") || streq(event, "killed")))
+        return json_array_append(tree->steps, record);
+    if (tree->steps && starts_with(event, "session-"))
+        return 0;
     if (streq(event, "exec"))
         return add_program(tree, record);
     if (streq(event, "command"))

@@ -58,16 +58,18 @@ struct tree_refusal {
 
 struct tree {
     json_t *first, *open, *close; /* records, or NULL */
+    json_t *steps; /* for all of a task's sessions as one tree, its `task` records; or else NULL */
     struct tree_program
         top; /* its children are those whose parent has no record; and so its effects */
     uint64_t n_programs;
     struct tree_refusal *refusals, *last_refusal;
     json_t *connections; /* the address of each open one's effect, by its id */
+    json_t *commands;    /* the same for each command's program */
     struct store store;
     struct tree_program *holders[TREE_BUCKETS]; /* the latest program of each process id */
 };
 
-struct tree *tree_new(void);
+struct tree *tree_new(bool is_task);
 void tree_freep(struct tree **tree);
 
 /* Takes the session's records in their order. Fails as store_take() does. */

@@ -104,9 +104,11 @@ static json_t *describe_session(const struct tree *tree)
     const char *confined = member_text(login, "PADDOCK_CONFINED");
 
     return json_pack(
-        "{ss? ss? ss? ss ss ss ss ss? ss? ss? so so so}", "login_user",
-        member_text(login, "PADDOCK_LOGIN_USER"), "ssh_key", member_text(login, "PADDOCK_SSH_KEY"),
-        "ssh_key_id", member_text(login, "PADDOCK_SSH_KEY_ID"), "session",
+        "{ss* ss* ss? ss? ss? ss ss ss ss ss? ss? ss? so so so}", "unit",
+        member_text(login, "PADDOCK_UNIT"), "task", member_text(tree->first, "PADDOCK_TASK"),
+        "login_user", member_text(login, "PADDOCK_LOGIN_USER"), "ssh_key",
+        member_text(login, "PADDOCK_SSH_KEY"), "ssh_key_id",
+        member_text(login, "PADDOCK_SSH_KEY_ID"), "session",
         reader_text(tree->first, "PADDOCK_SESSION"), "account",
         reader_text(tree->first, "PADDOCK_ACCOUNT"), "host", reader_text(tree->first, "_HOSTNAME"),
         "boot", reader_text(tree->first, "_BOOT_ID"), "service",
@@ -117,12 +119,33 @@ static json_t *describe_session(const struct tree *tree)
         number_or_null(reader_time(tree->close)));
 }
 
+static json_t *describe_task(const struct tree *tree)
+{
+    json_t *steps = json_array();
+    const json_t *step;
+    size_t i;
+
+    json_array_foreach (tree->steps, i, step) {
+        const char *action = member_text(step, "PADDOCK_ACTION");
+
+        json_array_append_new(steps,
+                              json_pack("{sI ss ss? ss? so}", "time", (json_int_t)reader_time(step),
+                                        "action", action ? action : "killed", "login_user",
+                                        member_text(step, "PADDOCK_LOGIN_USER"), "reason",
+                                        member_text(step, "PADDOCK_REASON"), "count",
+                                        number_or_null(reader_number(step, "PADDOCK_COUNT"))));
+    }
+    return json_pack("{ss ss ss so}", "task", reader_text(tree->first, "PADDOCK_TASK"), "account",
+                     reader_text(tree->first, "PADDOCK_ACCOUNT"), "host",
+                     reader_text(tree->first, "_HOSTNAME"), "steps", steps);
+}
+
 void tree_print_json(const struct tree *tree)
 {
     const struct tree_program *program = &tree->top;
     uint64_t depth = 0;
 
-    print("{", describe_session(tree), JSON_EMBED);
+    print("{", (tree->steps ? describe_task : describe_session)(tree), JSON_EMBED);
     print_effects(&tree->top);
     fputs(",\n\"programs\":[", stdout);
     while ((program = tree_walk(&tree->top, program, &depth))) {

@@ -211,6 +211,29 @@ static void print_children(struct screen *screen, const struct tree_program *par
     print_folded(screen, folded, depth);
 }
 
+static void print_task_heading(const struct screen *screen, const struct tree *tree)
+{
+    char time[TIMESTAMP_TEXT_SIZE];
+    const json_t *step;
+    size_t i;
+
+    print_line(screen, "Task %s of %s on %s", reader_text(tree->first, "PADDOCK_TASK"),
+               reader_text(tree->first, "PADDOCK_ACCOUNT"), reader_text(tree->first, "_HOSTNAME"));
+    json_array_foreach (tree->steps, i, step) {
+        const char *action = reader_text(step, "PADDOCK_ACTION"),
+                   *count = reader_text(step, "PADDOCK_COUNT");
+        const char *user = reader_text(step, "PADDOCK_LOGIN_USER"),
+                   *reason = reader_text(step, "PADDOCK_REASON");
+
+        print_line(screen, "%s %s%s%s%s%s%s%s%s", timestamp_format(reader_time(step), time),
+                   *action ? action : "killed", *count ? " " : "", count,
+                   !*count   ? ""
+                   : *action ? " files"
+                             : " processes",
+                   *user ? " by " : "", user, *reason ? ": " : "", reason);
+    }
+}
+
 static void print_heading(const struct screen *screen, const struct tree *tree)
 {
     const json_t *login = tree->open ? tree->open : tree->close;
@@ -230,6 +253,10 @@ static void print_heading(const struct screen *screen, const struct tree *tree)
                                                                        : "Through",
                    reader_text(login, "PADDOCK_SERVICE"), *user ? " by " : "", user,
                    *from ? " from " : "", from);
+    if (*reader_text(login, "PADDOCK_UNIT"))
+        print_line(screen, "In the unit %s", reader_text(login, "PADDOCK_UNIT"));
+    if (*reader_text(tree->first, "PADDOCK_TASK"))
+        print_line(screen, "In the task %s", reader_text(tree->first, "PADDOCK_TASK"));
     if (*key)
         print_line(screen, "With the key %s%s%s", key, *identity ? ", certified as " : "",
                    identity);
@@ -247,7 +274,7 @@ void tree_print_text(const struct tree *tree)
 
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
         screen.width = size.ws_col;
-    print_heading(&screen, tree);
+    (tree->steps ? print_task_heading : print_heading)(&screen, tree);
     puts(tree->n_programs ? "\nTIME         PID EXIT PROGRAM" : "\nNo program is on record.");
     print_children(&screen, &tree->top, 0);
     if (tree->top.effects)

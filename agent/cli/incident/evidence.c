@@ -1,19 +1,19 @@
 /* paddock evidence: saves what an investigation needs. Root makes the files, and others fill them.
  */
+#include "agent/cli/ask.h"
 #include "agent/cli/incident/survey.h"
+#include "agent/cli/reader_user.h"
 #include "agent/enrollment/enrollment.h"
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
+#include "agent/root/base/base.h"
 #include "managed/digest.h"
 #include "managed/file.h"
 
-#include <grp.h>
 #include <linux/capability.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #define SUMS "SHA256SUMS"
 #define ERRORS "errors.txt"
@@ -21,14 +21,13 @@
 
 struct evidence {
     struct processes processes;
-    uid_t reader; /* the user that reads what the account controls */
     int folder, errors;
     struct list names;
     json_t *failed;
 };
 
 /* What a child does: a survey, or else it enters the folder at GIVEN_FD for a program. */
-struct task {
+struct chore {
     const struct evidence *evidence;
     int (*survey)(const struct processes *processes);
 };
@@ -41,34 +40,20 @@ static void evidence_done(struct evidence *evidence)
     json_decref(evidence->failed);
 }
 
-/* It can read any file, also after exec, and owns none. */
-static bool become_reader(uid_t uid, unsigned more)
+static int run_chore(void *data)
 {
-    const unsigned reads = 1U << CAP_DAC_READ_SEARCH;
-    struct __user_cap_data_struct sets[2] = {{reads | more, reads | more, reads}};
+    const struct chore *chore = data;
 
-    return prctl(PR_SET_KEEPCAPS, 1) == 0 && setgroups(0, NULL) == 0 &&
-           setresgid(uid, uid, uid) == 0 && setresuid(uid, uid, uid) == 0 &&
-           syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3},
-                   sets) == 0 &&
-           prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_READ_SEARCH, 0, 0) == 0 &&
-           prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
-}
-
-static int run_task(void *data)
-{
-    const struct task *task = data;
-
-    if (!become_reader(task->evidence->reader, task->survey ? 1U << CAP_SYS_PTRACE : 0))
+    if (!reader_user_become(chore->survey ? 1U << CAP_SYS_PTRACE : 0))
         return cli_fail("cannot give up root: %s", strerror(errno));
-    if (!task->survey)
+    if (!chore->survey)
         return fchdir(GIVEN_FD) < 0 ? cli_fail("cannot enter the folder: %s", strerror(errno)) : 0;
-    return task->survey(&task->evidence->processes) != CLI_EXIT_OK || fflush(stdout) != 0;
+    return chore->survey(&chore->evidence->processes) != CLI_EXIT_OK || fflush(stdout) != 0;
 }
 
-/* `how` has at most its argv. With no task, that runs as root. `start` becomes GIVEN_FD. */
+/* `how` has at most its argv. With no chore, that runs as root. `start` becomes GIVEN_FD. */
 static void save(struct evidence *evidence, const char *name, struct spawn how,
-                 const struct task *task, int start)
+                 const struct chore *chore, int start)
 {
     CLEANUP(closep)
     int fd = openat(evidence->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
@@ -76,8 +61,8 @@ static void save(struct evidence *evidence, const char *name, struct spawn how,
     memcpy(how.fds, (int[]){SPAWN_NULL, fd, evidence->errors, start}, 4 * sizeof(int));
     how.n_fds = GIVEN_FD + 1;
     how.environment = (const char *[]){TOOL_PATH, NULL};
-    how.call = task ? run_task : NULL;
-    how.data = (void *)task;
+    how.call = chore ? run_chore : NULL;
+    how.data = (void *)chore;
     if (fd < 0 || spawn_wait(spawn(&how)) != 0 || fsync(fd) < 0)
         json_array_append_new(evidence->failed, json_string(name));
     if (fd >= 0)
@@ -86,31 +71,48 @@ static void save(struct evidence *evidence, const char *name, struct spawn how,
 
 /* tar stores a link as a link. These folders are mounts of the base's own, which no link can
  * replace. */
-static void save_temporary_files(struct evidence *evidence)
+static void save_temporary_files(struct evidence *evidence, const char *name)
 {
     CLEANUP(freep) char *path = text_format("/proc/%d/root", evidence->processes.init);
     CLEANUP(freep) char *runtime = text_format(SANDBOX_RUNTIME_DIR_FORMAT, evidence->processes.uid);
     CLEANUP(closep) int root = open(path, O_PATH | O_CLOEXEC);
 
     if (evidence->processes.init > 0)
-        save(evidence, "tmp.tar",
+        save(evidence, name,
              (struct spawn){SPAWN_ARGV("tar", "--create", "--file=-", "--format=posix", "--sparse",
                                        "--one-file-system", "--numeric-owner",
                                        "--warning=no-file-ignored", "tmp", "var/tmp", "dev/shm",
                                        &SANDBOX_LOCK_DIR[1], runtime + 1)},
-             &(struct task){evidence}, root);
+             &(struct chore){evidence}, root);
+}
+
+/* `task` is NULL for the account's own sandbox. */
+static void collect_sandbox(struct evidence *evidence, const char *task)
+{
+    CLEANUP(freep) char *before = task ? text_format("task-%s.", task) : copy_text("");
+    CLEANUP(freep) char *processes = text_format("%sprocesses.json", before);
+    CLEANUP(freep)
+    char *sockets = text_format("%ssockets.json", before),
+         *files = text_format("%stmp.tar", before);
+
+    evidence->processes = processes_open(evidence->processes.uid, task);
+    save(evidence, processes, (struct spawn){0}, &(struct chore){evidence, survey_processes},
+         SPAWN_NULL);
+    save(evidence, sockets, (struct spawn){0}, &(struct chore){evidence, survey_sockets},
+         SPAWN_NULL);
+    save_temporary_files(evidence, files);
 }
 
 /* What changes fastest comes first. */
 static void collect(struct evidence *evidence, const char *name, const char *since)
 {
     static const char self[] = PADDOCK_BIN_DIR "/paddock";
+    CLEANUP(list_clear) struct list tasks = {0};
 
-    save(evidence, "processes.json", (struct spawn){0}, &(struct task){evidence, survey_processes},
-         SPAWN_NULL);
-    save(evidence, "sockets.json", (struct spawn){0}, &(struct task){evidence, survey_sockets},
-         SPAWN_NULL);
-    save_temporary_files(evidence);
+    collect_sandbox(evidence, NULL);
+    cli_list_live_tasks(evidence->processes.uid, BASE_LOCK_FILE, &tasks);
+    for (size_t i = 0; i < tasks.count; i++)
+        collect_sandbox(evidence, tasks.items[i]);
     save(evidence, "settings.json",
          (struct spawn){SPAWN_ARGV(self, "show", "--json", "--account", name)}, NULL, SPAWN_NULL);
     save(evidence, "records.jsonl",
@@ -131,7 +133,7 @@ static int seal(struct evidence *evidence, char digest[DIGEST_SIZE], char **erro
     for (size_t i = 0; i < evidence->names.count; i++)
         list_add(&argv, evidence->names.items[i]);
     save(evidence, SUMS, (struct spawn){.argv = (const char *const *)argv.items},
-         &(struct task){evidence}, evidence->folder);
+         &(struct chore){evidence}, evidence->folder);
     fd = openat(evidence->folder, SUMS, O_RDONLY | O_CLOEXEC);
     if ((result = file_read(fd, SUMS, &sums, error)) < 0)
         return result;
@@ -201,8 +203,7 @@ int cli_evidence(const struct cli_call *call)
                                : "there is no user " PADDOCK_EGRESS_USER "; run \"paddock setup\"");
     path = *call->operands[1] == '/' ? copy_text(call->operands[1])
                                      : path_join(here, call->operands[1]);
-    evidence.reader = reader->pw_uid;
-    evidence.processes = processes_open(account->entry.pw_uid);
+    evidence.processes = processes_open(account->entry.pw_uid, NULL);
     if ((evidence.folder = make_folder(path, account->entry.pw_uid, &error)) < 0)
         return cli_fail_escaped("%s", error);
     evidence.errors =

@@ -22,9 +22,9 @@ static int record(enum audit_event event, const char *name, const char *reason)
 /* For a status it cuts a frozen account off at once. For `why` it first applies today's rules. */
 static bool tell_broker(enum wire_type request, uid_t uid)
 {
-    json_auto_t *answer = cli_ask_quietly(request, uid);
+    json_auto_t *answer = cli_ask_quietly(request, uid), *ignored = json_array();
 
-    return answer != NULL;
+    return cli_ask_tasks(ignored, request, uid) == 0 && answer;
 }
 
 static int report(const struct cli_call *call, const char *name, bool changed, int count,

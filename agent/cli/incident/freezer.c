@@ -1,11 +1,13 @@
 #include "agent/cli/incident/freezer.h"
 
+#include "agent/cli/ask.h"
 #include "agent/cli/incident/processes.h"
 #include "agent/lib/cgroup.h"
 #include "agent/lib/path.h"
 #include "agent/lib/process.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
+#include "agent/root/base/base.h"
 
 #include <ftw.h>
 #include <sched.h>
@@ -101,10 +103,10 @@ static void let_go_on(int directory, pid_t pid, bool is_inside, void *stopped_be
  * are frozen by then the signal stays pending until SIGCONT takes it back, so no parent sees a
  * stop.
  */
-int freezer_pause(uid_t uid)
+static int pause_sandbox(uid_t uid, const char *task)
 {
     json_auto_t *seen = json_object(), *stopped_before = NULL;
-    struct pause pause = {processes_open(uid), .seen = seen};
+    struct pause pause = {processes_open(uid, task), .seen = seen};
     int result;
 
     snprintf(pause.group, sizeof(pause.group), GROUP_FORMAT, uid);
@@ -118,6 +120,21 @@ int freezer_pause(uid_t uid)
         processes_visit(&pause.processes, let_go_on, stopped_before);
     }
     return result < 0 ? result : (int)json_object_size(seen);
+}
+
+/* A failure in one sandbox does not leave the others running. */
+int freezer_pause(uid_t uid)
+{
+    CLEANUP(list_clear) struct list tasks = {0};
+    int total = pause_sandbox(uid, NULL);
+
+    cli_list_live_tasks(uid, BASE_LOCK_FILE, &tasks);
+    for (size_t i = 0; i < tasks.count; i++) {
+        int count = pause_sandbox(uid, tasks.items[i]);
+
+        total = total < 0 ? total : count < 0 ? count : total + count;
+    }
+    return total;
 }
 
 /* nftw() passes nothing on. */

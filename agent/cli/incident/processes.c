@@ -3,24 +3,31 @@
 #include "agent/inspect/strays.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
+#include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 
 #include <sys/stat.h>
 
-struct processes processes_open(uid_t uid)
+struct processes processes_open(uid_t uid, const char *task)
 {
     CLEANUP(freep)
-    char *name = text_format(PADDOCK_STATE_DIR "/%u/" BASE_LOCK_FILE, uid), *link = NULL;
+    char *name = task ? text_format(TASK_STATE_FORMAT "/" BASE_LOCK_FILE, uid, task)
+                      : text_format(PADDOCK_STATE_DIR "/%u/" BASE_LOCK_FILE, uid),
+         *link = NULL;
     CLEANUP(closep) int lock = open(name, O_RDONLY | O_CLOEXEC);
     struct flock holder = {.l_type = F_WRLCK};
+    struct processes found = {uid, .is_task = task};
     struct stat namespace;
 
     if (fcntl(lock, F_GETLK, &holder) < 0 || holder.l_type == F_UNLCK)
-        return (struct processes){uid};
+        return found;
     link = text_format("/proc/%d/ns/pid", holder.l_pid);
-    return stat(link, &namespace) < 0 ? (struct processes){uid}
-                                      : (struct processes){uid, holder.l_pid, namespace.st_ino};
+    if (stat(link, &namespace) == 0) {
+        found.init = holder.l_pid;
+        found.pid_namespace = namespace.st_ino;
+    }
+    return found;
 }
 
 int processes_visit(const struct processes *processes, processes_visit_fn *visit, void *data)
@@ -40,7 +47,7 @@ int processes_visit(const struct processes *processes, processes_visit_fn *visit
             process_field(status, "Uid", 10, 0) != processes->uid)
             continue;
         is_inside = census_includes(&base, directory);
-        if (is_inside || !strays_is_contained(directory, processes->uid))
+        if (is_inside || (!processes->is_task && !strays_is_contained(directory, processes->uid)))
             visit(directory, pid, is_inside, data);
     }
     return all ? 0 : -errno;

@@ -8,9 +8,11 @@ struct processes {
     uid_t uid;
     pid_t init;          /* the sandbox's first process, or 0 */
     ino_t pid_namespace; /* of that */
+    bool is_task;        /* then those outside any sandbox are not among them */
 };
 
-struct processes processes_open(uid_t uid);
+/* `task` is NULL for the account's own sandbox. */
+struct processes processes_open(uid_t uid, const char *task);
 
 /* `directory` is the process's folder in /proc, for the length of the visit. */
 typedef void processes_visit_fn(int directory, pid_t pid, bool is_inside, void *data);

@@ -216,6 +216,7 @@ static int build(struct builder *builder, char **error)
     int result = access(bwrap, X_OK) == 0 ? 0 : base_check_bwrap(bwrap, error);
 
     builder->account = (struct settings_account){run->account->name, 0, 0, run->account->home};
+    builder->table.task_files = -1;
     builder->table.reservations = (struct reservations){&builder->account, open_reservations(run)};
     if (result < 0 || (result = enter_namespaces(error)) < 0)
         return result;

@@ -58,7 +58,7 @@ static void tell_of_ignored(const struct run *run)
 /* Only the daemon can have systemd enforce one. The managed ones are for designated accounts. */
 static int refuse_limits(const struct run *run, char **error)
 {
-    for (enum key key = KEY_LIMIT_MEMORY; key <= KEY_LIMIT_PROCESSES; key++) {
+    for (enum key key = KEY_LIMIT_MEMORY; key <= KEY_LIMIT_DISK; key++) {
         const struct settings_list list = settings_list(run->settings, key);
 
         if (list.count > 0 && list.entries->scope != SCOPE_MANAGED)

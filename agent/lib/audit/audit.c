@@ -3,6 +3,7 @@
 #include "agent/lib/audit/queue.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/spawn.h"
+#include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
 
 #include <fcntl.h>
@@ -37,11 +38,12 @@ static pthread_mutex_t channel_turn = PTHREAD_MUTEX_INITIALIZER;
 static char *landmark;
 static size_t past_landmark;
 
+/* It must not come to live in a task's mount namespace. The daemon keeps it running. */
 static void start_log(int errors)
 {
     CLEANUP(closep) int lock = open(QUEUE_LOCK, O_RDONLY | O_CLOEXEC);
 
-    if (lock < 0 || lockf(lock, F_TEST, 0) == 0)
+    if ((lock < 0 || lockf(lock, F_TEST, 0) == 0) && !getenv(TASK_VARIABLE))
         spawn(&(struct spawn){.program = PADDOCK_LIBEXEC_DIR "/paddock-log",
                               SPAWN_ARGV("paddock-log"),
                               SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, errors),
@@ -150,10 +152,24 @@ static int send_on_channel(const struct queue_frame *frame)
     return result;
 }
 
+/* Gives their size, and writes them unless `to` is NULL. */
+static size_t pack(const struct audit_field *field, char *to)
+{
+    size_t size = 0;
+
+    for (; field && field->name; field++) {
+        if (field->value && to)
+            stpcpy(stpcpy(to + size, field->name) + 1, field->value);
+        size += field->value ? strlen(field->name) + strlen(field->value) + 2 : 0;
+    }
+    return size;
+}
+
 int audit_record(enum audit_event event, const struct audit_field *fields, const char *format, ...)
 {
     CLEANUP(freep) struct queue_head *head = NULL;
     CLEANUP(freep) char *message = NULL;
+    const struct audit_field *task = AUDIT_FIELDS({"TASK", getenv(TASK_VARIABLE)});
     va_list arguments;
     size_t size;
     char *end;
@@ -161,17 +177,13 @@ int audit_record(enum audit_event event, const struct audit_field *fields, const
     va_start(arguments, format);
     message = text_format_list(format, arguments);
     va_end(arguments);
-    size = strlen(message) + 1;
-    for (const struct audit_field *field = fields; field && field->name; field++)
-        size += field->value ? strlen(field->name) + strlen(field->value) + 2 : 0;
+    size = strlen(message) + 1 + pack(fields, NULL) + pack(task, NULL);
 
     head = allocate(1, sizeof(*head) + size);
     head->events = QUEUE_ALL_EVENTS;
     head->frame = (struct queue_frame){size, event, clock_now(CLOCK_MONOTONIC)};
     end = stpcpy((char *)(head + 1), message) + 1;
-    for (const struct audit_field *field = fields; field && field->name; field++)
-        if (field->value)
-            end = stpcpy(stpcpy(end, field->name) + 1, field->value) + 1;
+    pack(task, end + pack(fields, end));
     return channel >= 0 ? send_on_channel(&head->frame) : send_as_root(head, fields);
 }
 

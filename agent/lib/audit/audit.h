@@ -19,7 +19,7 @@ struct audit_field {
 /*
  * Writes one record; `fields` may be NULL. The format gives its MESSAGE. Values may hold any bytes:
  * control characters and invalid UTF-8 are written as escapes. After a negative errno, refuse what
- * the record stands for.
+ * the record stands for. A task's broker and its helpers add TASK to each.
  *
  * On a channel this waits for as long as the account is slowed or paddock-log is away. A broker
  * never waits: a command or a login gets -EDQUOT while audit_is_behind(). The records of the

@@ -35,4 +35,5 @@ const struct audit_event_info audit_events[AUDIT_EVENT_COUNT] = {
     [AUDIT_EVIDENCE] = {"evidence", "93dafaeb88d848749fe07908aefc642e", LOG_NOTICE},
     [AUDIT_REQUEST] = {"request", "2591585cd64a44a4ab38e32018285683", LOG_INFO},
     [AUDIT_PUSH] = {"push", "99146f0bd3ce426baedc1f9630656774", LOG_NOTICE},
+    [AUDIT_TASK] = {"task", "d0e7c3a95b1f4e6c8a24f7b6195ce3d8", LOG_NOTICE},
 };

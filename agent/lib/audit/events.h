@@ -35,6 +35,7 @@ enum audit_event {
     AUDIT_EVIDENCE,
     AUDIT_REQUEST,
     AUDIT_PUSH,
+    AUDIT_TASK,
     AUDIT_EVENT_COUNT,
 };
 

@@ -72,7 +72,8 @@ bool reader_is_wanted(const struct reader_query *query, const json_t *record)
         (query->only_unconfined && !streq(reader_text(record, "PADDOCK_CONFINED"), "no")) ||
         (!query->has_probes && json_object_get(record, "PADDOCK_PROBE")) ||
         !is_among(query->accounts, record, "PADDOCK_ACCOUNT") ||
-        !is_among(query->sessions, record, "PADDOCK_SESSION"))
+        !is_among(query->sessions, record, "PADDOCK_SESSION") ||
+        (query->task && !streq(query->task, reader_text(record, "PADDOCK_TASK"))))
         return false;
     for (int i = 0; i < AUDIT_EVENT_COUNT; i++)
         if (query->events & 1U << i && streq(event, audit_events[i].name))
@@ -236,6 +237,8 @@ static int select_entries(struct reader *reader)
         result = match(reader->journal, "PADDOCK_ACCOUNT", *name);
     for (const char *const *id = query->sessions; result >= 0 && id && *id; id++)
         result = match(reader->journal, "PADDOCK_SESSION", *id);
+    if (result >= 0 && query->task)
+        result = match(reader->journal, "PADDOCK_TASK", query->task);
     if (result >= 0 && query->only_unconfined)
         result = match(reader->journal, "PADDOCK_CONFINED", "no");
     for (int i = 0; result >= 0 && i < AUDIT_EVENT_COUNT; i++)

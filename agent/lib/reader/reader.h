@@ -18,6 +18,7 @@ struct reader_query {
     const char *directory; /* of collected journals and fallback files; NULL for this host's */
     const char *const *accounts; /* ends with NULL; NULL for all */
     const char *const *sessions; /* the same */
+    const char *task;            /* NULL for all */
     uint32_t events;             /* a bit for each enum audit_event; 0 for all */
     bool only_unconfined;
     bool has_probes; /* those of `paddock doctor` */

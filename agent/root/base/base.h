@@ -31,8 +31,9 @@ struct base_options {
     const char *bwrap;
     uid_t uid;
     gid_t gid;
-    bool allow_host_proc;   /* if the kernel refuses a new /proc, as in some containers */
-    bool in_user_namespace; /* as its uid 0, which stands for `uid`; there is no daemon or PAM */
+    bool allow_host_proc;     /* if the kernel refuses a new /proc, as in some containers */
+    bool in_user_namespace;   /* as its uid 0, which stands for `uid`; there is no daemon or PAM */
+    const char *task_run_dir; /* takes the place of PADDOCK_RUN_DIR; NULL outside a task */
     /* Optional. Called while bwrap is at work, with a pidfd of the first process. */
     void (*meanwhile)(int pidfd, void *data);
     void *data;
@@ -53,6 +54,9 @@ int base_adopt(int state, uid_t uid, struct base **base);
 int base_set_tmp_size(struct base *base, int64_t size);
 
 bool base_is_alive(const struct base *base);
+
+/* Sends its processes SIGTERM, on record, and waits ten seconds at most for their end. */
+void base_end_gently(const struct base *base, const char *reason);
 
 /* Ends every process in it, and waits a few seconds for that. */
 int base_kill(const struct base *base);

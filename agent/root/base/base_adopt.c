@@ -42,7 +42,7 @@ static int await_end(const struct census_process *process, void *deadline)
     return -EAGAIN;
 }
 
-static void end_gently(const struct base *base)
+void base_end_gently(const struct base *base, const char *reason)
 {
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + GRACE;
     const struct passwd *account = getpwuid(base->uid);
@@ -55,8 +55,8 @@ static void end_gently(const struct base *base)
     snprintf(uid, sizeof(uid), "%u", base->uid);
     /* Also with no process, since the sandbox's /tmp goes with it. */
     audit_record(AUDIT_KILLED,
-                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", REASON}, {"COUNT", count}),
-                 "%s: ended %s processes: " REASON, name, count);
+                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", count}),
+                 "%s: ended %s processes: %s", name, count, reason);
     while (census_take(base, CENSUS_HOST_IDS, await_end, &deadline) == -EAGAIN)
         continue;
 }
@@ -80,7 +80,7 @@ int base_adopt(int state, uid_t uid, struct base **base)
     /* Nothing is assumed of its /proc, or of anything else in it. */
     found->host_proc = true;
     if (mark.proc)
-        end_gently(found);
+        base_end_gently(found, REASON);
     result = base_kill(found);
     return result < 0 ? result : -ESRCH;
 }

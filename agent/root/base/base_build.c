@@ -102,7 +102,8 @@ static void plan(struct command_line *line, const struct base_options *options, 
         if (!row->option)
             continue;
         add(line, row->option);
-        add(line, row->path);
+        add(line, options->task_run_dir && streq(row->path, PADDOCK_RUN_DIR) ? options->task_run_dir
+                                                                             : row->path);
         if (strstr(row->option, "bind"))
             add(line, row->path);
     }
@@ -180,6 +181,8 @@ static int run_bwrap(const struct base_options *options, const struct command_li
                      char **error)
 {
     CLEANUP(closep) int output = -1, info_end = -1, info = spawn_channel(&info_end);
+    CLEANUP(closep)
+    int kept = options->task_run_dir ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : SPAWN_NULL;
     char said[512];
     int ends[2];
     bool ready;
@@ -190,8 +193,9 @@ static int run_bwrap(const struct base_options *options, const struct command_li
     output = ends[0];
     pid = spawn(&(struct spawn){
         .argv = line->argv,
-        .fds = {SPAWN_NULL, SPAWN_NULL, ends[1], [INIT_LOCK_FD] = lock, [INFO_FD] = info_end},
-        .n_fds = INFO_FD + 1,
+        .fds = {SPAWN_NULL, SPAWN_NULL,
+                ends[1], [INIT_LOCK_FD] = lock, [INFO_FD] = info_end, [INIT_KEPT_FD] = kept},
+        .n_fds = INIT_KEPT_FD + (kept >= 0),
         .call = leave_covered_mounts,
     });
     closep(&ends[1]);

@@ -80,3 +80,15 @@ int census_take(const struct base *base, unsigned flags, census_visit_fn *visit,
     }
     return result;
 }
+
+static int count_one(const struct census_process *process, void *count)
+{
+    return ++*(int *)count;
+}
+
+int census_count(const struct base *base)
+{
+    int count = 0, result = census_take(base, CENSUS_NO_FOLDERS, count_one, &count);
+
+    return result < 0 ? result : count;
+}

@@ -22,3 +22,6 @@ int census_take(const struct base *base, unsigned flags, census_visit_fn *visit,
 
 /* Whether the process with this folder in /proc is in the base, or in a sandbox nested in it. */
 bool census_includes(const struct base *base, int directory);
+
+/* How many there are, or a negative errno. */
+int census_count(const struct base *base);

@@ -18,13 +18,12 @@ static void end(int number)
 
 int main(void)
 {
-    static const int lock_fd = INIT_LOCK_FD;
     struct flock lock = {.l_type = F_WRLCK};
     sigset_t none;
 
     if (getpid() != 1)
         errx(EXIT_FAILURE, "only paddockd starts this program");
-    if (fcntl(lock_fd, F_SETLK, &lock) < 0)
+    if (fcntl(INIT_LOCK_FD, F_SETLK, &lock) < 0)
         err(EXIT_FAILURE, "cannot lock the sandbox's state");
     if (process_limit_capabilities(0) < 0)
         err(EXIT_FAILURE, "cannot drop capabilities");
@@ -39,7 +38,7 @@ int main(void)
         err(EXIT_FAILURE, "cannot load its seccomp filter");
     if (write(STDERR_FILENO, "", 1) != 1)
         return EXIT_FAILURE;
-    process_close_others(0, &lock_fd, 1);
+    process_close_others(0, (int[]){INIT_LOCK_FD, INIT_KEPT_FD}, 2);
     for (;;)
         sigsuspend(&none);
 }

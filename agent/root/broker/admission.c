@@ -13,6 +13,7 @@
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/broker/variables.h"
 #include "agent/root/hold/recorder.h"
+#include "agent/root/task/life.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -173,6 +174,8 @@ int admission_judge(struct admission *admission, unsigned flags)
             jobs_prepare(broker);
         return result == -EINPROGRESS ? wait_for_turn(admission) : result;
     }
+    if (broker->task && (result = task_admit(broker, &admission->error)) < 0)
+        return result;
     if (admission->verdict->header.type == 0)
         return ask(admission, flags | (connection->verdict.asked & START_ALLOWED) |
                                   (connection->may_move ? START_MAY_MOVE : 0) |
@@ -207,13 +210,15 @@ int admission_place(struct admission *admission, const char *terminal)
 {
     struct connection *connection = admission->connection;
     struct broker *broker = connection->broker;
-    unsigned ceiling = broker->policy.flags;
+    unsigned ceiling = broker->policy.flags | (broker->task ? CEILING_MUST_CONFINE : 0);
     CLEANUP(freep) char *warning = NULL;
     int result;
 
     if ((result = limits_enforce(connection, &admission->error)) < 0)
         return result == -EINPROGRESS ? wait_for_turn(admission) : result;
     connection->memory_kills = limits_count_kills(broker);
+    if (!(ceiling & CEILING_ENABLED) && broker->task)
+        return text_fail(&admission->error, -EPERM, "a task needs sandbox.enabled");
     if (!(ceiling & CEILING_ENABLED)) {
         admission->unconfined = copy_text("sandbox.enabled is false");
         return 0;

@@ -24,6 +24,7 @@ enum approval_text {
     APPROVAL_PROGRAM,
     APPROVAL_SESSION_ID,
     APPROVAL_DIGEST,
+    APPROVAL_TASK,
     APPROVAL_GRANTED_BY,
     APPROVAL_TEXTS,
 };
@@ -36,7 +37,7 @@ struct approval {
     char *texts[APPROVAL_TEXTS];
     time_t asked, ends;
     bool granted;
-    sd_event_source *timer;
+    sd_event_source *timer; /* in a task, what waits for the answer of the account's broker */
     void (*answered)(const char *refusal, uint64_t seconds, void *data);
     void *data;
 };

@@ -1,6 +1,7 @@
 #include "agent/root/broker/approvals.h"
 
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/approval.h"
 #include "agent/root/broker/approvers.h"
@@ -8,6 +9,7 @@
 
 #include <sys/param.h>
 #include <sys/random.h>
+#include <sys/un.h>
 #include <time.h>
 
 #define WAITING_MAX 64
@@ -22,7 +24,7 @@ static const char *const kind_names[] = {
 static void forget(struct approval *approval)
 {
     TAILQ_REMOVE(&approval->broker->approvals->all, approval, link);
-    if (approval->granted)
+    if (approval->granted && !approval->broker->task)
         grants_save(approval->broker);
     if (TAILQ_EMPTY(&approval->broker->approvals->all))
         approvers_close(approval->broker);
@@ -43,6 +45,8 @@ static int record(const struct approval *approval, const char *verdict, const ch
     const char *name = identity_name(approval->broker), *kind = kind_names[approval->kind];
     char duration[16];
 
+    if (approval->broker->task)
+        return 0;
     snprintf(duration, sizeof(duration), "%d", seconds);
     return audit_record(
         AUDIT_APPROVAL,
@@ -53,7 +57,8 @@ static int record(const struct approval *approval, const char *verdict, const ch
                      {"APPROVAL_ID", approval->texts[APPROVAL_ID]}, {"KIND", kind},
                      {"SUBJECT", approval->texts[APPROVAL_RECORDED]},
                      {"CWD", approval->texts[APPROVAL_DIRECTORY]}, {"VERDICT", verdict},
-                     {"DECIDED_BY", by}, {"SECONDS", seconds > 0 ? duration : NULL}),
+                     {"TASK", approval->texts[APPROVAL_TASK]}, {"DECIDED_BY", by},
+                     {"SECONDS", seconds > 0 ? duration : NULL}),
         "%s: approval %s: %s%s%s: %s %.300s", name, approval->texts[APPROVAL_ID], verdict,
         by ? " by " : "", by ? by : "", kind, approval->texts[APPROVAL_RECORDED]);
 }
@@ -88,16 +93,21 @@ static int end_after(struct approval *approval, int64_t seconds)
                             approval);
 }
 
-void approvals_new(struct broker *broker)
+static void load_grants(struct broker *broker)
 {
     struct approval *grant;
 
-    broker->approvals = allocate(1, sizeof(*broker->approvals));
-    TAILQ_INIT(&broker->approvals->all);
     grants_load(broker);
     TAILQ_FOREACH (grant, &broker->approvals->all, link)
-        if (end_after(grant, MAX(grant->ends - time(NULL), 0)) < 0)
+        if (!grant->timer && end_after(grant, MAX(grant->ends - time(NULL), 0)) < 0)
             abort();
+}
+
+void approvals_new(struct broker *broker)
+{
+    broker->approvals = allocate(1, sizeof(*broker->approvals));
+    TAILQ_INIT(&broker->approvals->all);
+    load_grants(broker);
     if (approvals_have_grants(broker))
         approvers_listen(broker);
 }
@@ -158,7 +168,8 @@ static json_t *describe(const struct approval *approval)
                                                       "cwd",
                                                       "wrapper",
                                                       [APPROVAL_PROGRAM] = "program",
-                                                      [APPROVAL_GRANTED_BY] = "grantedBy"};
+                                                      [APPROVAL_TASK] = "task",
+                                                      "grantedBy"};
     json_t *report = json_pack("{s:s s:s s:I s:I}", "account", identity_name(approval->broker),
                                "kind", kind_names[approval->kind], "asked",
                                (json_int_t)approval->asked, "expires", (json_int_t)approval->ends);
@@ -176,16 +187,76 @@ static json_t *describe(const struct approval *approval)
     return report;
 }
 
+static int on_answer(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    CLEANUP(wire_clear) struct wire_message answer = {0};
+    struct approval *approval = data;
+    bool is_yes =
+        wire_receive(fd, &answer, WIRE_LENGTH_MAX) == 0 && answer.header.type == WIRE_DONE;
+    const char *refusal = wire_get(&answer, WIRE_TEXT);
+    int64_t seconds = (int64_t)wire_get_bits(&answer, WIRE_NUMBER);
+
+    approval->answered(is_yes    ? NULL
+                       : refusal ? refusal
+                                 : "the approval request ended with the daemon; try again",
+                       seconds, approval->data);
+    approval->timer = sd_event_source_disable_unref(approval->timer);
+    if (!(approval->granted = seconds > 0 && end_after(approval, seconds) >= 0))
+        forget(approval);
+    return 0;
+}
+
+/* The account's broker has the one queue, and keeps the record. */
+static int pass_on(struct approval *asked)
+{
+    CLEANUP(wire_clear) struct wire_message question = WIRE_MESSAGE(WIRE_ASK);
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    static const struct sockaddr_un address = {AF_UNIX, PADDOCK_SOCKET};
+    CLEANUP(list_clear) struct list items = {0};
+    int result;
+
+    approval_write(asked, &items);
+    question.header.account = asked->broker->uid;
+    wire_add_all(&question, WIRE_ARGUMENT, (const char *const *)items.items);
+    if (connect(fd, (const void *)&address, sizeof(address)) < 0)
+        return -errno;
+    if ((result = wire_send(fd, &question)) < 0 ||
+        (result = sd_event_add_io(asked->broker->event, &asked->timer, fd, EPOLLIN, on_answer,
+                                  asked)) < 0)
+        return result;
+    take_fd(&fd);
+    return sd_event_source_set_io_fd_own(asked->timer, true);
+}
+
+int approvals_queue(struct approval *asked, struct approval **approval, char **error)
+{
+    struct broker *broker = asked->broker;
+    int result;
+
+    if (count(broker, false) > WAITING_MAX) {
+        forget(asked);
+        return text_fail(error, -EBUSY, "%d of the account's requests wait for approval already",
+                         WAITING_MAX);
+    }
+    if ((result = broker->task ? pass_on(asked) : end_after(asked, approvals_timeout(broker))) <
+            0 ||
+        (result = record(asked, "asked", NULL, 0)) < 0) {
+        forget(asked);
+        return text_fail(error, result, "cannot ask for approval: %s", strerror(-result));
+    }
+    approvers_listen(broker);
+    if (!broker->task)
+        approvers_tell(broker, describe(asked));
+    *approval = asked;
+    return 0;
+}
+
 int approvals_ask(struct broker *broker, const struct approval_question *question,
                   struct approval **approval, char **error)
 {
     struct approval *asked;
     uint32_t random;
-    int result;
 
-    if (count(broker, false) >= WAITING_MAX)
-        return text_fail(error, -EBUSY, "%d of the account's requests wait for approval already",
-                         WAITING_MAX);
     if (getrandom(&random, sizeof(random), 0) < 0 || !(asked = malloc(sizeof(*asked))))
         return text_fail(error, -errno, "cannot ask for approval: %m");
     *asked = (struct approval){
@@ -197,20 +268,12 @@ int approvals_ask(struct broker *broker, const struct approval_question *questio
                   question->port ? text_format("%u", question->port) : NULL,
                   copy_text(question->program),
                   question->session && *question->session ? copy_text(question->session) : NULL,
-                  copy_text(question->digest)},
+                  copy_text(question->digest), broker->task ? copy_text(broker->task->name) : NULL},
         .asked = time(NULL),
         .answered = question->answered,
         .data = question->data};
     TAILQ_INSERT_TAIL(&broker->approvals->all, asked, link);
-    if ((result = end_after(asked, approvals_timeout(broker))) < 0 ||
-        (result = record(asked, "asked", NULL, 0)) < 0) {
-        forget(asked);
-        return text_fail(error, result, "cannot ask for approval: %s", strerror(-result));
-    }
-    approvers_listen(broker);
-    approvers_tell(broker, describe(asked));
-    *approval = asked;
-    return 0;
+    return approvals_queue(asked, approval, error);
 }
 
 /* The same words mean something else in another directory. */
@@ -278,6 +341,27 @@ void approvals_follow_sandbox(struct broker *broker)
 
     TAILQ_FOREACH (approval, &broker->approvals->all, link)
         tell_network(approval, approval->ends - time(NULL));
+}
+
+/* A host stays open if a later entry has the same grant. */
+void approvals_reload(struct broker *broker)
+{
+    size_t n_old = count(broker, true);
+
+    load_grants(broker);
+    for (struct approval *next = TAILQ_FIRST(&broker->approvals->all), *at;
+         n_old > 0 && (at = next);) {
+        const struct approval *same = next = TAILQ_NEXT(at, link);
+
+        while (same && !streq(same->texts[APPROVAL_ID], at->texts[APPROVAL_ID]))
+            same = TAILQ_NEXT(same, link);
+        if (!same)
+            tell_network(at, 0);
+        n_old -= at->granted;
+        if (at->granted)
+            forget(at);
+    }
+    approvals_follow_sandbox(broker);
 }
 
 static void revoke_grant(struct approval *approval, const char *by)

@@ -28,6 +28,9 @@ void approvals_free(struct broker *broker);
 int approvals_ask(struct broker *broker, const struct approval_question *question,
                   struct approval **approval, char **error);
 
+/* The same for one that is among the broker's already. After a failure it is gone. */
+int approvals_queue(struct approval *asked, struct approval **approval, char **error);
+
 /* How many seconds a question waits. */
 int approvals_timeout(const struct broker *broker);
 const char *approvals_id(const struct approval *approval);
@@ -49,6 +52,8 @@ bool approvals_have_grants(const struct broker *broker);
 
 /* Gives a new network the hosts that are granted. */
 void approvals_follow_sandbox(struct broker *broker);
+/* For a task's broker: takes up the account's grants as they are now. */
+void approvals_reload(struct broker *broker);
 void approvals_revoke_hosts(struct broker *broker, const char *by);
 
 /* The requests of root and the approvers. */

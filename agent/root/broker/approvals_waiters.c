@@ -1,9 +1,8 @@
 #include "agent/root/broker/approvals_waiters.h"
 #include "agent/lib/call.h"
-#include "agent/lib/process.h"
 #include "agent/lib/text.h"
-
-#define ANCESTORS_MAX 64
+#include "agent/root/broker/grants.h"
+#include "agent/root/broker/policy.h"
 
 static void resume(const char *refusal, uint64_t seconds, void *data)
 {
@@ -62,18 +61,32 @@ int approvals_require(struct admission *admission, enum approval_kind kind, cons
     return -EINPROGRESS;
 }
 
-bool approvals_cover(const struct broker *broker, pid_t pid)
+static void pass_answer(const char *refusal, uint64_t seconds, void *data)
 {
-    const struct connection *connection;
-    pid_t monitor;
+    struct wire_message answer = WIRE_MESSAGE(refusal ? WIRE_REFUSED : WIRE_DONE);
+    struct connection *connection = data;
 
-    for (int i = 0; pid > 1 && i < ANCESTORS_MAX; i++, pid = process_parent(pid))
-        LIST_FOREACH (connection, &broker->connections, link)
-            if (connection->covers &&
-                (connection->peer.pid == pid ||
-                 (connection->monitor &&
-                  sd_event_source_get_child_pid(connection->monitor, &monitor) >= 0 &&
-                  monitor == pid)))
-                return true;
-    return false;
+    connection->approval = NULL;
+    wire_add(&answer, WIRE_TEXT, refusal);
+    wire_add_bits(&answer, WIRE_NUMBER, seconds);
+    connection_answer(connection, &answer);
+}
+
+void approvals_take_question(struct connection *connection)
+{
+    CLEANUP(freep) const char **texts = wire_get_all(&connection->input, WIRE_ARGUMENT);
+    CLEANUP(freep) char *error = NULL;
+    int result = policy_require(connection->broker, connection->asked_at, &error);
+    struct approval *asked;
+
+    if (result == -EINPROGRESS) {
+        connection_park(connection, approvals_take_question);
+        return;
+    }
+    asked = approval_read(connection->broker, texts);
+    asked->answered = pass_answer;
+    asked->data = connection;
+    connection->on_leave = withdraw;
+    if (approvals_queue(asked, &connection->approval, &error) < 0)
+        connection_decline(connection, error);
 }

@@ -10,5 +10,5 @@
  */
 int approvals_require(struct admission *admission, enum approval_kind kind, const char *subject);
 
-/* Whether this process, or one above it, runs by an approval. */
-bool approvals_cover(const struct broker *broker, pid_t pid);
+/* A task's broker asks so. The connection lasts as long as the question. */
+void approvals_take_question(struct connection *connection);

@@ -56,7 +56,7 @@ static int on_caller(sd_event_source *source, int listener, uint32_t events, voi
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
     if (fd >= 0)
-        connection_accept(broker, fd, vet);
+        connection_accept(broker, fd, 0, vet);
     return 0;
 }
 
@@ -65,7 +65,7 @@ void approvers_listen(struct broker *broker)
     const struct sockaddr_un address = find_address(broker);
     CLEANUP(closep) int fd = -1;
 
-    if (broker->approvers || !wire_get(&broker->policy.terms, POLICY_APPROVER))
+    if (broker->approvers || broker->task || !wire_get(&broker->policy.terms, POLICY_APPROVER))
         return;
     mkdir(PADDOCK_APPROVERS_DIR, 0755);
     unlink(address.sun_path);

@@ -107,8 +107,23 @@ struct sandbox {
     unsigned failures;             /* to get such a word, in a row */
 };
 
+/* What a task's broker has besides; see agent/root/task/. */
+struct task {
+    const char *name;
+    char *run_folder;
+    int host, real_root; /* the host's own mount namespace, and its root */
+    int files;           /* the layer's folder, or -1 until it is needed */
+    sd_event_source *deadline;
+    struct connection *applier;
+    bool may_finish; /* what that one leaves half done */
+};
+
 struct broker {
     uid_t uid;
+    struct task *task; /* NULL in an account's own */
+    int reserved;      /* the log of reservations; -1 for the account's */
+    bool has_tended;   /* its tasks */
+    sd_event_source *tasks_due;
     sd_event *event;
     sd_event_source *control; /* NULL once the daemon's first process has let go */
     sd_event_source *idle;

@@ -8,7 +8,12 @@
 #include "agent/root/broker/approvals_waiters.h"
 #include "agent/root/broker/redaction.h"
 #include "agent/root/broker/running.h"
+#include "agent/root/broker/session.h"
 #include "agent/root/broker/variables.h"
+#include "agent/root/task/life.h"
+
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-login.h>
 
 /* Its arrays point into the request. */
 struct command {
@@ -74,6 +79,8 @@ static int judge(struct command *command)
         return text_fail(&admission->error, -EINVAL, "no command was given");
     if (!*connection->id) {
         running_find_session(connection);
+        if (connection->peer.uid != 0 && sd_booted() > 0)
+            sd_pid_get_unit(connection->peer.pid, &connection->unit);
         if ((result = admission_new_id(admission, connection->id)) < 0)
             return result;
         connection->is_probe = command->argv[1] && command->argv[2] &&
@@ -155,6 +162,9 @@ static int apply_rules(struct command *command)
     } else if (exclusion && (result = check_exclusion(command)) < 0) {
         return result;
     }
+    if (exclusion && connection->broker->task)
+        return text_fail(&admission->error, -EPERM,
+                         "no command of a task runs outside it, and this one is %s", exclusion);
     command->excluded = exclusion != NULL;
     admission->unconfined = copy_text(exclusion);
     return admission->flags & START_ASK
@@ -226,6 +236,26 @@ static bool runs_here(const struct command *command)
            (admission->caller_view == admission->view->id || is_nested(admission->connection));
 }
 
+/* What a service or `paddock task run` starts has had no login. */
+static int open_session(struct command *command)
+{
+    struct admission *admission = &command->admission;
+    struct connection *connection = admission->connection;
+    const char *type = connection->unit ? strrchr(connection->unit, '.') : NULL;
+
+    if (!type || !streq(type, ".service"))
+        free(take_ptr(&connection->unit));
+    if (admission->inside || *connection->session || (!connection->unit && !connection->origin))
+        return 0;
+    if (connection->origin && is_nested(connection))
+        return text_fail(&admission->error, -EPERM, "a task would lead out of this nested sandbox");
+    if (connection->origin) {
+        connection->login_user = account_person(connection->origin);
+        task_note_start(connection);
+    }
+    return session_open(admission, connection->origin ? "task" : "systemd");
+}
+
 static int record_start(struct command *command)
 {
     struct admission *admission = &command->admission;
@@ -267,10 +297,6 @@ static void run_for_you(struct command *command)
                     command->admission.inside);
 }
 
-static void do_nothing(struct connection *connection)
-{
-}
-
 /* From here on the held process counts as the caller. Only a rule makes it wait. */
 void command_handle_call(struct connection *connection)
 {
@@ -279,10 +305,10 @@ void command_handle_call(struct connection *connection)
     int result = judge(&command);
 
     if (result == 0 && (wire_get_bits(command.admission.verdict, FIELD_FLAGS) & START_ASK) &&
-        !approvals_cover(connection->broker, pid))
+        !connection_above(connection->broker, pid, true))
         result = require_approval(&command, APPROVAL_COMMAND);
     if (result == 0) {
-        connection->on_close = connection->covers ? do_nothing : NULL;
+        connection->on_close = connection->covers ? connection_stay : NULL;
         connection_answer(connection, &WIRE_MESSAGE(WIRE_DONE));
     } else if (result != -EINPROGRESS) {
         admission_refuse(&command.admission);
@@ -303,6 +329,8 @@ void command_handle(struct connection *connection)
         prepare_excluded(&command);
     else if (result == 0)
         result = prepare(&command);
+    if (result == 0)
+        result = open_session(&command);
     if (result == 0 && !admission->unconfined && !runs_here(&command))
         result = admission_join(admission, command.secrets, 0, &command.rules);
     if (result == 0)

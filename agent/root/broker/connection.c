@@ -11,6 +11,7 @@
 #define CONNECTIONS_MAX 1024
 #define UNREAD_MAX 256
 #define FOLLOW_UP_LENGTH_MAX 256
+#define ANCESTORS_MAX 64
 #define PATIENCE (10 * SECOND)
 
 void connection_close(struct connection *connection)
@@ -19,6 +20,8 @@ void connection_close(struct connection *connection)
 
     if (connection->on_close)
         connection->on_close(connection);
+    if (connection->on_session_end)
+        connection->on_session_end(connection);
     if (connection->approval)
         connection->on_leave(connection);
     if (connection->step)
@@ -41,12 +44,18 @@ void connection_close(struct connection *connection)
     free(connection->verdict.error);
     free(connection->limit_error);
     free(connection->directory);
+    free(connection->service);
+    free(connection->unit);
     free(connection->login_user);
     free(connection->command);
     LIST_REMOVE(connection, link);
     free(connection);
     broker->n_connections--;
     broker_wake(broker);
+}
+
+void connection_stay(struct connection *connection)
+{
 }
 
 static int on_deadline(sd_event_source *source, uint64_t now, void *data)
@@ -244,6 +253,33 @@ bool connection_any_unanswered(const struct broker *broker)
     return !TAILQ_EMPTY(&broker->parked);
 }
 
+bool connection_any_confined(const struct broker *broker)
+{
+    const struct connection *connection;
+
+    LIST_FOREACH (connection, &broker->connections, link)
+        if (connection->view)
+            return true;
+    return false;
+}
+
+const struct connection *connection_above(const struct broker *broker, pid_t pid,
+                                          bool only_approved)
+{
+    const struct connection *connection;
+    pid_t monitor;
+
+    for (int i = 0; pid > 1 && i < ANCESTORS_MAX; i++, pid = process_parent(pid))
+        LIST_FOREACH (connection, &broker->connections, link)
+            if ((connection->covers || !only_approved) &&
+                ((only_approved && connection->peer.pid == pid) ||
+                 (connection->monitor &&
+                  sd_event_source_get_child_pid(connection->monitor, &monitor) >= 0 &&
+                  monitor == pid)))
+                return connection;
+    return NULL;
+}
+
 char *connection_directory_of(int process)
 {
     char path[PATH_MAX] = "";
@@ -290,13 +326,14 @@ void connection_read_request(struct connection *connection)
         receive(connection);
 }
 
-void connection_accept(struct broker *broker, int fd, connection_fn *vet)
+void connection_accept(struct broker *broker, int fd, pid_t origin, connection_fn *vet)
 {
     struct connection *connection = allocate(1, sizeof(*connection));
     socklen_t size = sizeof(connection->peer);
 
     *connection = (struct connection){.broker = broker,
                                       .fd = fd,
+                                      .origin = origin,
                                       .input_limit = REQUEST_LENGTH_MAX,
                                       .on_message = broker->dispatch,
                                       .is_approver = vet,

@@ -19,13 +19,14 @@ struct connection {
     int fd;
     struct ucred peer;
     bool is_approver;
+    pid_t origin;              /* in a task, who is behind a caller from outside; or 0 */
     struct wire_message input; /* the request, until another message is awaited */
     struct wire_message output;
     size_t input_limit;
     sd_event_source *io;
     sd_event_source *deadline;
     connection_fn *on_message; /* for the next whole message; without it, any input ends things */
-    connection_fn *on_close;
+    connection_fn *on_close, *on_session_end;
     TAILQ_ENTRY(connection) queue;
     connection_fn *step; /* while it is parked, what goes on with it */
     uint64_t asked_at;   /* when its request came, or was approved */
@@ -56,11 +57,11 @@ struct connection {
     /* A session or a command that has begun. */
     char session[SD_ID128_STRING_MAX];
     char id[SD_ID128_STRING_MAX];
-    bool is_probe;    /* of `paddock doctor` */
-    char *login_user; /* of a session, or NULL */
-    pid_t leader;     /* its descendants belong to the session */
-    char digest[65];  /* of its settings, or empty */
-    ino_t view;       /* 0 if it is unconfined */
+    bool is_probe;                     /* of `paddock doctor` */
+    char *service, *unit, *login_user; /* of a session that it has opened; each may be NULL */
+    pid_t leader;                      /* its descendants belong to the session */
+    char digest[65];                   /* of its settings, or empty */
+    ino_t view;                        /* 0 if it is unconfined */
     char *command;
     uint64_t denials, memory_kills; /* as counted at its start */
     sd_event_source *monitor;
@@ -68,7 +69,7 @@ struct connection {
 };
 
 /* Takes the descriptor. With `vet` it is an approver's, which that is to let in or close. */
-void connection_accept(struct broker *broker, int fd, connection_fn *vet);
+void connection_accept(struct broker *broker, int fd, pid_t origin, connection_fn *vet);
 
 /* Lets one in. */
 void connection_read_request(struct connection *connection);
@@ -78,6 +79,9 @@ void connection_close(struct connection *connection);
 
 /* Sends the answer, which it takes. Then it closes, unless on_close is set. */
 void connection_answer(struct connection *connection, struct wire_message *answer);
+
+/* For on_close, if all that is wanted is that it stays open. */
+void connection_stay(struct connection *connection);
 
 /* Answers with a report, which it takes and which may be NULL for want of memory. */
 void connection_report(struct connection *connection, json_t *report);
@@ -103,6 +107,13 @@ void connection_resume_parked(struct broker *broker);
 
 /* Whether any has yet to send its request, or is parked. */
 bool connection_any_unanswered(const struct broker *broker);
+
+/* Whether any has a view. A command that has just been admitted may have no process yet. */
+bool connection_any_confined(const struct broker *broker);
+
+/* The one that has started this process or one above it, perhaps only by an approval; or NULL. */
+const struct connection *connection_above(const struct broker *broker, pid_t pid,
+                                          bool only_approved);
 
 /* The working directory of the process with this folder in /proc, or NULL. The caller frees it. */
 char *connection_directory_of(int process);

@@ -165,7 +165,7 @@ void file_marks_follow(struct broker *broker)
     size_t version = 1 + sandbox->views->writable.count + sandbox->views->follower.version;
     int result;
 
-    if (!(broker->policy.flags & CEILING_AUDIT_EXEC) ||
+    if (broker->task || !(broker->policy.flags & CEILING_AUDIT_EXEC) ||
         (broker->policy.flags & CEILING_NO_FILE_RECORDS)) {
         file_marks_rest(broker);
         return;

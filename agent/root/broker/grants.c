@@ -2,10 +2,34 @@
 #include "agent/root/broker/grants.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
-#include "agent/root/broker/approval.h"
+#include "agent/root/link/brokers.h"
 #include "agent/root/mounts/reserve.h"
 
 #define ITEMS_PER_GRANT (1 + APPROVAL_TEXTS)
+
+void approval_write(const struct approval *approval, struct list *items)
+{
+    list_take(items, text_format("%d %jd %jd", approval->kind, (intmax_t)approval->asked,
+                                 (intmax_t)approval->ends));
+    for (size_t i = 0; i < APPROVAL_TEXTS; i++)
+        list_take(items,
+                  approval->texts[i] ? text_format("=%s", approval->texts[i]) : copy_text("-"));
+}
+
+struct approval *approval_read(struct broker *broker, const char *const *items)
+{
+    struct approval *approval = allocate(1, sizeof(*approval));
+    char *rest;
+
+    approval->broker = broker;
+    approval->kind = strtoul(*items ? *items++ : "", &rest, 10) % APPROVAL_KINDS;
+    approval->asked = strtoll(rest, &rest, 10);
+    approval->ends = strtoll(rest, NULL, 10);
+    for (size_t i = 0; i < APPROVAL_TEXTS && items[i]; i++)
+        approval->texts[i] = *items[i] == '=' ? copy_text(items[i] + 1) : NULL;
+    TAILQ_INSERT_TAIL(&broker->approvals->all, approval, link);
+    return approval;
+}
 
 void grants_save(const struct broker *broker)
 {
@@ -15,21 +39,16 @@ void grants_save(const struct broker *broker)
     const struct approval *grant;
 
     list_add(&items, identity_name(broker));
-    TAILQ_FOREACH (grant, &broker->approvals->all, link) {
-        if (!grant->granted)
-            continue;
-        list_take(&items, text_format("%d %jd %jd", grant->kind, (intmax_t)grant->asked,
-                                      (intmax_t)grant->ends));
-        for (size_t i = 0; i < APPROVAL_TEXTS; i++)
-            list_take(&items,
-                      grant->texts[i] ? text_format("=%s", grant->texts[i]) : copy_text("-"));
-    }
+    TAILQ_FOREACH (grant, &broker->approvals->all, link)
+        if (grant->granted)
+            approval_write(grant, &items);
     if (items.count == 1 ||
         (fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)) < 0 ||
         list_write(&items, fd) < 0 || fsync(fd) < 0 || renameat(folder, draft, folder, name) < 0)
         unlinkat(folder, name, 0);
     /* A power cut must not bring back what was revoked. */
     fsync(folder);
+    brokers_tell_of_news();
 }
 
 void grants_load(struct broker *broker)
@@ -41,16 +60,6 @@ void grants_load(struct broker *broker)
     if (fd < 0 || list_read(&items, fd) < 0 || items.count == 0 ||
         !streq(items.items[0], identity_name(broker)))
         return;
-    for (size_t at = 1; at + ITEMS_PER_GRANT <= items.count; at += ITEMS_PER_GRANT) {
-        struct approval *grant = allocate(1, sizeof(*grant));
-        char *rest, **texts = items.items + at + 1;
-
-        *grant = (struct approval){.broker = broker, .granted = true};
-        grant->kind = strtoul(items.items[at], &rest, 10) % APPROVAL_KINDS;
-        grant->asked = strtoll(rest, &rest, 10);
-        grant->ends = strtoll(rest, NULL, 10);
-        for (size_t i = 0; i < APPROVAL_TEXTS; i++)
-            grant->texts[i] = *texts[i] == '=' ? copy_text(texts[i] + 1) : NULL;
-        TAILQ_INSERT_TAIL(&broker->approvals->all, grant, link);
-    }
+    for (size_t at = 1; at + ITEMS_PER_GRANT <= items.count; at += ITEMS_PER_GRANT)
+        approval_read(broker, (const char *const *)items.items + at)->granted = true;
 }

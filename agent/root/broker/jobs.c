@@ -7,6 +7,7 @@
 #include "agent/root/broker/connection.h"
 #include "agent/root/broker/news.h"
 #include "agent/root/broker/verbs.h"
+#include "agent/root/mounts/layer.h"
 
 /* The first look at a very large tree on a file server can take this long. */
 #define JOB_PATIENCE (120 * SECOND)
@@ -106,6 +107,8 @@ void jobs_give(struct broker *broker, struct wire_message *job, struct connectio
         finish(broker, &failure);
         return;
     }
+    if (broker->task && sandbox_is_ready(broker))
+        layer_refresh(&broker->sandbox->views->follower.host);
     add_news(broker, job);
     helper_give(&broker->jobs.helper, job);
 }

@@ -140,6 +140,11 @@ uint64_t limits_count_kills(struct broker *broker)
     limits->slice_kills = kills;
     if (kills <= known)
         return limits->n_kills;
+    /* The account and its tasks share the limit, and the first to see a kill records it. */
+    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u/kills-%ju-%" PRIu64, broker->uid,
+             (uintmax_t)file.st_ino, kills);
+    if (mknod(path, S_IFREG, 0) < 0 && errno == EEXIST)
+        return limits->n_kills += kills - known;
     snprintf(count, sizeof(count), "%" PRIu64, kills - known);
     audit_record(AUDIT_KILLED,
                  AUDIT_FIELDS({"ACCOUNT", identity_name(broker)}, {"REASON", reason},

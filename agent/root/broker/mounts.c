@@ -1,6 +1,7 @@
 #include "agent/root/broker/mounts.h"
 
 #include "agent/lib/text.h"
+#include "agent/root/task/store.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -111,10 +112,18 @@ static int watch_mounts(struct broker *broker)
 
 int sandbox_open_views(struct broker *broker, int state, char **error)
 {
-    struct view_table *views = broker->sandbox->views = allocate(1, sizeof(*views));
-    int result;
+    int result = broker->task ? task_open_files(broker, error) : 0;
+    struct view_table *views;
 
-    *views = (struct view_table){{&broker->identity, -1}, &broker->policy.files, state};
+    if (result < 0) {
+        close(state);
+        return result;
+    }
+    views = broker->sandbox->views = allocate(1, sizeof(*views));
+    *views = (struct view_table){{&broker->identity, broker->reserved},
+                                 &broker->policy.files,
+                                 state,
+                                 broker->task ? broker->task->files : -1};
     broker->sandbox_version++;
     if ((result = view_table_open(views, broker->sandbox->base->mounts, error)) == 0 &&
         (result = watch_mounts(broker)) < 0)

@@ -41,45 +41,26 @@ static int write_note(const struct broker *broker, const char *home)
     return 0;
 }
 
-static int count_process(const struct census_process *process, void *count)
-{
-    ++*(unsigned *)count;
-    return 0;
-}
-
-/* A command that has just been admitted may have no process yet. */
-static bool has_commands(const struct broker *broker)
-{
-    const struct connection *connection;
-
-    LIST_FOREACH (connection, &broker->connections, link)
-        if (connection->view)
-            return true;
-    return false;
-}
-
 /* Gives 1 if the sandbox stays for now. `old_name` is NULL if only the home is another. */
 static int evict(struct broker *broker, const char *old_name, char **error)
 {
     const char *name = identity_name(broker);
     char count[16], reason[LOGIN_NAME_MAX + HOME_SIZE + 64];
-    unsigned n_processes = 0;
-    int result = sandbox_adopt(broker, error);
+    int result = sandbox_adopt(broker, error), n_processes;
 
     if (result < 0)
         return result;
-    if (broker->sandbox)
-        result = census_take(broker->sandbox->base, 0, count_process, &n_processes);
-    if (!old_name && (result < 0 || n_processes > 0 || has_commands(broker)))
+    n_processes = broker->sandbox ? census_count(broker->sandbox->base) : 0;
+    if (!old_name && (n_processes != 0 || connection_any_confined(broker)))
         return 1;
     if ((result = sandbox_stop(broker)) < 0)
         return text_fail(error, result, "cannot end the sandbox of this uid's last owner: %s",
                          strerror(-result));
     approvals_withdraw_all(broker, false);
     jobs_stop(broker); /* it knows whose settings are on record */
-    if (!old_name || n_processes == 0)
+    if (!old_name || n_processes <= 0)
         return 0;
-    snprintf(count, sizeof(count), "%u", n_processes);
+    snprintf(count, sizeof(count), "%d", n_processes);
     snprintf(reason, sizeof(reason), "the sandbox belonged to %s, which had this uid", old_name);
     audit_record(AUDIT_KILLED,
                  AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", count}),

@@ -9,6 +9,7 @@
 #include "agent/root/broker/policy.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/network/control.h"
+#include "agent/root/task/tasks.h"
 
 /* A session process that is slow or stuck must not keep an administrator from the status. */
 #define STATUS_PATIENCE (SECOND / 2)
@@ -140,7 +141,7 @@ void queries_stop(struct connection *connection)
     CLEANUP(freep) char *error = NULL;
     int result = sandbox_adopt(broker, &error);
     CLEANUP(freep) char *person = account_person(connection->peer.pid);
-    bool live = broker->sandbox != NULL;
+    bool live = tasks_stop(broker) || broker->sandbox;
 
     /* In an incident, a full disk must not keep an account running. */
     if (live)

@@ -12,6 +12,10 @@
 #include "agent/root/broker/requests.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/broker/upkeep.h"
+#include "agent/root/link/brokers.h"
+#include "agent/root/link/listener.h"
+#include "agent/root/task/requests.h"
+#include "agent/root/task/store.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -19,9 +23,15 @@
 
 #define IDLE_AFTER (5 * SECOND)
 
+/* A task that rests needs no broker. Its base keeps its /tmp and its mounts. */
 static bool is_idle(const struct broker *broker)
 {
-    return broker->n_connections == 0 && !broker->sandbox && !approvals_have_grants(broker);
+    if (broker->n_connections > 0 || broker->wants || broker_is_occupied(broker))
+        return false;
+    if (broker->task)
+        return !broker->sandbox || !broker->sandbox->is_awake;
+    return !broker->sandbox && !approvals_have_grants(broker) && !brokers_have(NULL) &&
+           (!broker->tasks_due || sd_event_source_get_enabled(broker->tasks_due, NULL) <= 0);
 }
 
 static int on_idle(sd_event_source *source, uint64_t now, void *data)
@@ -37,6 +47,8 @@ static int on_idle(sd_event_source *source, uint64_t now, void *data)
 static void step_down(struct broker *broker)
 {
     approvals_withdraw_all(broker, true);
+    brokers_release();
+    listener_close();
     launch_dismiss(&broker->spare_monitor);
     sandbox_hand_over(broker);
     jobs_stop(broker);
@@ -62,7 +74,8 @@ static int on_turn(sd_event_source *source, void *data)
     upkeep_start(broker);
     if (broker->control && is_idle(broker))
         broker_set_timer(broker, &broker->idle, IDLE_AFTER, on_idle, broker);
-    if (!broker->control && broker->state >= 0 && !connection_any_unanswered(broker))
+    if (!broker->control && broker->state >= 0 && !connection_any_unanswered(broker) &&
+        !(broker->task && broker->task->applier))
         step_down(broker);
     if (broker->state < 0 && broker->n_connections == 0 && !broker->egress_lingers)
         return sd_event_exit(broker->event, 0);
@@ -80,11 +93,15 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
     if (result < 0 && result != -EMFILE) {
         broker->control = sd_event_source_disable_unref(broker->control);
     } else if (result == 0 && message.n_fds == 0) {
+        brokers_tell_of_news();
+        if (broker->task && broker->state >= 0)
+            approvals_reload(broker);
         broker_want(broker, WANT_RECONCILE, 0);
     } else {
         broker->n_received++;
         if (result == 0)
-            connection_accept(broker, take_fd(&message.fds[0]), NULL);
+            connection_accept(broker, take_fd(&message.fds[0]), (pid_t)message.header.account,
+                              NULL);
         else
             flood_record_refusal(broker, "the account's broker is out of file descriptors");
     }
@@ -95,12 +112,44 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
 /* Waits for a predecessor to step down. */
 static int lock_state(struct broker *broker)
 {
-    char path[64];
+    char path[128];
 
-    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u", broker->uid);
+    snprintf(path, sizeof(path), broker->task ? TASK_STATE_FORMAT : PADDOCK_STATE_DIR "/%u%s",
+             broker->uid, broker->task ? broker->task->name : "");
     mkdir(path, 0700);
     broker->state = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return broker->state < 0 || flock(broker->state, LOCK_EX) < 0 ? -errno : 0;
+}
+
+static void on_task_end(void *broker, bool has_failed)
+{
+    ((struct broker *)broker)->has_tended &= !has_failed;
+    broker_want(broker, WANT_RECONCILE, SOON);
+}
+
+static void take_from_inside(void *broker, uid_t uid, int connection)
+{
+    connection_accept(broker, fcntl(connection, F_DUPFD_CLOEXEC, 0), 0, NULL);
+}
+
+/* All that is inside reaches only this broker, since its base has no other socket. */
+static int start_task(struct broker *broker, char **error)
+{
+    struct task *task = broker->task;
+    int result;
+
+    task->run_folder = text_format(TASK_STATE_FORMAT TASK_RUN_FOLDER, broker->uid, task->name);
+    mkdir(task->run_folder, 0755);
+    /* Reservations stay in the layer. Removing one would hide a real file of that name. */
+    if ((broker->reserved = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0 ||
+        setenv(TASK_VARIABLE, task->name, true) < 0 ||
+        (task->host = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0 ||
+        (task->real_root = open("/", O_PATH | O_CLOEXEC)) < 0)
+        return -errno;
+    result = task_enter(broker);
+    return result < 0
+               ? result
+               : listener_open(broker->event, task->run_folder, take_from_inside, broker, error);
 }
 
 static int start(struct broker *broker)
@@ -122,17 +171,25 @@ static int start(struct broker *broker)
         (result = sd_event_add_io(broker->event, &broker->control, BROKER_CONTROL_FD, EPOLLIN,
                                   on_control, broker)) < 0)
         return result;
+    if (broker->task && (result = start_task(broker, &error)) < 0)
+        return result;
+    brokers_init(broker->event, on_task_end, broker);
     result = identity_refresh(broker, &error);
     approvals_new(broker);
     if (result < 0 || sandbox_adopt(broker, &error) < 0)
         broker_log(broker, "%s", error ? error : "out of memory");
+    if (broker->task)
+        task_resume(broker);
     broker_want(broker, WANT_RECONCILE, 0);
     return 0;
 }
 
-int broker_run(uid_t uid)
+int broker_run(uid_t uid, const char *name)
 {
+    static struct task task = {.files = -1};
     struct broker broker = {.uid = uid,
+                            .task = (task.name = name) ? &task : NULL,
+                            .reserved = -1,
                             .state = -1,
                             .parked = TAILQ_HEAD_INITIALIZER(broker.parked),
                             .dispatch = request_dispatch};
@@ -149,6 +206,7 @@ int broker_run(uid_t uid)
     free(broker.last_complaint);
     sd_event_source_unref(broker.turn);
     sd_event_source_unref(broker.later);
+    sd_event_source_unref(broker.tasks_due);
     sd_event_source_unref(broker.limits.helper);
     sd_event_unref(broker.event);
     return EXIT_SUCCESS;

@@ -25,11 +25,10 @@ static int remove_entry(const char *path, const struct stat *entry, int type, st
 
 static void clear_state(struct broker *broker)
 {
-    char path[64];
+    CLEANUP(freep) char *path = text_format("%s/" LIVE_DIR, identity_fd_path(broker->state).text);
 
     if (broker->account)
-        reserve_sweep(&(struct reservations){&broker->identity, -1});
-    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u/" LIVE_DIR, broker->uid);
+        reserve_sweep(&(struct reservations){&broker->identity, broker->reserved});
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     unlinkat(broker->state, BASE_LOCK_FILE, 0);
 }
@@ -57,6 +56,8 @@ static int on_base_end(sd_event_source *source, int fd, uint32_t events, void *d
     launch_dismiss(&broker->spare_monitor);
     free_sandbox(broker);
     clear_state(broker);
+    if (broker->task)
+        broker_want(broker, WANT_RECONCILE, 0);
     broker_wake(broker);
     return 0;
 }
@@ -163,7 +164,8 @@ int sandbox_open(struct broker *broker, char **error)
     if (identity_is_cut_off(broker)) {
         sandbox_cut_off(broker);
     } else {
-        egress_publish_ports(sandbox->egress, &broker->policy.terms);
+        if (!broker->task)
+            egress_publish_ports(sandbox->egress, &broker->policy.terms);
         ssh_keys_follow(broker);
     }
     if (!sandbox->views && (result = open_live(broker, LIVE_DIR "/views", error)) >= 0)
@@ -232,15 +234,10 @@ static int build(struct broker *broker, const struct base_options *options, char
     return take_base(broker, base, error);
 }
 
-static int object(const struct census_process *process, void *data)
-{
-    return -EBUSY;
-}
-
 /* A base cannot change its /proc. */
 static int drop_host_proc(struct broker *broker, char **error)
 {
-    if (census_take(broker->sandbox->base, 0, object, NULL) == 0 && sandbox_stop(broker) == 0)
+    if (census_count(broker->sandbox->base) == 0 && sandbox_stop(broker) == 0)
         return 0;
     return text_fail(error, -EBUSY,
                      "the running sandbox shares the host's /proc, which these settings forbid; "
@@ -255,6 +252,8 @@ int sandbox_require(struct broker *broker, bool allow_host_proc, char **error)
                                          broker->uid,
                                          broker->identity.gid,
                                          allow_host_proc,
+                                         .task_run_dir =
+                                             broker->task ? broker->task->run_folder : NULL,
                                          .meanwhile = prepare_helpers,
                                          .data = broker};
     int result = base_check_bwrap(bwrap, error);

@@ -20,25 +20,27 @@ static const char *field(const struct wire_message *request, enum wire_tag tag)
 static int record_session(const struct connection *connection, enum audit_event event,
                           const char *unconfined)
 {
-    const struct wire_message *request = &connection->input;
-    const char *name = identity_name(connection->broker), *service = field(request, WIRE_SERVICE);
+    const struct wire_message *request =
+        connection->peer.uid == 0 ? &connection->input : &(struct wire_message){0};
+    const char *name = identity_name(connection->broker), *service = connection->service;
     const char *host = field(request, WIRE_RHOST);
     bool opening = event == AUDIT_SESSION_OPEN;
     const struct ssh_key key = ssh_key_describe(
-        opening && service && streq(service, "sshd") ? field(request, WIRE_AUTHENTICATION) : NULL);
+        opening && streq(service, "sshd") ? field(request, WIRE_AUTHENTICATION) : NULL);
     char pid[16];
 
     snprintf(pid, sizeof(pid), "%d", connection->peer.pid);
     return audit_record(
         event,
-        AUDIT_FIELDS(
-            {"ACCOUNT", name}, {"SESSION", connection->session}, {"POLICY", connection->digest},
-            {"SERVICE", service}, {"RHOST", host}, {"RUSER", field(request, WIRE_RUSER)},
-            {"PID", pid}, {"CONFINED", connection->view ? "yes" : "no"}, {"REASON", unconfined},
-            {"SSH_KEY", *key.fingerprint ? key.fingerprint : NULL},
-            {"SSH_KEY_ID", *key.identity ? key.identity : NULL},
-            {"LOGIN_USER", connection->login_user}, {"PROBE", connection->is_probe ? "yes" : NULL}),
-        "%s: %s session %s%s%s%s", name, service ? service : "a", opening ? "opened" : "closed",
+        AUDIT_FIELDS({"ACCOUNT", name}, {"SESSION", connection->session},
+                     {"POLICY", connection->digest}, {"SERVICE", service}, {"RHOST", host},
+                     {"RUSER", field(request, WIRE_RUSER)}, {"PID", pid},
+                     {"CONFINED", connection->view ? "yes" : "no"}, {"REASON", unconfined},
+                     {"SSH_KEY", *key.fingerprint ? key.fingerprint : NULL},
+                     {"SSH_KEY_ID", *key.identity ? key.identity : NULL},
+                     {"LOGIN_USER", connection->login_user}, {"UNIT", connection->unit},
+                     {"PROBE", connection->is_probe ? "yes" : NULL}),
+        "%s: %s session %s%s%s%s", name, service, opening ? "opened" : "closed",
         host ? " from " : "", host ? host : "", unconfined ? ", unconfined" : "");
 }
 
@@ -46,6 +48,24 @@ static void on_close(struct connection *connection)
 {
     limits_count_kills(connection->broker);
     record_session(connection, AUDIT_SESSION_CLOSE, NULL);
+}
+
+static int record_open(struct admission *admission, const char *service)
+{
+    struct connection *connection = admission->connection;
+    int result;
+
+    connection->service = copy_text(service);
+    result = record_session(connection, AUDIT_SESSION_OPEN, admission->unconfined);
+    connection->on_session_end = result == 0 ? on_close : NULL;
+    return connection_check_record(result, &admission->error);
+}
+
+int session_open(struct admission *admission, const char *service)
+{
+    int result = admission_new_id(admission, admission->connection->session);
+
+    return result < 0 ? result : record_open(admission, service);
 }
 
 /* With these, and Paddock's login shell, it is the commands that wait for approval. */
@@ -130,8 +150,7 @@ static int open_session(struct admission *admission, struct wire_message *answer
     if (streq(service, "atd"))
         variables_add_job_prefix(answer);
     connection->leader = connection->peer.pid;
-    return connection_check_record(
-        record_session(connection, AUDIT_SESSION_OPEN, admission->unconfined), &admission->error);
+    return record_open(admission, service);
 }
 
 void session_handle(struct connection *connection)
@@ -144,7 +163,7 @@ void session_handle(struct connection *connection)
     if (result == 0 && opens)
         result = open_session(&admission, &answer);
     if (result == 0) {
-        connection->on_close = opens ? on_close : NULL;
+        connection->on_close = opens ? connection_stay : NULL;
         connection_answer(connection, &answer);
     } else if (result != -EINPROGRESS) {
         admission_refuse(&admission);

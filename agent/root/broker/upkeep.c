@@ -13,6 +13,9 @@
 #include "agent/root/broker/policy.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/broker/survey.h"
+#include "agent/root/task/life.h"
+#include "agent/root/task/store.h"
+#include "agent/root/task/tasks.h"
 
 /* Commands come in bursts, and should not each have to make the reservations again. */
 #define REST_AFTER (SECOND * 3 / 2)
@@ -48,6 +51,8 @@ static void end_reconcile(struct broker *broker, bool has_failed)
     struct sandbox *sandbox = broker->sandbox;
 
     broker->reconciled_from = broker->reconciling_from;
+    if (broker->task)
+        task_look(broker, NULL);
     if (!sandbox)
         return;
     sandbox->is_awake = broker->reconciling_from < sandbox->busy_at + REST_AFTER;
@@ -69,14 +74,18 @@ static void end_reconcile(struct broker *broker, bool has_failed)
 static int follow_account(struct broker *broker)
 {
     CLEANUP(freep) char *error = NULL, *fault = NULL;
+    CLEANUP(list_clear) struct list tasks = {0};
     int result;
 
     if (identity_refresh(broker, &error) < 0 || owner_check(broker, &error) < 0)
         complain(broker, &error);
-    if (!broker->account || (!broker->sandbox && !approvals_have_grants(broker)))
+    if (!broker->task)
+        task_list(broker, &tasks);
+    if (!broker->account || (!broker->sandbox && !approvals_have_grants(broker) && !tasks.count))
         return 0;
     if ((result = policy_require(broker, broker->wanted_at, &fault)) == -EINPROGRESS)
         return result;
+    tasks_tend(broker, &tasks);
     if (approvals_have_grants(broker))
         approvers_listen(broker);
     if (!broker->sandbox)

@@ -2,7 +2,7 @@
 
 #include "agent/lib/environment.h"
 #include "agent/lib/invocation.h"
-#include "agent/lib/paths.h"
+#include "agent/lib/task_protocol.h"
 #include "agent/root/base/surroundings.h"
 
 #define FIXED_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -58,6 +58,8 @@ void variables_add_planned(struct wire_message *rules, const struct connection *
     wire_copy(rules, verdict, WIRE_UNSET);
     environment_set(rules, "PADDOCK_CONFINED", is_confined ? "yes" : "no");
     environment_set(rules, SANDBOX_SHELL_VARIABLE, wire_get(terms, POLICY_SHELL));
+    if (broker->task)
+        environment_set(rules, SANDBOX_TASK_VARIABLE, broker->task->name);
     if (is_confined)
         surroundings_add_variables(rules, broker->uid, caller);
     else if (wire_get(verdict, FIELD_VIEW)) /* Its variables are for the inside. */

@@ -8,6 +8,7 @@
 #include "agent/root/broker/eviction.h"
 #include "agent/root/broker/sandbox.h"
 #include "agent/root/mounts/files.h"
+#include "agent/root/task/store.h"
 
 #include <sys/fanotify.h>
 
@@ -128,6 +129,20 @@ static int serve_inspector(const struct call *call)
     return fd < 0 ? fd : 0;
 }
 
+static int serve_task(const struct call *call)
+{
+    const struct task *task = call->broker->task;
+    CLEANUP(freep) char *path = task ? task_path(call->broker, task->name, TASK_SETTINGS) : NULL;
+    CLEANUP(closep) int settings = task ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+
+    if (!task || (settings < 0 && errno != ENOENT))
+        return -EIO;
+    wire_add_fd(call->answer, task->real_root);
+    if (settings >= 0)
+        wire_add_fd(call->answer, settings);
+    return 0;
+}
+
 static const struct {
     enum plan_type type;
     bool needs_sandbox; /* the one that the job began with, and its views and network open */
@@ -140,6 +155,7 @@ static const struct {
     {ASK_RESERVE, true, serve_view},    {ASK_EVICT, true, serve_evict},
     {ASK_NETWORK, true, serve_network}, {ASK_STORE, true, serve_network},
     {ASK_LOAD, true, serve_network},    {ASK_INSPECTOR, true, serve_inspector},
+    {ASK_TASK, false, serve_task},      {ASK_LAYER, true, serve_view},
 };
 
 int verbs_serve(void *data, struct wire_message *request, struct wire_message *answer, char **error)

@@ -4,24 +4,16 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 #include <systemd/sd-event.h>
 
-/* listener.c: listens, on systemd's socket if there is one. *error is a line that the caller frees.
- */
-int listener_open(sd_event *event, char **error);
-void listener_close(void);
+/* accounts.c: passes a copy of the connection to the account's broker, or else refuses. */
+void accounts_pass(void *event, uid_t uid, int connection);
 
-/* brokers.c: passes a copy of the connection on, starting the broker if need be. Never blocks. */
-int brokers_pass(sd_event *event, uid_t uid, int connection);
-
-/* Starts a broker for each sandbox that an earlier daemon left. */
-void brokers_resume(sd_event *event);
-
-void brokers_tell_of_policy(void);
-
-/* Each ends with its last connection. */
-void brokers_release(void);
+/* Starts a broker for each account that has a sandbox, an approval or a task. */
+void accounts_resume(void);
+void accounts_note_end(void *event, bool has_failed);
 
 /* refusals.c: counts a refusal. Each account gets one record a second, with the last reason. */
 void refusals_add(sd_event *event, uid_t uid, const char *reason);

@@ -6,6 +6,8 @@
 #include "agent/root/broker/run.h"
 #include "agent/root/daemon/daemon.h"
 #include "agent/root/daemon/helpers.h"
+#include "agent/root/link/brokers.h"
+#include "agent/root/link/listener.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -88,14 +90,15 @@ static int serve(sd_event *event, char **error)
     if ((result = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
         (result = sd_event_add_signal(event, NULL, SIGINT, NULL, NULL)) < 0)
         return result;
+    brokers_init(event, accounts_note_end, event);
     audit_record(AUDIT_DAEMON_START,
                  AUDIT_FIELDS({"VERSION", PADDOCK_VERSION},
                               {"PREVIOUS", read_last_link(previous, sizeof(previous))}),
                  "paddockd " PADDOCK_VERSION " started");
     if ((result = keep_log(event, &log, error)) >= 0 && (result = policy_watch_start(event)) >= 0 &&
-        (result = listener_open(event, error)) >= 0 &&
+        (result = listener_open(event, PADDOCK_RUN_DIR, accounts_pass, event, error)) >= 0 &&
         (result = watch_start(event, &rounds, error)) >= 0) {
-        brokers_resume(event);
+        accounts_resume();
         sd_notify(true, "READY=1");
         result = sd_event_loop(event);
     }
@@ -114,8 +117,8 @@ int main(int argc, char **argv)
     CLEANUP(freep) char *error = NULL;
     int result;
 
-    if (argc == 3 && streq(argv[1], BROKER_OPTION))
-        return broker_run((uid_t)strtoul(argv[2], NULL, 10));
+    if (argc >= 3 && streq(argv[1], BROKER_OPTION))
+        return broker_run((uid_t)strtoul(argv[2], NULL, 10), argv[3]);
     if (argc == 2 && streq(argv[1], "--version"))
         return puts("paddockd " PADDOCK_VERSION) < 0;
     if (argc == 2 && streq(argv[1], "--help"))

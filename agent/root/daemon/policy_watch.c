@@ -4,6 +4,7 @@
 #include "agent/lib/plan_protocol.h"
 #include "agent/root/daemon/daemon.h"
 #include "agent/root/helper/policy_reader.h"
+#include "agent/root/link/brokers.h"
 
 /* An editor saves in several steps. */
 #define SETTLE_US 30000
@@ -49,7 +50,8 @@ static void record(void *unused, struct wire_message *lists, const char *fault)
                                        {"CHANGES", wire_get(&terms, POLICY_CHANGES)}),
                           "policy %.12s loaded", now) == 0)
         keep(wire_get(&terms, POLICY_TO_KEEP));
-    brokers_tell_of_policy();
+    brokers_tell_of_news();
+    accounts_resume();
 }
 
 static int on_change(sd_event_source *source, const struct inotify_event *change, void *data)

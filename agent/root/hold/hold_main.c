@@ -6,6 +6,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/recorder_protocol.h"
+#include "agent/lib/task_protocol.h"
 #include "agent/root/hold/verbs.h"
 
 #include <err.h>
@@ -139,13 +140,17 @@ static int serve_socket(const struct wire_message *request, struct wire_message 
 /* The daemon takes a connection of root's for any request, so its one request is made here. */
 static int serve_call(const struct wire_message *request, struct wire_message *answer)
 {
-    static const struct sockaddr_un address = {AF_UNIX, PADDOCK_SOCKET};
+    struct sockaddr_un address = {AF_UNIX, PADDOCK_SOCKET};
     CLEANUP(wire_clear) struct wire_message call = WIRE_MESSAGE(WIRE_CALL);
     CLEANUP(closep) int process = open_ours(request);
     CLEANUP(closep) int broker = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (process < 0)
         return process;
+    if (getenv(TASK_VARIABLE))
+        snprintf(address.sun_path, sizeof(address.sun_path),
+                 TASK_STATE_FORMAT TASK_RUN_FOLDER "/%s", account, getenv(TASK_VARIABLE),
+                 basename(PADDOCK_SOCKET));
     if (connect(broker, (const struct sockaddr *)&address, sizeof(address)) < 0)
         return -errno;
     call.header.account = account;

@@ -298,16 +298,13 @@ void follow_withdraw(const struct follower *follower, int view, const char *poin
 
 void follow_add_news(const struct follower *follower, unsigned *known, struct wire_message *message)
 {
-    static const char *const foreign[] = {"autofs", "nfs", "fuse", "cifs", "smb", "ceph", "9p"};
-
     if (*known == follower->version)
         return;
     *known = follower->version;
     wire_add_bits(message, FIELD_MOUNTS, follower->version);
     MOUNT_TABLE_EACH (entry, &follower->host)
-        for (size_t i = 0; i < COUNT(foreign); i++)
-            if (starts_with(entry->type, foreign[i]))
-                wire_add(message, FIELD_MOUNT, entry->point);
+        if (mount_entry_is_foreign(entry))
+            wire_add(message, FIELD_MOUNT, entry->point);
 }
 
 bool follow_shows_host_run(const struct follower *follower)

@@ -62,3 +62,13 @@ bool mount_table_has(const struct mount_table *table, const struct mount_entry *
             return true;
     return false;
 }
+
+bool mount_entry_is_foreign(const struct mount_entry *entry)
+{
+    static const char *const foreign[] = {"autofs", "nfs", "fuse", "cifs", "smb", "ceph", "9p"};
+
+    for (size_t i = 0; i < COUNT(foreign); i++)
+        if (starts_with(entry->type, foreign[i]))
+            return true;
+    return false;
+}

@@ -31,3 +31,6 @@ void mount_table_clear(struct mount_table *table);
 
 /* Whether the same folder is mounted at the same place. Ids differ between namespaces. */
 bool mount_table_has(const struct mount_table *table, const struct mount_entry *wanted);
+
+/* Whether it shows another machine's files, or a program's. */
+bool mount_entry_is_foreign(const struct mount_entry *entry);

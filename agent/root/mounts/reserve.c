@@ -25,9 +25,7 @@ int reserve_open_data(const char *name)
     if (mkdir(PADDOCK_DATA_DIR, 0755) < 0 && errno != EEXIST)
         return -errno;
     data = open(PADDOCK_DATA_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (data < 0 || (mkdirat(data, name, 0700) < 0 && errno != EEXIST))
-        return -errno;
-    return identity_open(data, name, O_RDONLY | O_DIRECTORY);
+    return data < 0 ? -errno : identity_make_folder(data, name, 0700);
 }
 
 static int open_log(const struct reservations *reservations, int flags)

@@ -108,13 +108,6 @@ void stage_close(struct stage *stage)
     closep(&stage->proc);
 }
 
-static int open_layer(int folder, const char *name)
-{
-    if (mkdirat(folder, name, 0700) < 0 && errno != EEXIST)
-        return -errno;
-    return identity_open(folder, name, O_RDONLY | O_DIRECTORY);
-}
-
 /* An overlay, such as a container's or a live system's root, cannot hold another's upper layer. */
 static int open_homes(const struct settings_account *account)
 {
@@ -129,17 +122,21 @@ static int open_homes(const struct settings_account *account)
             "is kept in " PADDOCK_STATE_DIR " and lost at a reboot; mount a volume there\n",
             account->uid);
     state = open(PADDOCK_STATE_DIR, O_PATH | O_CLOEXEC);
-    return state < 0 ? -errno : open_layer(state, "homes");
+    return state < 0 ? -errno : identity_make_folder(state, "homes", 0700);
 }
 
-static int create_home(const struct settings_account *account, int real_home)
+/* A task's is one more layer, over the account's own. */
+static int create_home(const struct settings_account *account, int real_home, int task_files)
 {
     CLEANUP(closep) int all = open_homes(account);
-    CLEANUP(closep) int own = all < 0 ? all : open_layer(all, account->name);
-    CLEANUP(closep) int upper = own < 0 ? own : open_layer(own, "upper");
-    CLEANUP(closep) int work = upper < 0 ? upper : open_layer(own, "work");
-    struct fd_path paths[] = {identity_fd_path(real_home), identity_fd_path(upper),
-                              identity_fd_path(work)};
+    CLEANUP(closep) int own = all < 0 ? all : identity_make_folder(all, account->name, 0700);
+    CLEANUP(closep) int shared = own < 0 ? own : identity_make_folder(own, "upper", 0700);
+    int top = task_files >= 0 ? task_files : own;
+    CLEANUP(closep) int upper = shared < 0 ? shared : identity_make_folder(top, "upper", 0700);
+    CLEANUP(closep) int work = upper < 0 ? upper : identity_make_folder(top, "work", 0700);
+    CLEANUP(freep)
+    char *lower =
+        text_format("%s:%s", identity_fd_path(shared).text, identity_fd_path(real_home).text);
     struct stat status;
 
     if (work < 0)
@@ -148,14 +145,15 @@ static int create_home(const struct settings_account *account, int real_home)
         fchmod(upper, (status.st_mode & 0777) | S_IRWXU) < 0)
         return -errno;
     /* With an index, the kernel would refuse the layers once the real home has moved. */
-    return mount_create("overlay",
-                        (const char *[]){"lowerdir", paths[0].text, "upperdir", paths[1].text,
-                                         "workdir", paths[2].text, "index", "off", "metacopy",
-                                         "off", "redirect_dir", "off", NULL});
+    return mount_create(
+        "overlay",
+        (const char *[]){"lowerdir", task_files >= 0 ? lower : strchr(lower, ':') + 1, "upperdir",
+                         identity_fd_path(upper).text, "workdir", identity_fd_path(work).text,
+                         "index", "off", "metacopy", "off", "redirect_dir", "off", NULL});
 }
 
 int stage_prepare_home(const struct stage *stage, const struct settings_account *account,
-                       int real_home, char **error)
+                       int real_home, int task_files, char **error)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
     STAGE_RETURN(stage);
@@ -164,7 +162,7 @@ int stage_prepare_home(const struct stage *stage, const struct settings_account 
 
     if (mount_is_root(target))
         return 0;
-    mount = target < 0 ? target : create_home(account, real_home);
+    mount = target < 0 ? target : create_home(account, real_home, task_files);
     result = mount < 0 ? mount : stage_enter(stage->base);
     if (result == 0)
         result = mount_attach(mount, target);

@@ -34,9 +34,10 @@ void stage_return(const struct stage *const *stage);
 /* A descriptor of a new copy of the mirror. */
 int stage_new_namespace(const struct stage *stage);
 
-/* Mounts the private home in the base's staging folder unless it is there. */
+/* Mounts the private home in the base's staging folder unless it is there. See layer.h for
+ * `task_files`, which is -1 outside a task. */
 int stage_prepare_home(const struct stage *stage, const struct settings_account *account,
-                       int real_home, char **error);
+                       int real_home, int task_files, char **error);
 
 /* Lets the private home, if there is one, show what has changed in the real one. */
 void stage_refresh_home(const struct stage *stage);

@@ -6,6 +6,7 @@
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/filter.h"
+#include "agent/root/mounts/layer.h"
 #include "agent/root/mounts/mirror.h"
 #include "agent/root/mounts/terminal.h"
 
@@ -219,7 +220,8 @@ static int prepare_home(const struct view_table *table, const struct operations 
             int home = identity_open(table->stage.host_root, one->path, O_PATH | O_DIRECTORY);
 
             stage_refresh_home(&table->stage);
-            return stage_prepare_home(&table->stage, table->reservations.account, home, error);
+            return stage_prepare_home(&table->stage, table->reservations.account, home,
+                                      table->task_files, error);
         }
     return 0;
 }
@@ -230,6 +232,21 @@ static bool is_below_writable(const struct view_table *table, const char *path)
         if (path_is_within(path, table->writable.items[i]))
             return true;
     return table->writable.count == OPERATIONS_MAX;
+}
+
+/* In a task, nothing is written to before it has the layer, whatever the planner has asked for. */
+static int cover_writes(const struct view_table *table, const struct operations *operations,
+                        char **error)
+{
+    CLEANUP(list_clear) struct list paths = {0};
+
+    for (size_t i = 0; table->task_files >= 0 && i < operations->count; i++)
+        if (operations->all[i].kind == OPERATION_DATABASE)
+            operations->all[i].kind = OPERATION_NONE;
+        else if (operations->all[i].kind == OPERATION_WRITE &&
+                 !(operations->all[i].flags & FILE_OWN))
+            list_add(&paths, operations->all[i].path);
+    return paths.count > 0 ? layer_cover(table->task_files, &paths, error) : 0;
 }
 
 /* Gives a set of view_gap. */
@@ -317,7 +334,8 @@ static int serve_view(struct view_table *table, struct live_view *view,
         return result;
     if (table->ceiling)
         gaps = ask_ceiling(table, fresh, &operations);
-    if ((fresh && (result = start_view(table, request, &view, error)) < 0) || !view)
+    if ((result = cover_writes(table, &operations, error)) < 0 ||
+        (fresh && (result = start_view(table, request, &view, error)) < 0) || !view)
         return result;
     if ((fresh || operations.count > 0) &&
         (result = apply(table, view, &operations, fresh, error)) >= 0)
@@ -355,7 +373,7 @@ static bool is_writable(const struct view_table *table, const struct live_view *
 }
 
 static int serve_reserve(const struct view_table *table, const struct live_view *view,
-                         const struct wire_message *request)
+                         const struct wire_message *request, char **error)
 {
     const char *path = wire_get(request, FIELD_PATH);
     enum reservation kind = wire_get_bits(request, WIRE_NUMBER);
@@ -368,9 +386,27 @@ static int serve_reserve(const struct view_table *table, const struct live_view 
     parent = kind == RESERVE_EXCLUDE ? copy_text(path) : path_parent(path);
     if (table->ceiling && !is_writable(table, view, parent, own))
         return -EROFS;
+    if (table->task_files >= 0 && !own &&
+        layer_cover(table->task_files, &(struct list){&parent, 1}, error) < 0)
+        return -EIO;
     return reserve_change(&table->reservations,
                           own ? table->stage.base_root : table->stage.host_root, path, own, kind,
                           wire_get(request, WIRE_TEXT));
+}
+
+static int serve_layer(struct view_table *table, const struct wire_message *request,
+                       struct wire_message *answer, char **error)
+{
+    CLEANUP(list_clear) struct list paths = {0};
+    AS_ACCOUNT(table);
+    int result;
+
+    WIRE_EACH (path, request, FIELD_PATH)
+        if (path_is_normal(path) && is_writable(table, NULL, path, false))
+            list_add(&paths, path);
+    result = table->task_files >= 0 ? layer_cover(table->task_files, &paths, error) : -EBADMSG;
+    wire_add_number(answer, WIRE_NUMBER, result);
+    return result < 0 ? result : 0;
 }
 
 int view_table_serve(struct view_table *table, const struct wire_message *request,
@@ -380,7 +416,9 @@ int view_table_serve(struct view_table *table, const struct wire_message *reques
     CLEANUP(closep) int record = -1;
 
     if (request->header.type == ASK_RESERVE)
-        return serve_reserve(table, view, request);
+        return serve_reserve(table, view, request, error);
+    if (request->header.type == ASK_LAYER)
+        return serve_layer(table, request, answer, error);
     if (request->header.type == ASK_VIEW && (view || !wire_get(request, FIELD_VIEW)))
         return serve_view(table, view, request, answer, error);
     if (!view)

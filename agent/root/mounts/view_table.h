@@ -31,11 +31,12 @@ struct live_view {
     struct list lost;     /* mounts that it still has, and the host has not */
 };
 
-/* The first three fields are the caller's to set, and what they point to stays the caller's. */
+/* The first four fields are the caller's to set, and what they point to stays the caller's. */
 struct view_table {
     struct reservations reservations;
     struct file_ceiling *ceiling; /* NULL under `paddock run`, where the user is on both sides */
     int state;                    /* a root-only folder that lasts as long as the base; is taken */
+    int task_files;               /* see layer.h; -1 outside a task */
     struct stage stage;
     struct list writable; /* the paths of the host's that any view has been given to write */
     struct follower follower;
@@ -56,7 +57,7 @@ int view_table_map(struct view_table *table, const char *groups, char **error);
 /* Catches up with the host's mounts. */
 int view_table_follow(struct view_table *table, char **error);
 
-/* Serves ASK_VIEW, ASK_ADOPT, ASK_DROP and ASK_RESERVE. */
+/* Serves ASK_VIEW, ASK_ADOPT, ASK_DROP, ASK_RESERVE and ASK_LAYER. */
 int view_table_serve(struct view_table *table, const struct wire_message *request,
                      struct wire_message *answer, char **error);
 

@@ -3,12 +3,14 @@
 #include "agent/lib/path.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/session/files/below.h"
 #include "agent/session/files/crowd.h"
 #include "agent/session/files/effective.h"
 #include "agent/session/files/excludes.h"
 #include "agent/session/files/fence.h"
 #include "agent/session/files/git.h"
 #include "agent/session/files/git_settings.h"
+#include "agent/session/files/layer.h"
 #include "agent/session/files/marks.h"
 #include "agent/session/files/missing.h"
 #include "agent/session/files/operations.h"
@@ -16,6 +18,8 @@
 #include "agent/session/files/screen.h"
 #include "agent/session/files/services.h"
 #include "agent/session/files/tracked.h"
+
+#define LAYER_ROUNDS_MAX 4
 
 static void apply_rule(struct layout *layout, const struct rule *rule, const char *path)
 {
@@ -156,6 +160,16 @@ static void look_for_second_name(struct layout *layout, struct node *node)
                               node->status.st_ctim.tv_sec + 1 >= layout->tree.started.tv_sec;
 }
 
+/* A task can hold on to a folder that the host has replaced. The new one shows with no event. */
+static void look_below(struct layout *layout, const struct node *node)
+{
+    bool is_ruled = node->marks[MARK_HIDE] || node->marks[MARK_MASK];
+    CLEANUP(closep)
+    int real = is_ruled && !node->own && !node_exists(node) ? below_open(node->path, false) : -1;
+
+    layout->tree.unsettled |= real >= 0;
+}
+
 /* For a step that needs the effective access of each node, and adds nodes with no mark. */
 static void extend(struct layout *layout, void (*step)(struct layout *layout))
 {
@@ -193,6 +207,7 @@ static void resolve(struct layout *layout)
     for (struct node *node = layout->tree.root; node; node = node->next) {
         decide(layout, node);
         look_for_second_name(layout, node);
+        look_below(layout, node);
     }
     extend(layout, tracked_resolve);
     extend(layout, fence_keep_homes);
@@ -200,8 +215,9 @@ static void resolve(struct layout *layout)
     layout->tree.unsettled |= layout->source.hasty;
 }
 
-int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
-               char **error)
+/* Gives 1 if a task's layer has only now come to lie over what it has looked at. */
+static int try_layout(struct plan *plan, const struct layout_source *source, struct layout **layout,
+                      char **error)
 {
     CLEANUP(layout_freep) struct layout *made = allocate(1, sizeof(*made));
     int result;
@@ -227,7 +243,10 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
     if (result < 0)
         return text_fail(error, result, "cannot examine %s for the file rules: %s",
                          made->tree.failed_path, strerror(-result));
-    result = missing_settle(made, error);
+    if (below_is_task() && !source->dry)
+        result = layer_ask_for_layout(made, error);
+    if (result == 0)
+        result = missing_settle(made, error);
     if (result == 0) {
         extend(made, excludes_resolve);
         extend(made, git_settings_resolve);
@@ -237,6 +256,21 @@ int layout_new(struct plan *plan, const struct layout_source *source, struct lay
     if (result == 0)
         *layout = take_ptr(&made);
     return result;
+}
+
+int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
+               char **error)
+{
+    int result =
+        below_is_task() && !source->dry && !source->view ? layer_ask_for_plan(plan, error) : 0;
+
+    if (result == 0)
+        result = try_layout(plan, source, layout, error);
+    for (int i = 0; result > 0 && i < LAYER_ROUNDS_MAX; i++) {
+        walks_distrust(source->walks);
+        result = try_layout(plan, source, layout, error);
+    }
+    return result > 0 ? text_fail(error, -EAGAIN, "the writable roots keep changing") : result;
 }
 
 bool layout_is_current(const struct layout *layout)

@@ -1,6 +1,7 @@
 #include "agent/session/files/services.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/session/files/below.h"
 #include "agent/session/files/service_paths.h"
 
 #include <fcntl.h>
@@ -51,7 +52,7 @@ void services_open(struct layout *layout)
 
     for (size_t i = 0; i < COUNT(mail_programs); i++)
         find(layout, mail_programs[i], true)->substitute = PADDOCK_LIBEXEC_DIR "/sendmail";
-    if (layout->tree.unprivileged)
+    if (layout->tree.unprivileged || below_is_task())
         return;
     for (size_t i = 0; i < COUNT(records); i++) {
         node = find(layout, records[i], false);

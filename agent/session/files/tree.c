@@ -2,6 +2,7 @@
 
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
+#include "agent/session/files/below.h"
 #include "agent/session/link.h"
 
 #include <fcntl.h>
@@ -282,14 +283,24 @@ void tree_pin_from(struct node *node)
         node->pins |= PIN_ALWAYS;
 }
 
+static int read_names(DIR *dir, int type, size_t most, struct list *names)
+{
+    const struct dirent *entry;
+
+    while (names->count < most && (errno = 0, entry = readdir(dir)))
+        if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
+            (type == DT_UNKNOWN || entry->d_type == type || entry->d_type == DT_UNKNOWN))
+            list_add(names, entry->d_name);
+    return names->count < most && errno != ENOENT ? -errno : 0;
+}
+
 /* Reads at most `most` names. */
 static void list_some(struct tree *tree, struct node *folder, int type, size_t most,
                       bool as_account, struct list *names)
 {
-    CLEANUP(closedirp) DIR *dir = NULL;
+    CLEANUP(closedirp) DIR *dir = NULL, *real = NULL;
     CLEANUP(closep) int fd = -1;
-    int root = tree_root_of(tree, folder);
-    struct dirent *entry;
+    int root = tree_root_of(tree, folder), result;
 
     if (!node_is_folder(folder) || root < 0)
         return;
@@ -301,16 +312,11 @@ static void list_some(struct tree *tree, struct node *folder, int type, size_t m
             tree_fail(tree, fd < 0 ? fd : -errno, folder->path);
         return;
     }
+    real = most == SIZE_MAX ? fdopendir(below_open_twin(fd, true)) : NULL;
     take_fd(&fd);
-    while (names->count < most && (errno = 0, entry = readdir(dir))) {
-        if (streq(entry->d_name, ".") || streq(entry->d_name, "..") ||
-            (type != DT_UNKNOWN && entry->d_type != type && entry->d_type != DT_UNKNOWN))
-            continue;
-        if (list_add(names, entry->d_name) < 0)
-            break;
-    }
-    if (names->count < most && errno != 0 && errno != ENOENT)
-        tree_fail(tree, -errno, folder->path);
+    if ((result = read_names(dir, type, most, names)) < 0 ||
+        (real && (result = read_names(real, type, most, names)) < 0))
+        tree_fail(tree, result, folder->path);
 }
 
 void tree_list(struct tree *tree, struct node *folder, int type, struct list *names)

@@ -2,6 +2,7 @@
 
 #include "agent/lib/path.h"
 #include "agent/lib/text.h"
+#include "agent/session/files/below.h"
 #include "agent/session/files/tree.h"
 #include "agent/session/files/watch.h"
 #include "agent/session/link.h"
@@ -113,6 +114,10 @@ static bool on_event(struct watcher *watcher, unsigned mask, const char *name)
 {
     struct folder *folder = (struct folder *)watcher;
 
+    /* A task may have a folder of that name already, with no watch on the real one. */
+    for (size_t i = 0; (mask & WATCH_BELOW) && (mask & IN_ISDIR) && i < folder->n_children; i++)
+        if (streq(basename(folder->children[i]->path), name))
+            mark_all_stale(folder->children[i]);
     if (folder->stale ||
         (*name && !((mask & WATCH_NAMES) &&
                     (((mask & IN_ISDIR) && !is_at_bottom(folder)) || is_candidate(folder, name)))))
@@ -165,7 +170,7 @@ static int read_entries(struct folder *folder, DIR *dir, struct list *candidates
 
 static int read_folder(struct folder *folder, struct list *candidates, struct list *paths)
 {
-    CLEANUP(closedirp) DIR *dir = NULL;
+    CLEANUP(closedirp) DIR *dir = NULL, *real = NULL;
     CLEANUP(closep)
     int fd = link_open(folder->walk->terms.root, folder->path,
                        OPEN_LISTING | (folder->walk->terms.for_account ? 0 : OPEN_UNLISTABLE));
@@ -185,6 +190,9 @@ static int read_folder(struct folder *folder, struct list *candidates, struct li
     if (!folder->watcher.watch && fstat(fd, &status) == 0 &&
         !tree_time_is_recent(status.st_ctim, now))
         folder->changed = status.st_ctim;
+    if ((real = fdopendir(below_open_twin(fd, true))) &&
+        read_entries(folder, real, candidates, paths) < 0)
+        return -EIO;
     dir = fdopendir(fd);
     if (!dir)
         return -errno;

@@ -3,6 +3,7 @@
 #include "agent/lib/identity.h"
 #include "agent/lib/process.h"
 #include "agent/lib/rate.h"
+#include "agent/session/files/below.h"
 #include "agent/session/link.h"
 
 #include <linux/magic.h>
@@ -23,6 +24,11 @@
 struct watch {
     uint64_t key; /* inotify's number, or KEY_OF_MARK and a hash of the file's handle */
     LIST_HEAD(, watcher) watchers;
+};
+
+struct twin {
+    struct watcher watcher;
+    struct watcher *owner;
 };
 
 static struct {
@@ -66,6 +72,9 @@ void watch_clear(struct watcher *watcher)
 {
     struct watch *watch = take_ptr(&watcher->watch);
 
+    if (watcher->twin)
+        watch_clear(&watcher->twin->watcher);
+    free(take_ptr(&watcher->twin));
     if (!watch)
         return;
     LIST_REMOVE(watcher, link);
@@ -135,7 +144,7 @@ static uint64_t add_watch(int fd, unsigned events)
     return MAX(number, 0);
 }
 
-bool watch_set(struct watcher *watcher, int fd, unsigned events)
+static bool set_file(struct watcher *watcher, int fd, unsigned events)
 {
     bool has_room = watcher->watch || watches.count < watches.limit;
 
@@ -170,7 +179,7 @@ static uint64_t add_mark(int fd)
 }
 
 /* Half of inotify's share is kept for the files that watch_set() is asked for. */
-int watch_set_folder(struct watcher *watcher, int fd)
+static int set_folder(struct watcher *watcher, int fd)
 {
     bool by_mark =
         watcher->watch ? watch_key(watcher) & KEY_OF_MARK : watches.count >= watches.limit / 2;
@@ -179,8 +188,48 @@ int watch_set_folder(struct watcher *watcher, int fd)
         (watches.fanotify = link_ask_for_fd(&WIRE_MESSAGE(ASK_MARKS), NULL)) == -EAGAIN)
         return -EAGAIN;
     if (!by_mark || watches.fanotify < 0 || is_silent(fd) || !join(watcher, add_mark(fd)))
-        watch_set(watcher, fd, WATCH_NAMES | WATCH_SELF);
+        set_file(watcher, fd, WATCH_NAMES | WATCH_SELF);
     return 0;
+}
+
+static bool on_twin_event(struct watcher *watcher, unsigned mask, const char *name)
+{
+    struct watcher *owner = ((struct twin *)watcher)->owner;
+
+    return owner->on_event(owner, mask | WATCH_BELOW, name);
+}
+
+/* `events` is 0 for one of very many folders. A watcher has both of its watches, or neither. */
+static int set_twin(struct watcher *watcher, int fd, unsigned events)
+{
+    CLEANUP(closep) int real = watcher->watch ? below_open_twin(fd, !events) : -ENOENT;
+    int result = 0;
+
+    if (real == -ENOENT)
+        return 0;
+    if (!watcher->twin) {
+        watcher->twin = allocate(1, sizeof(*watcher->twin));
+        *watcher->twin = (struct twin){{on_twin_event}, watcher};
+    }
+    if (real >= 0 && events)
+        set_file(&watcher->twin->watcher, real, events);
+    else if (real >= 0)
+        result = set_folder(&watcher->twin->watcher, real);
+    if (real < 0 || !watcher->twin->watcher.watch)
+        watch_clear(watcher);
+    return result;
+}
+
+bool watch_set(struct watcher *watcher, int fd, unsigned events)
+{
+    return set_file(watcher, fd, events) && set_twin(watcher, fd, events) == 0 && watcher->watch;
+}
+
+int watch_set_folder(struct watcher *watcher, int fd)
+{
+    int result = set_folder(watcher, fd);
+
+    return result < 0 ? result : set_twin(watcher, fd, 0);
 }
 
 static void tell(const struct watch *watch, unsigned mask, const char *name)

@@ -11,6 +11,8 @@
 
 #define WATCH_NAMES (IN_CREATE | IN_DELETE | IN_MOVE)
 #define WATCH_SELF (IN_MOVE_SELF | IN_DELETE_SELF)
+/* In a mask: the event is a real file's, below a task's layer. */
+#define WATCH_BELOW IN_ONESHOT
 /* In microseconds, the least time between two looks at the events. */
 #define WATCH_REST 2000
 
@@ -23,6 +25,7 @@ struct watcher {
     bool (*on_event)(struct watcher *watcher, unsigned mask, const char *name);
     struct watch *watch; /* NULL without one */
     LIST_ENTRY(watcher) link;
+    struct twin *twin; /* in a task, on the real file; see below.h */
 };
 
 /* Takes an inotify instance that does not block. Until then, nothing can be watched. */

@@ -1,7 +1,8 @@
+#include "agent/root/link/listener.h"
+
 #include "agent/lib/message.h"
-#include "agent/lib/paths.h"
+#include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
-#include "agent/root/daemon/daemon.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -14,6 +15,8 @@
 #define PAUSE_US 100000
 
 static sd_event_source *sources[2];
+static listener_pass_fn *pass;
+static void *pass_data;
 
 static void ignore(int number)
 {
@@ -27,21 +30,8 @@ static void limit_lingering(bool on)
 {
     struct timeval period = {.tv_usec = on ? LINGER_LIMIT_US : 0};
 
-    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
-}
-
-static void pass(sd_event *event, uid_t uid, int connection)
-{
-    int result = brokers_pass(event, uid, connection);
-    char reason[128];
-
-    if (result == 0)
-        return;
-    snprintf(reason, sizeof(reason), "the daemon cannot serve this account now: %s",
-             result == -EAGAIN ? "too many of its requests are waiting" : strerror(-result));
-    refusals_add(event, uid, reason);
-    fcntl(connection, F_SETFL, O_NONBLOCK);
-    wire_send_text(connection, WIRE_REFUSED, reason);
+    if (!getenv(TASK_VARIABLE)) /* A task holds up only itself. */
+        setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
 }
 
 /* Root speaks for any account, and names it in the header. */
@@ -50,7 +40,7 @@ static int on_root_request(sd_event_source *source, int fd, uint32_t events, voi
     struct wire_header header;
 
     if (recv(fd, &header, sizeof(header), MSG_PEEK | MSG_DONTWAIT) == sizeof(header))
-        pass(sd_event_source_get_event(source), header.account, fd);
+        pass(pass_data, header.account, fd);
     sd_event_source_disable_unref(source);
     close(fd);
     return 0;
@@ -90,7 +80,7 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
         closep(&fd);
     } else if (peer.uid != 0) {
         limit_lingering(true);
-        pass(event, peer.uid, fd);
+        pass(pass_data, peer.uid, fd);
         close(fd);
         limit_lingering(false);
     } else if (sd_event_add_io(event, &request, fd, EPOLLIN, on_root_request, NULL) < 0) {
@@ -129,15 +119,16 @@ static int on_relay(sd_event_source *source, int relay, uint32_t events, void *d
     fd = receive_relayed(relay, &sender);
     if (fd >= 0 && sd_is_socket(fd, AF_UNIX, SOCK_STREAM, false) > 0 && find_peer(fd, &peer) == 0 &&
         sender.uid != 0 && peer.uid == sender.uid && peer.pid == sender.pid)
-        pass(sd_event_source_get_event(source), peer.uid, fd);
+        pass(pass_data, peer.uid, fd);
     closep(&fd);
     limit_lingering(false);
     return 0;
 }
 
 /* The socket takes its name only when it is ready, so whoever sees the name can connect. */
-static int make_socket(int type, const char *path)
+static int make_socket(int type, const char *folder, const char *name)
 {
+    CLEANUP(freep) char *path = text_format("%s/%s", folder, basename(name));
     CLEANUP(closep) int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
     struct sockaddr_un address = {AF_UNIX};
 
@@ -166,19 +157,23 @@ static int watch(sd_event *event, sd_event_source **source, int fd, sd_event_io_
     return fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -errno : 0;
 }
 
-int listener_open(sd_event *event, char **error)
+int listener_open(sd_event *event, const char *folder, listener_pass_fn *to, void *data,
+                  char **error)
 {
     bool given = sd_listen_fds(true) > 0;
-    int result = watch(event, &sources[0], make_socket(SOCK_DGRAM, PADDOCK_RELAY_SOCKET), on_relay);
+    int result =
+        watch(event, &sources[0], make_socket(SOCK_DGRAM, folder, PADDOCK_RELAY_SOCKET), on_relay);
 
+    pass = to;
+    pass_data = data;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore, .sa_flags = SA_RESTART}, NULL);
     if (result == 0)
-        result = watch(event, &sources[1],
-                       given ? SD_LISTEN_FDS_START : make_socket(SOCK_STREAM, PADDOCK_SOCKET),
-                       on_connection);
+        result =
+            watch(event, &sources[1],
+                  given ? SD_LISTEN_FDS_START : make_socket(SOCK_STREAM, folder, PADDOCK_SOCKET),
+                  on_connection);
     if (result < 0)
-        return text_fail(error, result, "cannot listen in " PADDOCK_RUN_DIR ": %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot listen in %s: %s", folder, strerror(-result));
     return 0;
 }
 

@@ -138,7 +138,7 @@ static size_t pass_one(struct progress *at, const char *glob)
 bool request_glob_matches(const char *glob, enum glob_reach reach, const char *text)
 {
     static const char *const followers[] = {
-        [GLOB_EXACT] = "", [GLOB_BELOW] = "/", [GLOB_RESTRICTS] = "/" SUFFIX_MARKS};
+        [GLOB_EXACT] = "", [GLOB_BELOW] = "/", [GLOB_RESTRICTS] = ("/" SUFFIX_MARKS)};
     size_t literal = request_glob_literal(glob);
     struct progress at;
 

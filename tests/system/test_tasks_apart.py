@@ -67,7 +67,7 @@ def test_a_command_keeps_its_streams_its_status_and_its_terminal(host):
     assert (result.returncode, result.stdout, result.stderr) == (7, "in\n", "err\n")
     terminal = Terminal(host, task_argv("t", "tty; read -r line; echo got $line"))
     terminal.expect("/dev/pts/")
-    terminal.send("this\n")
+    terminal.type("this\n")
     terminal.expect("got this")
 
 
@@ -169,10 +169,10 @@ def test_a_root_that_is_made_anew_gets_the_layer_again(host):
     assert outside(host, "ls ~/.npm") == ""
 
 
-HOLDS_ITS_FOLDERS = """mkdir made; touch deep/er/copied; exec python3 -c '
+HOLDS_ITS_FOLDERS = """touch deep/er/copied; exec python3 -c '
 import os, sys
-held = [os.open(name, os.O_RDONLY) for name in (".", "made", "deep/er")]
-listings = [os.scandir(name) for name in (".", "made", "deep/er")]
+held = [os.open(name, os.O_RDONLY) for name in (".", "deep/er")]
+listings = [os.scandir(name) for name in (".", "deep/er")]
 for listing in listings:
     next(listing, None)
 print("up", flush=True)
@@ -184,7 +184,7 @@ for line in sys.stdin:
 
 
 @pytest.mark.parametrize("rule, path", [
-    ("**/.env", ".env"), ("**/.env", "deep/er/.env"), ("**/.env", "made/.env"), ("**/.env", "new/.env"),
+    ("**/.env", ".env"), ("**/.env", "deep/er/.env"), ("**/.env", "new/.env"),
     ("~/work/deep/er/secret", "deep/er/secret"), ("~/work/deep/er/*.key", "deep/er/a.key"),
 ])  # fmt: skip
 def test_what_the_host_adds_below_the_layer_is_hidden_too(host, rule, path):
@@ -202,6 +202,14 @@ def test_what_the_host_adds_below_the_layer_is_hidden_too(host, rule, path):
     wait_for(lambda: read(path) == "Permission denied", "the rule to hold")
     assert read(path + ".twin") == "open"
     assert "Permission denied" in in_task(host, "t", f"cat {path}").stderr
+
+
+def test_so_is_what_it_adds_in_a_folder_that_the_task_has_made_too(host):
+    set_policy(host, filesystem={"denyRead": ["**/.env"]})
+    work(host, "t", "mkdir made")
+    outside(host, "mkdir made; echo secret > made/.env; echo open > made/twin")
+    result = in_task(host, "t", "cat made/.env made/twin")
+    assert result.stdout == "open\n" and "Permission denied" in result.stderr
 
 
 def test_settings_only_narrow_and_stay_with_the_task(host):

@@ -96,7 +96,7 @@ def test_two_tasks_that_change_different_files_both_apply(host):
                          f"echo /ignored-{name} >> .git/info/exclude; git fetch -q . HEAD")  # fmt: skip
     for name in "ab":
         task(host, "apply", name).ok()
-    assert inside(host, "cat a b; ls new; grep ignored .git/info/exclude; git fsck").split() == [
+    assert inside(host, "cat a b; ls new; grep ignored .git/info/exclude; git fsck --no-dangling").split() == [
         "a", "b", "a", "b", "/ignored-a", "/ignored-b"]  # fmt: skip
 
 
@@ -138,7 +138,7 @@ def test_commits_arrive_and_the_diff_sums_them_up_but_shows_a_hook(host):
     work(host, "t", r"""echo two >> file; git commit -qam $'the \e[2Jsecond'; git tag v1; git gc -q
         printf 'echo planted\0\n' > .git/hooks/post-checkout; git config core.pager spy
         mkdir -p .git/modules/objects/ab/hooks; echo nested > .git/modules/objects/ab/hooks/index""", cwd=repository)
-    outside(host, "touch file; git status", cwd=repository)
+    outside(host, "git read-tree HEAD; git status", cwd=repository)
     patch = task(host, "diff", "t").ok()
     for shown in ("refs/heads/main", "the \\u001b[2Jsecond", "refs/tags/v1", "# +echo planted", "# +\tpager = spy", "# +nested", "\n+two\n"):
         assert shown in patch
@@ -152,7 +152,7 @@ def test_what_a_person_has_staged_is_not_lost_to_a_tasks_commit(host):
     work(host, "t", "echo two >> file; git commit -qam two")
     outside(host, "touch staged; git add staged")
     assert ".git/index: it has also changed" in task(host, "apply", "t").stderr
-    outside(host, "git reset -q")
+    outside(host, "git rm -q --cached staged")
     task(host, "apply", "t").ok()
 
 

@@ -63,7 +63,7 @@ def cut_off_half_way(host):
     host.spawn(host.door("shell", "strace -qq -o /dev/null -e trace=renameat2 -e inject=renameat2:delay_enter=100s:when=3 paddock task apply t"))
     wait_for(lambda: host.read(f"{folder}/changed") == "new\n", "the first trades")
     host.stop("paddockd", signal.SIGKILL)
-    host.run("pkill -KILL -f '^paddockd|paddock-init'; sleep 0.2; rm -r /run/paddock/state/[0-9]*").ok()
+    host.run("pkill -KILL -f '^paddockd|^/usr/libexec/paddock/paddock-init'; sleep 0.2; rm -r /run/paddock/state/[0-9]*").ok()
     assert host.exists(f"{folder}/gone")
     return folder
 
@@ -179,7 +179,7 @@ def test_the_record_tells_each_tasks_story(host):
     host.shell("echo ordinary").ok()
     work(host, "other", "uname")
     host.mark()
-    as_person = "echo $(id -u person) > /proc/self/loginuid; exec \"$@\""
+    as_person = "echo $(id -u person) > /proc/self/loginuid; \"$@\"; exit"
     host.run(["sh", "-c", as_person, "sh", *task_argv("t", "touch one two; getent hosts no.example.com; paddock exec curl x; true")]).ok()
     host.record("task", action="end", task="t")
     assert {record.get("PADDOCK_TASK") for record in host.records() if record.get("PADDOCK_ACCOUNT")} <= {"t", "other"}

@@ -132,9 +132,11 @@ static int tidy(const struct journal *journal, bool has_gone_through, char **err
     for (size_t i = journal->count; i-- > 0;) {
         const struct step *step = &journal->steps[i];
         unsigned mode = has_gone_through ? step->new_mode : step->old_mode;
+        int result = !step->spare && mode != 0 ? set_mode(step->path, mode & 07777) : 0;
 
-        if (!step->spare && mode != 0)
-            set_mode(step->path, mode & 07777);
+        if (result < 0 && result != -ENOENT && result != -ENOTDIR && result != -ELOOP)
+            return text_fail(error, result, "cannot set the mode of %s: %s", step->path,
+                             strerror(-result));
     }
     return sync_all(journal);
 }

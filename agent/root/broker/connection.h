@@ -18,7 +18,6 @@ struct connection {
     struct broker *broker;
     int fd;
     struct ucred peer;
-    bool is_approver;
     pid_t origin;              /* in a task, who is behind a caller from outside; or 0 */
     struct wire_message input; /* the request, until another message is awaited */
     struct wire_message output;
@@ -31,6 +30,7 @@ struct connection {
     connection_fn *step; /* while it is parked, what goes on with it */
     uint64_t asked_at;   /* when its request came, or was approved */
     bool unread;         /* the request has yet to come */
+    bool is_approver;
 
     /* Where the caller is, as the kernel tells it: admission.c. */
     int process; /* its folder in /proc, or -1 */
@@ -58,14 +58,14 @@ struct connection {
     char session[SD_ID128_STRING_MAX];
     char id[SD_ID128_STRING_MAX];
     bool is_probe;                     /* of `paddock doctor` */
+    char digest[65];                   /* of its settings, or empty */
     char *service, *unit, *login_user; /* of a session that it has opened; each may be NULL */
     pid_t leader;                      /* its descendants belong to the session */
-    char digest[65];                   /* of its settings, or empty */
+    int failure;                       /* the monitor's channel, or -1 */
     ino_t view;                        /* 0 if it is unconfined */
     char *command;
     uint64_t denials, memory_kills; /* as counted at its start */
     sd_event_source *monitor;
-    int failure; /* the monitor's channel, or -1 */
 };
 
 /* Takes the descriptor. With `vet` it is an approver's, which that is to let in or close. */

@@ -18,6 +18,9 @@ static int on_deadline(sd_event_source *source, uint64_t now, void *data)
     struct broker *broker = data;
     struct connection *connection;
 
+    /* An investigation needs them as they are. */
+    if (account_is_frozen(broker->uid))
+        return broker_set_timer(broker, &broker->task->deadline, 10 * SECOND, on_deadline, broker);
     if (!task_look(broker, NULL) || unlinkat(broker->state, TASK_DEADLINE, 0) < 0)
         return 0;
     LIST_FOREACH (connection, &broker->connections, link)

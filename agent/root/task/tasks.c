@@ -27,6 +27,8 @@ static int make_room(const struct broker *broker, const char *name, char **error
     CLEANUP(freep) char *all = task_path(broker, "", ""), *own = task_path(broker, name, "");
     CLEANUP(list_clear) struct list names = {0};
 
+    if (account_is_frozen(broker->uid))
+        return text_fail(error, -EPERM, "the account is frozen");
     task_list(broker, &names);
     count = names.count;
     for (size_t i = 0; count >= most && i < names.count; i++) {

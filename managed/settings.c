@@ -8,7 +8,7 @@
 
 #define ENTRIES_MAX 100000 /* in one list, once braces and roots are multiplied out */
 
-struct list {
+struct entries {
     struct settings_entry *entries;
     size_t count;
 };
@@ -16,7 +16,7 @@ struct list {
 struct settings {
     unsigned references;
     struct merge merge;
-    struct list lists[KEY_COUNT];
+    struct entries lists[KEY_COUNT];
     json_t *texts; /* what the entries point to, besides the rules */
     json_t *values, *report;
     const char **removed;
@@ -72,7 +72,7 @@ struct bases {
 
 static int add_entry(struct settings *settings, enum key key, const struct settings_entry *entry)
 {
-    struct list *list = &settings->lists[key];
+    struct entries *list = &settings->lists[key];
 
     if (list->count == ENTRIES_MAX)
         return -E2BIG;
@@ -197,7 +197,7 @@ static int add_lists(struct settings *settings, const struct merge_input *input,
     return r;
 }
 
-static bool is_listed(const struct list *list, const char *value)
+static bool is_listed(const struct entries *list, const char *value)
 {
     for (size_t i = 0; i < list->count; i++)
         if (streq(list->entries[i].value, value))
@@ -206,7 +206,7 @@ static bool is_listed(const struct list *list, const char *value)
 }
 
 /* The merge compares paths as written; two spellings of one path meet only here. */
-static void drop_denied_masks(struct list *list)
+static void drop_denied_masks(struct entries *list)
 {
     size_t kept = 0;
 
@@ -224,7 +224,7 @@ static void drop_denied_masks(struct list *list)
 
 static int list_removed(struct settings *settings)
 {
-    const struct list *list = &settings->lists[KEY_CREDENTIAL_ENV_VARS];
+    const struct entries *list = &settings->lists[KEY_CREDENTIAL_ENV_VARS];
     const char **out = settings->removed =
         calloc(list->count + COUNT(settings_scrubbed_variables) + 1, sizeof(*out));
 
@@ -348,7 +348,7 @@ const char *const *settings_removed_variables(const struct settings *settings)
 const struct settings_entry *settings_match_command(const struct settings *settings, enum key key,
                                                     const char *text)
 {
-    const struct list *list = &settings->lists[key];
+    const struct entries *list = &settings->lists[key];
     CLEANUP(freep) char **argv = NULL;
 
     if (key == KEY_EXCLUDED_COMMANDS && (list->count == 0 || command_split(text, &argv) < 0))

@@ -33,7 +33,7 @@ target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)
 add_library(audit_queue STATIC audit/chain.c audit/events.c audit/queue.c)
 target_link_libraries(audit_queue PUBLIC lib PkgConfig::NETTLE)
 
-add_library(audit STATIC audit/audit.c audit/ssh_key.c)
+add_library(audit STATIC audit/audit.c audit/channel.c audit/ssh_key.c)
 target_link_libraries(audit PUBLIC audit_queue common PkgConfig::SYSTEMD)
 
 add_library(reader STATIC

@@ -28,39 +28,31 @@ void account_freep(struct account **account)
     account_free(*account);
 }
 
-static int find_gids(struct account *account)
+static void find_gids(struct account *account)
 {
     int found = -1;
 
     for (account->n_gids = 32; found < 0;) {
         free(account->gids);
-        account->gids = calloc(account->n_gids, sizeof(gid_t));
-        if (!account->gids)
-            return -ENOMEM;
+        account->gids = allocate(account->n_gids, sizeof(gid_t));
         found = getgrouplist(account->entry.pw_name, account->entry.pw_gid, account->gids,
                              &account->n_gids);
     }
-    return 0;
 }
 
-static int add_group(struct account *account, const char *prefix, const char *name)
+static void add_group(struct account *account, const char *prefix, const char *name)
 {
-    char **groups = reallocarray(account->groups, account->n_groups + 2, sizeof(*groups));
-
-    if (!groups)
-        return -ENOMEM;
-    account->groups = groups;
-    groups[account->n_groups + 1] = NULL;
-    groups[account->n_groups] = text_format("%s%s", prefix, name);
-    return groups[account->n_groups++] ? 0 : -ENOMEM;
+    account->groups = must(reallocarray(account->groups, account->n_groups + 2, sizeof(char *)));
+    account->groups[account->n_groups++] = text_format("%s%s", prefix, name);
+    account->groups[account->n_groups] = NULL;
 }
 
 /* A group may have no name. A failed look-up is an error, since a profile may hang on it. */
 static int find_groups(struct account *account)
 {
-    int result = (account->groups = calloc(1, sizeof(char *))) ? find_gids(account) : -ENOMEM;
-
-    for (int i = 0; result == 0 && i < account->n_gids; i++) {
+    account->groups = allocate(1, sizeof(char *));
+    find_gids(account);
+    for (int i = 0; i < account->n_gids; i++) {
         const struct group *group;
 
         errno = 0;
@@ -68,9 +60,9 @@ static int find_groups(struct account *account)
         if (!group && errno != 0 && errno != ENOENT && errno != ESRCH)
             return -errno;
         if (group)
-            result = add_group(account, "", group->gr_name);
+            add_group(account, "", group->gr_name);
     }
-    return result;
+    return 0;
 }
 
 static bool has_group(const struct account *account, const char *name)
@@ -82,20 +74,20 @@ static bool has_group(const struct account *account, const char *name)
 }
 
 /* Gives a group that was noted back to an account whose look-up came back short. */
-static int recall_group(struct account *account, const char *line, FILE *note)
+static void recall_group(struct account *account, const char *line, FILE *note)
 {
     const char *name = line + 1;
     enum membership now;
 
-    if (has_group(account, name))
-        return fprintf(note, "%s\n", line) < 0 ? -ENOMEM : 0;
-    now = directory_membership(&account->entry, name);
-    if (directory_confirms_end((enum membership)line[0], now))
-        return 0;
+    if (!has_group(account, name)) {
+        now = directory_membership(&account->entry, name);
+        if (directory_confirms_end((enum membership)line[0], now))
+            return;
+        add_group(account,
+                  now == MEMBERSHIP_LISTED || now == MEMBERSHIP_IMPLIED ? "" : SETTINGS_IN_DOUBT,
+                  name);
+    }
     fprintf(note, "%s\n", line);
-    return add_group(account,
-                     now == MEMBERSHIP_LISTED || now == MEMBERSHIP_IMPLIED ? "" : SETTINGS_IN_DOUBT,
-                     name);
 }
 
 static void note_group(const struct account *account, const char *name, FILE *note)
@@ -118,13 +110,13 @@ static int compare_with_note(struct account *account)
 
     if (result < 0 || (!account->old_note && !directory_is_in_use()))
         return result;
-    if (!(lines = strdup(account->old_note ? account->old_note : "")) ||
-        !(note = open_memstream(&account->note, &size)))
-        return -ENOMEM;
+    lines = copy_text(account->old_note ? account->old_note : "");
+    note = must(open_memstream(&account->note, &size));
     if (!has_group(account, PADDOCK_GROUP))
         note_group(account, PADDOCK_GROUP, note);
-    for (char *rest = lines, *line; result == 0 && (line = strsep(&rest, "\n"));)
-        result = *line ? recall_group(account, line, note) : 0;
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            recall_group(account, line, note);
     for (size_t i = 0; i < n_found; i++)
         note_group(account, account->groups[i], note);
     return fclose(note) != 0 ? -ENOMEM : result;
@@ -154,12 +146,10 @@ int account_remember(const struct account *account)
 
 int account_find(const char *name, uid_t uid, struct account **account, char **error)
 {
-    CLEANUP(account_freep) struct account *found = calloc(1, sizeof(*found));
+    CLEANUP(account_freep) struct account *found = allocate(1, sizeof(*found));
     struct passwd *entry = NULL;
     int result;
 
-    if (!found)
-        return text_fail(error, -ENOMEM, "out of memory");
     if (name)
         result = -getpwnam_r(name, &found->entry, found->strings, sizeof(found->strings), &entry);
     else

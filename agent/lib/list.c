@@ -35,18 +35,13 @@ bool list_equal(const struct list *a, const struct list *b)
     return true;
 }
 
-static int compare(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void list_sort(struct list *list)
 {
     size_t kept = 1;
 
     if (list->count == 0)
         return;
-    qsort(list->items, list->count, sizeof(*list->items), compare);
+    qsort(list->items, list->count, sizeof(*list->items), compare_texts);
     for (size_t i = 1; i < list->count; i++) {
         if (streq(list->items[i], list->items[kept - 1]))
             free(list->items[i]);
@@ -105,7 +100,6 @@ int list_read(struct list *list, int fd)
         return -errno;
     /* An item that was cut short is left out. */
     while ((length = getdelim(&item, &size, '\0', file)) > 0 && item[length - 1] == '\0')
-        if (list_add(list, item) < 0)
-            return -ENOMEM;
+        list_add(list, item);
     return ferror(file) ? -EIO : 0;
 }

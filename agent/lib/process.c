@@ -20,6 +20,14 @@ ssize_t process_read(int directory, const char *name, char *buffer, size_t size)
     return length;
 }
 
+int process_open(pid_t pid)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d", pid);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
 /* The kernel escapes a newline in a process's name, so the name cannot pose as a field. */
 unsigned long long process_field(const char *status, const char *label, int base,
                                  unsigned long long fallback)
@@ -55,11 +63,10 @@ static bool read_lineage(pid_t pid, struct lineage *lineage)
         STACK = 28
     }; /* as proc(5) numbers the fields of stat */
     unsigned long long fields[STACK + 1] = {0};
-    char path[32], status[512], stat[1024];
+    CLEANUP(closep) int folder = process_open(pid);
+    char status[512], stat[1024];
     const char *at;
 
-    snprintf(path, sizeof(path), "/proc/%d", pid);
-    CLEANUP(closep) int folder = open(path, O_PATH | O_CLOEXEC);
     if (folder < 0 || process_read(folder, "status", status, sizeof(status)) < 0 ||
         process_read(folder, "stat", stat, sizeof(stat)) < 0 || !(at = strrchr(stat, ')')))
         return false;

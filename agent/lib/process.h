@@ -8,6 +8,9 @@
 /* Reads at most size - 1 bytes of a file in /proc and ends them with NUL. Gives the length. */
 ssize_t process_read(int directory, const char *name, char *buffer, size_t size);
 
+/* An O_PATH descriptor of its folder in /proc, or -1 with errno set. */
+int process_open(pid_t pid);
+
 /* The number after "\nLABEL:" in the text of a status file, or `fallback`. */
 unsigned long long process_field(const char *status, const char *label, int base,
                                  unsigned long long fallback);

@@ -46,11 +46,19 @@ char *stamp_text(const struct file_stamp *stamp, const char *path)
                        status->st_ctim.tv_nsec, path);
 }
 
-bool stamp_text_holds(const char *text)
+static bool holds(const char *text)
 {
     const char *path = strchrnul(text, '/');
     const struct file_stamp stamp = file_stamp(path);
     CLEANUP(freep) char *now = stamp_text(&stamp, path);
 
     return !stamp.recent && streq(text, now);
+}
+
+bool stamp_texts_hold(const struct list *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        if (!holds(texts->items[i]))
+            return false;
+    return true;
 }

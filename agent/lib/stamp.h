@@ -1,6 +1,8 @@
 /* Telling whether a file has changed, by one stat call. */
 #pragma once
 
+#include "agent/lib/list.h"
+
 #include <stdbool.h>
 #include <sys/stat.h>
 
@@ -17,4 +19,4 @@ bool file_stamp_holds(const struct file_stamp *then, const struct file_stamp *no
 
 /* The same for a stamp that travels as text, with its absolute path. The caller frees that. */
 char *stamp_text(const struct file_stamp *stamp, const char *path);
-bool stamp_text_holds(const char *text);
+bool stamp_texts_hold(const struct list *texts);

@@ -87,3 +87,9 @@ char *text_format(const char *format, ...)
     va_end(arguments);
     return text;
 }
+
+const char *text_number(char text[static 24], intmax_t number)
+{
+    snprintf(text, 24, "%jd", number);
+    return text;
+}

@@ -4,6 +4,7 @@
 #include "agent/lib/cleanup.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 
 /*
  * A copy that is valid UTF-8 with no control character: newline and tab become \n and \t, other
@@ -19,6 +20,10 @@ bool text_is_host(const char *text);
 
 /* Sets *error, which the caller frees, and gives back `result`: return text_fail(error, r, ...). */
 int text_fail(char **error, int result, const char *format, ...) PRINTF_LIKE(3);
+
+/* A number in decimal, which lasts to the end of the block. */
+#define TEXT_OF(number) text_number((char[24]){0}, number)
+const char *text_number(char text[static 24], intmax_t number);
 
 /* A new formatted string. */
 char *text_format(const char *format, ...) PRINTF_LIKE(1);

@@ -7,7 +7,7 @@ add_library(root STATIC
     broker/running.c broker/sandbox.c broker/session.c broker/ssh_keys.c broker/survey.c
     broker/upkeep.c broker/variables.c broker/verbs.c
     helper/helper.c helper/policy_reader.c
-    link/brokers.c link/listener.c
+    link/brokers.c link/listener.c loop.c
     mounts/apply.c mounts/automount.c mounts/blanks.c mounts/ceiling.c mounts/ceiling_table.c
     mounts/files.c mounts/follow.c mounts/id_map.c mounts/job.c mounts/layer.c mounts/mirror.c mounts/mount.c
     mounts/mount_table.c mounts/reserve.c mounts/screen.c mounts/stage.c mounts/terminal.c

@@ -2,7 +2,7 @@
 
 #include "agent/lib/reader/reader.h"
 #include "agent/lib/reader/timestamp.h"
-#include "agent/root/daemon/helpers.h"
+#include "agent/lib/watch.h"
 
 /* state[host] is the host's last daemon-start, heartbeat or daemon-stop record. */
 

@@ -5,6 +5,7 @@
 #include "agent/lib/call.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
+#include "agent/root/network/inside.h"
 #include "agent/root/network/redirect.h"
 #include "managed/futile.h"
 
@@ -13,7 +14,7 @@
 
 static void check_kernel(json_t *report)
 {
-    CLEANUP(freep) char *error = NULL;
+    int result;
 
     if (syscall(SYS_mount_setattr, -1, "", 0, NULL, 0) < 0 && errno != EINVAL)
         doctor_problem(report, "kernel",
@@ -21,9 +22,11 @@ static void check_kernel(json_t *report)
                        "mount_setattr is not available (%s)", strerror(errno));
     else
         doctor_ok(report, "kernel", "has the mount calls that views need");
-    if (egress_probe_redirect(&error) < 0)
+    if ((result = redirect_make_table(INSIDE_NEW_NAMESPACE)) < 0)
         doctor_problem(report, "kernel", "load the modules nf_tables, nft_chain_nat and nft_redir",
-                       "%s", error);
+                       "the kernel cannot redirect connections (%s), so only programs that use the "
+                       "proxy variables reach the network",
+                       strerror(-result));
     else
         doctor_ok(report, "kernel", "can redirect a sandbox's connections");
 }

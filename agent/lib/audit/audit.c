@@ -9,8 +9,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -31,8 +29,7 @@
 /* An account cannot cause these from its sandbox, and must not hold them up. */
 #define FREE (AWAITED | AUDIT_BIT(AUDIT_STOP) | AUDIT_BIT(AUDIT_STRAY))
 
-static int channel = -1;
-static pthread_mutex_t channel_turn = PTHREAD_MUTEX_INITIALIZER;
+int (*audit_send)(const struct queue_frame *frame);
 
 /* One of this process's records, and the size of those that it has written since. */
 static char *landmark;
@@ -78,7 +75,7 @@ static int check_sinks(size_t size)
 
 int audit_check_sinks(void)
 {
-    return channel >= 0 ? 0 : check_sinks(QUEUE_FILE_COST);
+    return audit_send ? 0 : check_sinks(QUEUE_FILE_COST);
 }
 
 static int enqueue(const struct queue_head *head, bool awaited)
@@ -131,27 +128,6 @@ static int send_as_root(struct queue_head *head, const struct audit_field *field
     return result < 0 ? result : sinks;
 }
 
-/* No event tells a pipe's writer that a reader has come, so it tries again. */
-static int send_on_channel(const struct queue_frame *frame)
-{
-    size_t size = sizeof(*frame) + frame->size, done = 0;
-    int result = frame->size > QUEUE_CHANNEL_RECORD_MAX ? -E2BIG : 0, pause_ms = 0;
-
-    pthread_mutex_lock(&channel_turn);
-    while (result == 0 && done < size) {
-        ssize_t written = write(channel, (const char *)frame + done, size - done);
-
-        if (written >= 0)
-            done += written;
-        else if (errno == EPIPE || errno == EAGAIN)
-            poll(NULL, 0, pause_ms += pause_ms < 200);
-        else if (errno != EINTR)
-            result = -errno;
-    }
-    pthread_mutex_unlock(&channel_turn);
-    return result;
-}
-
 /* Gives their size, and writes them unless `to` is NULL. */
 static size_t pack(const struct audit_field *field, char *to)
 {
@@ -184,7 +160,7 @@ int audit_record(enum audit_event event, const struct audit_field *fields, const
     head->frame = (struct queue_frame){size, event, clock_now(CLOCK_MONOTONIC)};
     end = stpcpy((char *)(head + 1), message) + 1;
     pack(task, end + pack(fields, end));
-    return channel >= 0 ? send_on_channel(&head->frame) : send_as_root(head, fields);
+    return audit_send ? audit_send(&head->frame) : send_as_root(head, fields);
 }
 
 int audit_open_channel(const char *account, uint64_t events)
@@ -206,10 +182,4 @@ int audit_open_channel(const char *account, uint64_t events)
     fcntl(writer, F_SETPIPE_SZ, QUEUE_CHANNEL_SIZE);
     audit_start_log();
     return take_fd(&writer);
-}
-
-void audit_use_channel(int fd)
-{
-    signal(SIGPIPE, SIG_IGN);
-    channel = fd;
 }

@@ -40,6 +40,9 @@ int audit_open_channel(const char *account, uint64_t events);
  * SIGPIPE. Its threads may all write, but no second process may.
  */
 void audit_use_channel(int fd);
+/* What that has put in place of root's queue, or NULL. */
+struct queue_frame;
+extern int (*audit_send)(const struct queue_frame *frame);
 
 /* Gives a negative errno if a record would find no sink now. Writes none. */
 int audit_check_sinks(void);

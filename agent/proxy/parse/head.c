@@ -32,8 +32,9 @@ char *head_next_parameter(const char **query, const char **value)
     const char *in = strpbrk(*query, "?&;");
     char *name, *out;
 
-    if (!in++)
+    if (!in)
         return NULL;
+    in++;
     for (out = name = allocate(strcspn(in, "=&;") + 1, 1); *in && !strchr("=&;", *in); in++) {
         bool is_escape =
             *in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2]);

@@ -3,6 +3,7 @@
 #include "agent/lib/cleanup.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/process.h"
 #include "agent/root/base/base_state.h"
 
 #include <fcntl.h>
@@ -44,10 +45,8 @@ static int open_process(struct base *base)
 {
     CLEANUP(closep) int process = -1;
     struct stat namespace;
-    char path[32];
 
-    snprintf(path, sizeof(path), "/proc/%d", base->pid);
-    if ((process = open(path, O_PATH | O_CLOEXEC)) < 0 ||
+    if ((process = process_open(base->pid)) < 0 ||
         (base->pidfd = (int)syscall(SYS_pidfd_open, base->pid, 0)) < 0 ||
         (base->root = openat(process, "root", O_PATH | O_CLOEXEC)) < 0 ||
         (base->mounts = openat(process, "ns/mnt", O_RDONLY | O_CLOEXEC)) < 0 ||
@@ -60,11 +59,9 @@ static int open_process(struct base *base)
 
 int base_open(int lock, uid_t uid, struct base **base)
 {
-    CLEANUP(base_freep) struct base *opened = malloc(sizeof(*opened));
+    CLEANUP(base_freep) struct base *opened = allocate(1, sizeof(*opened));
     int result;
 
-    if (!opened)
-        return -ENOMEM;
     *opened = (struct base){lock_holder(lock), -1, -1, -1, -1, .uid = uid};
     result = opened->pid < 0 ? opened->pid : open_process(opened);
     if (result < 0)

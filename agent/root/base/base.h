@@ -55,6 +55,9 @@ int base_set_tmp_size(struct base *base, int64_t size);
 
 bool base_is_alive(const struct base *base);
 
+/* Puts on record that so many of an account's processes were ended. */
+void base_record_kills(const char *account, int count, const char *reason);
+
 /* Sends its processes SIGTERM, on record, and waits ten seconds at most for their end. */
 void base_end_gently(const struct base *base, const char *reason);
 

@@ -2,6 +2,7 @@
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/rate.h"
+#include "agent/lib/text.h"
 #include "agent/root/base/base_state.h"
 #include "agent/root/base/census.h"
 
@@ -20,7 +21,7 @@ static int ask_to_end(const struct census_process *process, void *count)
 {
     char program[sizeof(PADDOCK_SHELL)] = "";
 
-    ++*(unsigned *)count;
+    ++*(int *)count;
     /* The shell would pass the signal on, and a command that gets it twice may not tidy up. */
     if (readlinkat(process->thread, "exe", program, sizeof(program) - 1) < 0 ||
         !streq(program, PADDOCK_SHELL))
@@ -42,21 +43,22 @@ static int await_end(const struct census_process *process, void *deadline)
     return -EAGAIN;
 }
 
+void base_record_kills(const char *account, int count, const char *reason)
+{
+    audit_record(AUDIT_KILLED,
+                 AUDIT_FIELDS({"ACCOUNT", account}, {"REASON", reason}, {"COUNT", TEXT_OF(count)}),
+                 "%s: ended %d processes: %s", account, count, reason);
+}
+
 void base_end_gently(const struct base *base, const char *reason)
 {
     uint64_t deadline = clock_now(CLOCK_MONOTONIC) + GRACE;
     const struct passwd *account = getpwuid(base->uid);
-    char count[16], uid[16];
-    const char *name = account ? account->pw_name : uid;
-    unsigned n_processes = 0;
+    int n_processes = 0;
 
     census_take(base, 0, ask_to_end, &n_processes);
-    snprintf(count, sizeof(count), "%u", n_processes);
-    snprintf(uid, sizeof(uid), "%u", base->uid);
     /* Also with no process, since the sandbox's /tmp goes with it. */
-    audit_record(AUDIT_KILLED,
-                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", count}),
-                 "%s: ended %s processes: %s", name, count, reason);
+    base_record_kills(account ? account->pw_name : TEXT_OF(base->uid), n_processes, reason);
     while (census_take(base, CENSUS_HOST_IDS, await_end, &deadline) == -EAGAIN)
         continue;
 }

@@ -287,11 +287,9 @@ int base_check_bwrap(const char *path, char **error)
 
 static int check_folders(const char *bwrap, char **error)
 {
-    CLEANUP(freep) char *path = strdup(bwrap);
+    CLEANUP(freep) char *path = copy_text(bwrap);
     struct stat folder;
 
-    if (!path)
-        return text_fail(error, -ENOMEM, "out of memory");
     for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
         *slash = '\0';
         if (stat(path, &folder) < 0 || !only_root_writes(&folder))

@@ -41,11 +41,10 @@ static void note_groups(const struct connection *connection)
 static int open_caller(struct admission *admission)
 {
     struct connection *connection = admission->connection;
-    char path[32], status[1024];
+    char status[1024];
     const char *ids;
 
-    snprintf(path, sizeof(path), "/proc/%d", connection->peer.pid);
-    connection->process = open(path, O_PATH | O_CLOEXEC);
+    connection->process = process_open(connection->peer.pid);
     if (connection->process < 0)
         return text_fail(&admission->error, -errno, "cannot examine the calling process: %m");
     if (connection->peer.uid == 0)

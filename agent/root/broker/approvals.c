@@ -43,11 +43,9 @@ void approvals_free(struct broker *broker)
 static int record(const struct approval *approval, const char *verdict, const char *by, int seconds)
 {
     const char *name = identity_name(approval->broker), *kind = kind_names[approval->kind];
-    char duration[16];
 
     if (approval->broker->task)
         return 0;
-    snprintf(duration, sizeof(duration), "%d", seconds);
     return audit_record(
         AUDIT_APPROVAL,
         AUDIT_FIELDS({"ACCOUNT", name}, {"POLICY", approval->texts[APPROVAL_DIGEST]},
@@ -58,7 +56,7 @@ static int record(const struct approval *approval, const char *verdict, const ch
                      {"SUBJECT", approval->texts[APPROVAL_RECORDED]},
                      {"CWD", approval->texts[APPROVAL_DIRECTORY]}, {"VERDICT", verdict},
                      {"TASK", approval->texts[APPROVAL_TASK]}, {"DECIDED_BY", by},
-                     {"SECONDS", seconds > 0 ? duration : NULL}),
+                     {"SECONDS", seconds > 0 ? TEXT_OF(seconds) : NULL}),
         "%s: approval %s: %s%s%s: %s %.300s", name, approval->texts[APPROVAL_ID], verdict,
         by ? " by " : "", by ? by : "", kind, approval->texts[APPROVAL_RECORDED]);
 }
@@ -89,8 +87,8 @@ static int on_timer(sd_event_source *source, uint64_t now, void *data)
 static int end_after(struct approval *approval, int64_t seconds)
 {
     approval->ends = time(NULL) + seconds;
-    return broker_set_timer(approval->broker, &approval->timer, seconds * SECOND, on_timer,
-                            approval);
+    return loop_set_timer(approval->broker->event, &approval->timer, seconds * SECOND, on_timer,
+                          approval);
 }
 
 static void load_grants(struct broker *broker)
@@ -200,7 +198,6 @@ static int on_answer(sd_event_source *source, int fd, uint32_t events, void *dat
                        : refusal ? refusal
                                  : "the approval request ended with the daemon; try again",
                        seconds, approval->data);
-    approval->timer = sd_event_source_disable_unref(approval->timer);
     if (!(approval->granted = seconds > 0 && end_after(approval, seconds) >= 0))
         forget(approval);
     return 0;
@@ -220,12 +217,9 @@ static int pass_on(struct approval *asked)
     wire_add_all(&question, WIRE_ARGUMENT, (const char *const *)items.items);
     if (connect(fd, (const void *)&address, sizeof(address)) < 0)
         return -errno;
-    if ((result = wire_send(fd, &question)) < 0 ||
-        (result = sd_event_add_io(asked->broker->event, &asked->timer, fd, EPOLLIN, on_answer,
-                                  asked)) < 0)
+    if ((result = wire_send(fd, &question)) < 0)
         return result;
-    take_fd(&fd);
-    return sd_event_source_set_io_fd_own(asked->timer, true);
+    return loop_watch(asked->broker->event, &asked->timer, take_fd(&fd), EPOLLIN, on_answer, asked);
 }
 
 int approvals_queue(struct approval *asked, struct approval **approval, char **error)
@@ -257,8 +251,9 @@ int approvals_ask(struct broker *broker, const struct approval_question *questio
     struct approval *asked;
     uint32_t random;
 
-    if (getrandom(&random, sizeof(random), 0) < 0 || !(asked = malloc(sizeof(*asked))))
+    if (getrandom(&random, sizeof(random), 0) < 0)
         return text_fail(error, -errno, "cannot ask for approval: %m");
+    asked = allocate(1, sizeof(*asked));
     *asked = (struct approval){
         .broker = broker,
         .kind = question->kind,

@@ -72,12 +72,8 @@ void approvers_listen(struct broker *broker)
     fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (bind(fd, (const void *)&address, sizeof(address)) < 0 ||
         chmod(address.sun_path, 0666) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        sd_event_add_io(broker->event, &broker->approvers, fd, EPOLLIN, on_caller, broker) < 0) {
+        loop_watch(broker->event, &broker->approvers, take_fd(&fd), EPOLLIN, on_caller, broker) < 0)
         broker_log(broker, "cannot listen for approvers: %m");
-        return;
-    }
-    sd_event_source_set_io_fd_own(broker->approvers, true);
-    take_fd(&fd);
 }
 
 void approvers_close(struct broker *broker)

@@ -4,8 +4,6 @@
 
 #include <stdarg.h>
 
-#define TIMER_ACCURACY (SECOND / 50)
-
 uint64_t broker_now(const struct broker *broker)
 {
     uint64_t now = 0;
@@ -14,30 +12,16 @@ uint64_t broker_now(const struct broker *broker)
     return now;
 }
 
-int broker_set_timer(struct broker *broker, sd_event_source **timer, uint64_t delay,
-                     sd_event_time_handler_t handler, void *data)
-{
-    uint64_t when = broker_now(broker) + delay;
-    int result;
-
-    if (!*timer)
-        return sd_event_add_time(broker->event, timer, CLOCK_MONOTONIC, when, TIMER_ACCURACY,
-                                 handler, data);
-    result = sd_event_source_set_time(*timer, when);
-    return result < 0 ? result : sd_event_source_set_enabled(*timer, SD_EVENT_ONESHOT);
-}
-
 void broker_log(const struct broker *broker, const char *format, ...)
 {
     CLEANUP(freep) char *text = NULL, *safe = NULL;
     va_list arguments;
 
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        text = NULL;
+    text = text_format_list(format, arguments);
     va_end(arguments);
-    safe = text_escape(text ? text : format);
-    fprintf(stderr, "paddockd: %s: %s\n", identity_name(broker), safe ? safe : format);
+    safe = text_escape(text);
+    fprintf(stderr, "paddockd: %s: %s\n", identity_name(broker), safe);
 }
 
 void broker_wake(struct broker *broker)
@@ -69,7 +53,7 @@ void broker_want(struct broker *broker, unsigned wants, uint64_t delay)
         sd_event_source_get_time(broker->later, &due);
     broker->wants_later |= wants;
     if (broker_now(broker) + delay < due &&
-        broker_set_timer(broker, &broker->later, delay, on_later, broker) < 0)
+        loop_set_timer(broker->event, &broker->later, delay, on_later, broker) < 0)
         abort();
 }
 
@@ -85,12 +69,9 @@ bool identity_is_cut_off(const struct broker *broker)
 
 const char *identity_name(const struct broker *broker)
 {
-    static char number[16];
+    static char number[24];
 
-    if (broker->account)
-        return broker->account->entry.pw_name;
-    snprintf(number, sizeof(number), "%u", broker->uid);
-    return number;
+    return broker->account ? broker->account->entry.pw_name : text_number(number, broker->uid);
 }
 
 bool sandbox_is_ready(const struct broker *broker)

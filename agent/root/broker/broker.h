@@ -12,6 +12,7 @@
 #include "agent/root/base/filter.h"
 #include "agent/root/helper/policy_reader.h"
 #include "agent/root/launch/launch.h"
+#include "agent/root/loop.h"
 #include "agent/root/mounts/id_map.h"
 #include "agent/root/mounts/view_table.h"
 #include "agent/root/network/control.h"
@@ -171,10 +172,6 @@ struct broker {
 
 /* Monotonic, in microseconds. */
 uint64_t broker_now(const struct broker *broker);
-
-/* Makes or moves a timer that fires once. */
-int broker_set_timer(struct broker *broker, sd_event_source **timer, uint64_t delay,
-                     sd_event_time_handler_t handler, void *data);
 
 /* Prints a line for the daemon's own log. */
 void broker_log(const struct broker *broker, const char *format, ...) PRINTF_LIKE(2);

@@ -74,8 +74,8 @@ static void wait_for(struct connection *connection, uint32_t events, bool limite
         connection->deadline = sd_event_source_disable_unref(connection->deadline);
     if (sd_event_source_set_io_events(connection->io, events) < 0 ||
         (limited && !connection->deadline &&
-         broker_set_timer(connection->broker, &connection->deadline, PATIENCE, on_deadline,
-                          connection) < 0))
+         loop_set_timer(connection->broker->event, &connection->deadline, PATIENCE, on_deadline,
+                        connection) < 0))
         connection_close(connection);
 }
 
@@ -216,8 +216,8 @@ static int on_impatience(sd_event_source *source, uint64_t now, void *connection
 void connection_park_briefly(struct connection *connection, connection_fn *step, uint64_t patience)
 {
     connection_park(connection, step);
-    if (broker_set_timer(connection->broker, &connection->deadline, patience, on_impatience,
-                         connection) < 0)
+    if (loop_set_timer(connection->broker->event, &connection->deadline, patience, on_impatience,
+                       connection) < 0)
         connection_close(connection);
 }
 

@@ -1,5 +1,4 @@
 #include "agent/root/broker/eviction.h"
-#include "agent/lib/audit/audit.h"
 #include "agent/root/base/census.h"
 
 #include <fcntl.h>
@@ -14,7 +13,7 @@ struct eviction {
     ino_t view;
     const struct operations *lost;
     int thread; /* of the process that is being looked at */
-    unsigned count;
+    int count;
 };
 
 /* A folder leads to all below it, with the rights of the mount in which it was opened. */
@@ -57,22 +56,16 @@ void sandbox_evict(struct broker *broker, ino_t view, const char *reason,
 {
     const struct base *base = broker->sandbox->base;
     struct eviction eviction = {view, lost};
-    const char *name = identity_name(broker);
     struct stat host;
-    char count[16];
 
     /* Root's half of a login starts its programs in the host's namespace. */
     if (stat("/proc/self/ns/mnt", &host) == 0 && host.st_ino == view)
         return;
     census_take(base, 0, evict_process, &eviction);
-    if (eviction.count == 0)
-        return;
-    snprintf(count, sizeof(count), "%u", eviction.count);
+    if (eviction.count > 0)
+        base_record_kills(identity_name(broker), eviction.count, reason);
     for (unsigned round = 1; round < ROUNDS_MAX && eviction.count > 0; round++) {
         eviction.count = 0;
         census_take(base, 0, evict_process, &eviction);
     }
-    audit_record(AUDIT_KILLED,
-                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", count}),
-                 "%s: ended %s processes: %s", name, count, reason);
 }

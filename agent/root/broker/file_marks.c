@@ -102,17 +102,9 @@ static int on_end(sd_event_source *source, int fd, uint32_t events, void *data)
     record_loss(broker, NULL, 0);
     *(source == marks->reader ? &marks->reader : &marks->recorder) = NULL;
     sd_event_source_disable_unref(source);
-    return marks->retry ? 0 : broker_set_timer(broker, &marks->retry, SECOND / 2, on_retry, broker);
-}
-
-/* Takes the descriptor. */
-static void await_end(struct broker *broker, sd_event_source **source, int fd)
-{
-    *source = sd_event_source_disable_unref(*source);
-    if (fd >= 0 && sd_event_add_io(broker->event, source, fd, EPOLLIN, on_end, broker) >= 0)
-        sd_event_source_set_io_fd_own(*source, true);
-    else
-        closep(&fd);
+    return marks->retry
+               ? 0
+               : loop_set_timer(broker->event, &marks->retry, SECOND / 2, on_retry, broker);
 }
 
 static void tell_recorder(const struct broker *broker)
@@ -150,7 +142,7 @@ static int open_watch(struct broker *broker)
     watch.header.account = broker->uid;
     mark_all(broker, marks->group, &watch);
     wire_add_bits(&watch, RECORDER_SINCE, clock_now(CLOCK_REALTIME));
-    await_end(broker, &marks->reader, take_fd(&reader.holder));
+    loop_watch(broker->event, &marks->reader, take_fd(&reader.holder), EPOLLIN, on_end, broker);
     tell_recorder(broker);
     result = reach_send(reader.connection, &watch);
     /* The reader has muted what was outside every root, and the command does not wait for it. */
@@ -171,10 +163,10 @@ void file_marks_follow(struct broker *broker)
         return;
     }
     if (!marks->recorder) {
-        await_end(broker, &marks->recorder,
-                  recorder_reach(&(struct recorder_join){broker->uid, broker->identity.gid,
-                                                         identity_name(broker),
-                                                         .base = sandbox->base->pidfd}));
+        const struct recorder_join join = {broker->uid, broker->identity.gid, identity_name(broker),
+                                           .base = sandbox->base->pidfd};
+
+        loop_watch(broker->event, &marks->recorder, recorder_reach(&join), EPOLLIN, on_end, broker);
         if (marks->group >= 0)
             tell_recorder(broker);
     }

@@ -24,7 +24,7 @@ void flood_record_refusal(struct broker *broker, const char *reason)
     const char *name = identity_name(broker);
 
     if (broker->n_refusals++ == 0)
-        broker_set_timer(broker, &broker->flood_end, SECOND, end_flood, broker);
+        loop_set_timer(broker->event, &broker->flood_end, SECOND, end_flood, broker);
     if (broker->n_refusals > FLOOD_RECORDS_MAX)
         snprintf(broker->flood_reason, sizeof(broker->flood_reason), "%s", reason);
     else

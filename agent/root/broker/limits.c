@@ -124,8 +124,8 @@ uint64_t limits_count_kills(struct broker *broker)
 {
     static const char reason[] = "the account was out of memory; see limits.memory";
     struct limits *limits = &broker->limits;
-    char path[96], text[512], count[24];
-    const char *line;
+    char path[96], text[512];
+    const char *line, *count;
     struct stat file;
     uint64_t kills, known;
 
@@ -145,7 +145,7 @@ uint64_t limits_count_kills(struct broker *broker)
              (uintmax_t)file.st_ino, kills);
     if (mknod(path, S_IFREG, 0) < 0 && errno == EEXIST)
         return limits->n_kills += kills - known;
-    snprintf(count, sizeof(count), "%" PRIu64, kills - known);
+    count = TEXT_OF(kills - known);
     audit_record(AUDIT_KILLED,
                  AUDIT_FIELDS({"ACCOUNT", identity_name(broker)}, {"REASON", reason},
                               {"COUNT", count}, {"KEY", "limits.memory"}),

@@ -94,16 +94,13 @@ int sandbox_follow_mounts(struct broker *broker, char **error)
 
 static int watch_mounts(struct broker *broker)
 {
-    CLEANUP(closep) int table = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
     struct sandbox *sandbox = broker->sandbox;
-    int result = table < 0 ? -errno
-                           : sd_event_add_io(broker->event, &sandbox->host_mounts, table, EPOLLPRI,
-                                             on_host_mounts, broker);
+    int result = loop_watch(broker->event, &sandbox->host_mounts,
+                            open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), EPOLLPRI,
+                            on_host_mounts, broker);
 
     if (result < 0)
         return result;
-    take_fd(&table);
-    sd_event_source_set_io_fd_own(sandbox->host_mounts, true);
     sd_event_source_set_enabled(sandbox->host_mounts, SD_EVENT_ONESHOT);
     return sd_event_add_io(broker->event, &sandbox->automounts,
                            sandbox->views->follower.automounts.requests[0], EPOLLIN, on_automount,

@@ -53,12 +53,8 @@ bool news_follow(struct broker *broker)
     bool is_heard = true;
     char events[4096];
 
-    if (!broker->news &&
-        sd_event_add_io(broker->event, &broker->news, fd, EPOLLIN, on_news, broker) < 0) {
-        closep(&fd);
+    if (!broker->news && loop_watch(broker->event, &broker->news, fd, EPOLLIN, on_news, broker) < 0)
         return false;
-    }
-    sd_event_source_set_io_fd_own(broker->news, true);
     sd_event_source_set_enabled(broker->news, SD_EVENT_ONESHOT);
     while (read(fd, events, sizeof(events)) > 0)
         broker->identified_at = 0;

@@ -1,5 +1,4 @@
 #include "agent/root/broker/owner.h"
-#include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
@@ -44,8 +43,7 @@ static int write_note(const struct broker *broker, const char *home)
 /* Gives 1 if the sandbox stays for now. `old_name` is NULL if only the home is another. */
 static int evict(struct broker *broker, const char *old_name, char **error)
 {
-    const char *name = identity_name(broker);
-    char count[16], reason[LOGIN_NAME_MAX + HOME_SIZE + 64];
+    char reason[LOGIN_NAME_MAX + HOME_SIZE + 64];
     int result = sandbox_adopt(broker, error), n_processes;
 
     if (result < 0)
@@ -60,11 +58,8 @@ static int evict(struct broker *broker, const char *old_name, char **error)
     jobs_stop(broker); /* it knows whose settings are on record */
     if (!old_name || n_processes <= 0)
         return 0;
-    snprintf(count, sizeof(count), "%d", n_processes);
     snprintf(reason, sizeof(reason), "the sandbox belonged to %s, which had this uid", old_name);
-    audit_record(AUDIT_KILLED,
-                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", count}),
-                 "%s: ended %s processes: %s", name, count, reason);
+    base_record_kills(identity_name(broker), n_processes, reason);
     return 0;
 }
 

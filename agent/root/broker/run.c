@@ -73,7 +73,7 @@ static int on_turn(sd_event_source *source, void *data)
     connection_resume_parked(broker);
     upkeep_start(broker);
     if (broker->control && is_idle(broker))
-        broker_set_timer(broker, &broker->idle, IDLE_AFTER, on_idle, broker);
+        loop_set_timer(broker->event, &broker->idle, IDLE_AFTER, on_idle, broker);
     if (!broker->control && broker->state >= 0 && !connection_any_unanswered(broker) &&
         !(broker->task && broker->task->applier))
         step_down(broker);

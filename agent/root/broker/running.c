@@ -44,15 +44,14 @@ static int record_command(const struct connection *connection, const char *statu
 {
     const char *name = identity_name(connection->broker);
     bool confined = connection->view != 0;
-    char pid[16];
     const struct audit_field *fields = AUDIT_FIELDS(
         {"ACCOUNT", name}, {"SESSION", *connection->session ? connection->session : NULL},
         {"POLICY", connection->digest}, {"COMMAND_ID", connection->id},
-        {"COMMAND", connection->command}, {"CWD", connection->directory}, {"PID", pid},
-        {"CONFINED", confined ? "yes" : "no"}, {"STATUS", status}, {"REASON", reason},
-        {"ARGV", argv}, {"PROBE", connection->is_probe ? "yes" : NULL});
+        {"COMMAND", connection->command}, {"CWD", connection->directory},
+        {"PID", TEXT_OF(connection->peer.pid)}, {"CONFINED", confined ? "yes" : "no"},
+        {"STATUS", status}, {"REASON", reason}, {"ARGV", argv},
+        {"PROBE", connection->is_probe ? "yes" : NULL});
 
-    snprintf(pid, sizeof(pid), "%d", connection->peer.pid);
     if (status)
         return audit_record(AUDIT_EXIT, fields, "%s: exit %s: %.300s", name, status,
                             connection->command);
@@ -65,14 +64,6 @@ int running_record_start(struct connection *connection, const char *unconfined, 
     if (find_egress(connection))
         connection->denials = egress_denial_count(find_egress(connection));
     return record_command(connection, NULL, unconfined, argv);
-}
-
-static void record_end(const struct connection *connection, int code, const char *reason)
-{
-    char status[16];
-
-    snprintf(status, sizeof(status), "%d", code);
-    record_command(connection, status, reason, NULL);
 }
 
 /* The shell ends when the connection does. */
@@ -114,7 +105,7 @@ static void tell_of_memory(struct connection *connection)
 
 static void finish(struct connection *connection, int code, const char *reason)
 {
-    record_end(connection, code, reason);
+    record_command(connection, TEXT_OF(code), reason, NULL);
     if (limits_count_kills(connection->broker) > connection->memory_kills && code != 0)
         tell_of_memory(connection);
     connection->on_close = NULL;
@@ -137,7 +128,8 @@ static void on_report(struct connection *connection)
 /* The shell's death takes its child with it. */
 static void on_silent_end(struct connection *connection)
 {
-    record_end(connection, 128 + SIGKILL, "the shell ended without reporting a status");
+    record_command(connection, TEXT_OF(128 + SIGKILL), "the shell ended without reporting a status",
+                   NULL);
 }
 
 void running_here(struct connection *connection, struct wire_message *answer)

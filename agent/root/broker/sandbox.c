@@ -131,16 +131,17 @@ static int open_egress(struct broker *broker, char **error)
     struct sandbox *sandbox = broker->sandbox;
     CLEANUP(closep) int state = open_live(broker, LIVE_DIR "/egress", error);
     CLEANUP(closep) int files = identity_open(sandbox->base->root, SANDBOX_FILES_DIR, O_PATH);
-    const struct egress_options options = {identity_name(broker), broker->uid,
-                                           sandbox->base->network, state, files};
+    const struct egress_options options = {
+        identity_name(broker),
+        broker->uid,
+        sandbox->base->network,
+        state,
+        files,
+        {approvals_ask_for_host, approvals_ask_for_request, sandbox_open_questions, broker}};
     int result = state < 0 ? state : egress_open(broker->event, &options, &sandbox->egress, error);
 
-    if (result == 0) {
-        egress_set_approver(sandbox->egress, approvals_ask_for_host, approvals_ask_for_request,
-                            broker);
-        egress_set_finder(sandbox->egress, sandbox_open_questions, broker);
+    if (result == 0)
         approvals_follow_sandbox(broker);
-    }
     return result;
 }
 
@@ -205,7 +206,7 @@ int sandbox_adopt(struct broker *broker, char **error)
     if (result < 0)
         return text_fail(error, result, "cannot take up the running sandbox: %s",
                          strerror(-result));
-    if ((result = take_base(broker, base, error)) < 0)
+    if ((result = take_base(broker, base, error)) < 0 || !broker->sandbox)
         return result;
     sandbox_note_use(broker);
     broker_want(broker, WANT_RECONCILE, 0);

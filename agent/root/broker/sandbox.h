@@ -28,7 +28,7 @@ void sandbox_cut_off(struct broker *broker);
 void sandbox_note_use(struct broker *broker);
 
 /* For a helper: a connection on which the inspector answers questions, or a negative errno. */
-int sandbox_open_questions(void *broker);
+int sandbox_open_questions(void *data);
 
 /* Ends the sandbox and all that is in it. */
 int sandbox_stop(struct broker *broker);

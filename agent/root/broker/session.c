@@ -27,14 +27,12 @@ static int record_session(const struct connection *connection, enum audit_event 
     bool opening = event == AUDIT_SESSION_OPEN;
     const struct ssh_key key = ssh_key_describe(
         opening && streq(service, "sshd") ? field(request, WIRE_AUTHENTICATION) : NULL);
-    char pid[16];
 
-    snprintf(pid, sizeof(pid), "%d", connection->peer.pid);
     return audit_record(
         event,
         AUDIT_FIELDS({"ACCOUNT", name}, {"SESSION", connection->session},
                      {"POLICY", connection->digest}, {"SERVICE", service}, {"RHOST", host},
-                     {"RUSER", field(request, WIRE_RUSER)}, {"PID", pid},
+                     {"RUSER", field(request, WIRE_RUSER)}, {"PID", TEXT_OF(connection->peer.pid)},
                      {"CONFINED", connection->view ? "yes" : "no"}, {"REASON", unconfined},
                      {"SSH_KEY", *key.fingerprint ? key.fingerprint : NULL},
                      {"SSH_KEY_ID", *key.identity ? key.identity : NULL},

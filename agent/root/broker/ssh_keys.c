@@ -133,14 +133,6 @@ static int start(struct ssh_keys *keys, char **error)
     return 0;
 }
 
-static bool is_current(const struct ssh_keys *keys, const struct list *files)
-{
-    for (size_t i = 0; i < keys->stamps.count; i++)
-        if (!stamp_text_holds(keys->stamps.items[i]))
-            return false;
-    return list_equal(files, &keys->files);
-}
-
 void ssh_keys_follow(struct broker *broker)
 {
     struct ssh_keys **keys = &broker->sandbox->keys;
@@ -152,7 +144,8 @@ void ssh_keys_follow(struct broker *broker)
         list_add(&files, file);
     if (files.count > 0)
         list_add(&files, KEYS_HOST_CONFIG);
-    if (ssh_keys_are_loading(*keys) || (*keys && is_current(*keys, &files)))
+    if (ssh_keys_are_loading(*keys) ||
+        (*keys && list_equal(&files, &(*keys)->files) && stamp_texts_hold(&(*keys)->stamps)))
         return;
     ssh_keys_close(keys);
     if (files.count == 0)

@@ -75,13 +75,10 @@ static int await_process(const struct census_process *process, void *data)
 {
     struct broker *broker = data;
     struct presence *presence = find(broker->sandbox, process->mounts);
-    int fd = presence && !presence->process ? (int)syscall(SYS_pidfd_open, process->pid, 0) : -1;
 
-    if (fd >= 0 &&
-        sd_event_add_io(broker->event, &presence->process, fd, EPOLLIN, on_end, broker) >= 0)
-        sd_event_source_set_io_fd_own(presence->process, true);
-    else
-        closep(&fd);
+    if (presence && !presence->process)
+        loop_watch(broker->event, &presence->process, (int)syscall(SYS_pidfd_open, process->pid, 0),
+                   EPOLLIN, on_end, broker);
     return 0;
 }
 

@@ -4,5 +4,5 @@
 #include "agent/lib/message.h"
 
 /* As in struct helper_kind, with the broker. */
-int verbs_serve(void *broker, struct wire_message *request, struct wire_message *answer,
+int verbs_serve(void *data, struct wire_message *request, struct wire_message *answer,
                 char **error);

@@ -4,14 +4,8 @@
  */
 #pragma once
 
-#include "agent/lib/watch.h"
-
 #include <systemd/sd-event.h>
 
-struct watch;
-
-/* The child starts work at once. *error is one line that the caller frees. */
-int watch_start(sd_event *event, struct watch **watch, char **error);
-
-/* Accepts NULL. */
-void watch_free(struct watch *watch);
+/* *error is one line that the caller frees. */
+int helpers_start(sd_event *event, char **error);
+void helpers_stop(void);

@@ -84,7 +84,6 @@ static int serve(sd_event *event, char **error)
 {
     CLEANUP(sd_event_source_unrefp) sd_event_source *log = NULL;
     char previous[128];
-    struct watch *rounds = NULL;
     int result;
 
     if ((result = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL)) < 0 ||
@@ -97,12 +96,12 @@ static int serve(sd_event *event, char **error)
                  "paddockd " PADDOCK_VERSION " started");
     if ((result = keep_log(event, &log, error)) >= 0 && (result = policy_watch_start(event)) >= 0 &&
         (result = listener_open(event, PADDOCK_RUN_DIR, accounts_pass, event, error)) >= 0 &&
-        (result = watch_start(event, &rounds, error)) >= 0) {
+        (result = helpers_start(event, error)) >= 0) {
         accounts_resume();
         sd_notify(true, "READY=1");
         result = sd_event_loop(event);
     }
-    watch_free(rounds);
+    helpers_stop();
     listener_close();
     brokers_release();
     policy_watch_stop();

@@ -5,6 +5,7 @@
 #include "agent/root/daemon/daemon.h"
 #include "agent/root/helper/policy_reader.h"
 #include "agent/root/link/brokers.h"
+#include "agent/root/loop.h"
 
 /* An editor saves in several steps. */
 #define SETTLE_US 30000
@@ -54,12 +55,13 @@ static void record(void *unused, struct wire_message *lists, const char *fault)
     accounts_resume();
 }
 
+static int on_settled(sd_event_source *source, uint64_t now, void *data);
+
 static int on_change(sd_event_source *source, const struct inotify_event *change, void *data)
 {
-    if (sd_event_source_get_enabled(state.timer, NULL) == 0 &&
-        sd_event_source_set_time_relative(state.timer, SETTLE_US) >= 0)
-        sd_event_source_set_enabled(state.timer, SD_EVENT_ONESHOT);
-    return 0;
+    return state.timer ? 0
+                       : loop_set_timer(sd_event_source_get_event(source), &state.timer, SETTLE_US,
+                                        on_settled, NULL);
 }
 
 /* A folder may have been replaced. While the policy's is missing, it is watched for in /etc. */
@@ -76,23 +78,20 @@ static void renew_watches(sd_event *event)
     }
 }
 
-static int on_settled(sd_event_source *source, uint64_t now, void *data)
+int policy_watch_start(sd_event *event)
 {
     if (helper_is_busy(&state.reader.helper))
-        return on_change(source, NULL, NULL);
-    renew_watches(sd_event_source_get_event(source));
+        return loop_set_timer(event, &state.timer, SETTLE_US, on_settled, NULL);
+    state.timer = sd_event_source_disable_unref(state.timer);
+    renew_watches(event);
     state.reader.done = record;
-    policy_reader_start(&state.reader, sd_event_source_get_event(source), NULL);
+    policy_reader_start(&state.reader, event, NULL);
     return 0;
 }
 
-int policy_watch_start(sd_event *event)
+static int on_settled(sd_event_source *source, uint64_t now, void *data)
 {
-    int result = sd_event_add_time(event, &state.timer, CLOCK_MONOTONIC, 0, 1, on_settled, NULL);
-
-    if (result < 0 || (result = sd_event_source_set_enabled(state.timer, SD_EVENT_OFF)) < 0)
-        return result;
-    return on_settled(state.timer, 0, NULL);
+    return policy_watch_start(sd_event_source_get_event(source));
 }
 
 void policy_watch_stop(void)

@@ -57,13 +57,10 @@ void refusals_add(sd_event *event, uid_t uid, const char *reason)
 
     while (tally && tally->uid != uid)
         tally = tally->next;
-    if (!tally && (tally = malloc(sizeof(*tally)))) {
+    if (!tally) {
+        tally = allocate(1, sizeof(*tally));
         *tally = (struct tally){tallies, uid};
         tallies = tally;
-    }
-    if (!tally) {
-        record(uid, 1, reason);
-        return;
     }
     tally->count++;
     snprintf(tally->reason, sizeof(tally->reason), "%s", reason);

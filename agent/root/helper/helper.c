@@ -4,6 +4,7 @@
 #include "agent/lib/module.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/root/loop.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -97,9 +98,8 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *data)
 
 void helper_give(struct helper *helper, struct wire_message *job)
 {
-    if (sd_event_add_time_relative(sd_event_source_get_event(helper->io), &helper->deadline,
-                                   CLOCK_MONOTONIC, helper->kind->patience, 0, on_deadline,
-                                   helper) < 0)
+    if (loop_set_timer(sd_event_source_get_event(helper->io), &helper->deadline,
+                       helper->kind->patience, on_deadline, helper) < 0)
         abort();
     wire_move(&helper->output, job);
     flush(helper);
@@ -145,10 +145,9 @@ int helper_start(struct helper *helper, sd_event *event, const struct helper_kin
     });
     *helper = (struct helper){kind, data, result};
     if (result < 0 ||
-        (result = sd_event_add_io(event, &helper->io, near, EPOLLIN, on_io, helper)) < 0) {
+        (result = loop_watch(event, &helper->io, take_fd(&near), EPOLLIN, on_io, helper)) < 0) {
         helper_stop(helper);
         return text_fail(error, result, "cannot start %s: %s", program, strerror(-result));
     }
-    take_fd(&near);
-    return sd_event_source_set_io_fd_own(helper->io, true);
+    return 0;
 }

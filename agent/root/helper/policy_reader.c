@@ -64,10 +64,8 @@ void policy_reader_start(struct policy_reader *reader, sd_event *event,
 
 bool policy_reader_is_current(const struct policy_reader *reader)
 {
-    for (size_t i = 0; i < reader->stamps.count; i++)
-        if (!stamp_text_holds(reader->stamps.items[i]))
-            return false;
-    return reader->stamps.count > 0 && !helper_is_busy(&reader->helper);
+    return reader->stamps.count > 0 && !helper_is_busy(&reader->helper) &&
+           stamp_texts_hold(&reader->stamps);
 }
 
 void policy_reader_clear(struct policy_reader *reader)

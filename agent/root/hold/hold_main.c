@@ -101,13 +101,11 @@ static int serve_is_fresh(const struct wire_message *request, struct wire_messag
 
 static bool has_socket(pid_t pid, const char *name, unsigned *budget)
 {
-    CLEANUP(closep) int process = -1;
+    CLEANUP(closep) int process = process_open(pid);
     CLEANUP(closedirp) DIR *fds = NULL;
     const struct dirent *entry;
-    char path[32], link[32];
+    char link[32];
 
-    snprintf(path, sizeof(path), "/proc/%d", pid);
-    process = pid > 0 ? open(path, O_PATH | O_CLOEXEC) : -1;
     if (is_ours(process))
         fds = fdopendir(openat(process, "fd", O_RDONLY | O_CLOEXEC));
     for (; fds && *budget > 0 && (entry = readdir(fds)); --*budget) {
@@ -187,13 +185,11 @@ int main(int argc, char **argv)
         {"wait4"},
         {0},
     };
-    char path[32];
 
     if (argc != RECORDER_ARGUMENTS)
         errx(2, "this program is started by paddockd");
     account = strtoul(argv[MODULE_UID], NULL, 10);
-    snprintf(path, sizeof(path), "/proc/%s", argv[RECORDER_BASE_PID]);
-    sandbox = pid_namespace(open(path, O_PATH | O_CLOEXEC));
+    sandbox = pid_namespace(process_open(wire_number(argv[RECORDER_BASE_PID])));
     argv[0] = (char *)"paddock-inspect";
     verbs_serve(&(struct holder){verbs, 1U << CAP_SYS_PTRACE | 1U << CAP_DAC_READ_SEARCH, rules},
                 (struct spawn){

@@ -5,6 +5,7 @@
 #include "agent/lib/process.h"
 #include "agent/lib/recorder_protocol.h"
 #include "agent/lib/spawn.h"
+#include "agent/lib/text.h"
 #include "agent/root/hold/reach.h"
 
 #include <fcntl.h>
@@ -34,7 +35,6 @@ static int start(const struct recorder_join *join, const struct address *address
 {
     CLEANUP(closep) int listening = -1, channel = -1;
     CLEANUP(freep) char *error = NULL;
-    char own[16], uid[16], gid[16];
     struct spawn_user user;
 
     if (spawn_find_user(PADDOCK_INSPECT_USER, &user, &error) < 0)
@@ -46,12 +46,10 @@ static int start(const struct recorder_join *join, const struct address *address
     channel = audit_open_channel(join->account, AUDIT_BIT(AUDIT_EXEC) | AUDIT_BIT(AUDIT_FILE));
     if (channel < 0)
         return channel;
-    snprintf(own, sizeof(own), "%u", user.uid);
-    snprintf(uid, sizeof(uid), "%u", join->uid);
-    snprintf(gid, sizeof(gid), "%u", join->gid);
     return spawn(&(struct spawn){
         .program = PROGRAM,
-        SPAWN_ARGV(basename(PROGRAM), MODULE_RELEASE, own, uid, gid, join->account, address->base),
+        SPAWN_ARGV(basename(PROGRAM), MODULE_RELEASE, TEXT_OF(user.uid), TEXT_OF(join->uid),
+                   TEXT_OF(join->gid), join->account, address->base),
         .environment = (const char *const *)environ,
         SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, SPAWN_NULL, listening, join->base, channel),
         .orphan = true,

@@ -42,11 +42,8 @@ void verbs_serve(const struct holder *holder, struct spawn helper)
 
 int verbs_open_process(const struct wire_message *request)
 {
-    char path[32];
-    int fd;
+    int fd = process_open(wire_number(wire_get(request, HOLD_PROCESS)));
 
-    snprintf(path, sizeof(path), "/proc/%d", wire_number(wire_get(request, HOLD_PROCESS)));
-    fd = open(path, O_PATH | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }
 

@@ -46,9 +46,8 @@ static int read_groups(int client, struct caller_context *caller_context)
 
     if (getsockopt(client, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 && errno != ERANGE)
         return -errno;
-    caller_context->groups = malloc(size + sizeof(gid_t));
-    if (!caller_context->groups ||
-        getsockopt(client, SOL_SOCKET, SO_PEERGROUPS, caller_context->groups, &size) < 0)
+    caller_context->groups = allocate(size + sizeof(gid_t), 1);
+    if (getsockopt(client, SOL_SOCKET, SO_PEERGROUPS, caller_context->groups, &size) < 0)
         return -errno;
     caller_context->n_groups = size / sizeof(gid_t);
     return 0;

@@ -3,6 +3,7 @@
 #include "agent/lib/message.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/task_protocol.h"
+#include "agent/lib/text.h"
 
 #include <sys/queue.h>
 #include <sys/socket.h>
@@ -71,7 +72,6 @@ int brokers_start(uid_t uid, const char *task)
     CLEANUP(closep) int far = -1;
     struct broker_link *broker;
     int ends[2], result;
-    char number[16];
 
     if (find(uid, task))
         return 0;
@@ -83,12 +83,11 @@ int brokers_start(uid_t uid, const char *task)
     broker = allocate(1, sizeof(*broker));
     *broker = (struct broker_link){.uid = uid, .control = ends[0]};
     snprintf(broker->task, sizeof(broker->task), "%s", task ? task : "");
-    snprintf(number, sizeof(number), "%u", uid);
     LIST_INSERT_HEAD(&brokers, broker, link);
     result = sd_event_add_io(the_event, &broker->source, ends[0], EPOLLIN, on_control, broker);
     if (result >= 0)
         result = spawn(&(struct spawn){.program = "/proc/self/exe",
-                                       SPAWN_ARGV("paddockd", BROKER_OPTION, number, task),
+                                       SPAWN_ARGV("paddockd", BROKER_OPTION, TEXT_OF(uid), task),
                                        .environment = (const char *const *)environ,
                                        SPAWN_FDS(STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, far),
                                        .orphan = task != NULL});

@@ -3,6 +3,7 @@
 #include "agent/lib/message.h"
 #include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/root/loop.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -129,7 +130,7 @@ static int on_relay(sd_event_source *source, int relay, uint32_t events, void *d
 static int make_socket(int type, const char *folder, const char *name)
 {
     CLEANUP(freep) char *path = text_format("%s/%s", folder, basename(name));
-    CLEANUP(closep) int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    CLEANUP(closep) int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct sockaddr_un address = {AF_UNIX};
 
     snprintf(address.sun_path, sizeof(address.sun_path), "%s.new", path);
@@ -144,34 +145,22 @@ static int make_socket(int type, const char *folder, const char *name)
     return take_fd(&fd);
 }
 
-/* Takes the descriptor, which may be an error. */
-static int watch(sd_event *event, sd_event_source **source, int fd, sd_event_io_handler_t handler)
-{
-    int result = fd < 0 ? fd : sd_event_add_io(event, source, fd, EPOLLIN, handler, NULL);
-
-    if (result < 0) {
-        closep(&fd);
-        return result;
-    }
-    sd_event_source_set_io_fd_own(*source, true);
-    return fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -errno : 0;
-}
-
 int listener_open(sd_event *event, const char *folder, listener_pass_fn *to, void *data,
                   char **error)
 {
-    bool given = sd_listen_fds(true) > 0;
+    bool given = sd_listen_fds(true) > 0 && fcntl(SD_LISTEN_FDS_START, F_SETFL, O_NONBLOCK) == 0;
     int result =
-        watch(event, &sources[0], make_socket(SOCK_DGRAM, folder, PADDOCK_RELAY_SOCKET), on_relay);
+        loop_watch(event, &sources[0], make_socket(SOCK_DGRAM, folder, PADDOCK_RELAY_SOCKET),
+                   EPOLLIN, on_relay, NULL);
 
     pass = to;
     pass_data = data;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore, .sa_flags = SA_RESTART}, NULL);
     if (result == 0)
-        result =
-            watch(event, &sources[1],
-                  given ? SD_LISTEN_FDS_START : make_socket(SOCK_STREAM, folder, PADDOCK_SOCKET),
-                  on_connection);
+        result = loop_watch(event, &sources[1],
+                            given ? SD_LISTEN_FDS_START
+                                  : make_socket(SOCK_STREAM, folder, PADDOCK_SOCKET),
+                            EPOLLIN, on_connection, NULL);
     if (result < 0)
         return text_fail(error, result, "cannot listen in %s: %s", folder, strerror(-result));
     return 0;

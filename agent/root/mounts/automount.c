@@ -2,6 +2,7 @@
 
 #include "agent/lib/cleanup.h"
 #include "agent/lib/identity.h"
+#include "agent/lib/text.h"
 #include "agent/root/mounts/mount.h"
 
 #include <linux/auto_fs.h>
@@ -46,12 +47,11 @@ int automount_create(struct automounts *automounts, const struct mount_entry *or
     CLEANUP(closep) int mount = -1, control = -1;
     const char *kind = strstr(original->options, ",indirect") ? "indirect" : "direct";
     struct stat status;
-    char pipe[16];
 
     if (!one)
         return -ENOMEM;
-    snprintf(pipe, sizeof(pipe), "%d", automounts->requests[1]);
-    mount = mount_create("autofs", (const char *[]){"source", "paddock", "fd", pipe, "minproto",
+    mount = mount_create("autofs", (const char *[]){"source", "paddock", "fd",
+                                                    TEXT_OF(automounts->requests[1]), "minproto",
                                                     "5", "maxproto", "5", kind, NULL, NULL});
     control = mount < 0 ? mount : identity_open(mount, ".", O_RDONLY);
     if (control < 0 || fstat(control, &status) < 0)

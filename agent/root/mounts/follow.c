@@ -52,15 +52,10 @@ static bool is_followed(const struct mount_entry *entry)
     return !path_own_folder(entry->point) && !path_is_within("/var/tmp", entry->point);
 }
 
-static char *folder_of(const char *point)
-{
-    return strndup(point, strrchr(point, '/') + 1 - point);
-}
-
 /* Container engines mount all day long, where the account cannot look. */
 static bool is_visible(const struct mount_entry *entry)
 {
-    CLEANUP(freep) char *folder = is_followed(entry) ? folder_of(entry->point) : NULL;
+    CLEANUP(freep) char *folder = is_followed(entry) ? path_parent(entry->point) : NULL;
 
     return folder && faccessat(AT_FDCWD, folder, X_OK, AT_EACCESS) == 0;
 }
@@ -68,8 +63,8 @@ static bool is_visible(const struct mount_entry *entry)
 /* In the current namespace. With an id, only that very mount, and not one that lies on it. */
 static int detach(int root, const char *point, int id, bool even_in_use)
 {
-    CLEANUP(freep) char *path = folder_of(point);
-    CLEANUP(closep) int folder = path ? identity_open_past_modes(root, path, O_PATH) : -ENOMEM;
+    CLEANUP(freep) char *path = path_parent(point);
+    CLEANUP(closep) int folder = identity_open_past_modes(root, path, O_PATH);
     CLEANUP(identity_restore) struct identity before = identity_suspend();
     CLEANUP(closep) int top = folder < 0 ? folder : identity_open(folder, basename(point), O_PATH);
 
@@ -89,7 +84,7 @@ static bool belongs(const struct follower *follower, const struct mount_entry *e
 }
 
 /* What lies on a mount that has to go, goes first. It is grafted again if it belongs. */
-static int prune(struct follower *follower, const struct mount_table *mirror)
+static void prune(struct follower *follower, const struct mount_table *mirror)
 {
     int root = follower->stage->mirror_root;
 
@@ -102,20 +97,19 @@ static int prune(struct follower *follower, const struct mount_table *mirror)
                detach(root, entry->point, -1, true) == 0)
             ;
         follower->version++;
-        if (!is_automount(entry) && list_take(&follower->lost, name_of(entry)) < 0)
-            return -ENOMEM;
+        if (!is_automount(entry))
+            list_take(&follower->lost, name_of(entry));
     }
-    return 0;
 }
 
 /* Below an automount point, folders are made as they are needed. */
 static int open_mount_point(int root, const char *point)
 {
-    CLEANUP(freep) char *path = strndup(point, strrchr(point, '/') - point);
+    CLEANUP(freep) char *path = path_parent(point);
     CLEANUP(closep) int folder = -1;
     int target = identity_open(root, point, O_PATH);
 
-    if (target != -ENOENT || !path)
+    if (target != -ENOENT)
         return target;
     folder = open_mount_point(root, path);
     if (folder >= 0 && automount_holds(folder)) {
@@ -162,9 +156,10 @@ static int update_mirror(struct follower *follower, const struct list *visible)
     unsigned version = follower->version;
     int result = stage_enter(stage->mirror);
 
-    if (result < 0 || (result = mount_table_read(stage->proc, &mirror)) < 0 ||
-        (result = prune(follower, &mirror)) < 0 ||
-        (version != follower->version && (result = mount_table_read(stage->proc, &mirror)) < 0))
+    if (result < 0 || (result = mount_table_read(stage->proc, &mirror)) < 0)
+        return result;
+    prune(follower, &mirror);
+    if (version != follower->version && (result = mount_table_read(stage->proc, &mirror)) < 0)
         return result;
     MOUNT_TABLE_EACH (entry, &follower->host) {
         CLEANUP(freep) char *name = name_of(entry);
@@ -216,8 +211,8 @@ int follow_host_mounts(struct follower *follower)
         return result;
     qsort(follower->host.entries, follower->host.count, sizeof(struct mount_entry), compare_points);
     MOUNT_TABLE_EACH (entry, &follower->host)
-        if (is_visible(entry) && list_take(&visible, name_of(entry)) < 0)
-            return -ENOMEM;
+        if (is_visible(entry))
+            list_take(&visible, name_of(entry));
     follower->version += !list_equal(&visible, &follower->visible);
     if ((result = update_mirror(follower, &visible)) < 0)
         return result;
@@ -256,8 +251,6 @@ int follow_release(const struct follower *follower, int view, struct list *lost,
         const struct mount_entry *entry = &table.entries[i];
         CLEANUP(freep) char *name = name_of(entry);
 
-        if (!name)
-            return -ENOMEM;
         if (list_has(lost, name) && !mount_table_has(&follower->host, entry) &&
             !has_rule_at(ruled, entry->point) &&
             detach(root, entry->point, entry->id, false) == -EBUSY)

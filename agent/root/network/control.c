@@ -2,6 +2,7 @@
 
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
+#include "agent/root/loop.h"
 #include "agent/root/network/egress.h"
 #include "agent/root/network/inside.h"
 #include "agent/root/network/redirect.h"
@@ -13,23 +14,11 @@
 
 #define RESTART_DELAY (SECOND / 2)
 #define SUCCESSOR_INTERVAL (SECOND / 4)
-#define TIMER_ACCURACY (SECOND / 100)
 #define PACKETS_PER_TURN 64
 #define PACKETS_QUEUED_MAX 16384
 
-static void set_timer(sd_event_source *timer, uint64_t delay)
-{
-    sd_event_source_set_time_relative(timer, delay);
-    sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
-}
-
-static uint64_t now(const struct egress *egress)
-{
-    uint64_t time = 0;
-
-    sd_event_now(sd_event_source_get_event(egress->expiry), CLOCK_MONOTONIC, &time);
-    return time;
-}
+static int on_pause_over(sd_event_source *source, uint64_t time, void *userdata);
+static int on_expiry(sd_event_source *source, uint64_t time, void *userdata);
 
 static void await_demand(struct egress *egress)
 {
@@ -66,7 +55,7 @@ static void tell_rules(struct egress *egress)
 static void tell_of_finder(struct egress *egress)
 {
     CLEANUP(closep)
-    int finder = egress->open_finder ? egress->open_finder(egress->finder_data) : -1;
+    int finder = egress->hooks.open_finder ? egress->hooks.open_finder(egress->hooks.data) : -1;
     CLEANUP(closep)
     int diagnostics =
         finder < 0 || egress->retired
@@ -88,10 +77,9 @@ static void ask_about(struct egress *egress, const struct channel_packet *packet
 
     if (!text_is_host(name))
         return;
-    if (!id && egress->ask && !egress->retired && hosts_have_room(&egress->approvals)) {
-        id = egress->ask(name, packet->header.port, &client, egress->ask_userdata);
-        if (id && hosts_wait(&egress->approvals, name, id) < 0)
-            id = NULL;
+    if (!id && egress->hooks.ask && !egress->retired && hosts_have_room(&egress->approvals)) {
+        id = egress->hooks.ask(name, packet->header.port, &client, egress->hooks.data);
+        hosts_wait(&egress->approvals, name, id);
     }
     if (id)
         tell_request(egress, CHANNEL_PENDING, name, id, NULL);
@@ -104,8 +92,8 @@ static void ask_about_request(struct egress *egress, const struct channel_packet
 {
     struct channel_packet answer = {{CHANNEL_VERDICT, .number = packet->header.number}};
 
-    if (!egress->ask_request || egress->retired || !packet->texts[ASK_SHOWN] ||
-        egress->ask_request(packet, &answer.texts[TEXT_RULE], egress->ask_userdata) < 0)
+    if (!egress->hooks.ask_request || egress->retired || !packet->texts[ASK_SHOWN] ||
+        egress->hooks.ask_request(packet, &answer.texts[TEXT_RULE], egress->hooks.data) < 0)
         answer.texts[TEXT_REASON] = "it needs approval, which cannot be asked for now";
     tell(egress, &answer, -1);
 }
@@ -242,7 +230,8 @@ static int on_packets(sd_event_source *source, int fd, uint32_t events, void *us
         fprintf(stderr, "paddock: the egress worker of %s died; its connections are closed\n",
                 egress->account);
     if (failed || egress->retired)
-        set_timer(egress->pause, egress->retired ? 0 : RESTART_DELAY);
+        loop_set_timer(egress->event, &egress->pause, egress->retired ? 0 : RESTART_DELAY,
+                       on_pause_over, egress);
     else
         await_demand(egress);
     return 0;
@@ -254,8 +243,8 @@ static int start_worker(struct egress *egress)
     int result = worker_start(egress->account, egress->names_fd, &egress->worker, &error);
 
     if (result == 0)
-        result = sd_event_add_io(sd_event_source_get_event(egress->pause), &egress->packets,
-                                 egress->worker.channel, EPOLLIN, on_packets, egress);
+        result = sd_event_add_io(egress->event, &egress->packets, egress->worker.channel, EPOLLIN,
+                                 on_packets, egress);
     if (result < 0) {
         fprintf(stderr, "paddock: %s\n", error ? error : strerror(-result));
         end_worker(egress);
@@ -280,7 +269,7 @@ static int on_demand(sd_event_source *source, int fd, uint32_t events, void *use
 
     if (egress->rules_fd < 0 || start_worker(egress) < 0) {
         listeners_turn_away(&egress->listeners);
-        set_timer(egress->pause, RESTART_DELAY);
+        loop_set_timer(egress->event, &egress->pause, RESTART_DELAY, on_pause_over, egress);
     }
     return 0;
 }
@@ -296,7 +285,7 @@ static void follow_successor(struct egress *egress)
     } else if (fd != -EALREADY) {
         kill(egress->worker.pid, SIGKILL);
     }
-    set_timer(egress->pause, SUCCESSOR_INTERVAL);
+    loop_set_timer(egress->event, &egress->pause, SUCCESSOR_INTERVAL, on_pause_over, egress);
 }
 
 static int on_pause_over(sd_event_source *source, uint64_t time, void *userdata)
@@ -319,7 +308,8 @@ static int on_pause_over(sd_event_source *source, uint64_t time, void *userdata)
  */
 static char *complete_document(struct egress *egress, uint64_t *next_expiry)
 {
-    json_auto_t *approved = hosts_describe(&egress->approvals, now(egress), next_expiry);
+    json_auto_t *approved =
+        hosts_describe(&egress->approvals, clock_now(CLOCK_MONOTONIC), next_expiry);
     CLEANUP(freep) char *text = must(json_dumps(approved, JSON_COMPACT));
 
     return text_format("%s,\"approved\":%s,\"transparent\":%s,\"ceiling\":%s}", egress->document,
@@ -341,8 +331,9 @@ static int egress_publish(struct egress *egress)
         egress->rules_fd = fd;
         tell_rules(egress);
     }
-    sd_event_source_set_time(egress->expiry, next);
-    sd_event_source_set_enabled(egress->expiry, SD_EVENT_ONESHOT);
+    if (next != UINT64_MAX &&
+        loop_set_timer(egress->event, &egress->expiry, next, on_expiry, egress) < 0)
+        abort();
     await_demand(egress);
     return fd < 0 ? fd : 0;
 }
@@ -356,22 +347,10 @@ static int on_expiry(sd_event_source *source, uint64_t time, void *userdata)
     return 0;
 }
 
-static int add_sources(struct egress *egress, sd_event *event)
-{
-    int result = sd_event_add_time(event, &egress->pause, CLOCK_MONOTONIC, UINT64_MAX,
-                                   TIMER_ACCURACY, on_pause_over, egress);
-
-    if (result >= 0)
-        result = sd_event_add_time(event, &egress->expiry, CLOCK_MONOTONIC, UINT64_MAX,
-                                   TIMER_ACCURACY, on_expiry, egress);
-    if (result >= 0)
-        result = sd_event_add_io(event, &egress->demand, egress->listeners.epoll_fd, EPOLLIN,
-                                 on_demand, egress);
-    return result < 0 ? result : sd_event_source_set_enabled(egress->demand, SD_EVENT_OFF);
-}
-
 static int prepare(struct egress *egress, sd_event *event, const struct egress_options *options)
 {
+    int result;
+
     if ((options->state >= 0 &&
          (egress->state_fd = fcntl(options->state, F_DUPFD_CLOEXEC, 0)) < 0) ||
         (egress->files_fd = fcntl(options->files, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -382,20 +361,16 @@ static int prepare(struct egress *egress, sd_event *event, const struct egress_o
     egress->account = copy_text(options->account);
     egress->uid = options->uid;
     egress->records = records_new(event, options->account, end_connections, egress);
-    if (!egress->records || hosts_init(&egress->approvals) < 0)
-        return -ENOMEM;
-    return add_sources(egress, event);
-}
-
-static void egress_closep(struct egress **egress)
-{
-    egress_close(*egress);
+    egress->approvals = (struct hosts){json_object(), json_object()};
+    result = sd_event_add_io(event, &egress->demand, egress->listeners.epoll_fd, EPOLLIN, on_demand,
+                             egress);
+    return result < 0 ? result : sd_event_source_set_enabled(egress->demand, SD_EVENT_OFF);
 }
 
 int egress_open(sd_event *event, const struct egress_options *options, struct egress **egress,
                 char **error)
 {
-    CLEANUP(egress_closep) struct egress *made = allocate(1, sizeof(*made));
+    struct egress *made = allocate(1, sizeof(*made));
     int result;
 
     *made = (struct egress){.state_fd = -1,
@@ -403,13 +378,18 @@ int egress_open(sd_event *event, const struct egress_options *options, struct eg
                             .rules_fd = -1,
                             .worker.channel = -1,
                             .files_fd = -1,
-                            .order = order};
-    if ((result = listeners_open(&made->listeners, options->network, error)) < 0)
+                            .order = order,
+                            .event = event,
+                            .hooks = options->hooks};
+    if ((result = listeners_open(&made->listeners, options->network, error)) == 0 &&
+        (result = prepare(made, event, options)) < 0)
+        text_fail(error, result, "cannot open the sandbox's network: %s", strerror(-result));
+    if (result < 0) {
+        egress_close(made);
         return result;
-    if ((result = prepare(made, event, options)) < 0)
-        return text_fail(error, result, "cannot open the sandbox's network: %s", strerror(-result));
+    }
     made->transparent = redirect_install(options->network) == 0;
-    *egress = take_ptr(&made);
+    *egress = made;
     return 0;
 }
 
@@ -465,20 +445,6 @@ const char *egress_digest(const struct egress *egress)
     return egress->digest;
 }
 
-void egress_set_approver(struct egress *egress, egress_ask_fn *ask,
-                         egress_ask_request_fn *ask_request, void *userdata)
-{
-    egress->ask_request = ask_request;
-    egress->ask = ask;
-    egress->ask_userdata = userdata;
-}
-
-void egress_set_finder(struct egress *egress, int (*open_finder)(void *data), void *data)
-{
-    egress->open_finder = open_finder;
-    egress->finder_data = data;
-}
-
 void egress_answer(struct egress *egress, const char *host, uint64_t seconds)
 {
     const char *id = hosts_waiting(&egress->approvals, host);
@@ -504,7 +470,8 @@ void egress_answer_request(struct egress *egress, const char *id, const char *re
 
 void egress_grant(struct egress *egress, const char *host, const char *id, uint64_t seconds)
 {
-    hosts_settle(&egress->approvals, host, id, seconds > 0 ? now(egress) + seconds * SECOND : 0);
+    hosts_settle(&egress->approvals, host, id,
+                 seconds > 0 ? clock_now(CLOCK_MONOTONIC) + seconds * SECOND : 0);
     if (!egress->retired && egress->rules_fd >= 0)
         egress_publish(egress);
 }
@@ -521,14 +488,14 @@ void egress_retire(struct egress *egress, void (*done)(void *userdata), void *us
     egress->retired = true;
     egress->done = done;
     egress->done_userdata = userdata;
-    set_timer(egress->pause, 0);
+    loop_set_timer(egress->event, &egress->pause, 0, on_pause_over, egress);
 }
 
 void egress_close(struct egress *egress)
 {
     if (!egress)
         return;
-    egress_set_approver(egress, NULL, NULL, NULL);
+    egress->hooks = (struct egress_hooks){0};
     end_worker(egress);
     records_free(egress->records);
     sd_event_source_disable_unref(egress->demand);

@@ -25,6 +25,7 @@ struct egress_options {
     int network; /* the namespace, whose loopback must be up */
     int state;   /* a folder that only root can reach, and that lasts as long as the namespace */
     int files;   /* SANDBOX_FILES_DIR, writable */
+    struct egress_hooks hooks;
 };
 
 /*
@@ -63,13 +64,6 @@ void egress_retire(struct egress *egress, void (*done)(void *userdata), void *us
 
 /* Ends the worker and its connections, and writes what is not yet on record. Accepts NULL. */
 void egress_close(struct egress *egress);
-
-/* Gives a connection to the inspector, or a negative errno. Without it, records name no program. */
-void egress_set_finder(struct egress *egress, int (*open_finder)(void *data), void *data);
-
-/* Without an approver an unlisted host is denied. */
-void egress_set_approver(struct egress *egress, egress_ask_fn *ask,
-                         egress_ask_request_fn *ask_request, void *userdata);
 
 /* `refusal` is NULL for a yes. */
 void egress_answer_request(struct egress *egress, const char *id, const char *refusal);

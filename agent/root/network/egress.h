@@ -8,6 +8,7 @@
 #include "agent/root/network/worker.h"
 
 struct egress {
+    sd_event *event;
     char *account;
     int state_fd, names_fd;
     int rules_fd;   /* -1 while the network is closed */
@@ -30,11 +31,7 @@ struct egress {
 
     struct hosts approvals;
     sd_event_source *expiry;
-    egress_ask_fn *ask;
-    egress_ask_request_fn *ask_request;
-    void *ask_userdata;
-    int (*open_finder)(void *data);
-    void *finder_data;
+    struct egress_hooks hooks;
 
     int files_fd;
     uid_t uid;

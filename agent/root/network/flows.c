@@ -3,8 +3,7 @@
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/cleanup.h"
 #include "agent/lib/rate.h"
-
-#include <inttypes.h>
+#include "agent/lib/text.h"
 
 #define FLOWS_MAX 4096
 
@@ -12,25 +11,23 @@ int flows_write_close(const struct flows *flows, const struct tally *sum, const 
                       bool is_known)
 {
     const struct flow none = {0}, *one = flow ? flow : &none;
-    char port[8], count[24], in[24], out[24], seconds[32], storage[TARGET_MAX];
+    char storage[TARGET_MAX];
 
-    snprintf(port, sizeof(port), "%u", sum->packet.header.port);
-    snprintf(count, sizeof(count), "%" PRIu64, flow ? 1 : sum->count);
-    snprintf(in, sizeof(in), "%" PRIu64, sum->bytes_in);
-    snprintf(out, sizeof(out), "%" PRIu64, sum->bytes_out);
-    snprintf(seconds, sizeof(seconds), "%" PRIu64,
-             (clock_now(CLOCK_MONOTONIC) - one->opened) / SECOND);
     return audit_record(
         AUDIT_EGRESS_CLOSE,
         AUDIT_FIELDS(
-            {"ACCOUNT", flows->account}, {"HOST", sum->packet.texts[TEXT_HOST]}, {"PORT", port},
-            {"SESSION", one->client.session}, {"PID", one->client.process},
-            {"EXE", one->client.program}, {"CONNECTION_ID", flow ? flow->id : NULL},
-            {"BYTES_IN", is_known ? in : NULL}, {"BYTES_OUT", is_known ? out : NULL},
-            {"SECONDS", flow ? seconds : NULL}, {"COUNT", count},
+            {"ACCOUNT", flows->account}, {"HOST", sum->packet.texts[TEXT_HOST]},
+            {"PORT", TEXT_OF(sum->packet.header.port)}, {"SESSION", one->client.session},
+            {"PID", one->client.process}, {"EXE", one->client.program},
+            {"CONNECTION_ID", flow ? flow->id : NULL},
+            {"BYTES_IN", is_known ? TEXT_OF(sum->bytes_in) : NULL},
+            {"BYTES_OUT", is_known ? TEXT_OF(sum->bytes_out) : NULL},
+            {"SECONDS", flow ? TEXT_OF((clock_now(CLOCK_MONOTONIC) - one->opened) / SECOND) : NULL},
+            {"COUNT", TEXT_OF(flow ? 1 : sum->count)},
             {"REASON", is_known ? NULL : "the egress worker ended, and its counts with it"}),
-        "%s sent %s bytes to %s and got %s", flows->account, is_known ? out : "?",
-        tally_target(&sum->packet, storage), is_known ? in : "?");
+        "%s sent %s bytes to %s and got %s", flows->account,
+        is_known ? TEXT_OF(sum->bytes_out) : "?", tally_target(&sum->packet, storage),
+        is_known ? TEXT_OF(sum->bytes_in) : "?");
 }
 
 const struct flow *flows_identify(struct flows *flows)

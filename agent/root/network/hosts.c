@@ -2,15 +2,7 @@
 
 #include "agent/lib/member.h"
 
-#include <errno.h>
-
 #define WAITING_MAX 32
-
-int hosts_init(struct hosts *hosts)
-{
-    *hosts = (struct hosts){json_object(), json_object()};
-    return hosts->waiting && hosts->approved ? 0 : -ENOMEM;
-}
 
 void hosts_done(struct hosts *hosts)
 {
@@ -20,7 +12,7 @@ void hosts_done(struct hosts *hosts)
 
 const char *hosts_waiting(const struct hosts *hosts, const char *host)
 {
-    return json_string_value(json_object_get(json_object_get(hosts->waiting, host), "id"));
+    return json_string_value(json_object_get(hosts->waiting, host));
 }
 
 bool hosts_have_room(const struct hosts *hosts)
@@ -28,10 +20,9 @@ bool hosts_have_room(const struct hosts *hosts)
     return json_object_size(hosts->waiting) < WAITING_MAX;
 }
 
-int hosts_wait(struct hosts *hosts, const char *host, const char *id)
+void hosts_wait(struct hosts *hosts, const char *host, const char *id)
 {
-    return json_object_set_new(hosts->waiting, host, json_pack("{s:s}", "id", id)) < 0 ? -ENOMEM
-                                                                                       : 0;
+    json_object_set_new(hosts->waiting, host, json_string(id));
 }
 
 void hosts_settle(struct hosts *hosts, const char *host, const char *id, uint64_t until)
@@ -58,8 +49,8 @@ json_t *hosts_describe(struct hosts *hosts, uint64_t now, uint64_t *next)
         }
         json_array_append_new(rules,
                               json_pack("{s:s, s:s+}", "pattern", host, "rule", "approval ", id));
-        if (until < *next)
-            *next = until;
+        if (until - now < *next)
+            *next = until - now;
     }
     return rules;
 }

@@ -7,24 +7,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Both map a host to {id}, the approved ones with `until` too. */
+/* `waiting` maps a host to its request's id, and `approved` to {id, until}. */
 struct hosts {
     json_t *waiting;
     json_t *approved;
 };
 
-int hosts_init(struct hosts *hosts);
 void hosts_done(struct hosts *hosts);
 
 /* The id of the request that waits for this host, or NULL. */
 const char *hosts_waiting(const struct hosts *hosts, const char *host);
 bool hosts_have_room(const struct hosts *hosts);
-int hosts_wait(struct hosts *hosts, const char *host, const char *id);
+void hosts_wait(struct hosts *hosts, const char *host, const char *id);
 
 /* Ends the host's request. It is approved until that time, which may have passed. */
 void hosts_settle(struct hosts *hosts, const char *host, const char *id, uint64_t until);
 
-/* Forgets what has run out. Gives a new list of rules, and the time when the next one runs out. */
+/* Forgets what has run out. Gives a new list of rules, and how long until the next one runs out. */
 json_t *hosts_describe(struct hosts *hosts, uint64_t now, uint64_t *next);
 
 /*
@@ -42,3 +41,11 @@ typedef const char *egress_ask_fn(const char *host, uint16_t port, const struct 
  */
 typedef int egress_ask_request_fn(const struct channel_packet *packet, const char **id,
                                   void *userdata);
+
+/* Without `ask` an unlisted host is denied. Without the inspector, records name no program. */
+struct egress_hooks {
+    egress_ask_fn *ask;
+    egress_ask_request_fn *ask_request;
+    int (*open_finder)(void *data); /* a connection to the inspector, or a negative errno */
+    void *data;
+};

@@ -26,16 +26,15 @@ static int add(struct listeners *listeners, int family, enum channel_role role, 
 {
     int type = role == ROLE_RESOLVER ? SOCK_DGRAM : SOCK_STREAM;
     CLEANUP(closep) int fd = inside_listen(listeners->netns_fd, family, type, port);
-    CLEANUP(freep) struct listener *listener = malloc(sizeof(*listener));
+    struct listener *listener;
 
     if (fd < 0)
         return fd;
-    if (!listener ||
-        epoll_ctl(listeners->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
+    if (epoll_ctl(listeners->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
         return -errno;
+    listener = allocate(1, sizeof(*listener));
     *listener = (struct listener){.fd = take_fd(&fd), .role = role, .port = port};
     LIST_INSERT_HEAD(&listeners->all, listener, link);
-    listener = NULL;
     return 0;
 }
 
@@ -102,13 +101,12 @@ static void share(struct listeners *listeners, uint16_t port)
 void listeners_set_host_ports(struct listeners *listeners, const struct wire_message *request)
 {
     size_t count = 0;
-    char text[8];
 
     for (struct listener *listener = LIST_FIRST(&listeners->all), *next; listener;
          listener = next) {
         next = LIST_NEXT(listener, link);
-        snprintf(text, sizeof(text), "%u", listener->port);
-        if (listener->role == ROLE_HOST_PORT && !wire_has(request, WIRE_NUMBER, text))
+        if (listener->role == ROLE_HOST_PORT &&
+            !wire_has(request, WIRE_NUMBER, TEXT_OF(listener->port)))
             drop(listeners, listener);
     }
     WIRE_EACH (port, request, WIRE_NUMBER)

@@ -2,6 +2,7 @@
 
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
+#include "agent/root/loop.h"
 #include "agent/root/network/inside.h"
 
 #include <netinet/in.h>
@@ -64,18 +65,13 @@ static int listen_on_host(struct published *published)
     const struct sockaddr_in address = {
         AF_INET, htons(published->host_port), {htonl(INADDR_LOOPBACK)}};
     CLEANUP(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int result;
 
     if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
         listen(fd, SOMAXCONN) < 0)
         return -errno;
-    result = sd_event_add_io(sd_event_source_get_event(published->egress->pause),
-                             &published->source, fd, EPOLLIN, on_visitor, published);
-    if (result < 0)
-        return result;
-    take_fd(&fd);
-    return sd_event_source_set_io_fd_own(published->source, true);
+    return loop_watch(published->egress->event, &published->source, take_fd(&fd), EPOLLIN,
+                      on_visitor, published);
 }
 
 static void drop(struct published *published)

@@ -4,6 +4,7 @@
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
+#include "agent/root/loop.h"
 #include "agent/root/network/requests.h"
 
 #include <inttypes.h>
@@ -18,6 +19,7 @@
 struct records {
     char *account;
     char digest[65];
+    sd_event *event;
     sd_event_source *timer;
     void (*on_loss)(void *data);
     void *data;
@@ -37,18 +39,18 @@ static int write_record(struct records *records, const struct channel_packet *pa
     bool injected = packet->header.type == CHANNEL_INJECTED;
     bool denied = packet->header.type == CHANNEL_DENIED;
     const char *rule = texts[TEXT_RULE] ? texts[TEXT_RULE] : "none";
-    char port[8], number[24], times[40] = "", storage[TARGET_MAX];
+    char number[24], times[40] = "", storage[TARGET_MAX];
     const char *target = tally_target(packet, storage);
     int result;
 
-    snprintf(port, sizeof(port), "%u", packet->header.port);
     snprintf(number, sizeof(number), "%" PRIu64, count);
     if (count > 1)
         snprintf(times, sizeof(times), " (%s times)", number);
 
     const struct audit_field *fields = AUDIT_FIELDS(
         {"ACCOUNT", records->account}, {"POLICY", *records->digest ? records->digest : NULL},
-        {"HOST", texts[TEXT_HOST]}, {"PORT", port}, {injected ? "CREDENTIAL" : "RULE", rule},
+        {"HOST", texts[TEXT_HOST]}, {"PORT", TEXT_OF(packet->header.port)},
+        {injected ? "CREDENTIAL" : "RULE", rule},
         {"VERDICT", injected ? NULL
                     : denied ? "deny"
                              : "allow"},
@@ -102,19 +104,13 @@ static void flush(struct records *records)
 
 static struct tally *count_later(void *data, const struct channel_packet *packet);
 
-static void start_timer(struct records *records)
-{
-    sd_event_source_set_time_relative(records->timer, SECOND);
-    sd_event_source_set_enabled(records->timer, SD_EVENT_ONESHOT);
-}
-
 static int on_second(sd_event_source *source, uint64_t now, void *userdata)
 {
     struct records *records = userdata;
 
     flush(records);
     if (records->counted)
-        start_timer(records);
+        loop_set_timer(records->event, &records->timer, SECOND, on_second, records);
     return 0;
 }
 
@@ -123,15 +119,8 @@ struct records *records_new(sd_event *event, const char *account, void (*on_loss
 {
     struct records *records = allocate(1, sizeof(*records));
 
-    records->on_loss = on_loss;
-    records->data = data;
-    records->account = copy_text(account);
+    *records = (struct records){copy_text(account), .event = event, .on_loss = on_loss, data};
     records->flows = (struct flows){records->account, count_later, records};
-    if (sd_event_add_time(event, &records->timer, CLOCK_MONOTONIC, UINT64_MAX, 0, on_second,
-                          records) < 0) {
-        records_free(records);
-        return NULL;
-    }
     return records;
 }
 
@@ -185,7 +174,7 @@ static struct tally *count_later(void *data, const struct channel_packet *packet
     if (packet->header.type == CHANNEL_REQUEST && !has_room(records, packet, TALLIES_MAX))
         packet = &any_path;
     if (!records->counted)
-        start_timer(records);
+        loop_set_timer(records->event, &records->timer, SECOND, on_second, records);
     return tally_count(
         &records->counted,
         has_room(records, packet, packet == &any_path ? 2 * TALLIES_MAX : TALLIES_MAX) ? packet
@@ -211,22 +200,18 @@ static bool is_written_at_once(struct records *records, bool is_request)
 
 static int record(struct records *records, const struct channel_packet *packet)
 {
-    if (is_written_at_once(records, false))
+    if (is_written_at_once(records, false) || records->failing)
         return write_record(records, packet, 1);
-    if (!records->failing && count_later(records, packet))
-        return 0;
-    return write_record(records, packet, 1);
+    count_later(records, packet);
+    return 0;
 }
 
 static void remember_denial(struct records *records, const struct channel_packet *packet)
 {
     struct tally *tally = tally_count(&records->denials, packet);
 
-    records->n_denials++;
-    if (tally) {
-        tally->serial = records->n_denials;
-        tally->time = time(NULL);
-    }
+    tally->serial = ++records->n_denials;
+    tally->time = time(NULL);
     tally_cut(&records->denials, DENIALS_KEPT);
 }
 
@@ -236,7 +221,6 @@ int records_add_request(struct records *records, const struct channel_packet *pa
     const char *serial = packet->texts[TEXT_SERIAL], *bytes = packet->texts[TEXT_BYTES];
     struct tally one = {
         .packet = *packet, .count = 1, .bytes_out = bytes ? strtoull(bytes, NULL, 10) : 0};
-    struct tally *sum;
 
     one.packet.texts[TEXT_SERIAL] = one.packet.texts[TEXT_BYTES] = NULL;
     if (tally_is_denial(packet))
@@ -244,10 +228,10 @@ int records_add_request(struct records *records, const struct channel_packet *pa
     if (geteuid() != 0)
         return 0;
     if (packet->header.type == CHANNEL_PUSH || records->failing ||
-        is_written_at_once(records, true) || !(sum = count_later(records, &one.packet)))
+        is_written_at_once(records, true))
         return write_tally(records, &one,
                            flows_find(&records->flows, serial ? strtoul(serial, NULL, 10) : 0));
-    sum->bytes_out += one.bytes_out;
+    count_later(records, &one.packet)->bytes_out += one.bytes_out;
     return 0;
 }
 

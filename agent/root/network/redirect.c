@@ -2,7 +2,6 @@
 
 #include "agent/lib/channel.h"
 #include "agent/lib/plan_protocol.h"
-#include "agent/lib/text.h"
 #include "agent/root/network/inside.h"
 
 #include <libmnl/libmnl.h>
@@ -97,8 +96,7 @@ static void add_expression(struct nlmsghdr *rule, const struct expression *expre
     mnl_attr_nest_end(rule, element);
 }
 
-/* A batch is atomic, so a table that exists already is whole. */
-static int make_table(int netns_fd)
+int redirect_make_table(int netns_fd)
 {
     CLEANUP(closep) int fd = inside_socket(netns_fd, AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
     const struct nfgenmsg head = {NFPROTO_IPV4, NFNETLINK_V0, htons(NFNL_SUBSYS_NFTABLES)};
@@ -166,7 +164,7 @@ static int add_addresses(int netns_fd)
 
 int redirect_install(int netns_fd)
 {
-    int result = make_table(netns_fd);
+    int result = redirect_make_table(netns_fd);
 
     return result < 0 && result != -EEXIST ? result : add_addresses(netns_fd);
 }
@@ -186,18 +184,5 @@ int redirect_route(int netns_fd, const struct wire_message *request)
         if ((result = fd < 0 ? fd : add_route(fd, network, strtoul(bits, NULL, 10), false)) < 0)
             return result;
     }
-    return 0;
-}
-
-int egress_probe_redirect(char **error)
-{
-    int result = make_table(INSIDE_NEW_NAMESPACE);
-
-    if (result < 0)
-        return text_fail(error, result,
-                         "the kernel cannot redirect connections (%s), so only programs that use "
-                         "the proxy variables reach the network; it needs the modules nf_tables, "
-                         "nft_chain_nat and nft_redir",
-                         strerror(-result));
     return 0;
 }

@@ -17,5 +17,6 @@ int redirect_install(int netns_fd);
  */
 int redirect_route(int netns_fd, const struct wire_message *request);
 
-/* Tries that in a namespace of its own. *error says what the kernel lacks. The caller frees it. */
-int egress_probe_redirect(char **error);
+/* The first step of redirect_install(). A batch is atomic, so a table that exists already is whole.
+ */
+int redirect_make_table(int netns_fd);

@@ -3,8 +3,6 @@
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/text.h"
 
-#include <inttypes.h>
-
 static const char *or_any(const char *text)
 {
     return text ? text : "*";
@@ -29,23 +27,20 @@ int requests_write(const char *account, const char *policy, const struct tally *
     const char *const *texts = sum->packet.texts, *reason = texts[TEXT_REASON];
     CLEANUP(freep) char *what = requests_describe(&sum->packet);
     bool is_push = sum->packet.header.type == CHANNEL_PUSH;
-    char port[8], count[24], bytes[24];
 
-    snprintf(port, sizeof(port), "%u", sum->packet.header.port);
-    snprintf(count, sizeof(count), "%" PRIu64, sum->count);
-    snprintf(bytes, sizeof(bytes), "%" PRIu64, sum->bytes_out);
     return audit_record(
         is_push ? AUDIT_PUSH : AUDIT_REQUEST,
-        AUDIT_FIELDS({"ACCOUNT", account}, {"POLICY", policy}, {"HOST", texts[TEXT_HOST]},
-                     {"PORT", port}, {is_push ? "REF" : "METHOD", texts[TEXT_METHOD]},
-                     {is_push ? "REPOSITORY" : "PATH", texts[TEXT_PATH]},
-                     {is_push ? "OLD" : "STATUS", texts[TEXT_STATUS]},
-                     {is_push ? "NEW" : "BYTES_OUT", is_push ? texts[PUSH_NEW] : bytes},
-                     {"VERDICT", texts[TEXT_VERDICT]}, {"RULE", texts[TEXT_RULE]},
-                     {"KEY", texts[TEXT_KEY]}, {"SOURCE", texts[TEXT_SOURCE]}, {"REASON", reason},
-                     {"COUNT", count}, {"SESSION", one->client.session},
-                     {"PID", one->client.process}, {"EXE", one->client.program},
-                     {"CONNECTION_ID", *one->id ? one->id : NULL}),
+        AUDIT_FIELDS(
+            {"ACCOUNT", account}, {"POLICY", policy}, {"HOST", texts[TEXT_HOST]},
+            {"PORT", TEXT_OF(sum->packet.header.port)},
+            {is_push ? "REF" : "METHOD", texts[TEXT_METHOD]},
+            {is_push ? "REPOSITORY" : "PATH", texts[TEXT_PATH]},
+            {is_push ? "OLD" : "STATUS", texts[TEXT_STATUS]},
+            {is_push ? "NEW" : "BYTES_OUT", is_push ? texts[PUSH_NEW] : TEXT_OF(sum->bytes_out)},
+            {"VERDICT", texts[TEXT_VERDICT]}, {"RULE", texts[TEXT_RULE]}, {"KEY", texts[TEXT_KEY]},
+            {"SOURCE", texts[TEXT_SOURCE]}, {"REASON", reason}, {"COUNT", TEXT_OF(sum->count)},
+            {"SESSION", one->client.session}, {"PID", one->client.process},
+            {"EXE", one->client.program}, {"CONNECTION_ID", *one->id ? one->id : NULL}),
         "%s was %s %s%s%s", account, tally_is_denial(&sum->packet) ? "denied" : "allowed", what,
         reason ? ": " : "", reason ? reason : "");
 }

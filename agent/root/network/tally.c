@@ -9,11 +9,9 @@ struct tally *tally_new(const struct channel_packet *packet)
     for (size_t i = 0; i < TEXT_COUNT; i++)
         size += packet->texts[i] ? strlen(packet->texts[i]) + 1 : 0;
 
-    struct tally *tally = calloc(1, sizeof(*tally) + size);
-    if (!tally)
-        return NULL;
-
+    struct tally *tally = allocate(1, sizeof(*tally) + size);
     char *end = tally->texts;
+
     tally->packet.header = packet->header;
     for (size_t i = 0; i < TEXT_COUNT; i++) {
         if (!packet->texts[i])
@@ -42,8 +40,6 @@ struct tally *tally_count(struct tally **list, const struct channel_packet *pack
         link = &(*link)->next;
 
     struct tally *tally = *link ? *link : tally_new(packet);
-    if (!tally)
-        return NULL;
     *link = tally->next;
     tally->next = *list;
     tally->count++;

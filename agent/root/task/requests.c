@@ -20,7 +20,8 @@ static int on_deadline(sd_event_source *source, uint64_t now, void *data)
 
     /* An investigation needs them as they are. */
     if (account_is_frozen(broker->uid))
-        return broker_set_timer(broker, &broker->task->deadline, 10 * SECOND, on_deadline, broker);
+        return loop_set_timer(broker->event, &broker->task->deadline, 10 * SECOND, on_deadline,
+                              broker);
     if (!task_look(broker, NULL) || unlinkat(broker->state, TASK_DEADLINE, 0) < 0)
         return 0;
     LIST_FOREACH (connection, &broker->connections, link)
@@ -38,8 +39,8 @@ static int await_deadline(struct broker *broker)
 
     if (fstatat(broker->state, TASK_DEADLINE, &file, 0) < 0)
         return 0;
-    return broker_set_timer(
-        broker, &broker->task->deadline,
+    return loop_set_timer(
+        broker->event, &broker->task->deadline,
         MAX((int64_t)(file.st_mtime * SECOND + file.st_mtim.tv_nsec / 1000 - broker_now(broker)),
             0),
         on_deadline, broker);
@@ -118,14 +119,14 @@ void task_resume(struct broker *broker)
     await_deadline(broker);
 }
 
-/* The namespace has the layer's mounts, and the helpers live in it. */
+/* The namespace has the layer's mounts, and the helpers live in it. `entry` may be NULL. */
 static int drop(struct broker *broker, const char *entry)
 {
     int result = sandbox_stop(broker);
 
     jobs_stop(broker);
     launch_dismiss(&broker->spare_monitor);
-    return result < 0 || (result = task_enter(broker)) < 0
+    return result < 0 || (result = task_enter(broker)) < 0 || !entry
                ? result
                : task_drop(broker, broker->task->name, entry);
 }
@@ -213,16 +214,16 @@ void task_end(struct connection *connection)
     bool discards = connection->input.header.type == WIRE_TASK_DISCARD;
     struct broker *broker = connection->broker;
     const char *state = find_state(broker);
-    int result = sandbox_stop(broker);
+    int result;
 
-    task_look(broker, connection);
-    if (discards &&
-        (broker->task->applier || (streq(state, "applying") && connection->peer.uid != 0))) {
+    if (broker->task->applier || (streq(state, "applying") && connection->peer.uid != 0)) {
         connection_decline(connection,
                            "the task is being applied; \"paddock task apply\" finishes that");
         return;
     }
-    if (result == 0 && discards && (result = drop(broker, "")) == 0)
+    result = drop(broker, discards ? "" : NULL);
+    task_look(broker, connection);
+    if (result == 0 && discards)
         task_record(broker, connection, "discard", NULL);
     if (result < 0)
         connection_decline(connection, strerror(-result));

@@ -139,5 +139,5 @@ void tasks_tend(struct broker *broker, const struct list *names)
     broker->has_tended = true;
     broker->tasks_due = sd_event_source_disable_unref(broker->tasks_due);
     if (soonest < INT32_MAX)
-        broker_set_timer(broker, &broker->tasks_due, soonest * SECOND, on_due, broker);
+        loop_set_timer(broker->event, &broker->tasks_due, soonest * SECOND, on_due, broker);
 }

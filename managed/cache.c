@@ -128,7 +128,7 @@ static int refresh_policy(struct settings_cache *cache, char **error)
         r = policy_inspect(directory, NULL, &policy);
         settings_cache_set_policy(cache, policy);
         if (r < 0)
-            return text_fail(error, r, "%s: %s", directory, strerror(-r));
+            return text_fail(error, r, "%s: %m", directory);
     }
     r = policy_verdict(cache->policy, error);
     if (r != -ENOENT || !cache->options.own_workspace)
@@ -237,8 +237,7 @@ int settings_cache_get(struct settings_cache *cache, const char *cwd, bool scrub
     r = locate_settings(&options->account, cwd, !options->own_workspace, options->flag_file,
                         &found);
     if (r < 0)
-        return text_fail(error, r, "cannot look for the settings of %s: %s", options->account.name,
-                         strerror(-r));
+        return text_fail(error, r, "cannot look for the settings of %s: %m", options->account.name);
 
     struct project *project = find_project(cache, found.root);
     project->used = ++cache->clock;

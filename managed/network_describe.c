@@ -244,7 +244,7 @@ int egress_explain(struct settings *const *list, size_t count, const char *targe
 
     int result = rules_new(document, &rules);
     if (result < 0)
-        return text_fail(error, result, "cannot read the network rules: %s", strerror(-result));
+        return text_fail(error, result, "cannot read the network rules: %m");
 
     *verdict = describe_decision(decide(rules, &host, port));
     return 0;

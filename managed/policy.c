@@ -343,7 +343,7 @@ static int load_valid(struct loader loader, struct policy **policy, char **error
     int r = load_one_tree(loader, &loaded);
 
     if (r < 0)
-        return text_fail(error, r, "%s: %s", loader.directory, strerror(-r));
+        return text_fail(error, r, "%s: %m", loader.directory);
     r = policy_verdict(loaded, error);
     if (r < 0)
         return r;

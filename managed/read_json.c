@@ -120,7 +120,7 @@ int node_read_json(const char *text, const char *source, struct node **root, cha
         return text_fail(error, r, "%s:%u: the file is nested deeper than 32 levels; flatten it",
                          source, cursor.line);
     if (r < 0)
-        return text_fail(error, r, "%s: %s", source, strerror(-r));
+        return text_fail(error, r, "%s: %m", source);
     *root = take_ptr(&tree);
     return 0;
 }

@@ -106,7 +106,7 @@ int request_explain(struct settings *const *list, size_t count, const char *acti
                          "write request METHOD URL or push URL REF, with an http:// or https:// "
                          "URL and a ref like refs/heads/main");
     if ((result = rules_new(document, &rules)) < 0)
-        return text_fail(error, result, "cannot read the network rules: %s", strerror(-result));
+        return text_fail(error, result, "cannot read the network rules: %m");
     decision = decide(rules, &question);
     *verdict = describe_decision(decision);
     if (decision.verdict == RULES_ASK && !strstr(decision.reason, RULES_NEEDS_APPROVAL))

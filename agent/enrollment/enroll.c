@@ -68,7 +68,7 @@ static int set_membership(const struct account *account, bool member,
     int result = enrollment_is_member(account);
 
     if (result < 0)
-        return text_fail(error, result, "cannot read /etc/group: %s", strerror(-result));
+        return text_fail(error, result, "cannot read /etc/group: %m");
     if (result == member)
         return 0;
     outcome->changed = true;
@@ -178,7 +178,6 @@ int enrollment_release(const struct account *account, struct enrollment_outcome 
         return 0;
     unlink(path);
     if ((result = directory_write_note(account->entry.pw_name, NULL)) < 0)
-        return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %m");
     return 0;
 }

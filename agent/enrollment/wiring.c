@@ -83,7 +83,7 @@ static int check_service(struct work *work, const struct rule *rule, char **prob
     if (result == -ENOENT)
         return 0;
     if (result < 0)
-        return text_fail(problem, result, "its file cannot be read: %s", strerror(-result));
+        return text_fail(problem, result, "its file cannot be read: %m");
     if ((result = stack_expand(&work->set, file, rule->type, &stack, problem)) < 0)
         return result;
     if (stack.count > 0)

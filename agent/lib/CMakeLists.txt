@@ -9,7 +9,7 @@ target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 
 add_library(common STATIC
-    account.c cgroup.c channel.c disk.c guard.c identity.c invocation.c list.c operation.c path.c
+    account.c cgroup.c channel.c disk.c guard.c identity.c invocation.c list.c member.c operation.c path.c
     spawn.c spawn_user.c stamp.c supply.c wildcard.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 
@@ -24,7 +24,7 @@ add_library(confine STATIC confine.c)
 target_link_libraries(confine PUBLIC PkgConfig::SECCOMP)
 
 # No program with privilege calls these.
-target_sources(common PRIVATE path_pattern.c)
+target_sources(common PRIVATE operation_add.c path_pattern.c stamp_compare.c)
 
 add_library(certificate STATIC certificate.c)
 target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)

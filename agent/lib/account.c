@@ -158,7 +158,7 @@ int account_find(const char *name, uid_t uid, struct account **account, char **e
         return name ? text_fail(error, -ESRCH, "there is no account named \"%s\"", name)
                     : text_fail(error, -ESRCH, "there is no account with uid %u", uid);
     if (result < 0 || (result = find_memberships(found)) < 0)
-        return text_fail(error, result, "cannot look up the account: %s", strerror(-result));
+        return text_fail(error, result, "cannot look up the account: %m");
     found->identity = (struct settings_account){
         .name = found->entry.pw_name,
         .uid = found->entry.pw_uid,

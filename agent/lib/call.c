@@ -129,12 +129,6 @@ int call_socket(const char *path, struct wire_message *request, struct wire_mess
     return call(result < 0 ? result : take_fd(&fd), request, answer, NULL, NULL);
 }
 
-int call_daemon(struct wire_message *request, struct wire_message *answer, call_notice_fn *notice,
-                void *data)
-{
-    return call_daemon_within(CALL_PATIENCE_SECONDS, request, answer, notice, data);
-}
-
 char *call_failure(int error)
 {
     return text_format("no answer from the daemon, paddockd, on " PADDOCK_SOCKET
@@ -146,7 +140,7 @@ static bool send_datagram(const char *path, const char *text)
 {
     CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    return text && fd >= 0 && connect_to(fd, path, 0) == 0 && send(fd, text, strlen(text), 0) >= 0;
+    return fd >= 0 && connect_to(fd, path, 0) == 0 && send(fd, text, strlen(text), 0) >= 0;
 }
 
 /* The shell is static and so has no libsystemd. Inside a sandbox only syslog can be reached. */
@@ -155,8 +149,6 @@ void call_record_refusal(const char *account, const char *reason)
     CLEANUP(freep) char *who = text_escape(account), *why = text_escape(reason);
     CLEANUP(freep) char *record = NULL, *line = NULL;
 
-    if (!who || !why)
-        return;
     record = text_format("MESSAGE=%s: refused: %s\nMESSAGE_ID=" AUDIT_REFUSED_ID "\nPRIORITY=4\n"
                          "SYSLOG_IDENTIFIER=paddock\nPADDOCK_EVENT=refused\n"
                          "PADDOCK_ACCOUNT=%s\nPADDOCK_REASON=%s\n",

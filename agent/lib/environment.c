@@ -51,9 +51,7 @@ const char **environment_apply(const struct wire_message *rules, const char *con
         count++;
     WIRE_EACH (entry, rules, WIRE_VARIABLE)
         count++;
-    result = calloc(count + 1, sizeof(*result));
-    if (!result)
-        return NULL;
+    result = allocate(count + 1, sizeof(*result));
     for (count = 0; *environment; environment++)
         if (!environment_removes(rules, *environment))
             result[count++] = *environment;

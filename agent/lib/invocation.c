@@ -65,9 +65,9 @@ char *invocation_quote(const char *const *words)
 {
     char *text = NULL;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = must(open_memstream(&text, &size));
 
-    for (const char *const *word = words; out && *word; word++) {
+    for (const char *const *word = words; *word; word++) {
         const char *quote = is_plain(*word, word == words) ? "" : "'";
 
         fprintf(out, "%s%s", word == words ? "" : " ", quote);
@@ -75,9 +75,7 @@ char *invocation_quote(const char *const *words)
             *at == '\'' ? fputs("'\\''", out) : fputc(*at, out);
         fputs(quote, out);
     }
-    if (out && fclose(out) != 0)
-        free(take_ptr(&text));
-    return text;
+    return must(fclose(out) == 0 ? text : NULL);
 }
 
 char *invocation_describe(const char *const *argv)
@@ -88,9 +86,9 @@ char *invocation_describe(const char *const *argv)
     if (!script)
         return invocation_quote(argv);
     if (!script[1])
-        return strdup(*script);
+        return copy_text(*script);
     rest = invocation_quote(script + 1);
-    return rest ? text_format("%s # arguments: %s", *script, rest) : NULL;
+    return text_format("%s # arguments: %s", *script, rest);
 }
 
 const char **invocation_secrets(const char *const *names, const char *const *environment)
@@ -100,8 +98,8 @@ const char **invocation_secrets(const char *const *names, const char *const *env
 
     while (names[count])
         count++;
-    secrets = calloc(count + 1, sizeof(*secrets));
-    for (count = 0; secrets && *names; names++) {
+    secrets = allocate(count + 1, sizeof(*secrets));
+    for (count = 0; *names; names++) {
         const char *value = environment_get(environment, *names);
 
         if (value && strlen(value) >= SECRET_LENGTH_MIN)

@@ -4,13 +4,6 @@
 
 #include <limits.h>
 
-void operation_add(struct wire_message *message, const struct file_operation *operation)
-{
-    wire_add_format(message, FIELD_OPERATION, "%x %x %jx %jx %s:%s", operation->kind,
-                    operation->flags, (uintmax_t)operation->device, (uintmax_t)operation->inode,
-                    operation->source, operation->path);
-}
-
 static bool parse(const char *text, struct file_operation *operation)
 {
     char *rest;

@@ -71,6 +71,7 @@ int text_fail(char **error, int result, const char *format, ...)
 {
     va_list arguments;
 
+    errno = -result;
     va_start(arguments, format);
     *error = text_format_list(format, arguments);
     va_end(arguments);

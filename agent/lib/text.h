@@ -18,7 +18,7 @@ char *text_escape_lines(const char *text);
 /* Whether it has only the characters of a host's name or address, and so is no pattern. */
 bool text_is_host(const char *text);
 
-/* Sets *error, which the caller frees, and gives back `result`: return text_fail(error, r, ...). */
+/* Sets *error, which the caller frees, and gives back `result`, a negative errno that %m names. */
 int text_fail(char **error, int result, const char *format, ...) PRINTF_LIKE(3);
 
 /* A number in decimal, which lasts to the end of the block. */

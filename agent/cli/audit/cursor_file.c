@@ -37,8 +37,7 @@ int cursor_file_save(struct cursor_file *file, char **error)
     if (json_equal(file->state, file->saved))
         return 0;
     if ((result = replace(file)) < 0)
-        return text_fail(error, result, "cannot replace the cursor file %s: %s", file->path,
-                         strerror(-result));
+        return text_fail(error, result, "cannot replace the cursor file %s: %m", file->path);
     json_decref(file->saved);
     file->saved = json_deep_copy(file->state);
     return 0;

@@ -36,7 +36,7 @@ static int read_trees(struct application *application, char **error)
     int result = snapshot_list(application->source, &application->names);
 
     if (result < 0)
-        return text_fail(error, result, "%s: %s", application->source, strerror(-result));
+        return text_fail(error, result, "%s: %m", application->source);
     if ((result = snapshot_read(wanted, application->source, &application->names, error)) < 0)
         return result;
     if (!snapshot_find(wanted, "policy.d"))
@@ -218,7 +218,7 @@ static int review(struct application *application, char **error)
         return result;
     if ((result = policy_inspect_copy(application->source, true, &application->policy)) < 0 ||
         (result = policy_inspect(PADDOCK_POLICY_DIR, NULL, &installed)) < 0)
-        return text_fail(error, result, "cannot read the policy: %s", strerror(-result));
+        return text_fail(error, result, "cannot read the policy: %m");
     if (streq(application->source, TREES_PREVIOUS))
         keep_secrets(application, installed);
     application->review = review_policy(application->policy, installed);
@@ -261,9 +261,7 @@ static int record(const struct application *application, const char *person, cha
                                   {"FILES", files}, {"SOURCE", application->source}),
                      "%s applies policy %.12s", person, digest);
 
-    return result < 0
-               ? text_fail(error, result, "cannot write the audit record: %s", strerror(-result))
-               : 0;
+    return result < 0 ? text_fail(error, result, "cannot write the audit record: %m") : 0;
 }
 
 static int put_in_force(const struct application *application, char **error)
@@ -280,8 +278,7 @@ static int put_in_force(const struct application *application, char **error)
         (result = record(application, person, error)) < 0 ||
         (result = trees_switch(tree, text)) < 0)
         if (!*error)
-            text_fail(error, result, "cannot write to " PADDOCK_POLICY_DIR ": %s",
-                      strerror(-result));
+            text_fail(error, result, "cannot write to " PADDOCK_POLICY_DIR ": %m");
     trees_tidy();
     return result;
 }

@@ -87,7 +87,7 @@ int trial_ask(const struct trial *trial, const char *action, const char *target,
         return text_fail(error, -errno, "cannot make %s: %m; set TMPDIR", root);
     result = imagine(root, home, path, spelt[strlen(spelt) - 1] == '/');
     if (result < 0)
-        text_fail(error, result, "cannot try the path: %s", strerror(-result));
+        text_fail(error, result, "cannot try the path: %m");
     else
         result = reports_why(&trial->account, &trial->settings, 1, root,
                              (const char *[]){action, path}, verdict, error);

@@ -168,7 +168,7 @@ static int await_trust(struct builder *builder, char **error)
     int result = wire_receive(builder->channel, &message, WIRE_LENGTH_MAX);
 
     if (result < 0)
-        return text_fail(error, result, "lost the sandbox's network: %s", strerror(-result));
+        return text_fail(error, result, "lost the sandbox's network: %m");
     views_trust_proxy(builder->views, wire_get_bits(&message, WIRE_NUMBER));
     return 0;
 }
@@ -183,7 +183,7 @@ static int offer_view(struct builder *builder, char **error)
     if (result < 0)
         return result;
     if ((result = mirror_use_base(&builder->table.stage)) < 0)
-        return text_fail(error, result, "cannot enter the sandbox: %s", strerror(-result));
+        return text_fail(error, result, "cannot enter the sandbox: %m");
     link_set(serve, builder, false);
     watch_start(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     builder->views = views_new(&(struct views_options){
@@ -197,7 +197,7 @@ static int offer_view(struct builder *builder, char **error)
                                       NULL, error)) < 0)
         return result;
     if ((filter = filter_compile(view_add_terms(view, &join))) < 0)
-        return text_fail(error, filter, "cannot compile the seccomp filter: %s", strerror(-filter));
+        return text_fail(error, filter, "cannot compile the seccomp filter: %m");
     wire_add_fd(&join, builder->base->pidfd);
     wire_add_fd(&join, view->namespace);
     wire_add_fd(&join, filter);
@@ -229,7 +229,7 @@ static int build(struct builder *builder, char **error)
         return result;
     result = offer_base(builder);
     if (result < 0)
-        return text_fail(error, result, "cannot finish the sandbox: %s", strerror(-result));
+        return text_fail(error, result, "cannot finish the sandbox: %m");
     return offer_view(builder, error);
 }
 

@@ -111,8 +111,7 @@ static int hear_builder(struct supervisor *supervisor, struct wire_message *mess
     if (result == 0 && message->header.type == BUILDER_MASK)
         result = answer_mask(supervisor, message);
     if (result < 0)
-        return text_fail(error, result, "lost the process that looks after the sandbox: %s",
-                         strerror(-result));
+        return text_fail(error, result, "lost the process that looks after the sandbox: %m");
     if (message->header.type == WIRE_REFUSED)
         return text_fail(error, -EPERM, "%s", wire_get(message, WIRE_TEXT));
     return 0;
@@ -133,7 +132,7 @@ static int open_network(struct supervisor *supervisor, char **error)
     int result = sd_event_new(&supervisor->event);
 
     if (result < 0)
-        return text_fail(error, result, "cannot open the sandbox's network: %s", strerror(-result));
+        return text_fail(error, result, "cannot open the sandbox's network: %m");
     if ((result = egress_open(supervisor->event, &options, &supervisor->egress, error)) < 0)
         return result;
     link_set(serve, supervisor->egress, false);
@@ -192,7 +191,7 @@ static int start_command(struct supervisor *supervisor, char **error)
     entry->on_terminal = isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO);
     result = supervisor->command = entry_start(entry);
     if (result < 0)
-        return text_fail(error, result, "cannot enter the sandbox: %s", strerror(-result));
+        return text_fail(error, result, "cannot enter the sandbox: %m");
     let_go_of_stdio();
     return 0;
 }
@@ -243,8 +242,7 @@ static int await_command(struct supervisor *supervisor, char **error)
     if (result >= 0)
         result = sd_event_loop(event);
     if (result < 0)
-        return text_fail(error, result, "the sandbox was ended, as it cannot be looked after: %s",
-                         strerror(-result));
+        return text_fail(error, result, "the sandbox was ended, as it cannot be looked after: %m");
     return result;
 }
 
@@ -265,7 +263,7 @@ static void tell_of_denials(const struct supervisor *supervisor)
     CLEANUP(wire_clear) struct wire_message denials = {0};
     CLEANUP(freep) char *note = NULL, *shown = NULL;
 
-    egress_add_denials(supervisor->egress, 0, &denials);
+    records_add_denials(egress_records(supervisor->egress), 0, &denials);
     note = denials_note(&denials, supervisor->run->settings, supervisor->run->argv[0], false);
     if (note)
         fprintf(stderr, "paddock: %s\n", shown = text_escape(note));

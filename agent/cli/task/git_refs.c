@@ -154,7 +154,7 @@ int git_refs_open(struct git_refs *refs, char **error)
             json_object_del(refs->new, name);
     if (result == 0)
         result = finish_scratch(refs);
-    return result < 0 ? text_fail(error, result, "cannot write to /tmp: %s", strerror(-result)) : 0;
+    return result < 0 ? text_fail(error, result, "cannot write to /tmp: %m") : 0;
 }
 
 void git_refs_done(struct git_refs *refs)

@@ -135,8 +135,7 @@ static int tidy(const struct journal *journal, bool has_gone_through, char **err
         int result = !step->spare && mode != 0 ? set_mode(step->path, mode & 07777) : 0;
 
         if (result < 0 && result != -ENOENT && result != -ENOTDIR && result != -ELOOP)
-            return text_fail(error, result, "cannot set the mode of %s: %s", step->path,
-                             strerror(-result));
+            return text_fail(error, result, "cannot set the mode of %s: %m", step->path);
     }
     return sync_all(journal);
 }
@@ -172,8 +171,7 @@ static int undo(struct journal *journal, char **error)
 
         if (step->spare && is_traded(step) && (result = trade(step, step->new)) < 0 &&
             result != -ESTALE)
-            return text_fail(error, result, "cannot put %s back: %s", step->path,
-                             strerror(-result));
+            return text_fail(error, result, "cannot put %s back: %m", step->path);
         result = 0;
     }
     /* From here on, a missing spare no longer means that its step was taken. */
@@ -228,9 +226,7 @@ int transaction_finish(int notes, struct transaction_result *what, char **error)
     int result = journal_read(&journal);
 
     if (result < 0)
-        return result == -ENOENT
-                   ? 0
-                   : text_fail(error, result, "cannot read the journal: %s", strerror(-result));
+        return result == -ENOENT ? 0 : text_fail(error, result, "cannot read the journal: %m");
     *what = (struct transaction_result){journal.n_files, journal.is_partial};
     return conclude(&journal, 0, error);
 }
@@ -348,8 +344,7 @@ static int stage_all(const struct changes *changes, struct journal *journal, cha
             folder = open_parent(step->spare);
             if ((result = stage_copy(changes, change, folder, basename(step->spare),
                                      json_string_value(json_object_get(twins, inode)))) < 0)
-                return text_fail(error, result, "cannot copy %s: %s", change->path,
-                                 strerror(-result));
+                return text_fail(error, result, "cannot copy %s: %m", change->path);
             step->new = sight(step->spare);
         }
         if (S_ISREG(change->new.st_mode) && change->new.st_nlink > 1)

@@ -39,7 +39,7 @@ static int make_copy(const json_t *service, const char *file, const char *folder
             result = -errno;
     }
     if (result < 0 || (result = folder_put(file, text, 0644)) < 0)
-        return text_fail(error, result, "cannot write to " COPIES ": %s", strerror(-result));
+        return text_fail(error, result, "cannot write to " COPIES ": %m");
     return 0;
 }
 

@@ -305,7 +305,7 @@ static int install(struct wrapping *wrapping, const char *path, const char *text
 
     umask(022);
     if ((result = folder_make(folder, 0755)) < 0 || (result = folder_put(path, text, 0644)) < 0)
-        return text_fail(&wrapping->error, result, "cannot write %s: %s", path, strerror(-result));
+        return text_fail(&wrapping->error, result, "cannot write %s: %m", path);
     if ((result = bus_reload(wrapping->bus, &wrapping->error)) < 0 ||
         (result = bus_describe_service(wrapping->bus, wrapping->name, &wrapped, &wrapping->error)) <
             0)

@@ -284,8 +284,7 @@ int reader_open(const struct reader_query *query, struct reader **reader, char *
     if ((result = open_journal(opened, error)) < 0)
         return result;
     if ((result = fallback_open(folder, offsets, &opened->fallback)) < 0)
-        return text_fail(error, result, "cannot read the fallback files in %s: %s", folder,
-                         strerror(-result));
+        return text_fail(error, result, "cannot read the fallback files in %s: %m", folder);
     *reader = take_ptr(&opened);
     return 0;
 }

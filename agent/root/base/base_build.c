@@ -201,7 +201,7 @@ static int run_bwrap(const struct base_options *options, const struct command_li
     closep(&ends[1]);
     closep(&info_end);
     if (pid < 0)
-        return text_fail(error, pid, "cannot start bwrap: %s", strerror(-pid));
+        return text_fail(error, pid, "cannot start bwrap: %m");
 
     use_the_wait(options, info);
     /* Once the base stands, bwrap itself would only wait for its end. */

@@ -263,8 +263,7 @@ static int add_recorder(struct admission *admission, const char *const *secrets,
 
     if (fd < 0)
         return text_fail(&admission->error, fd,
-                         "cannot reach paddock-inspect, which writes exec records: %s",
-                         strerror(-fd));
+                         "cannot reach paddock-inspect, which writes exec records: %m");
     wire_add_fd(answer, fd);
     return 0;
 }
@@ -306,7 +305,7 @@ int admission_new_id(struct admission *admission, char id[SD_ID128_STRING_MAX])
     int result = sd_id128_randomize(&random);
 
     if (result < 0)
-        return text_fail(&admission->error, result, "cannot make an id: %s", strerror(-result));
+        return text_fail(&admission->error, result, "cannot make an id: %m");
     sd_id128_to_string(random, id);
     return 0;
 }

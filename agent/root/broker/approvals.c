@@ -1,6 +1,7 @@
 #include "agent/root/broker/approvals.h"
 
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/member.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/approval.h"
@@ -33,11 +34,6 @@ static void forget(struct approval *approval)
     for (size_t i = 0; i < APPROVAL_TEXTS; i++)
         free(approval->texts[i]);
     free(approval);
-}
-
-void approvals_free(struct broker *broker)
-{
-    free(take_ptr(&broker->approvals));
 }
 
 static int record(const struct approval *approval, const char *verdict, const char *by, int seconds)
@@ -160,25 +156,23 @@ const char *approvals_id(const struct approval *approval)
 
 static json_t *describe(const struct approval *approval)
 {
-    static const char *const names[APPROVAL_TEXTS] = {"id",
-                                                      "subject",
-                                                      "recorded",
-                                                      "cwd",
-                                                      "wrapper",
-                                                      [APPROVAL_PROGRAM] = "program",
-                                                      [APPROVAL_TASK] = "task",
-                                                      "grantedBy"};
+    static const char *const names[APPROVAL_TEXTS] = {
+        "id",
+        "subject",
+        "recorded",
+        "cwd",
+        "wrapper",
+        [APPROVAL_PROGRAM] = "program",
+        [APPROVAL_TASK] = "task",
+        "grantedBy",
+    };
     json_t *report = json_pack("{s:s s:s s:I s:I}", "account", identity_name(approval->broker),
                                "kind", kind_names[approval->kind], "asked",
                                (json_int_t)approval->asked, "expires", (json_int_t)approval->ends);
 
-    for (size_t i = 0; i < APPROVAL_TEXTS; i++) {
-        CLEANUP(freep)
-        char *text = names[i] && approval->texts[i] ? text_escape(approval->texts[i]) : NULL;
-
-        if (text)
-            json_object_set_new(report, names[i], json_string(text));
-    }
+    for (size_t i = 0; i < APPROVAL_TEXTS; i++)
+        if (names[i])
+            json_object_set_new(report, names[i], member_escaped(approval->texts[i]));
     if (approval->texts[APPROVAL_PORT])
         json_object_set_new(report, "port",
                             json_integer(wire_number(approval->texts[APPROVAL_PORT])));
@@ -236,7 +230,7 @@ int approvals_queue(struct approval *asked, struct approval **approval, char **e
             0 ||
         (result = record(asked, "asked", NULL, 0)) < 0) {
         forget(asked);
-        return text_fail(error, result, "cannot ask for approval: %s", strerror(-result));
+        return text_fail(error, result, "cannot ask for approval: %m");
     }
     approvers_listen(broker);
     if (!broker->task)

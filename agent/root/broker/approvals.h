@@ -22,7 +22,6 @@ struct approval_question {
 
 /* Starts with the grants that an earlier broker has left to the account. */
 void approvals_new(struct broker *broker);
-void approvals_free(struct broker *broker);
 
 /* Copies the question. *approval is valid until it is answered or withdrawn. */
 int approvals_ask(struct broker *broker, const struct approval_question *question,

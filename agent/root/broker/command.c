@@ -64,7 +64,7 @@ static char *describe(const struct command *command, const char *const *words, b
         mask = mask || redacted.count == 1 ? wire_next(verdict, tag, mask) : NULL;
     }
     words = (const char *const *)redacted.items;
-    return must(is_argv ? invocation_quote(words) : invocation_describe(words));
+    return is_argv ? invocation_quote(words) : invocation_describe(words);
 }
 
 static int judge(struct command *command)
@@ -118,7 +118,7 @@ static int require_approval(struct command *command, enum approval_kind kind)
 
 static bool is_listed(const struct command *command, char tag)
 {
-    CLEANUP(freep) char *text = must(invocation_quote(command->words));
+    CLEANUP(freep) char *text = invocation_quote(command->words);
 
     WIRE_EACH (pattern, &command->admission.connection->broker->policy.lists, tag)
         if (tag == POLICY_EXCLUDED_COMMAND

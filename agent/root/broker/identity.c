@@ -26,14 +26,6 @@ static bool name_files_changed(struct broker *broker)
     return changed;
 }
 
-void identity_free(struct broker *broker)
-{
-    policy_forget(broker);
-    account_free(take_ptr(&broker->account));
-    free(take_ptr(&broker->real_home));
-    free(take_ptr(&broker->groups.all));
-}
-
 static int change_account(struct broker *broker, const struct account *account)
 {
     int result = account_take_groups(account);
@@ -64,11 +56,10 @@ int identity_refresh(struct broker *broker, char **error)
         return result;
     /* Without the note, an outage would go unnoticed. */
     if ((result = account_remember(account)) < 0 && account->designated)
-        return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %m");
     if ((!broker->account || !account_equal(broker->account, account)) &&
         (result = change_account(broker, account)) < 0)
-        return text_fail(error, result, "cannot act for the account: %s", strerror(-result));
+        return text_fail(error, result, "cannot act for the account: %m");
 
     if (!broker->account || !streq(broker->account->entry.pw_name, account->entry.pw_name))
         broker_want(broker, WANT_RECONCILE, 0);

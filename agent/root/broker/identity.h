@@ -5,5 +5,3 @@
 
 /* Brings the account and its designation up to date. */
 int identity_refresh(struct broker *broker, char **error);
-
-void identity_free(struct broker *broker);

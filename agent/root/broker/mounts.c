@@ -124,7 +124,7 @@ int sandbox_open_views(struct broker *broker, int state, char **error)
     broker->sandbox_version++;
     if ((result = view_table_open(views, broker->sandbox->base->mounts, error)) == 0 &&
         (result = watch_mounts(broker)) < 0)
-        text_fail(error, result, "cannot watch the host's mounts: %s", strerror(-result));
+        text_fail(error, result, "cannot watch the host's mounts: %m");
     if (result >= 0)
         return 0;
     sandbox_close_views(broker);

@@ -52,8 +52,7 @@ static int evict(struct broker *broker, const char *old_name, char **error)
     if (!old_name && (n_processes != 0 || connection_any_confined(broker)))
         return 1;
     if ((result = sandbox_stop(broker)) < 0)
-        return text_fail(error, result, "cannot end the sandbox of this uid's last owner: %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot end the sandbox of this uid's last owner: %m");
     approvals_withdraw_all(broker, false);
     jobs_stop(broker); /* it knows whose settings are on record */
     if (!old_name || n_processes <= 0)
@@ -86,7 +85,6 @@ int owner_check(struct broker *broker, char **error)
     if (renamed || *old_home)
         result = evict(broker, renamed ? note : NULL, error);
     if (result == 0 && (result = write_note(broker, home)) < 0)
-        return text_fail(error, result, "cannot write to " PADDOCK_STATE_DIR ": %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot write to " PADDOCK_STATE_DIR ": %m");
     return result < 0 ? result : 0;
 }

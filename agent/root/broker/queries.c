@@ -1,6 +1,7 @@
 #include "agent/root/broker/queries.h"
 
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/member.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
@@ -74,7 +75,7 @@ void queries_why(struct connection *connection)
         pass_on(connection);
     else
         connection_report(connection, sandbox && sandbox->egress
-                                          ? egress_recent_denials(sandbox->egress)
+                                          ? records_recent_denials(egress_records(sandbox->egress))
                                           : json_array());
 }
 
@@ -95,17 +96,16 @@ struct listing {
 static int list_process(const struct census_process *process, void *data)
 {
     const struct listing *listing = data;
-    CLEANUP(freep) char *command = NULL;
     char name[64];
     ssize_t length = process_read(process->directory, "comm", name, sizeof(name));
 
     if (length <= 0)
         return 0;
     name[length - 1] = '\0';
-    command = text_escape(name);
-    return json_array_append_new(
-        listing->processes, json_pack("{s:i s:s s:b}", "pid", process->pid, "command", command,
-                                      "oldRules", is_old_view(listing->sandbox, process->mounts)));
+    return json_array_append_new(listing->processes,
+                                 json_pack("{s:i s:o s:b}", "pid", process->pid, "command",
+                                           member_escaped(name), "oldRules",
+                                           is_old_view(listing->sandbox, process->mounts)));
 }
 
 /* A list of one sandbox, or of none. */
@@ -149,8 +149,8 @@ void queries_stop(struct connection *connection)
                      AUDIT_FIELDS({"ACCOUNT", identity_name(broker)}, {"LOGIN_USER", person}),
                      "%s: the sandbox is stopped by %s", identity_name(broker), person);
     if (result == 0 && (result = sandbox_stop(broker)) < 0)
-        text_fail(&error, result, "the sandbox's processes were killed, but have not all ended: %s",
-                  strerror(-result));
+        text_fail(&error, result,
+                  "the sandbox's processes were killed, but have not all ended: %m");
     if (helper_is_busy(&broker->jobs.helper))
         jobs_stop(broker);
     approvals_revoke_hosts(broker, person);

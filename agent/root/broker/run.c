@@ -187,27 +187,18 @@ static int start(struct broker *broker)
 int broker_run(uid_t uid, const char *name)
 {
     static struct task task = {.files = -1};
-    struct broker broker = {.uid = uid,
-                            .task = (task.name = name) ? &task : NULL,
-                            .reserved = -1,
-                            .state = -1,
-                            .parked = TAILQ_HEAD_INITIALIZER(broker.parked),
-                            .dispatch = request_dispatch};
-    int result = start(&broker);
+    static struct broker broker = {.reserved = -1,
+                                   .state = -1,
+                                   .parked = TAILQ_HEAD_INITIALIZER(broker.parked),
+                                   .dispatch = request_dispatch};
+    int result;
 
-    if (result < 0 || (result = sd_event_loop(broker.event)) < 0) {
+    broker.uid = uid;
+    broker.task = (task.name = name) ? &task : NULL;
+    if ((result = start(&broker)) < 0 || (result = sd_event_loop(broker.event)) < 0) {
         broker_log(&broker, "cannot keep the account: %s", strerror(-result));
         _exit(EXIT_FAILURE);
     }
-    approvals_free(&broker);
     flood_end(&broker);
-    identity_free(&broker);
-    sd_event_source_unref(broker.idle);
-    free(broker.last_complaint);
-    sd_event_source_unref(broker.turn);
-    sd_event_source_unref(broker.later);
-    sd_event_source_unref(broker.tasks_due);
-    sd_event_source_unref(broker.limits.helper);
-    sd_event_unref(broker.event);
     return EXIT_SUCCESS;
 }

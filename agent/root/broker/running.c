@@ -62,7 +62,7 @@ static int record_command(const struct connection *connection, const char *statu
 int running_record_start(struct connection *connection, const char *unconfined, const char *argv)
 {
     if (find_egress(connection))
-        connection->denials = egress_denial_count(find_egress(connection));
+        connection->denials = records_denial_count(egress_records(find_egress(connection)));
     return record_command(connection, NULL, unconfined, argv);
 }
 
@@ -81,7 +81,7 @@ static void tell_of_denials(struct connection *connection)
         return;
     }
     if (!broker_is_occupied(broker)) {
-        egress_add_denials(find_egress(connection), connection->denials, &job);
+        records_add_denials(egress_records(find_egress(connection)), connection->denials, &job);
         wire_add_bits(&job, FIELD_VIEW, connection->view);
         wire_add(&job, WIRE_DIRECTORY, connection->directory);
         wire_add(&job, WIRE_TEXT, connection->command);
@@ -169,8 +169,6 @@ static int start_monitor(struct connection *connection, struct launch *launch, b
     int result;
 
     wire_add(&answer, WIRE_INSIDE, inside ? "" : NULL);
-    if (!launch->environment)
-        return -ENOMEM;
     if ((result = wire_send(connection->fd, &answer)) < 0 ||
         (result = launch_start(monitor, launch)) < 0 ||
         (result = sd_event_add_child(broker->event, &connection->monitor, monitor->pid, WEXITED,

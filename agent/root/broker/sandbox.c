@@ -191,7 +191,7 @@ static int take_base(struct broker *broker, struct base *base, char **error)
     if (result >= 0)
         return 0;
     free_sandbox(broker);
-    return text_fail(error, result, "cannot watch the sandbox: %s", strerror(-result));
+    return text_fail(error, result, "cannot watch the sandbox: %m");
 }
 
 int sandbox_adopt(struct broker *broker, char **error)
@@ -204,8 +204,7 @@ int sandbox_adopt(struct broker *broker, char **error)
     if (result == -ESRCH || result == -EEXIST)
         return 0;
     if (result < 0)
-        return text_fail(error, result, "cannot take up the running sandbox: %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot take up the running sandbox: %m");
     if ((result = take_base(broker, base, error)) < 0 || !broker->sandbox)
         return result;
     sandbox_note_use(broker);
@@ -275,7 +274,7 @@ int sandbox_prepare(struct broker *broker, char **error)
 
     /* The kernel refuses a size below what is in use, and the command may be the one to tidy up. */
     if (result < 0 && result != -EINVAL)
-        return text_fail(error, result, "cannot set tmpSize: %s", strerror(-result));
+        return text_fail(error, result, "cannot set tmpSize: %m");
     if ((result = sandbox_open(broker, error)) < 0)
         return result;
     return ssh_keys_are_loading(broker->sandbox->keys) ? -EINPROGRESS : 0;

@@ -115,7 +115,7 @@ static int confine(struct admission *admission, const char *const *environment,
     struct connection *connection = admission->connection;
     CLEANUP(freep) char *directory = connection_directory_of(connection->process);
     CLEANUP(freep) const char **names = redaction_names(connection->broker, admission->flags);
-    CLEANUP(freep) const char **secrets = must(invocation_secrets(names, environment));
+    CLEANUP(freep) const char **secrets = invocation_secrets(names, environment);
     struct stat host_mounts;
 
     if (fstatat(connection->process, "ns/mnt", &host_mounts, 0) < 0)

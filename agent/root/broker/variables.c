@@ -98,7 +98,7 @@ static void write_rule(FILE *out, const char *command, const char *rule)
     CLEANUP(freep) char *line = invocation_quote((const char *[]){command, rule, NULL});
 
     if (strspn(rule, letters) == strcspn(rule, "=") && !strchr("=0123456789", *rule))
-        fprintf(out, "%s; ", line ? line : "exit 125");
+        fprintf(out, "%s; ", line);
 }
 
 /*
@@ -109,17 +109,13 @@ void variables_add_job_prefix(struct wire_message *answer)
 {
     CLEANUP(freep) char *text = NULL;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = must(open_memstream(&text, &size));
 
-    if (out) {
-        fputs("cd() { unset -f cd; ", out);
-        WIRE_EACH (name, answer, WIRE_UNSET)
-            write_rule(out, "unset", name);
-        WIRE_EACH (entry, answer, WIRE_VARIABLE)
-            write_rule(out, "export", entry);
-        fputs("cd \"$@\"; }\n", out);
-    }
-    if (!out || fclose(out) != 0)
-        answer->error = -ENOMEM;
-    wire_add(answer, WIRE_TEXT, text);
+    fputs("cd() { unset -f cd; ", out);
+    WIRE_EACH (name, answer, WIRE_UNSET)
+        write_rule(out, "unset", name);
+    WIRE_EACH (entry, answer, WIRE_VARIABLE)
+        write_rule(out, "export", entry);
+    fputs("cd \"$@\"; }\n", out);
+    wire_add(answer, WIRE_TEXT, must(fclose(out) == 0 ? text : NULL));
 }

@@ -72,7 +72,7 @@ int helpers_start(sd_event *event, char **error)
     int result = access(PROGRAM, X_OK) < 0 ? -errno : keep(event, &kept[0]);
 
     if (result < 0)
-        return text_fail(error, result, "cannot start %s: %s", PROGRAM, strerror(-result));
+        return text_fail(error, result, "cannot start %s: %m", PROGRAM);
     keep(event, &kept[1]);
     return 0;
 }

@@ -76,7 +76,7 @@ static int keep_log(sd_event *event, sd_event_source **source, char **error)
     int channel = audit_open_channel(NULL, 0), result = channel;
 
     if (channel < 0 || (result = sd_event_add_io(event, source, channel, 0, on_log_away, NULL)) < 0)
-        return text_fail(error, result, "cannot reach paddock-log: %s", strerror(-result));
+        return text_fail(error, result, "cannot reach paddock-log: %m");
     return sd_event_source_set_ratelimit(*source, SECOND / 10, 1);
 }
 

@@ -147,7 +147,7 @@ int helper_start(struct helper *helper, sd_event *event, const struct helper_kin
     if (result < 0 ||
         (result = loop_watch(event, &helper->io, take_fd(&near), EPOLLIN, on_io, helper)) < 0) {
         helper_stop(helper);
-        return text_fail(error, result, "cannot start %s: %s", program, strerror(-result));
+        return text_fail(error, result, "cannot start %s: %m", program);
     }
     return 0;
 }

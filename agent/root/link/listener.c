@@ -162,7 +162,7 @@ int listener_open(sd_event *event, const char *folder, listener_pass_fn *to, voi
                                   : make_socket(SOCK_STREAM, folder, PADDOCK_SOCKET),
                             EPOLLIN, on_connection, NULL);
     if (result < 0)
-        return text_fail(error, result, "cannot listen in %s: %s", folder, strerror(-result));
+        return text_fail(error, result, "cannot listen in %s: %m", folder);
     return 0;
 }
 

@@ -43,13 +43,11 @@ void automounts_close(struct automounts *automounts)
 int automount_create(struct automounts *automounts, const struct mount_entry *original)
 {
     CLEANUP(identity_restore) struct identity before = identity_suspend();
-    CLEANUP(freep) struct automount *one = malloc(sizeof(*one) + strlen(original->point) + 1);
+    CLEANUP(freep) struct automount *one = allocate(1, sizeof(*one) + strlen(original->point) + 1);
     CLEANUP(closep) int mount = -1, control = -1;
     const char *kind = strstr(original->options, ",indirect") ? "indirect" : "direct";
     struct stat status;
 
-    if (!one)
-        return -ENOMEM;
     mount = mount_create("autofs", (const char *[]){"source", "paddock", "fd",
                                                     TEXT_OF(automounts->requests[1]), "minproto",
                                                     "5", "maxproto", "5", kind, NULL, NULL});

@@ -169,8 +169,7 @@ int ceiling_enforce(const struct file_ceiling *ceiling, const struct job *job, c
         }
         if (result < 0 && result != -ENOENT && result != -ENOTDIR && result != -ELOOP &&
             result != -EACCES)
-            return text_fail(error, result, "cannot apply the file rule for %s: %s", entry->path,
-                             strerror(-result));
+            return text_fail(error, result, "cannot apply the file rule for %s: %m", entry->path);
     }
     return 0;
 }

@@ -49,8 +49,7 @@ int job_begin(struct job *job, char **error)
     int result = stage_enter(job->namespace);
 
     if (result < 0 || (result = open_store(job)) < 0)
-        return text_fail(error, result, "cannot enter a view of the sandbox: %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot enter a view of the sandbox: %m");
     return 0;
 }
 

@@ -97,7 +97,7 @@ int view_table_open(struct view_table *table, int base, char **error)
     int result = stage_open(&table->stage, base, error);
 
     if (result == 0 && (result = follower_open(&table->follower, &table->stage)) < 0)
-        return text_fail(error, result, "cannot watch the host's mounts: %s", strerror(-result));
+        return text_fail(error, result, "cannot watch the host's mounts: %m");
     return result;
 }
 
@@ -131,8 +131,7 @@ int view_table_map(struct view_table *table, const char *groups, char **error)
     free(take_ptr(&table->groups));
     if ((result = follow_anew(&table->follower)) < 0 ||
         (result = mirror_build(&table->stage, groups)) < 0)
-        return text_fail(error, result, "cannot make the sandbox's copy of the host's files: %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot make the sandbox's copy of the host's files: %m");
     table->groups = copy_text(groups);
     return 0;
 }
@@ -149,9 +148,7 @@ int view_table_follow(struct view_table *table, char **error)
             if (!list_has(&view->lost, lost->items[i]))
                 list_add(&view->lost, lost->items[i]);
     list_clear(lost);
-    return result < 0
-               ? text_fail(error, result, "cannot follow the host's mounts: %s", strerror(-result))
-               : 0;
+    return result < 0 ? text_fail(error, result, "cannot follow the host's mounts: %m") : 0;
 }
 
 int view_table_enforce(struct view_table *table, struct live_view *view, char **error)
@@ -313,8 +310,7 @@ static int start_view(struct view_table *table, const struct wire_message *reque
     int namespace = table->count < VIEWS_MAX ? stage_new_namespace(&table->stage) : -EMFILE;
 
     if (namespace < 0)
-        return text_fail(error, namespace, "cannot make a view of the sandbox: %s",
-                         strerror(-namespace));
+        return text_fail(error, namespace, "cannot make a view of the sandbox: %m");
     *view = add_view(table, namespace);
     (*view)->version = ceiling ? ceiling->version : 0;
     (*view)->wanted = true;
@@ -343,8 +339,7 @@ static int serve_view(struct view_table *table, struct live_view *view,
     /* With its earlier record, a view that is in use would only be narrowed a second time. */
     if (result >= 0 && wire_get(request, FIELD_LINE) &&
         (saved = save_record(table, view->id, request)) < 0 && fresh)
-        result =
-            text_fail(error, saved, "cannot write to " PADDOCK_STATE_DIR ": %s", strerror(-saved));
+        result = text_fail(error, saved, "cannot write to " PADDOCK_STATE_DIR ": %m");
     if (result < 0) {
         if (fresh)
             end_view(table, view);
@@ -449,8 +444,8 @@ int view_table_hand_out(struct view_table *table, struct live_view *view, const 
     view->joined = view->in_use = true;
     if (terminal &&
         (view->terminal = terminal_name_in_view(&table->stage, view->namespace, terminal)) < 0)
-        return text_fail(error, view->terminal, "cannot bring the terminal %s into the sandbox: %s",
-                         terminal, strerror(-view->terminal));
+        return text_fail(error, view->terminal, "cannot bring the terminal %s into the sandbox: %m",
+                         terminal);
     return 0;
 }
 

@@ -383,7 +383,7 @@ int egress_open(sd_event *event, const struct egress_options *options, struct eg
                             .hooks = options->hooks};
     if ((result = listeners_open(&made->listeners, options->network, error)) == 0 &&
         (result = prepare(made, event, options)) < 0)
-        text_fail(error, result, "cannot open the sandbox's network: %s", strerror(-result));
+        text_fail(error, result, "cannot open the sandbox's network: %m");
     if (result < 0) {
         egress_close(made);
         return result;
@@ -397,9 +397,7 @@ int egress_reopen(struct egress *egress, char **error)
 {
     int result = egress->document && egress->rules_fd < 0 ? egress_publish(egress) : 0;
 
-    return result < 0
-               ? text_fail(error, result, "cannot apply the network rules: %s", strerror(-result))
-               : 0;
+    return result < 0 ? text_fail(error, result, "cannot apply the network rules: %m") : 0;
 }
 
 static int set_rules(struct egress *egress, const struct wire_message *request, char **error)
@@ -516,23 +514,8 @@ void egress_close(struct egress *egress)
 }
 
 /* The worker reports a denial before the command learns of it, so it is in the queue by now. */
-static struct records *current_records(struct egress *egress)
+struct records *egress_records(struct egress *egress)
 {
     read_packets(egress, PACKETS_QUEUED_MAX);
     return egress->records;
-}
-
-uint64_t egress_denial_count(struct egress *egress)
-{
-    return records_denial_count(current_records(egress));
-}
-
-void egress_add_denials(struct egress *egress, uint64_t since, struct wire_message *message)
-{
-    records_add_denials(current_records(egress), since, message);
-}
-
-json_t *egress_recent_denials(struct egress *egress)
-{
-    return records_recent_denials(current_records(egress));
 }

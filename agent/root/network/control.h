@@ -12,6 +12,7 @@
 #include "agent/root/network/flows.h"
 #include "agent/root/network/hosts.h"
 #include "agent/root/network/publish.h"
+#include "agent/root/network/records.h"
 
 #include <jansson.h>
 #include <systemd/sd-event.h>
@@ -74,15 +75,5 @@ void egress_answer(struct egress *egress, const char *host, uint64_t seconds);
 /* The same with no request waiting. With 0, open connections to the host are closed. */
 void egress_grant(struct egress *egress, const char *host, const char *id, uint64_t seconds);
 
-/* The number of denials so far: take it when a command starts, for egress_add_denials(). */
-uint64_t egress_denial_count(struct egress *egress);
-
-/* Adds the DENIAL fields of those after the first `since`. */
-void egress_add_denials(struct egress *egress, uint64_t since, struct wire_message *message);
-
-/*
- * A new array of the latest denials, oldest first: {time, host, port, route, reason, count}, with
- * key, rule, source and line where a rule decided. `time` is in seconds since the epoch, and the
- * port of a look-up is 0. Every string is safe to print.
- */
-json_t *egress_recent_denials(struct egress *egress);
+/* With all that the worker has reported so far. */
+struct records *egress_records(struct egress *egress);

@@ -1,14 +1,13 @@
 #include "agent/root/network/records.h"
 
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/member.h"
 #include "agent/lib/plan_protocol.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/root/loop.h"
 #include "agent/root/network/requests.h"
 
-#include <inttypes.h>
-#include <sys/param.h>
 #include <time.h>
 
 #define BURST 500      /* records written at once before counting starts */
@@ -39,13 +38,12 @@ static int write_record(struct records *records, const struct channel_packet *pa
     bool injected = packet->header.type == CHANNEL_INJECTED;
     bool denied = packet->header.type == CHANNEL_DENIED;
     const char *rule = texts[TEXT_RULE] ? texts[TEXT_RULE] : "none";
-    char number[24], times[40] = "", storage[TARGET_MAX];
+    char times[40] = "", storage[TARGET_MAX];
     const char *target = tally_target(packet, storage);
     int result;
 
-    snprintf(number, sizeof(number), "%" PRIu64, count);
     if (count > 1)
-        snprintf(times, sizeof(times), " (%s times)", number);
+        snprintf(times, sizeof(times), " (%s times)", TEXT_OF(count));
 
     const struct audit_field *fields = AUDIT_FIELDS(
         {"ACCOUNT", records->account}, {"POLICY", *records->digest ? records->digest : NULL},
@@ -55,7 +53,7 @@ static int write_record(struct records *records, const struct channel_packet *pa
                     : denied ? "deny"
                              : "allow"},
         {"ROUTE", texts[TEXT_ROUTE]}, {"ADDRESS", texts[TEXT_ADDRESS]}, {"KEY", texts[TEXT_KEY]},
-        {"SOURCE", texts[TEXT_SOURCE]}, {"REASON", texts[TEXT_REASON]}, {"COUNT", number},
+        {"SOURCE", texts[TEXT_SOURCE]}, {"REASON", texts[TEXT_REASON]}, {"COUNT", TEXT_OF(count)},
         {"SESSION", flow->client.session}, {"PID", flow->client.process},
         {"EXE", flow->client.program}, {"CONNECTION_ID", *flow->id ? flow->id : NULL});
     if (injected)
@@ -253,37 +251,24 @@ uint64_t records_denial_count(const struct records *records)
     return records->n_denials;
 }
 
-static void set_text(json_t *object, const char *name, const char *text)
-{
-    CLEANUP(freep) char *escaped = text ? text_escape(text) : NULL;
-
-    if (escaped)
-        json_object_set_new(object, name, json_string(escaped));
-}
-
 json_t *records_recent_denials(const struct records *records)
 {
     json_t *denials = json_array();
 
     for (const struct tally *tally = records->denials; tally; tally = tally->next) {
         const char *const *texts = tally->packet.texts;
-        json_t *denial = json_pack("{s:I, s:i, s:I}", "time", (json_int_t)tally->time, "port",
-                                   tally->packet.header.port, "count", (json_int_t)tally->count);
+        bool is_request = tally->packet.header.type >= CHANNEL_REQUEST;
+        CLEANUP(freep) char *request = is_request ? requests_describe(&tally->packet) : NULL;
+        json_t *denial =
+            json_pack("{sI si sI so* so* so* so* so* so* so* so*}", "time", (json_int_t)tally->time,
+                      "port", tally->packet.header.port, "count", (json_int_t)tally->count, "host",
+                      member_escaped(texts[TEXT_HOST]), "request", member_escaped(request), "route",
+                      member_escaped(texts[TEXT_ROUTE]), "reason",
+                      member_escaped(texts[TEXT_REASON]), "key", member_escaped(texts[TEXT_KEY]),
+                      "rule", member_escaped(texts[TEXT_SOURCE] ? texts[TEXT_RULE] : NULL),
+                      "source", member_escaped(texts[TEXT_SOURCE]), "line",
+                      texts[TEXT_SOURCE] ? json_integer(tally->packet.header.number) : NULL);
 
-        set_text(denial, "host", texts[TEXT_HOST]);
-        if (tally->packet.header.type >= CHANNEL_REQUEST) {
-            CLEANUP(freep) char *request = requests_describe(&tally->packet);
-
-            set_text(denial, "request", request);
-        }
-        set_text(denial, "route", texts[TEXT_ROUTE]);
-        set_text(denial, "reason", texts[TEXT_REASON]);
-        set_text(denial, "key", texts[TEXT_KEY]);
-        if (texts[TEXT_SOURCE]) {
-            set_text(denial, "rule", texts[TEXT_RULE]);
-            set_text(denial, "source", texts[TEXT_SOURCE]);
-            json_object_set_new(denial, "line", json_integer(tally->packet.header.number));
-        }
         json_array_insert_new(denials, 0, denial);
     }
     return denials;

@@ -14,7 +14,7 @@
 struct records;
 
 /*
- * Copies the name. NULL if memory ran out. `on_loss` is called when traffic that was counted, and
+ * Copies the name. `on_loss` is called when traffic that was counted, and
  * let through, cannot be put on record.
  */
 struct records *records_new(sd_event *event, const char *account, void (*on_loss)(void *data),
@@ -37,8 +37,16 @@ int records_add_request(struct records *records, const struct channel_packet *pa
 
 struct flows *records_flows(struct records *records);
 
-/* These three are as in control.h. */
+/* The number of denials so far: take it when a command starts, for records_add_denials(). */
 uint64_t records_denial_count(const struct records *records);
-json_t *records_recent_denials(const struct records *records);
+
+/* Adds the DENIAL fields of those after the first `since`. */
 void records_add_denials(const struct records *records, uint64_t since,
                          struct wire_message *message);
+
+/*
+ * A new array of the latest denials, oldest first: {time, host, port, route, reason, count}, with
+ * key, rule, source and line where a rule decided. `time` is in seconds since the epoch, and the
+ * port of a look-up is 0. Every string is safe to print.
+ */
+json_t *records_recent_denials(const struct records *records);

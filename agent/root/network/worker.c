@@ -41,7 +41,7 @@ int worker_start(const char *account, int names_fd, struct worker_process *worke
         .user = is_root ? &user : NULL,
     });
     if (pid < 0)
-        return text_fail(error, pid, "cannot start the egress worker: %s", strerror(-pid));
+        return text_fail(error, pid, "cannot start the egress worker: %m");
     *worker = (struct worker_process){pid, take_fd(&ours)};
     return 0;
 }

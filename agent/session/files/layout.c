@@ -241,8 +241,8 @@ static int try_layout(struct plan *plan, const struct layout_source *source, str
                          "%s has no value to mask, and its onExtractNoMatch is \"error\"",
                          made->tree.failed_path);
     if (result < 0)
-        return text_fail(error, result, "cannot examine %s for the file rules: %s",
-                         made->tree.failed_path, strerror(-result));
+        return text_fail(error, result, "cannot examine %s for the file rules: %m",
+                         made->tree.failed_path);
     if (below_is_task() && !source->dry)
         result = layer_ask_for_layout(made, error);
     if (result == 0)

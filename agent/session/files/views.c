@@ -311,8 +311,7 @@ static int maintain(struct views *views, struct view_use *use, struct entry *ent
     if (result == -ENOENT)
         return 0;
     if (!entry)
-        return text_fail(error, result, "cannot take up a view of the sandbox: %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot take up a view of the sandbox: %m");
     entry->in_use = entry->used = true;
     use->old_rules = views->boundary && plan_is_outdated(entry->plan, views->boundary);
     result = is_current(views, entry) ? 0 : views_repair_from(views, entry, NULL, error);

@@ -51,8 +51,7 @@ static int add_own_authority(json_t *tls, struct proxy_config *config, char **er
         int result = made ? store_json(STORE_AUTHORITY, made) : -ENOMEM;
 
         if (result < 0)
-            return text_fail(error, result, "cannot make a CA for masked credentials: %s",
-                             strerror(-result));
+            return text_fail(error, result, "cannot make a CA for masked credentials: %m");
         config->own_authority = json_incref(made);
     }
     return json_object_update(tls, config->own_authority) < 0

@@ -161,8 +161,7 @@ int masking_prepare(struct proxy_config *config, char **error)
         return result;
     result = trust_update(&config->trust, tls);
     if (result < 0)
-        return text_fail(error, result, "cannot copy the host's CAs for masked credentials: %s",
-                         strerror(-result));
+        return text_fail(error, result, "cannot copy the host's CAs for masked credentials: %m");
     config->trust_is_current = true;
     return 0;
 }
@@ -174,7 +173,7 @@ static int announce(struct proxy_config *config, char **error)
     int result = config->n_settings == 0 ? 0 : config->publish(config, error);
 
     return result == 0 && stored < 0
-               ? text_fail(error, stored, "cannot store a masked credential: %s", strerror(-stored))
+               ? text_fail(error, stored, "cannot store a masked credential: %m")
                : result;
 }
 

@@ -275,8 +275,8 @@ int untrusted_read(const struct settings_account *account, int (*open_file)(cons
     if (r < 0) {
         CLEANUP(freep) char *shown = text_escape(path ? path : name);
 
-        return text_fail(error, r, "%s: cannot be read as %s: %s; check its file system, and retry",
-                         shown ? shown : "", account->name, strerror(-r));
+        return text_fail(error, r, "%s: cannot be read as %s: %m; check its file system, and retry",
+                         shown ? shown : "", account->name);
     }
     *file = read;
     read = (struct untrusted_file){0};

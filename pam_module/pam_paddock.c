@@ -156,9 +156,10 @@ static int ask_daemon(pam_handle_t *pamh, const struct passwd *account, enum wir
     if (type == WIRE_SESSION && (traits & SERVICE_KEEPS_ENVIRONMENT))
         wire_add_all(&request, WIRE_VARIABLE, (const char **)environ);
 
-    *connection = call_daemon_within(traits & SERVICE_UNATTENDED ? UNATTENDED_PATIENCE_SECONDS
-                                                                 : CALL_PATIENCE_SECONDS,
-                                     &request, answer, service_tell, pamh);
+    *connection =
+        call_over(call_reach_daemon(traits & SERVICE_UNATTENDED ? UNATTENDED_PATIENCE_SECONDS
+                                                                : CALL_PATIENCE_SECONDS),
+                  &request, answer, service_tell, pamh);
     if (*connection < 0) {
         CLEANUP(freep) char *failure = call_failure(*connection);
 

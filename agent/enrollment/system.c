@@ -21,7 +21,7 @@ int enrollment_run(const char *const *argv, char **error)
     }));
 
     if (status < 0)
-        return text_fail(error, status, "cannot run %s: %s", argv[0], strerror(-status));
+        return text_fail(error, status, "cannot run %s: %m", argv[0]);
     if (status != 0)
         return text_fail(error, -EIO, "%s failed; mend what it reports and try again", argv[0]);
     return 0;

@@ -2,15 +2,15 @@
 
 # The static shell and the PAM module link these two. The shell cannot load a name service.
 add_library(lib STATIC
-    allowlist.c call.c designation.c environment.c join.c message.c process.c
-    process_capabilities.c supervise.c text.c)
+    allowlist.c call.c call_patiently.c designation.c environment.c join.c message.c
+    process.c process_capabilities.c supervise.c text.c)
 add_library(directory STATIC directory.c)
 target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
 
 add_library(common STATIC
-    account.c cgroup.c channel.c disk.c guard.c identity.c invocation.c list.c member.c operation.c path.c
-    spawn.c spawn_user.c stamp.c supply.c wildcard.c)
+    account.c cgroup.c channel.c disk.c guard.c identity.c invocation.c list.c member.c
+    operation.c path.c spawn.c spawn_user.c stamp.c supply.c wildcard.c)
 target_link_libraries(common PUBLIC directory PkgConfig::JANSSON)
 
 # Nothing calls this constructor by name.
@@ -24,7 +24,7 @@ add_library(confine STATIC confine.c)
 target_link_libraries(confine PUBLIC PkgConfig::SECCOMP)
 
 # No program with privilege calls these.
-target_sources(common PRIVATE operation_add.c path_pattern.c stamp_compare.c)
+target_sources(common PRIVATE invocation_script.c operation_add.c path_pattern.c stamp_compare.c)
 
 add_library(certificate STATIC certificate.c)
 target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)

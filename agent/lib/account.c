@@ -10,8 +10,10 @@
 #include <shadow.h>
 #include <time.h>
 
-void account_free(struct account *account)
+void account_freep(struct account **owner)
 {
+    struct account *account = take_ptr(owner);
+
     if (!account)
         return;
     for (char **group = account->groups; group && *group; group++)
@@ -21,11 +23,6 @@ void account_free(struct account *account)
     free(account->old_note);
     free(account->note);
     free(account);
-}
-
-void account_freep(struct account **account)
-{
-    account_free(*account);
 }
 
 static void find_gids(struct account *account)

@@ -23,7 +23,6 @@ int account_find(const char *name, uid_t uid, struct account **account, char **e
 /* Keeps what a directory has said of the account, for when that is away. Needs root. */
 int account_remember(const struct account *account);
 
-void account_free(struct account *account);
 void account_freep(struct account **account);
 
 /* Whether the same policy and the same paths apply to both. */

@@ -18,7 +18,7 @@ static int set_patience(int fd, int seconds)
     return 0;
 }
 
-static int connect_to(int fd, const char *path, int seconds)
+int call_connect(int fd, const char *path, int seconds)
 {
     struct sockaddr_un address = {AF_UNIX};
     int result = set_patience(fd, seconds);
@@ -45,20 +45,20 @@ static int connect_by_relay(int seconds)
     sender = pair[0];
     close(pair[1]);
     wire_add_fd(&envelope, far);
-    if ((result = connect_to(sender, PADDOCK_RELAY_SOCKET, seconds)) < 0 ||
+    if ((result = call_connect(sender, PADDOCK_RELAY_SOCKET, seconds)) < 0 ||
         (result = wire_send(sender, &envelope)) < 0 || (result = set_patience(near, seconds)) < 0)
         return result;
     return take_fd(&near);
 }
 
 /* Never 0, 1 or 2, which a caller may have closed and which belong to the command. */
-static int connect_daemon(int seconds)
+int call_reach_daemon(int seconds)
 {
     CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int result;
 
     if (fd >= 0)
-        result = connect_to(fd, PADDOCK_SOCKET, seconds);
+        result = call_connect(fd, PADDOCK_SOCKET, seconds);
     else
         result = errno == EPERM ? (fd = connect_by_relay(seconds)) : -errno;
     if (result < 0)
@@ -96,8 +96,8 @@ static int name_task(int fd, const struct wire_message *request)
 }
 
 /* Takes the connection, which may be an error. */
-static int call(int connection, struct wire_message *request, struct wire_message *answer,
-                call_notice_fn *notice, void *data)
+int call_over(int connection, struct wire_message *request, struct wire_message *answer,
+              call_notice_fn *notice, void *data)
 {
     CLEANUP(closep) int fd = connection;
     int result = fd < 0 ? fd : name_task(fd, request);
@@ -115,20 +115,6 @@ static int call(int connection, struct wire_message *request, struct wire_messag
     return take_fd(&fd);
 }
 
-int call_daemon_within(int seconds, struct wire_message *request, struct wire_message *answer,
-                       call_notice_fn *notice, void *data)
-{
-    return call(connect_daemon(seconds), request, answer, notice, data);
-}
-
-int call_socket(const char *path, struct wire_message *request, struct wire_message *answer)
-{
-    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int result = connect_to(fd, path, CALL_PATIENCE_SECONDS);
-
-    return call(result < 0 ? result : take_fd(&fd), request, answer, NULL, NULL);
-}
-
 char *call_failure(int error)
 {
     return text_format("no answer from the daemon, paddockd, on " PADDOCK_SOCKET
@@ -140,7 +126,7 @@ static bool send_datagram(const char *path, const char *text)
 {
     CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    return fd >= 0 && connect_to(fd, path, 0) == 0 && send(fd, text, strlen(text), 0) >= 0;
+    return fd >= 0 && call_connect(fd, path, 0) == 0 && send(fd, text, strlen(text), 0) >= 0;
 }
 
 /* The shell is static and so has no libsystemd. Inside a sandbox only syslog can be reached. */

@@ -13,9 +13,14 @@ typedef void call_notice_fn(const char *text, void *data);
  * Sends the request and reads the answer. Gives the connection, which the caller closes, or a
  * negative errno if the daemon gave no answer. A request with a WIRE_TASK_NAME goes to that task.
  */
-int call_daemon_within(int seconds, struct wire_message *request, struct wire_message *answer,
-                       call_notice_fn *notice, void *data);
-#define call_daemon(...) call_daemon_within(CALL_PATIENCE_SECONDS, __VA_ARGS__)
+int call_daemon(struct wire_message *request, struct wire_message *answer, call_notice_fn *notice,
+                void *data);
+
+/* Its steps, for a caller with another patience. call_over() takes the connection, or its error. */
+int call_connect(int fd, const char *path, int seconds);
+int call_reach_daemon(int seconds);
+int call_over(int connection, struct wire_message *request, struct wire_message *answer,
+              call_notice_fn *notice, void *data);
 
 /* The same at another of the daemon's sockets. */
 int call_socket(const char *path, struct wire_message *request, struct wire_message *answer);

@@ -27,7 +27,7 @@ static bool is_long_option(const char *option)
     return false;
 }
 
-static const char *const *find_script(const char *const *argv)
+const char *const *invocation_find_script(const char *const *argv)
 {
     bool wanted = false;
 
@@ -44,13 +44,6 @@ static const char *const *find_script(const char *const *argv)
         }
     }
     return wanted && *argv ? argv : NULL;
-}
-
-const char *invocation_script(const char *const *argv)
-{
-    const char *const *script = find_script(argv);
-
-    return script ? *script : NULL;
 }
 
 static bool is_plain(const char *word, bool first)
@@ -80,7 +73,7 @@ char *invocation_quote(const char *const *words)
 
 char *invocation_describe(const char *const *argv)
 {
-    const char *const *script = find_script(argv);
+    const char *const *script = invocation_find_script(argv);
     CLEANUP(freep) char *rest = NULL;
 
     if (!script)

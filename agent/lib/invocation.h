@@ -6,6 +6,8 @@
 
 /* The text after -c in bash's arguments, or NULL. argv starts with the shell's name. */
 const char *invocation_script(const char *const *argv);
+/* Its place in `argv`, or NULL. */
+const char *const *invocation_find_script(const char *const *argv);
 
 /* The words, quoted so that a shell would read them back. */
 char *invocation_quote(const char *const *words);

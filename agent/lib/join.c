@@ -82,16 +82,9 @@ static int create_ruleset(uint64_t access)
     return fd < 0 ? -errno : fd;
 }
 
-bool join_has_landlock(void)
+bool join_has_landlock(bool for_sockets)
 {
-    CLEANUP(closep) int ruleset = create_ruleset(ACCESS_RESOLVE_UNIX);
-
-    return ruleset >= 0;
-}
-
-bool join_can_forbid_new_files(void)
-{
-    CLEANUP(closep) int ruleset = create_ruleset(ACCESS_MAKE);
+    CLEANUP(closep) int ruleset = create_ruleset(for_sockets ? ACCESS_RESOLVE_UNIX : ACCESS_MAKE);
 
     return ruleset >= 0;
 }

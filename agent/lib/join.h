@@ -33,7 +33,5 @@ int join_change_directory(const char *path, uid_t account);
 /* An O_PATH descriptor of a path with no symbolic link in it, or a negative errno. */
 int join_open(const char *path);
 
-/* Whether this kernel's Landlock can restrict connections to sockets by path. */
-bool join_has_landlock(void);
-/* Whether it has any Landlock, which WIRE_NEW_FILES_PATH needs. */
-bool join_can_forbid_new_files(void);
+/* Whether Landlock can restrict connections to sockets by path, or else WIRE_NEW_FILES_PATH. */
+bool join_has_landlock(bool for_sockets);

@@ -2,7 +2,6 @@
 
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/rate.h"
-#include "agent/lib/text.h"
 #include "agent/log/journal.h"
 
 #include <fcntl.h>

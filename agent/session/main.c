@@ -159,8 +159,8 @@ static void between_jobs(void *data)
 
 int module_main(int argc, char **argv)
 {
-    struct planner planner = {helper_account(argc, argv), .has_landlock = join_has_landlock(),
-                              .can_forbid_new_files = join_can_forbid_new_files()};
+    struct planner planner = {helper_account(argc, argv), .has_landlock = join_has_landlock(true),
+                              .can_forbid_new_files = join_has_landlock(false)};
 
     /* Its configuration may load a provider, which the filter would not let it do. */
     if (!OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL))

@@ -40,7 +40,7 @@ void doctor_check_id_map(json_t *report)
     FILE *out;
 
     doctor_ok(report, "landlock", "%s",
-              join_has_landlock()
+              join_has_landlock(true)
                   ? "also restricts sockets by path, unless debugging or nesting is allowed"
                   : "cannot restrict sockets by path on this kernel");
     if (map < 0 || mount_table_read(proc, &table) < 0) {

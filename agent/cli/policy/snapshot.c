@@ -66,7 +66,7 @@ static int read_entry(struct snapshot *snapshot, const char *top, const char *na
     if (S_ISREG(status.st_mode))
         return read_bytes(path, &snapshot->entries[snapshot->count - 1], error);
     if ((result = snapshot_list(path, &names)) < 0)
-        return text_fail(error, result, "%s: %s; make it readable", path, strerror(-result));
+        return text_fail(error, result, "%s: %m; make it readable", path);
     for (size_t i = 0; result == 0 && i < names.count; i++) {
         CLEANUP(freep) char *below = path_join(name, names.items[i]);
 

@@ -173,6 +173,15 @@ static int await_trust(struct builder *builder, char **error)
     return 0;
 }
 
+/* In a user namespace, the host's mounts can be neither mapped nor taken apart. */
+static int use_base_as_mirror(struct stage *stage)
+{
+    STAGE_RETURN(stage);
+    int result = stage_enter(stage->base);
+
+    return result < 0 ? result : mirror_take_current(stage);
+}
+
 static int offer_view(struct builder *builder, char **error)
 {
     CLEANUP(wire_clear) struct wire_message join = WIRE_MESSAGE(WIRE_JOIN);
@@ -182,13 +191,13 @@ static int offer_view(struct builder *builder, char **error)
 
     if (result < 0)
         return result;
-    if ((result = mirror_use_base(&builder->table.stage)) < 0)
+    if ((result = use_base_as_mirror(&builder->table.stage)) < 0)
         return text_fail(error, result, "cannot enter the sandbox: %m");
     link_set(serve, builder, false);
     watch_start(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     builder->views = views_new(&(struct views_options){
         builder->account, ask_for_stand_in, NULL, builder, builder->table.stage.base_root, true,
-        builder->run->settings_file, join_has_landlock(), join_can_forbid_new_files()});
+        builder->run->settings_file, join_has_landlock(true), join_has_landlock(false)});
     if ((result = await_trust(builder, error)) < 0 || (result = follow_host(builder, error)) < 0 ||
         (result = views_get(builder->views, builder->run->settings, false, &builder->use.id,
                             error)) < 0 ||
@@ -222,8 +231,8 @@ static int build(struct builder *builder, char **error)
         return result;
     state = builder->table.state = mount_create("tmpfs", (const char *[]){"mode", "700", NULL});
     if (state < 0)
-        return text_fail(error, state, "cannot mount in a user namespace: %s; this host forbids it",
-                         strerror(-state));
+        return text_fail(error, state,
+                         "cannot mount in a user namespace: %m; this host forbids it");
     result = base_build(state, &options, &builder->base, error);
     if (result < 0)
         return result;

@@ -156,8 +156,8 @@ static bool is_reservation(const struct changes *changes, const struct change *c
 
 static int fail(struct search *search, int error, const char *path, bool is_real)
 {
-    return text_fail(search->error, error, "cannot read %s %s: %s%s", path,
-                     is_real ? "in the account's sandbox" : "in the task", strerror(-error),
+    return text_fail(search->error, error, "cannot read %s %s: %m%s", path,
+                     is_real ? "in the account's sandbox" : "in the task",
                      !is_real && error == -EACCES ? "; run chmod in the task" : "");
 }
 

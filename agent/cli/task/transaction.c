@@ -330,8 +330,7 @@ static int stage_all(const struct changes *changes, struct journal *journal, cha
     for (size_t i = 0; i < journal->count; i++)
         if (step[i].old_mode && (~step[i].old_mode & S_IRWXU) &&
             (result = set_mode(step[i].path, (step[i].old_mode & 07777) | S_IRWXU)) < 0)
-            return text_fail(error, result, "cannot open up %s: %s", step[i].path,
-                             strerror(-result));
+            return text_fail(error, result, "cannot open up %s: %m", step[i].path);
     CHANGES_EACH (change, changes) {
         CLEANUP(freep) char *inode = text_format("%ju", (uintmax_t)change->new.st_ino);
         CLEANUP(closep) int folder = -1;
@@ -375,8 +374,7 @@ int transaction_run(const struct changes *changes, int notes, const char *task,
     if ((result = journal_write(&journal, PHASE_STAGING)) < 0)
         return text_fail(error, result,
                          "cannot write the journal in " PADDOCK_TASKS_DIR
-                         ": %s; nothing was changed",
-                         strerror(-result));
+                         ": %m; nothing was changed");
     if ((result = stage_all(changes, &journal, error)) == 0 && (result = sync_all(&journal)) == 0)
         result = journal_write(&journal, PHASE_TRADING);
     result = conclude(&journal, result, error);

@@ -31,7 +31,7 @@ static void wrapping_done(struct wrapping *wrapping)
     free(wrapping->name);
     json_decref(wrapping->unit);
     json_decref(wrapping->warnings);
-    account_free(wrapping->account);
+    account_freep(&wrapping->account);
     trial_freep(&wrapping->trial);
     free(wrapping->error);
 }

@@ -267,8 +267,8 @@ static int open_journal(struct reader *reader, char **error)
                                         &reader->resume)
                           : select_entries(reader);
     if (result < 0)
-        return text_fail(error, result, "cannot read the journal in %s: %s",
-                         directory ? directory : "/var/log/journal", strerror(-result));
+        return text_fail(error, result, "cannot read the journal in %s: %m",
+                         directory ? directory : "/var/log/journal");
     return 0;
 }
 

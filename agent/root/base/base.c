@@ -4,10 +4,10 @@
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
+#include "agent/lib/text.h"
 #include "agent/root/base/base_state.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/mount.h>
 #include <poll.h>
 #include <signal.h>
@@ -77,11 +77,9 @@ int base_open(int lock, uid_t uid, struct base **base)
 static int resize(const struct base *base, const char *path, int64_t size)
 {
     CLEANUP(closep) int context = (int)syscall(SYS_fspick, base->root, path + 1, FSPICK_CLOEXEC);
-    char bytes[24], files[24];
-
-    snprintf(bytes, sizeof(bytes), "%" PRId64, size);
     /* An empty file takes about 1 KiB of the kernel's memory, which the size does not count. */
-    snprintf(files, sizeof(files), "%" PRId64, size / 1024 + 1024);
+    const char *files = TEXT_OF(size / 1024 + 1024), *bytes = TEXT_OF(size);
+
     if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "size", bytes, 0) < 0 ||
         syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "nr_inodes", files, 0) < 0 ||
         syscall(SYS_fsconfig, context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)

@@ -334,7 +334,7 @@ int base_build(int state, const struct base_options *options, struct base **base
     if (result < 0 || !built) {
         if (built)
             base_kill(built);
-        return text_fail(error, result, "cannot finish the sandbox: %s%s", strerror(-result),
+        return text_fail(error, result, "cannot finish the sandbox: %m%s",
                          result == -ENOSYS ? "; Linux 5.12 is needed" : "");
     }
     built->host_proc = mark.proc == BASE_HOST_PROC;

@@ -1,7 +1,6 @@
 #include "agent/root/broker/admission.h"
 
 #include "agent/lib/audit/audit.h"
-#include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
@@ -280,8 +279,7 @@ int admission_join(struct admission *admission, const char *const *secrets, ino_
     int *filter = &broker->filters[flags], result;
 
     if (*filter <= 0 && (*filter = filter_compile(flags)) < 0)
-        return text_fail(&admission->error, *filter, "cannot compile the seccomp filter: %s",
-                         strerror(-*filter));
+        return text_fail(&admission->error, *filter, "cannot compile the seccomp filter: %m");
     wire_add_fd(answer, sandbox->base->pidfd);
     wire_add_fd(answer, admission->view->namespace);
     wire_add_fd(answer, *filter);
@@ -294,8 +292,7 @@ int admission_join(struct admission *admission, const char *const *secrets, ino_
         wire_add(answer, WIRE_HOST_SOCKET_PATH, "/run");
     answer->header.account = broker->uid;
     if (answer->error < 0)
-        return text_fail(&admission->error, answer->error, "cannot open the sandbox: %s",
-                         strerror(-answer->error));
+        return text_fail(&admission->error, answer->error, "cannot open the sandbox: %m");
     return 0;
 }
 

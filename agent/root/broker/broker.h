@@ -159,7 +159,7 @@ struct broker {
     unsigned sandbox_version;     /* changes when its views are opened or closed */
     int filters[FILTER_VARIANTS]; /* descriptors, once they are compiled */
     struct launch_monitor spare_monitor;
-    bool egress_lingers;
+    struct egress *retired_egress; /* until its connections have ended */
 
     /* flood.c */
     sd_event_source *flood_end;

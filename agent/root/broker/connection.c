@@ -103,7 +103,7 @@ void connection_answer(struct connection *connection, struct wire_message *answe
 
 void connection_decline(struct connection *connection, const char *reason)
 {
-    CLEANUP(freep) char *safe = text_escape(reason ? reason : "out of memory");
+    CLEANUP(freep) char *safe = text_escape(reason ? reason : strerror(EIO));
     struct wire_message answer = WIRE_MESSAGE(WIRE_REFUSED);
 
     wire_add(&answer, WIRE_TEXT, safe);
@@ -298,8 +298,7 @@ int connection_check_record(int result, char **error)
         return 0;
     return text_fail(error, result,
                      "cannot write the audit record to journald or to " PADDOCK_LOG_DIR
-                     "/audit.jsonl (%s); ask an administrator to start journald or free the disk",
-                     strerror(-result));
+                     "/audit.jsonl (%m); ask an administrator to start journald or free the disk");
 }
 
 bool connection_is_from_doctor(const struct connection *connection)

@@ -1,5 +1,6 @@
 #include "agent/root/broker/flood.h"
 #include "agent/lib/audit/audit.h"
+#include "agent/lib/text.h"
 
 #define FLOOD_RECORDS_MAX 20
 
@@ -7,9 +8,8 @@ static int end_flood(sd_event_source *source, uint64_t now, void *data)
 {
     struct broker *broker = data;
     const char *name = identity_name(broker);
-    char count[16];
+    const char *count = TEXT_OF(broker->n_refusals - FLOOD_RECORDS_MAX);
 
-    snprintf(count, sizeof(count), "%u", broker->n_refusals - FLOOD_RECORDS_MAX);
     if (broker->n_refusals > FLOOD_RECORDS_MAX)
         audit_record(
             AUDIT_REFUSED,
@@ -35,5 +35,4 @@ void flood_record_refusal(struct broker *broker, const char *reason)
 void flood_end(struct broker *broker)
 {
     end_flood(NULL, 0, broker);
-    broker->flood_end = sd_event_source_disable_unref(broker->flood_end);
 }

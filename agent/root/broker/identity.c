@@ -1,7 +1,6 @@
 #include "agent/root/broker/identity.h"
 #include "agent/lib/designation.h"
 #include "agent/lib/directory.h"
-#include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/jobs.h"
 #include "agent/root/broker/mounts.h"
@@ -63,7 +62,7 @@ int identity_refresh(struct broker *broker, char **error)
 
     if (!broker->account || !streq(broker->account->entry.pw_name, account->entry.pw_name))
         broker_want(broker, WANT_RECONCILE, 0);
-    account_free(broker->account);
+    account_freep(&broker->account);
     broker->account = take_ptr(&account);
     broker->identity = broker->account->identity;
     free(broker->real_home);

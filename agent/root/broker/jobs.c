@@ -1,7 +1,6 @@
 #include "agent/root/broker/jobs.h"
 
 #include "agent/lib/paths.h"
-#include "agent/lib/process.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/connection.h"

@@ -6,7 +6,6 @@
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 
-#include <inttypes.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <systemd/sd-login.h>
@@ -47,8 +46,7 @@ static int on_end(sd_event_source *source, const siginfo_t *end, void *data)
 
 static void start(struct broker *broker, const char *set, pid_t process)
 {
-    CLEANUP(freep)
-    char *uid = text_format("%u", broker->uid), *pid = text_format("%d", set ? process : 0);
+    const char *uid = TEXT_OF(broker->uid), *pid = TEXT_OF(set ? process : 0);
     CLEANUP(closep) int far = -1, near = spawn_channel(&far);
     struct limits *limits = &broker->limits;
     int result;
@@ -141,8 +139,8 @@ uint64_t limits_count_kills(struct broker *broker)
     if (kills <= known)
         return limits->n_kills;
     /* The account and its tasks share the limit, and the first to see a kill records it. */
-    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u/kills-%ju-%" PRIu64, broker->uid,
-             (uintmax_t)file.st_ino, kills);
+    snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u/kills-%ju-%ju", broker->uid,
+             (uintmax_t)file.st_ino, (uintmax_t)kills);
     if (mknod(path, S_IFREG, 0) < 0 && errno == EEXIST)
         return limits->n_kills += kills - known;
     count = TEXT_OF(kills - known);

@@ -16,7 +16,7 @@
 #define STATUS_PATIENCE (SECOND / 2)
 
 /* The session's report goes to the caller unread. */
-static void pass_on(struct connection *connection)
+void queries_show(struct connection *connection)
 {
     bool shows = connection->input.header.type == WIRE_SHOW;
     CLEANUP(wire_clear)
@@ -42,14 +42,9 @@ static void pass_on(struct connection *connection)
         jobs_give(broker, &job, connection);
     }
     if (result == 0 || result == -EINPROGRESS)
-        connection_park(connection, pass_on);
+        connection_park(connection, queries_show);
     else
         connection_decline(connection, error);
-}
-
-void queries_show(struct connection *connection)
-{
-    pass_on(connection);
 }
 
 /* Asks for a reconcile, unless one has begun since the request came and has ended. */
@@ -72,7 +67,7 @@ void queries_why(struct connection *connection)
     if (!is_up_to_date(connection))
         connection_park(connection, queries_why);
     else if (wire_get(&connection->input, WIRE_ARGUMENT))
-        pass_on(connection);
+        queries_show(connection);
     else
         connection_report(connection, sandbox && sandbox->egress
                                           ? records_recent_denials(egress_records(sandbox->egress))

@@ -3,7 +3,6 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/approvals.h"
-#include "agent/root/broker/approvers.h"
 #include "agent/root/broker/connection.h"
 #include "agent/root/broker/flood.h"
 #include "agent/root/broker/identity.h"
@@ -77,7 +76,7 @@ static int on_turn(sd_event_source *source, void *data)
     if (!broker->control && broker->state >= 0 && !connection_any_unanswered(broker) &&
         !(broker->task && broker->task->applier))
         step_down(broker);
-    if (broker->state < 0 && broker->n_connections == 0 && !broker->egress_lingers)
+    if (broker->state < 0 && broker->n_connections == 0 && !broker->retired_egress)
         return sd_event_exit(broker->event, 0);
     return 0;
 }

@@ -71,31 +71,22 @@ int sandbox_stop(struct broker *broker)
     return result;
 }
 
-struct lingering {
-    struct broker *broker;
-    struct egress *egress;
-};
-
 static void on_egress_done(void *data)
 {
-    struct lingering *lingering = data;
+    struct broker *broker = data;
 
-    egress_close(lingering->egress);
-    lingering->broker->egress_lingers = false;
-    broker_wake(lingering->broker);
+    egress_close(take_ptr(&broker->retired_egress));
+    broker_wake(broker);
 }
 
 void sandbox_hand_over(struct broker *broker)
 {
-    static struct lingering lingering;
-
     if (!broker->sandbox)
         return;
-    lingering = (struct lingering){broker, take_ptr(&broker->sandbox->egress)};
+    broker->retired_egress = take_ptr(&broker->sandbox->egress);
     free_sandbox(broker);
-    broker->egress_lingers = lingering.egress != NULL;
-    if (lingering.egress)
-        egress_retire(lingering.egress, on_egress_done, &lingering);
+    if (broker->retired_egress)
+        egress_retire(broker->retired_egress, on_egress_done, broker);
 }
 
 static int open_live(const struct broker *broker, const char *name, char **error)

@@ -1,6 +1,7 @@
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
+#include "agent/lib/text.h"
 #include "agent/root/broker/owner.h"
 #include "agent/root/daemon/daemon.h"
 
@@ -21,16 +22,15 @@ static struct tally *tallies;
 /* The name is the one that the broker has noted, as a look-up could hold up every account. */
 static void record(uid_t uid, unsigned count, const char *reason)
 {
-    char path[64], name[LOGIN_NAME_MAX], number[16];
+    char path[64], name[LOGIN_NAME_MAX];
 
     snprintf(path, sizeof(path), PADDOCK_STATE_DIR "/%u/" BROKER_OWNER_FILE, uid);
     if (process_read(AT_FDCWD, path, name, sizeof(name)) <= 0)
         snprintf(name, sizeof(name), "%u", uid);
     name[strcspn(name, "\n")] = '\0';
-    snprintf(number, sizeof(number), "%u", count);
     audit_record(AUDIT_REFUSED,
-                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", number}),
-                 "%s: refused %s request%s: %s", name, number, count == 1 ? "" : "s", reason);
+                 AUDIT_FIELDS({"ACCOUNT", name}, {"REASON", reason}, {"COUNT", TEXT_OF(count)}),
+                 "%s: refused %u request%s: %s", name, count, count == 1 ? "" : "s", reason);
 }
 
 void refusals_flush(void)

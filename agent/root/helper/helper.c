@@ -2,7 +2,6 @@
 
 #include "agent/lib/list.h"
 #include "agent/lib/module.h"
-#include "agent/lib/plan_protocol.h"
 #include "agent/lib/text.h"
 #include "agent/root/loop.h"
 

@@ -316,8 +316,8 @@ int job_apply(const struct job *job, const struct operations *operations, char *
         if (result >= 0)
             gaps |= result;
         else if (failure == 0)
-            failure = text_fail(error, result, "cannot apply the file rule for %s: %s",
-                                operations->all[i].path, strerror(-result));
+            failure = text_fail(error, result, "cannot apply the file rule for %s: %m",
+                                operations->all[i].path);
     }
     return failure < 0 ? failure : gaps;
 }

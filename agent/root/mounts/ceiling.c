@@ -4,7 +4,6 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
 #include "agent/lib/trust_stores.h"
-#include "agent/root/mounts/mount.h"
 
 #include <sys/statvfs.h>
 

@@ -136,8 +136,8 @@ static int cover_all(int files, const struct mount_table *table, const struct li
         count++;
     if (result < 0)
         text_fail(error, result,
-                  "%s cannot carry a task's overlay: %s; it must be a local folder, and not /",
-                  points->items[count], strerror(-result));
+                  "%s cannot carry a task's overlay: %m; it must be a local folder, and not /",
+                  points->items[count]);
     for (size_t i = 0; i < count; i++) {
         CLEANUP(closep) int target = identity_open(AT_FDCWD, points->items[i], O_PATH);
 

@@ -61,7 +61,7 @@ static int change_root(struct parts *parts, bool has_var)
     return result < 0 ? result : mount_detach(parts->root, ".", true);
 }
 
-static int take_current(struct stage *stage)
+int mirror_take_current(struct stage *stage)
 {
     stage->mirror_root = open("/", O_PATH | O_CLOEXEC);
     stage->mirror = openat(stage->proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
@@ -88,13 +88,5 @@ int mirror_build(struct stage *stage, const char *groups)
     if ((result = stage_enter(stage->base)) < 0 || unshare(CLONE_NEWNS) < 0)
         return result < 0 ? result : -errno;
     result = change_root(&parts, mount_is_root(var));
-    return result < 0 ? result : take_current(stage);
-}
-
-int mirror_use_base(struct stage *stage)
-{
-    STAGE_RETURN(stage);
-    int result = stage_enter(stage->base);
-
-    return result < 0 ? result : take_current(stage);
+    return result < 0 ? result : mirror_take_current(stage);
 }

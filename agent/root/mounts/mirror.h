@@ -13,8 +13,8 @@
  */
 int mirror_build(struct stage *stage, const char *groups);
 
-/* For a user namespace, in which the host's mounts can be neither mapped nor taken apart. */
-int mirror_use_base(struct stage *stage);
+/* Takes the caller's namespace as the mirror. */
+int mirror_take_current(struct stage *stage);
 
 /* A detached, read-only copy of one of the host's mounts, mapped if it can be. In the host's
  * namespace. */

@@ -91,8 +91,8 @@ int stage_open(struct stage *stage, int base, char **error)
     else
         result = open_base(stage);
     if (result < 0)
-        return text_fail(error, result, "cannot prepare the sandbox for file rules: %s%s",
-                         strerror(-result), result == -ENOSYS ? "; Linux 5.12 is needed" : "");
+        return text_fail(error, result, "cannot prepare the sandbox for file rules: %m%s",
+                         result == -ENOSYS ? "; Linux 5.12 is needed" : "");
     return 0;
 }
 
@@ -168,9 +168,9 @@ int stage_prepare_home(const struct stage *stage, const struct settings_account 
         result = mount_attach(mount, target);
     if (result < 0)
         return text_fail(error, result,
-                         "cannot mount the private home: %s; privateHome needs overlayfs, and "
+                         "cannot mount the private home: %m; privateHome needs overlayfs, and "
                          "%s on a local file system that is not an overlay itself",
-                         strerror(-result), PADDOCK_DATA_DIR);
+                         PADDOCK_DATA_DIR);
     return 0;
 }
 

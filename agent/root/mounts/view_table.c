@@ -285,7 +285,7 @@ static void set_terms(const struct file_ceiling *ceiling, struct view_terms *ter
     if (ceiling)
         terms->flags = ceiling_limit_terms(ceiling, terms->flags);
     if ((terms->flags & (START_ALL_SOCKETS | START_NESTING | START_DEBUGGING)) ||
-        !join_has_landlock())
+        !join_has_landlock(true))
         return;
     for (size_t i = 0; i < COUNT(own); i++)
         list_add(&terms->socket_paths, own[i]);

@@ -60,9 +60,9 @@ int listeners_open(struct listeners *listeners, int netns_fd, char **error)
         if (result < 0)
             return text_fail(
                 error, result,
-                "cannot listen on port %u in the sandbox: %s; if a process there holds "
+                "cannot listen on port %u in the sandbox: %m; if a process there holds "
                 "it, end that with `paddock stop`",
-                fixed[i].port, strerror(-result));
+                fixed[i].port);
     }
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "agent/root/network/publish.h"
 
 #include "agent/lib/plan_protocol.h"
-#include "agent/lib/text.h"
 #include "agent/root/loop.h"
 #include "agent/root/network/inside.h"
 

@@ -1,7 +1,6 @@
 #include "agent/root/network/store.h"
 
 #include "agent/lib/plan_protocol.h"
-#include "agent/lib/text.h"
 #include "agent/root/network/state.h"
 
 #include <fcntl.h>

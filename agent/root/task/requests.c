@@ -140,11 +140,10 @@ static void on_apply_end(struct connection *connection)
 static void on_applied(struct connection *connection)
 {
     struct broker *broker = connection->broker;
-    CLEANUP(freep) char *mark = task_path(broker, broker->task->name, TASK_APPLIED), *count = NULL;
+    CLEANUP(freep) char *mark = task_path(broker, broker->task->name, TASK_APPLIED);
     int number = wire_number(wire_get(&connection->input, WIRE_NUMBER)), result = 0;
 
-    count = text_format("%d", MAX(number, 0));
-    task_record(broker, connection, "apply", count);
+    task_record(broker, connection, "apply", TEXT_OF(MAX(number, 0)));
     if (!wire_get(&connection->input, WIRE_TEXT) && (result = drop(broker, TASK_WORK)) == 0)
         mknod(mark, S_IFREG, 0);
     connection->on_close = NULL;

@@ -32,9 +32,8 @@ int host_news_list_sockets(struct host_news *news, char **error)
 
     if (result < 0)
         return text_fail(error, result,
-                         "cannot list the host's sockets to hide them: %s; the kernel needs the "
-                         "unix_diag module",
-                         strerror(-result));
+                         "cannot list the host's sockets to hide them: %m; the kernel needs the "
+                         "unix_diag module");
     news->version += !list_equal(&paths, &news->sockets);
     list_move(&news->sockets, &paths);
     return 0;

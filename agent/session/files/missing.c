@@ -78,9 +78,9 @@ int missing_settle(struct layout *layout, char **error)
             result = layout->tree.error;
         if (result < 0)
             return text_fail(error, result,
-                             "cannot keep the name %s from the account: %s; put that right, or set "
+                             "cannot keep the name %s from the account: %m; put that right, or set "
                              "sandbox.protectedPaths.reserveMissing to false",
-                             node->path, strerror(-result));
+                             node->path);
     }
     return 0;
 }

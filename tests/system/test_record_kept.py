@@ -71,6 +71,7 @@ def test_what_journald_drops_reaches_the_file(host, fault):
 
 
 def test_commands_are_refused_while_nothing_can_be_rescued(host):
+    await_empty_spool(host)
     fill_the_log_folder(host)
     configure_journald(host, "MaxLevelStore=notice")
     ran = []

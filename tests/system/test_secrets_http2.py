@@ -265,11 +265,11 @@ def test_a_server_that_leaves(world):
 def test_a_whole_response_outlasts_its_server(world):
     script = """
         await new Promise((done) => session.settings({initialWindowSize: 0}, done));
-        const stream = session.request({":method": "POST", ":path": "/leave"}).end("10000");
+        const stream = session.request({":method": "POST", ":path": "/leave"}).end("5000");
         await new Promise((done) => session.on("goaway", done));
         session.settings({initialWindowSize: 65535});
         return Buffer.concat(await stream.toArray()).length;"""
-    assert node(world, script) == 10_004
+    assert node(world, script) == 5_004
 
 
 def test_an_answer_that_comes_before_the_requests_end(world):

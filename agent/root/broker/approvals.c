@@ -149,11 +149,6 @@ bool approvals_have_grants(const struct broker *broker)
     return count(broker, true) > 0;
 }
 
-const char *approvals_id(const struct approval *approval)
-{
-    return approval->texts[APPROVAL_ID];
-}
-
 static json_t *describe(const struct approval *approval)
 {
     static const char *const names[APPROVAL_TEXTS] = {
@@ -288,7 +283,7 @@ void approvals_tell_commands(const struct approval *approval)
     char *notice =
         text_format("%s %.300s waits for an administrator to run \"paddock approve %s\"",
                     beginnings[approval->kind] ? beginnings[approval->kind] : "the command",
-                    approval->texts[APPROVAL_RECORDED], approvals_id(approval));
+                    approval->texts[APPROVAL_RECORDED], approval->texts[APPROVAL_ID]);
     struct connection *connection;
 
     LIST_FOREACH (connection, &approval->broker->connections, link)

@@ -32,7 +32,6 @@ int approvals_queue(struct approval *asked, struct approval **approval, char **e
 
 /* How many seconds a question waits. */
 int approvals_timeout(const struct broker *broker);
-const char *approvals_id(const struct approval *approval);
 
 /* The asker has gone. Accepts NULL. */
 void approvals_withdraw(struct approval *approval);

@@ -8,7 +8,7 @@ static void answer_network(const char *refusal, uint64_t seconds, void *data)
     const struct sandbox *sandbox = approval->broker->sandbox;
 
     if (sandbox && sandbox->egress && approval->kind != APPROVAL_HOST)
-        egress_answer_request(sandbox->egress, approvals_id(approval), refusal);
+        egress_answer_request(sandbox->egress, approval->texts[APPROVAL_ID], refusal);
     else if (sandbox && sandbox->egress)
         egress_answer(sandbox->egress, approval->texts[APPROVAL_SUBJECT], refusal ? 0 : seconds);
 }
@@ -25,7 +25,7 @@ static const char *ask(struct broker *broker, struct approval_question *question
     if (approvals_ask(broker, question, &approval, &error) < 0 || !approval)
         return NULL;
     approvals_tell_commands(approval->data = approval);
-    return approvals_id(approval);
+    return approval->texts[APPROVAL_ID];
 }
 
 const char *approvals_ask_for_host(const char *host, uint16_t port,

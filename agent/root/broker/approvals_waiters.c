@@ -54,7 +54,7 @@ int approvals_require(struct admission *admission, enum approval_kind kind, cons
     connection->on_leave = withdraw;
     notice = text_format("waiting up to %d seconds for an administrator to run "
                          "\"paddock approve %s\"",
-                         seconds, approvals_id(connection->approval));
+                         seconds, connection->approval->texts[APPROVAL_ID]);
     if (connection->input.header.type == WIRE_CALL)
         approvals_tell_commands(connection->approval);
     connection_notice(connection, notice, seconds + CALL_PATIENCE_SECONDS);

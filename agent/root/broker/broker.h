@@ -135,6 +135,7 @@ struct broker {
     unsigned wants, wants_later; /* sets of enum want */
     uint64_t wanted_at;          /* the latest WANT_RECONCILE */
     uint64_t reconciling_from, reconciled_from;
+    bool awaits_policy; /* the reconcile that has begun does */
     char *last_complaint;
     sd_event_source *news; /* news.c, or NULL */
 

@@ -17,6 +17,8 @@
 #include "agent/root/task/store.h"
 #include "agent/root/task/tasks.h"
 
+#include <sys/param.h>
+
 /* Commands come in bursts, and should not each have to make the reservations again. */
 #define REST_AFTER (SECOND * 3 / 2)
 #define FAILURES_MAX 3
@@ -83,7 +85,8 @@ static int follow_account(struct broker *broker)
         task_list(broker, &tasks);
     if (!broker->account || (!broker->sandbox && !approvals_have_grants(broker) && !tasks.count))
         return 0;
-    if ((result = policy_require(broker, broker->wanted_at, &fault)) == -EINPROGRESS)
+    result = policy_require(broker, MIN(broker->wanted_at, broker->reconciling_from), &fault);
+    if (result == -EINPROGRESS)
         return result;
     tasks_tend(broker, &tasks);
     if (approvals_have_grants(broker))
@@ -98,19 +101,23 @@ static int follow_account(struct broker *broker)
     return 0;
 }
 
+/* News that comes during the reading waits its turn, or a busy policy would starve the callers. */
 static void start_reconcile(struct broker *broker)
 {
     CLEANUP(wire_clear) struct wire_message job = WIRE_MESSAGE(JOB_RECONCILE);
     CLEANUP(freep) char *error = NULL;
+    bool has_waited = broker->awaits_policy;
     struct sandbox *sandbox;
     int result;
 
     if (broker->sandbox && !news_follow(broker) && broker->sandbox->is_awake)
         broker_want(broker, WANT_RECONCILE, SOON);
-    broker->reconciling_from = clock_now(CLOCK_MONOTONIC);
-    if (follow_account(broker) < 0)
+    if (!has_waited)
+        broker->reconciling_from = clock_now(CLOCK_MONOTONIC);
+    if ((broker->awaits_policy = follow_account(broker) < 0))
         return;
-    broker->wants &= ~WANT_RECONCILE;
+    if (!has_waited || broker->wanted_at <= broker->reconciling_from)
+        broker->wants &= ~WANT_RECONCILE;
     if (!(sandbox = broker->sandbox)) {
         end_reconcile(broker, false);
         return;

@@ -21,4 +21,3 @@ void refusals_flush(void);
 
 /* policy_watch.c: records the policy now and whenever it changes. */
 int policy_watch_start(sd_event *event);
-void policy_watch_stop(void);

@@ -104,7 +104,6 @@ static int serve(sd_event *event, char **error)
     helpers_stop();
     listener_close();
     brokers_release();
-    policy_watch_stop();
     refusals_flush();
     audit_record(AUDIT_DAEMON_STOP, NULL, "paddockd stopped; running commands go on");
     return result;

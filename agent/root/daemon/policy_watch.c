@@ -93,12 +93,3 @@ static int on_settled(sd_event_source *source, uint64_t now, void *data)
 {
     return policy_watch_start(sd_event_source_get_event(source));
 }
-
-void policy_watch_stop(void)
-{
-    for (size_t i = 0; i < COUNT(folders); i++)
-        sd_event_source_disable_unref(state.watches[i]);
-    sd_event_source_disable_unref(state.timer);
-    policy_reader_clear(&state.reader);
-    free(state.last);
-}

@@ -126,10 +126,12 @@ static int read_rules(const struct request *request, struct untrusted_file *file
     CLEANUP(node_freep) struct node *root = NULL;
     CLEANUP(freep) char *text = NULL;
     json_auto_t *faults = json_array();
+    int r = 0;
 
-    text = copy_text(request->text);
-
-    int r = text ? 0 : read_text(request, &file->linked, &text, &file->fault);
+    if (request->folder)
+        r = read_text(request, &file->linked, &text, &file->fault);
+    else
+        text = copy_text(request->text);
     if (r < 0 || !text || file_is_blank(text))
         return r;
     r = node_read_json(text, request->path, &root, &file->fault);

@@ -7,8 +7,10 @@ install(FILES logrotate/paddock DESTINATION /etc/logrotate.d)
 
 configure_file(systemd/paddock-agent@.service.in paddock-agent@.service @ONLY)
 configure_file(systemd/paddock-metrics.service.in paddock-metrics.service @ONLY)
+configure_file(systemd/paddock-task@.service.in paddock-task@.service @ONLY)
 configure_file(systemd/paddock-token@.service.in paddock-token@.service @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/paddock-agent@.service
+    ${CMAKE_CURRENT_BINARY_DIR}/paddock-task@.service
     ${CMAKE_CURRENT_BINARY_DIR}/paddock-metrics.service systemd/paddock-metrics.timer
     ${CMAKE_CURRENT_BINARY_DIR}/paddock-token@.service systemd/paddock-token@.timer
     DESTINATION ${PADDOCK_UNIT_DIR})

@@ -48,6 +48,7 @@ Requires:       logrotate
 Requires:       pam
 Requires:       shadow-utils
 Requires:       tar
+Recommends:     e2fsprogs
 Requires(post): systemd
 Requires(post): (policycoreutils if selinux-policy)
 Requires(preun): systemd

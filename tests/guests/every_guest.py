@@ -8,6 +8,7 @@ from harness import finish
 __all__ = [
     "test_a_person_is_not_confined", "test_doctor_passes", "test_sftp",
     "test_the_agent_is_confined_and_on_record", "test_the_hosts_sockets_and_pipes_are_closed",
+    "test_a_task_is_run_read_and_applied", "test_a_task_that_fills_its_disk_harms_nothing_else",
 ]  # fmt: skip
 
 
@@ -92,3 +93,39 @@ def test_sftp(guest, tmp_path, account, written):
 
 def test_doctor_passes(guest):
     assert "a command of agent through PAM ran confined" in guest.run("paddock doctor").ok()
+
+
+def in_task(guest, name, script):
+    return guest.run(["paddock", "task", "run", "--account", "agent", "--name", name, "--", "bash", "-c", script])
+
+
+def test_a_task_is_run_read_and_applied(guest):
+    guest.ssh("mkdir -p tree/folder; echo old | tee tree/kept tree/gone tree/folder/inner").ok()
+    guest.mark()
+    said = in_task(guest, "edit", """cd tree; echo new > kept; rm -r gone folder; mkdir folder; /bin/ln -s kept link
+        touch ~/outside 2> /dev/null; echo $? $PADDOCK_TASK; grep NoNewPrivs /proc/self/status""").ok()
+    assert said.split() == ["1", "edit", "NoNewPrivs:", "1"]
+    assert guest.ssh("cat tree/kept tree/gone").ok() == "old\nold\n"
+    assert "-old\n+new\n" in guest.run("paddock task diff edit").ok()
+    guest.run("paddock task apply edit").ok()
+    assert guest.ssh("find tree -mindepth 1 | sort; cat tree/link; rm -r tree").ok().split() == [
+        "tree/folder", "tree/kept", "tree/link", "new"]  # fmt: skip
+    assert "ln -s kept link" in guest.run("paddock audit --task edit --tree").ok()
+    assert guest.ssh("paddock task run --name own touch own && paddock task apply own > /dev/null && rm own").ok() == ""
+    guest.run("paddock task discard edit && paddock task discard own").ok()
+
+
+def test_a_task_that_fills_its_disk_harms_nothing_else(guest):
+    guest.policy('limits = { disk = "16M"; };', "disk.conf")
+    full = in_task(guest, "hog", "echo kept > note; head -c 64M /dev/zero > large")
+    assert full.returncode == 1 and "No space left" in full.stderr
+    assert in_task(guest, "other", "head -c 4M /dev/zero > large; stat -c %s large").ok() == f"{4 << 20}\n"
+    guest.ssh("head -c 32M /dev/zero > direct; rm direct").ok()
+    assert int(guest.run("du -sm /var/lib/paddock/tasks/*.agent/hog").ok().split()[0]) <= 17
+
+    guest.run("paddock task stop hog").ok()
+    assert in_task(guest, "hog", "rm large; cat note").ok() == "kept\n"
+    guest.run("paddock task apply hog").ok()
+    assert guest.ssh("cat note; rm note; ! test -e large").ok() == "kept\n"
+    guest.run("""set -e; paddock task discard hog; paddock task discard other; rm /etc/paddock/policy.d/disk.conf
+        timeout 60 sh -c 'while losetup -a | grep -q .; do sleep 1; done'""").ok()  # fmt: skip

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from every_guest import *  # noqa: F403
-from every_guest import check_confined
+from every_guest import check_confined, in_task
 from harness import PASSWORD, debs, trees
 from throwaway import CHECKOUT, wait_for
 
@@ -80,6 +80,10 @@ def rebooted(guest):
     guest.run("crontab -u agent -", input=f"@reboot {job.format('by-cron')}").ok()
     guest.run("systemctl stop atd").ok()
     guest.run("at -M now", user="agent", cwd="/home/agent", input=job.format("by-at")).ok()
+    in_task(guest, "plain", "echo work > of-plain; sleep infinity &> /dev/null &").ok()
+    guest.policy('limits = { disk = "16M"; };', "disk.conf")
+    in_task(guest, "limited", "echo work > of-limited; sleep infinity &> /dev/null &").ok()
+    guest.run("rm /etc/paddock/policy.d/disk.conf").ok()
     guest.reboot()
     guest.run(f"rm {SLOW_START}").ok()
     return guest
@@ -97,12 +101,21 @@ def test_after_a_reboot(rebooted, door):
     check_confined(rebooted, door)
 
 
+def test_a_tasks_work_outlasts_a_reboot_and_an_upgrade(rebooted):
+    for name in ("plain", "limited"):
+        assert in_task(rebooted, name, f"echo more >> of-{name}; cat of-{name}").ok() == "work\nmore\n"
+    rebooted.install()
+    rebooted.run("paddock task apply plain && paddock task apply limited").ok()
+    assert rebooted.ssh("cat of-plain of-limited").ok() == "work\nmore\n" * 2
+
+
 def test_doctor_passes_after_a_reboot(rebooted):
     assert "through PAM ran confined" in rebooted.run("paddock doctor").ok()
 
 
 def test_power_off_waits_for_nothing(rebooted):
     rebooted.ssh("true").ok()
+    in_task(rebooted, "last", "sleep infinity &> /dev/null &").ok()
     rebooted.run("pgrep paddock-init && dmesg --console-level=info").ok()
     start = len(rebooted.console_log())
     rebooted.power_off()

@@ -157,3 +157,26 @@ def test_doctor_names_a_transient_unit(system):
     system.run("systemd-run --collect -u job -p User=agent /bin/sleep 999").ok()
     checks = json.loads(system.run("paddock doctor --json --account agent").stdout)["checks"]
     assert [check["fix"] for check in checks if check["check"] == "units"] == ["paddock wrap job.service"]
+
+
+def test_a_units_command_has_a_session(system):
+    wrap(system, "Type=oneshot\nExecStart=/bin/sh -c '/bin/echo from-a-unit; true'")
+    system.run("systemctl start job").ok()
+    opened = system.record("session-open", unit="job.service")
+    assert opened["PADDOCK_SERVICE"] == "systemd"
+    assert "/bin/echo from-a-unit" in system.run(f"paddock audit --session {opened['PADDOCK_SESSION']} --tree").ok()
+
+
+def test_the_template_unit_runs_one_task(system):
+    system.write("/etc/paddock/tasks/nightly.env", """TASK_ACCOUNT=agent
+TASK_COMMAND=echo "$PADDOCK_TASK of $USER" > said; exec python3 -IS /opt/counter.py
+TASK_OPTIONS=--timeout 1h --cwd /home/agent/work
+""")  # fmt: skip
+    system.run("systemctl start paddock-task@nightly").ok()
+    wait_for(lambda: "+up" in system.run("paddock task diff nightly").stdout, "the command", 120)
+    assert system.run("systemctl stop paddock-task@nightly; systemctl show -P Result paddock-task@nightly").ok() == "success\n"
+    assert lines(system, "said") == []
+    system.run("paddock task apply nightly").ok()
+    assert lines(system, "said") == ["nightly", "of", "agent"]
+    assert lines(system, "signals")[:2] == ["up", "SIGTERM"] and lines(system, "signals")[-1] == "done"
+    assert "counter.py" in system.run("paddock audit --task nightly --tree").ok()

@@ -14,6 +14,18 @@ from world import World  # noqa: E402
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "packages(*names): Debian packages to add to the host")
+    config.addinivalue_line("markers", "promise: the full tier runs it again with each door leading into a task")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("promise") and "task_name" in metafunc.fixturenames:
+        names = [pytest.param(None, id="account"), pytest.param("t", id="task", marks=pytest.mark.full)]
+        metafunc.parametrize("task_name", names, indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module")
+def task_name(request):
+    return getattr(request, "param", None)
 
 
 def packages_for(node):
@@ -33,18 +45,19 @@ def pytest_runtest_makereport(item, call):
 
 
 @contextlib.contextmanager
-def checked_host(node):
+def checked_host(node, task):
     """Fails the test if a program of the sanitize build has reported anything."""
     with Host(packages_for(node)) as host:
+        host.task = task
         yield host
         reports = host.sanitizer_reports()
     assert not reports, reports
 
 
 @pytest.fixture
-def bare_host(request):
+def bare_host(request, task_name):
     """A host of the test's own: the build is installed and journald runs, nothing more."""
-    with checked_host(request.node) as host:
+    with checked_host(request.node, task_name) as host:
         yield host
 
 
@@ -55,9 +68,9 @@ def host(bare_host):
 
 
 @pytest.fixture(scope="module")
-def module_host(request):
+def module_host(request, task_name):
     """One provisioned host for all tests of a file, as the last test left it."""
-    with checked_host(request.node) as host:
+    with checked_host(request.node, task_name) as host:
         yield host.provision()
 
 

@@ -5,6 +5,8 @@ import json
 import pytest
 from throwaway import wait_for
 
+pytestmark = pytest.mark.promise
+
 WORK = "/home/agent/work"
 JOB = "touch /home/agent/work/ran"
 

@@ -6,6 +6,8 @@ import pytest
 from files_support import HOME, WORK, Running, inside, make_repository, outside, set_policy, succeeding
 from throwaway import DOORS
 
+pytestmark = pytest.mark.promise
+
 KEY = "permissions.blockReadsOutsideWorkingDirectories"
 BLOCK = {"blockReadsOutsideWorkingDirectories": True}
 FILES = {"user": f"{HOME}/.claude/settings.json", "project": f"{WORK}/.claude/settings.json"}

@@ -23,4 +23,5 @@ def test_the_tour_ends_with_the_accounts_shell_on_a_terminal():
     assert demo.wait() == 0
     os.close(master)
     assert "demo: exit 1: touch ~/probe" in seen and "PADDOCK_CONFINED=yes" in seen
+    assert "-hello" in seen and "+goodbye" in seen
     assert "'/home/demo/mine': Read-only file system" in seen

@@ -9,6 +9,8 @@ from files_support import (
 )  # fmt: skip
 from throwaway import wait_for
 
+pytestmark = pytest.mark.promise
+
 
 def shown(host, member):
     return json.loads(host.run("paddock show --account agent --json", cwd=WORK).ok())[member]

@@ -288,6 +288,13 @@ def test_limits(host, example):
     assert "systemd does not run" in host.shell("true").stderr and host.shell("true", "e2e").returncode == 0
 
 
+@examples("docs/tasks.md#1")
+def test_the_limits_of_tasks(host, example):
+    """tests/guests has hosts with loop devices."""
+    settings = json.loads(host.run("paddock show --json --account agent").ok())["settings"]
+    assert (settings["limits"], settings["tasks"]) == ({"disk": "20G"}, {"max": 64, "keep": "14d"})
+
+
 @examples("docs/operations.md#2")
 def test_approvers(host, example):
     host.run("groupadd --force oncall && gpasswd --add person oncall").ok()

@@ -3,7 +3,7 @@
 import pytest
 from request_support import HTTP2, PACKAGES, nginx, set_rules, statuses  # noqa: F401
 
-pytestmark = [PACKAGES, pytest.mark.usefixtures("nginx")]
+pytestmark = [pytest.mark.promise, PACKAGES, pytest.mark.usefixtures("nginx")]
 
 TOKEN, OTHER = "tok_Real-4fJ9xQ2m7Lp0sVb8Zr1Kd", "tok_Else-9aB8cD7eF6gH5iJ4kL3mN"
 ENTRY = {"name": "TOKEN", "mode": "mask", "injectHosts": ["ok.test"], "valueFile": "/etc/paddock/token"}

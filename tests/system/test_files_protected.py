@@ -12,6 +12,8 @@ from files_support import (
 )  # fmt: skip
 from throwaway import wait_for
 
+pytestmark = pytest.mark.promise
+
 START_UP = [".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshenv",
             ".zprofile", ".zshrc", ".zlogin"]  # fmt: skip
 ROOT_FILES = [".claude/settings.json", ".mcp.json", ".vscode/tasks.json", ".idea/workspace.xml",

@@ -6,6 +6,8 @@ from files_support import (
 )  # fmt: skip
 from throwaway import wait_for
 
+pytestmark = pytest.mark.promise
+
 
 def test_the_longest_path_decides_reads_and_a_deny_decides_writes(host):
     outside(host, "mkdir -p ~/notes/open/shut ~/out/kept/inner; touch ~/notes/{a,open/a,open/shut/a}")

@@ -4,6 +4,8 @@ import pytest
 from files_support import BOTH_DOORS, HOME, WORK, Poller, Running, inside, outside, set_policy, succeeding
 from throwaway import SOURCE
 
+pytestmark = pytest.mark.promise
+
 # Runs a program for which the kernel seems to have no Landlock: system call 444 gives ENOSYS.
 WITHOUT_LANDLOCK = """if True:
     import ctypes, os, struct, sys

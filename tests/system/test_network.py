@@ -6,6 +6,8 @@ import pytest
 from throwaway import Server, wait_for
 from world import ADDRESS, CA, OTHER_ADDRESS, OWN_ADDRESS, client
 
+pytestmark = pytest.mark.promise
+
 CURL = {
     "http": "curl -fsS http://{}/",
     "connect": "curl -fsS --proxytunnel http://{}/",

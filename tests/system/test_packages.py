@@ -51,7 +51,8 @@ def site(deb):
      ("apply --pre", "--previous"), ("apply /et", "/etc"), ("check --root /et", "/etc"), ("check --rep", "--replay"),
      ("freeze roo", "root"), ("thaw roo", "root"), ("evidence roo", "root"), ("evidence root /et", "/etc"),
      ("wrap paddock-m", "paddock-metrics.service"), ("approvals --gr", "--granted"), ("rev", "revoke"),
-     ("met", "metrics"), ("why --group roo", "root"), ("audit --event fr", "freeze")],
+     ("met", "metrics"), ("why --group roo", "root"), ("audit --event fr", "freeze"),
+     ("ta", "task"), ("task disc", "discard"), ("task apply --re", "--refs")],
 )  # fmt: skip
 def test_completion(bare_host, line, offered):
     assert bare_host.run(f""". /usr/share/bash-completion/completions/paddock

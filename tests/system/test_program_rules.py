@@ -6,6 +6,8 @@ import pytest
 from files_support import WORK, Running, inside, outside, set_policy
 from throwaway import wait_for
 
+pytestmark = pytest.mark.promise
+
 # As an agent does it: no part of the text that Paddock's shell is given matches the rule.
 STARTS = {
     "its own shell": ["/bin/bash", "-lc", "cd . && touch ran"],

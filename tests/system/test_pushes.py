@@ -4,7 +4,7 @@ import pytest
 from request_support import HTTP2, PACKAGES, await_question, nginx, set_rules, statuses  # noqa: F401
 from world import FOLDER
 
-pytestmark = [PACKAGES, pytest.mark.usefixtures("nginx")]
+pytestmark = [pytest.mark.promise, PACKAGES, pytest.mark.usefixtures("nginx")]
 
 SITES = ["https://git:word@ok.test", "https://git:word@ok.test:8444", "http://git:word@ok.test"]
 TEAM = {"repository": "ok.test/git/team/*", "push": ["refs/heads/agent/**"], "ask": ["refs/tags/v*"]}

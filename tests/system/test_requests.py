@@ -9,7 +9,7 @@ from request_support import HTTP2, PACKAGES, arrived, await_question, nginx, set
 from throwaway import wait_for
 from world import CA
 
-pytestmark = [PACKAGES, pytest.mark.usefixtures("nginx")]
+pytestmark = [pytest.mark.promise, PACKAGES, pytest.mark.usefixtures("nginx")]
 
 ROUTES = {"proxy": "", "socks": "--proxy $PADDOCK_SOCKS_PROXY", "transparent": "--noproxy '*'"}
 SITES = {"plain": "http://ok.test", "tls": "https://ok.test", "http2": HTTP2}

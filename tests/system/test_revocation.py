@@ -8,6 +8,8 @@ from files_support import HOME, WORK, Running, make_repository, outside, set_pol
 from throwaway import wait_for
 from world import CA
 
+pytestmark = pytest.mark.promise
+
 PROJECT, REAL = f"{WORK}/project", "tok_Real-4fJ9xQ2m7Lp0sVb8Zr1Kd"
 FILES = {"user": f"{HOME}/.claude/settings.json", "project": f"{PROJECT}/.claude/settings.json",
          "local": f"{PROJECT}/.claude/settings.local.json"}  # fmt: skip

@@ -9,7 +9,7 @@ import pytest
 from throwaway import wait_for
 from world import CA, FOLDER, client
 
-pytestmark = pytest.mark.packages("default-jdk-headless", "nodejs", "python3-pip")
+pytestmark = [pytest.mark.promise, pytest.mark.packages("default-jdk-headless", "nodejs", "python3-pip")]
 
 TOKEN = "tok_Real-4fJ9xQ2m7Lp0sVb8Zr1Kd"
 VALUE_FILE = "/etc/paddock/token"

@@ -5,6 +5,8 @@ from files_support import WORK
 from throwaway import wait_for
 from world import client
 
+pytestmark = pytest.mark.promise
+
 KEY, HOSTS = "/etc/paddock/deploy-key", "/etc/paddock/known_hosts"
 HOST_KEY = "$(cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub)"
 LOG_IN = "ssh -o BatchMode=yes person@ok.test whoami"

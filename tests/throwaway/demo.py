@@ -60,6 +60,13 @@ def tour(host: Host) -> None:
     heading("Also where the login shell plays no part")
     show(host, "sudo -u demo touch /home/demo/probe", works=False)
 
+    heading("A task works apart, and its changes wait until you have read them")
+    show(host, "paddock task run --account demo --name edit -- sed -i s/hello/goodbye/ notes.txt")
+    show(host, "grep hello /home/demo/work/notes.txt")
+    show(host, "paddock task diff edit")
+    show(host, "paddock task apply edit")
+    show(host, "grep goodbye /home/demo/work/notes.txt")
+
     heading("With a broken policy nothing runs, and people still log in")
     show(host, "echo 'workspace = [];' > /etc/paddock/policy.d/typo.conf")
     show(host, ssh("echo hello"), works=False)

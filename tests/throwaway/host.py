@@ -56,7 +56,7 @@ class Server:
 class Host(Namespaces, Journal):
     """Starts with the build installed and journald running. provision() does the rest."""
 
-    task: str | None = os.environ.get("IN_TASK")  # if set, every door leads into the task of this name
+    task: str | None = None  # if set, every door leads into the task of this name
 
     def __init__(self, packages: Iterable[str] = (), build: Path | None = BUILD) -> None:
         super().__init__(layer_with(packages), build)
@@ -169,6 +169,18 @@ class Host(Namespaces, Journal):
     def shell(self, command: str, account: str = "agent", **options: Any) -> Result:
         """paddock-sh -c COMMAND, started outside with no PAM: the quickest way in."""
         return self.through("shell", command, account, **options)
+
+    def _look(self, *argv: str) -> Result:
+        """Below the task's layer, if there is one: on the real folders, nothing that it does would show."""
+        live = json.loads(self.run("paddock status --json").stdout or "[]") if self.task else []
+        inits = [one["pid"] for one in live if one.get("task") == self.task and one["account"] == "agent"]
+        return self.run([*(["nsenter", f"--mount=/proc/{inits[0]}/fd/5"] if inits else []), *argv])
+
+    def read(self, path: str) -> str:
+        return self._look("cat", path).ok()
+
+    def exists(self, path: str) -> bool:
+        return self._look("stat", path).returncode == 0
 
     # The journal
 

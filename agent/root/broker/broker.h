@@ -121,14 +121,14 @@ struct task {
 
 struct broker {
     uid_t uid;
-    struct task *task; /* NULL in an account's own */
     int reserved;      /* the log of reservations; -1 for the account's */
-    bool has_tended;   /* its tasks */
+    struct task *task; /* NULL in an account's own */
     sd_event_source *tasks_due;
     sd_event *event;
     sd_event_source *control; /* NULL once the daemon's first process has let go */
     sd_event_source *idle;
-    int state; /* the account's state folder; locked until the broker steps down, then -1 */
+    int state;       /* the account's state folder; locked until the broker steps down, then -1 */
+    bool has_tended; /* its tasks */
     uint64_t n_received;
 
     sd_event_source *turn, *later;

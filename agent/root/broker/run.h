@@ -7,5 +7,5 @@
 
 #include <sys/types.h>
 
-/* `task` is NULL for the account's own. Gives the exit status. */
-int broker_run(uid_t uid, const char *task);
+/* `name` is a task's, or NULL for the account's own. Gives the exit status. */
+int broker_run(uid_t uid, const char *name);

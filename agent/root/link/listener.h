@@ -8,6 +8,6 @@
 typedef void listener_pass_fn(void *data, uid_t uid, int connection);
 
 /* Listens in the folder, or on systemd's socket. *error is a line that the caller frees. */
-int listener_open(sd_event *event, const char *folder, listener_pass_fn *pass, void *data,
+int listener_open(sd_event *event, const char *folder, listener_pass_fn *to, void *data,
                   char **error);
 void listener_close(void);

@@ -47,7 +47,7 @@ int task_drop(const struct broker *broker, const char *name, const char *entry)
     mkdir(TRASH, 0700);
     if (rename(path, away) < 0)
         return errno == ENOENT ? 0 : -errno;
-    spawn(&(struct spawn){SPAWN_ARGV("find", TRASH, "-mindepth", "1", "-delete"),
+    spawn(&(struct spawn){SPAWN_ARGV("find", (TRASH), "-mindepth", "1", "-delete"),
                           SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, SPAWN_NULL), .orphan = true});
     return 0;
 }

@@ -211,7 +211,7 @@ const struct key_info key_table[KEY_COUNT] = {
         {"limits.disk", TYPE_SIZE}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,
         "The most that one task may write.", ADDED},
     [KEY_TASKS_MAX] = {
-        {"tasks.max", TYPE_NUMBER}, ACCESS_MANAGED, WIDENS_NEVER, false, "64",
+        {"tasks.max", TYPE_COUNT}, ACCESS_MANAGED, WIDENS_NEVER, false, "64",
         "How many tasks the account may have that are neither applied nor discarded.", ADDED},
     [KEY_TASKS_KEEP] = {
         {"tasks.keep", TYPE_SECONDS}, ACCESS_MANAGED, WIDENS_NEVER, false, NULL,

@@ -117,6 +117,7 @@ enum key_type {
     TYPE_SIZE,
     TYPE_PERCENT,
     TYPE_TASKS,
+    TYPE_COUNT,
     TYPE_TEXT,
     TYPE_CHOICE,
     TYPE_FILE,

@@ -195,6 +195,8 @@ static const struct type {
     [TYPE_TASKS] = {NULL,
                     "is out of range; write a whole number from 16 to 4194304, without quotes", 16,
                     4194304},
+    [TYPE_COUNT] = {NULL, "is out of range; write a whole number from 0 to 4096, without quotes", 0,
+                    4096},
     [TYPE_FILE] = {file_problem},
     [TYPE_PATH] = {pattern_problem},
     [TYPE_DEVICE] = {device_problem},

@@ -23,7 +23,7 @@ int account_find(const char *name, uid_t uid, struct account **account, char **e
 /* Keeps what a directory has said of the account, for when that is away. Needs root. */
 int account_remember(const struct account *account);
 
-void account_freep(struct account **account);
+void account_freep(struct account **owner);
 
 /* Whether the same policy and the same paths apply to both. */
 bool account_equal(const struct account *a, const struct account *b);

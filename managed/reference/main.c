@@ -12,6 +12,7 @@ static const char *const type_names[] = {
     [TYPE_SIZE] = "size",
     [TYPE_PERCENT] = "percentage",
     [TYPE_TASKS] = "number",
+    [TYPE_COUNT] = "number",
     [TYPE_TEXT] = "text",
     [TYPE_FILE] = "absolute path",
     [TYPE_PATH] = "path",

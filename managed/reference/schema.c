@@ -18,6 +18,7 @@ static const char *const scalars[TYPE_VIOLATIONS + 1] = {
     [TYPE_SIZE] = WITH_UNIT(1048576, "([kmgtKMGT]i?)?[bB]?"),
     [TYPE_PERCENT] = "{\"type\":\"string\",\"pattern\":\"^[0-9]+ ?%$\"}",
     [TYPE_TASKS] = "{\"type\":\"integer\",\"minimum\":16,\"maximum\":4194304}",
+    [TYPE_COUNT] = "{\"type\":\"integer\",\"minimum\":0,\"maximum\":4096}",
     [TYPE_FILE] = "{\"type\":\"string\",\"pattern\":\"^/\"}",
     [TYPE_DEVICE] = "{\"type\":\"string\",\"pattern\":\"^/dev/\"}",
     [TYPE_PROXY] = "{\"type\":\"string\",\"pattern\":\"^(http|socks5h?)://\"}",

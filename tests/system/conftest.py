@@ -15,6 +15,7 @@ from world import World  # noqa: E402
 def pytest_configure(config):
     config.addinivalue_line("markers", "packages(*names): Debian packages to add to the host")
     config.addinivalue_line("markers", "promise: the full tier runs it again with each door leading into a task")
+    config.addinivalue_line("markers", "not_in_a_task(reason): that second run is skipped")
 
 
 def pytest_generate_tests(metafunc):
@@ -26,6 +27,12 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="module")
 def task_name(request):
     return getattr(request, "param", None)
+
+
+def pytest_runtest_setup(item):
+    marker = item.get_closest_marker("not_in_a_task")
+    if marker and item.callspec.params["task_name"]:
+        pytest.skip(marker.args[0])
 
 
 def packages_for(node):

@@ -32,6 +32,8 @@ class Asker:
     def __init__(self, host, name, more=""):
         self.host = host
         self.kind, policy, self.door, self.command = KINDS[name]
+        if host.task and self.kind != "command":
+            pytest.skip("a task has no login, and nothing of it runs outside")
         host.policy(policy + more, "test.conf")
 
     def ask(self):
@@ -43,7 +45,7 @@ class Asker:
     def end(self):
         """Whether the command ran, and what its caller was told."""
         _, told = self.process.communicate(timeout=30)
-        ran = self.host.run(f"rm {WORK}/ran").returncode == 0
+        ran = self.host.look("rm", f"{WORK}/ran").returncode == 0
         assert ran == (self.process.returncode == 0), told
         assert self.id in told
         return ran, told
@@ -86,7 +88,7 @@ def test_a_yes_for_a_time_expires(host, name):
     host.run(["paddock", "approve", request, "--for", "4s"]).ok()
     assert asker.end()[0]
     host.through(asker.door, asker.command).ok()
-    host.run(f"rm {WORK}/ran").ok()
+    host.look("rm", f"{WORK}/ran").ok()
     host.record("approval", approval_id=request, verdict="expired")
     assert asker.ask() != request
     assert not host.exists(f"{WORK}/ran")
@@ -119,6 +121,7 @@ def test_a_request_leaves_with_its_asker(host):
     assert waiting(host) == []
 
 
+@pytest.mark.not_in_a_task("nothing of a task runs outside it")
 def test_the_escape_hatch_is_shut_by_default_and_leads_outside_when_open(host):
     probe = "paddock exec --unsandboxed -- sh -c 'touch ~/probe; id -un; echo $PADDOCK_CONFINED'"
     refused = host.ssh(probe)

@@ -72,6 +72,7 @@ def test_a_screened_folder_follows_the_host(host):
     assert not job.can("touch ~/made") and not job.can("touch ~/other")
 
 
+@pytest.mark.not_in_a_task("`show` lists the findings of the account's own sandbox")
 def test_a_second_name_for_a_hidden_file_is_reported(host):
     set_policy(host, filesystem={"denyRead": ["**/.env"]})
     outside(host, "mkdir alone; touch alone/.env")
@@ -91,6 +92,7 @@ def test_every_included_file_and_the_systems_hooks_folder_are_protected(host):
     assert succeeding(host, attempts) == ["touch inc41"]
 
 
+@pytest.mark.not_in_a_task("`show` lists the findings of the account's own sandbox")
 def test_a_repository_nested_in_a_persons_is_reported(host):
     host.run("install -d -o person -m 777 /srv/shared").ok()
     host.run("git init -q /srv/shared; git init -q /srv/shared/theirs", user="person", cwd="/").ok()

@@ -57,7 +57,7 @@ def snapshot(host, folder, names):
 def assert_unchangeable(host, door, folder, names):
     create(host, folder, [*names, "plain/deep/file"])
     before = snapshot(host, folder, names)
-    twin = changes("plain/deep/file")
+    twin = [one for one in changes("plain/deep/file") if not (host.task and "os.rename" in one)]  # EXDEV
     attempts = [attempt for name in names for attempt in changes(name)]
     assert succeeding(host, [*twin, *attempts], door, folder) == twin
     assert snapshot(host, folder, names) == before
@@ -132,6 +132,7 @@ def test_a_missing_protected_path_cannot_be_created(host, door):
     assert succeeding(host, attempts + twins, door) == twins
 
 
+@pytest.mark.not_in_a_task("a task makes its reservations in its layer")
 def test_a_writable_home_keeps_working_with_its_names_reserved(host):
     set_policy(host, filesystem={"allowWrite": ["~"]})
     outside(host, "echo 'echo profile' > .profile", HOME)
@@ -149,6 +150,7 @@ def test_locking_a_folder_for_a_moment_does_not_shed_its_rules(host):
     assert succeeding(host, attempts) == ["chmod 755 . a", "touch a/new"]
 
 
+@pytest.mark.not_in_a_task("a task makes its reservations in its layer")
 def test_reservations_go_when_the_account_is_idle(host):
     make_repository(host)
     before = outside(host, "ls -A")
@@ -161,6 +163,7 @@ def test_reservations_go_when_the_account_is_idle(host):
     assert outside(host, "rm -r .vscode; ls -A") == before
 
 
+@pytest.mark.not_in_a_task("a task makes its reservations in its layer")
 def test_reservations_are_swept_after_a_crash(host):
     make_repository(host)
     before = outside(host, "ls -A")

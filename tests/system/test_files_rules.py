@@ -100,6 +100,7 @@ COUNT_LISTINGS = "strace -f -qq -e trace=getdents64 -e signal=none -y -o /run/li
 
 
 @pytest.mark.packages("strace")
+@pytest.mark.not_in_a_task("a task also lists the real folders below its layer")
 def test_many_patterns_over_many_files_take_one_walk(host):
     make = """if True:
         import os
@@ -143,6 +144,7 @@ HOST_CHANGES = {
 
 
 @pytest.mark.parametrize("door", BOTH_DOORS)
+@pytest.mark.not_in_a_task("a task sees the host's changes late; test_tasks_apart.py has what still holds")
 def test_rules_hold_when_the_host_changes_files(host, door):
     make_repository(host)
     outside(host, "touch old.env")
@@ -170,6 +172,7 @@ def test_running_commands_are_covered_with_no_new_command_and_after_a_restart(ho
     assert poller.wins() == [f"{HOME}/.profile"]
 
 
+@pytest.mark.not_in_a_task("a task sees the host's changes late; test_tasks_apart.py has what still holds")
 def test_a_repository_that_the_host_makes_is_protected_in_running_commands(host):
     running = Running(host)
     host.run("git init -q && touch .mcp.json && chmod -R a+w .", cwd=WORK).ok()
@@ -185,6 +188,7 @@ def test_a_replaced_resolver_file_stays_the_sandboxs(host):
     running.is_cut_off_from("grep 192.0.2.1 /etc/resolv.conf")
 
 
+@pytest.mark.not_in_a_task("a task sees the host's changes late; test_tasks_apart.py has what still holds")
 def test_rules_hold_when_the_host_mounts(host):
     host.run(f"install -d -o agent /srv/late {WORK}/volume {HOME}/.aws").ok()
     set_policy(host, filesystem={"denyRead": ["**/.env"]})
@@ -275,6 +279,7 @@ def test_a_policy_with_no_line_is_as_safe_as_the_shipped_one(host):
     assert succeeding(host, ["cat ~/.netrc"]) == ["cat ~/.netrc"]
 
 
+@pytest.mark.not_in_a_task("these settings refuse a task")
 def test_filesystem_disabled_drops_the_file_layer_only(host):
     make_repository(host)
     server = host.serve()
@@ -295,6 +300,7 @@ def test_devices_are_passed_in_by_pattern(host):
     assert succeeding(host, attempts) == []
 
 
+@pytest.mark.not_in_a_task("a task's private home is its own")
 def test_a_private_home_lasts_and_nothing_outside_reads_it(host):
     outside(host, "mkdir -p ~/.config/gh; echo secret > ~/.config/gh/token")
     real = outside(host, "cat ~/.bashrc")
@@ -331,6 +337,7 @@ def test_a_container_that_refuses_a_new_proc_needs_the_weaker_sandbox(host, weak
         assert "mount proc" in result.stderr
 
 
+@pytest.mark.not_in_a_task("these settings refuse a task")
 def test_a_private_home_on_an_overlay_root_lasts_until_a_reboot(host):
     host.run("umount /var/lib/paddock").ok()
     set_policy(host, privateHome=True)

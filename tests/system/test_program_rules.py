@@ -65,6 +65,7 @@ def test_a_running_job_meets_a_new_rule_and_a_projects_own(host):
 
 
 @pytest.mark.parametrize("door", ["shell", "ssh", "cron"])
+@pytest.mark.not_in_a_task("the door into a task starts bash, and not Paddock's shell")
 def test_a_rule_on_a_shells_name_leaves_the_agents_shell_working(host, door):
     set_policy(host, permissions={"deny": ["Bash(bash script*)", "Bash(sh *)", "Bash(bash -c *)"]})
     outside(host, "echo 'echo ran' > script; printf 'all:\\n\\t@echo made; true\\n' > Makefile; echo 'bash script' > outer")
@@ -88,6 +89,7 @@ def test_a_refused_programs_secret_is_on_no_record(host):
     assert "hunter2" not in json.dumps(host.journal())
 
 
+@pytest.mark.not_in_a_task("the door into a task starts bash, and not Paddock's shell")
 def test_a_standing_approval_matches_the_inner_command_and_outlasts_a_restart(host):
     set_policy(host, permissions={"ask": ["Bash(touch *)"]})
     job = host.spawn(host.door("shell", WRAPPED.format("touch ran", 1)), cwd=WORK)

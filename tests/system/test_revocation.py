@@ -114,6 +114,8 @@ def test_a_wider_policy_disturbs_nothing(host):
 @pytest.mark.parametrize("freedom", [{"filesystem": {"disabled": True}}, {"privateHome": True},
                                      {"sandbox": {"allowNestedUserNamespaces": True}}])  # fmt: skip
 def test_a_freedom_that_no_mount_takes_back_ends_the_job(host, freedom):
+    if host.task and freedom.get("filesystem", {}).get("disabled"):
+        pytest.skip("filesystem.disabled refuses a task")
     set_policy(host, **freedom)
     job = Running(host)
     set_policy(host)

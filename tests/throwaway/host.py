@@ -170,17 +170,17 @@ class Host(Namespaces, Journal):
         """paddock-sh -c COMMAND, started outside with no PAM: the quickest way in."""
         return self.through("shell", command, account, **options)
 
-    def _look(self, *argv: str) -> Result:
-        """Below the task's layer, if there is one: on the real folders, nothing that it does would show."""
+    def look(self, *argv: str) -> Result:
+        """Runs a command where the agent's writes show: in the task's layer, if there is one."""
         live = json.loads(self.run("paddock status --json").stdout or "[]") if self.task else []
         inits = [one["pid"] for one in live if one.get("task") == self.task and one["account"] == "agent"]
         return self.run([*(["nsenter", f"--mount=/proc/{inits[0]}/fd/5"] if inits else []), *argv])
 
     def read(self, path: str) -> str:
-        return self._look("cat", path).ok()
+        return self.look("cat", path).ok()
 
     def exists(self, path: str) -> bool:
-        return self._look("stat", path).returncode == 0
+        return self.look("stat", path).returncode == 0
 
     # The journal
 

@@ -143,8 +143,9 @@ int cli_task_run(const struct cli_call *call)
     if ((status = find_account(call, name ? name : "", &account)) != CLI_EXIT_OK || !account)
         return status == CLI_EXIT_USAGE ? status : PADDOCK_EXIT_REFUSED;
     wire_add_bits(&request, WIRE_NUMBER, seconds);
-    if ((call->settings && add_settings(call->settings, &request) != CLI_EXIT_OK) ||
-        !(answer = ask_task(account, name, &request)))
+    if (!call->settings || add_settings(call->settings, &request) == CLI_EXIT_OK)
+        answer = ask_task(account, name, &request);
+    if (!answer)
         return PADDOCK_EXIT_REFUSED;
     /* Standard output is the command's. */
     if (call->json)

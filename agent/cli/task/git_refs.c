@@ -187,7 +187,7 @@ static json_t *list_commits(const struct git_refs *refs, const char *tip)
     json_object_foreach (refs->old, name, id)
         fprintf(out, "^%s\n", json_string_value(id));
     fclose(out);
-    git_run(refs->scratch, GIT_WORDS("log", "-" COMMITS_MAX, "--format=%h %s", "--stdin"), input,
+    git_run(refs->scratch, GIT_WORDS("log", "-n", COMMITS_MAX, "--format=%h %s", "--stdin"), input,
             refs->changes->layer, &output);
     for (char *rest = output.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
         json_array_append_new(commits, safe_text(line));

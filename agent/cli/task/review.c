@@ -5,6 +5,7 @@
 #include "agent/cli/task/git_refs.h"
 #include "agent/cli/task/transaction.h"
 #include "agent/lib/call.h"
+#include "agent/lib/member.h"
 #include "agent/lib/path.h"
 #include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
@@ -150,12 +151,10 @@ static json_t *find_obstacles(const struct changes *changes)
 
     CHANGES_EACH (change, changes) {
         const char *reason = change->is_dropped ? NULL : transaction_objection(changes, change);
-        CLEANUP(freep) char *path = NULL;
 
         if (!change->is_dropped && (reason || (reason = change->conflict)))
             json_array_append_new(
-                all,
-                json_pack("{ss ss}", "path", path = text_escape(change->path), "reason", reason));
+                all, json_pack("{so ss}", "path", member_escaped(change->path), "reason", reason));
     }
     return all;
 }

@@ -69,6 +69,18 @@ static int set_settings(struct broker *broker, const char *text)
     return 0;
 }
 
+/* The namespace has the layer's mounts, and the helpers live in it. `entry` may be NULL. */
+static int drop(struct broker *broker, const char *entry)
+{
+    int result = sandbox_stop(broker);
+
+    jobs_stop(broker);
+    launch_dismiss(&broker->spare_monitor);
+    return result < 0 || (result = task_enter(broker)) < 0 || !entry
+               ? result
+               : task_drop(broker, broker->task->name, entry);
+}
+
 void task_prepare(struct connection *connection)
 {
     struct broker *broker = connection->broker;
@@ -85,6 +97,9 @@ void task_prepare(struct connection *connection)
     }
     if (!task_look(broker, NULL))
         unlinkat(broker->state, TASK_DEADLINE, 0);
+    /* The overlays of a sandbox that has ended may remember files that are gone. */
+    if (result == 0 && !broker->sandbox && broker->sandbox_version > 0)
+        result = drop(broker, NULL);
     if (result == 0 && (result = task_make(broker, &error)) < 0 && task_enter(broker) == 0)
         task_drop(broker, broker->task->name, "");
     if (result < 0 || (result = task_admit(broker, &error)) < 0 ||
@@ -117,18 +132,6 @@ void task_resume(struct broker *broker)
     broker->task->may_finish = true;
     finish_apply(broker);
     await_deadline(broker);
-}
-
-/* The namespace has the layer's mounts, and the helpers live in it. `entry` may be NULL. */
-static int drop(struct broker *broker, const char *entry)
-{
-    int result = sandbox_stop(broker);
-
-    jobs_stop(broker);
-    launch_dismiss(&broker->spare_monitor);
-    return result < 0 || (result = task_enter(broker)) < 0 || !entry
-               ? result
-               : task_drop(broker, broker->task->name, entry);
 }
 
 static void on_apply_end(struct connection *connection)

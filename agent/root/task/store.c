@@ -65,10 +65,10 @@ int task_enter(struct broker *broker)
         kept = open(path, O_RDONLY | O_CLOEXEC);
         return base_is_alive(base) ? stage_enter(kept) : -ESRCH;
     }
-    return setns(task->host, CLONE_NEWNS) < 0 || unshare(CLONE_NEWNS) < 0 ||
-                   syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0
-               ? -errno
-               : 0;
+    if (setns(task->host, CLONE_NEWNS) < 0 || unshare(CLONE_NEWNS) < 0 ||
+        syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+        abort(); /* or the layer would be mounted on the host */
+    return 0;
 }
 
 static int run(const char *const *argv, char **error)

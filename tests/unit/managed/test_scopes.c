@@ -237,14 +237,16 @@ static void test_every_key_from_every_scope(void)
                           fixture_format("['%s']", row->who == PROJECT
                                                        ? key_name(key_lock(key_find(target(row))))
                                                        : target(row)));
+            /* With the daemon, a flag's file is a task's, which can only narrow. */
+            bool opens = may_unlock(row, scope) && scope != SCOPE_FLAG;
             const struct {
                 const char *policy;
                 bool opens;
             } locks[] = {
                 {"{}", false},
                 {file_with(unlock_key(other), "['*']"), false},
-                {file_with(unlock_key(scope), "['*']"), may_unlock(row, scope)},
-                {may_unlock(row, scope) ? named : "{}", may_unlock(row, scope)},
+                {file_with(unlock_key(scope), "['*']"), opens},
+                {may_unlock(row, scope) ? named : "{}", opens},
             };
             const char *error;
 
@@ -434,7 +436,7 @@ static json_t *random_policy(bool unlocked[KEY_COUNT][SCOPE_DEFAULT])
 
             if (!may_unlock(row, scope) || !one_in(4))
                 continue;
-            open[scope] = open[scope == SCOPE_USER ? SCOPE_FLAG : SCOPE_LOCAL] = true;
+            open[scope] = open[scope == SCOPE_USER ? SCOPE_USER : SCOPE_LOCAL] = true;
             lists[scope] = fixture_format("%s'%s',", lists[scope], key_name(lock));
         }
     }

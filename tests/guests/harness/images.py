@@ -16,7 +16,7 @@ PACKAGES = (
 # Downloaded only, so that installing the deb has to bring them in, as on any host.
 DEPENDENCIES = {
     "bookworm": "libc-ares2 libconfig9",
-    "trixie": "libcares2 libconfig11 libllhttp9.2",
+    "trixie": "e2fsprogs e2fsprogs-l10n libcares2 libconfig11 libllhttp9.2",
 }
 SHARED_DEPENDENCIES = "bubblewrap libhttp-parser2.9 libjansson4 libmnl0 libmount1 libnghttp2-14 logrotate"
 

@@ -10,8 +10,8 @@ from part_scale import census, wake_ups
 from throwaway import SOURCE, Host
 
 TASK = ["/usr/bin/paddock", "task"]
-PODMAN = "/usr/bin/podman --cgroup-manager=cgroupfs --events-backend=none --runtime=crun run --rm".split()
-CONTAINER = [*PODMAN, *"--network=none --cgroups=disabled --ulimit=host --rootfs /srv/image:O /busybox true".split()]
+PODMAN = "/usr/bin/podman --root=/home/podman --cgroup-manager=cgroupfs --events-backend=none --runtime=crun run --rm".split()
+CONTAINER = [*PODMAN, *"--network=none --cgroups=disabled --ulimit=host --rootfs /home/image:O /busybox true".split()]
 PEER_PACKAGES = ["busybox-static", "crun", "podman"]
 CHANGE = "for n in {1..100}; do date +%N > changed$n; done"
 
@@ -25,7 +25,7 @@ def in_task(account: str, *argv: str, before: str = "true") -> Timed:
 def measure_start(host: Host, rounds: int, files: int, peers: bool) -> Iterator[Figure]:
     commands = {name: in_task(name, "run", "--name", "t", "--", *TRUE) for name in ("agent", "large")}
     commands["bwrap"] = Timed([*BWRAP, *TRUE], "person")
-    if peers and host.run(["bash", "-c", 'mkdir /srv/image && cp /bin/busybox /srv/image && "$@"', "-", *CONTAINER]).returncode == 0:
+    if peers and host.run(["bash", "-c", 'mkdir /home/image && cp /bin/busybox /home/image && "$@"', "-", *CONTAINER]).returncode == 0:
         commands["podman"] = Timed(CONTAINER)
     times = time_together(host, commands, rounds)
     yield ratio("A new task / bare bwrap", times, "agent", "bwrap", at_most=5)
@@ -48,6 +48,7 @@ def measure_idle(host: Host, count: int, pause: float) -> Iterator[Figure]:
     before = census(host)[0]
     for number in range(count):
         host.run([*TASK, "run", "--name", f"idle{number}", "true"], user="agent").ok()
+    time.sleep(pause)  # until the last task's broker has ended
     rate = wake_ups(host, pause)
     yield Figure("Memory of an idle task", (census(host)[0] - before) / count, f"{count} tasks", "MiB", 3)
     yield Figure("Wake-ups, idle tasks", rate, f"{pause} s", "a second", 0)
@@ -68,10 +69,10 @@ def measure(options: Namespace) -> Iterator[Figure]:
         host.provision()
         yield from measure_idle(host, *((2, 0.2) if options.quick else (50, 10)))
         host.add_account("large")
-        fill = f"for n in {{1..{files // 100}}}; do mkdir $n; touch $n/{{1..100}}; done"
+        fill = f"for n in project/{{1..{files // 1000}}}/{{1..10}}; do mkdir -p $n; touch $n/{{1..100}}; done"
         host.run(fill, user="large", cwd="/home/large/work", timeout=600).ok()
         for account in ("agent", "large"):
             keep_alive(host, account)
         yield from measure_start(host, rounds, files, options.peers)
-        yield from measure_review(host, max(1, rounds // 4), files)
-        yield measure_build(host, *(("lib", 1) if options.quick else ("all", 3)))
+        yield from measure_review(host, rounds, files)
+        yield measure_build(host, *(("lib", 1) if options.quick else ("all", 5)))

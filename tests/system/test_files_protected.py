@@ -78,6 +78,7 @@ def test_no_protected_path_of_a_writable_home_can_be_changed(host, door):
 
 
 @pytest.mark.parametrize("door", BOTH_DOORS)
+@pytest.mark.not_in_a_task("a task searches one level, and its apply refuses the rest")
 def test_search_depth_protects_nested_repositories_from_anywhere(host, door):
     for path in ("group/near", "group/too/deep"):
         make_repository(host, f"{WORK}/{path}")

@@ -221,6 +221,18 @@ def test_apply_writes_nothing_that_the_policy_refuses(host):
     task(host, "apply", "t").ok()
 
 
+def test_a_persons_repository_is_protected_in_the_task_or_else_at_its_apply(host):
+    host.run("git init -q near && git init -q a/b/deep && chown -R person near a && chmod -R a+w near a", cwd=WORK).ok()
+    assert work(host, "t", "touch near/file; touch near/.git/hooks/new 2> /dev/null || echo refused") == "refused\n"
+    work(host, "t", "cd a/b/deep; touch file .git/hooks/new; echo {} > .mcp.json; echo [core] >> .git/config")
+    refused = json.loads(task(host, "apply", "t", "--json").stdout)["refused"]
+    assert [one["path"].removeprefix(f"{WORK}/a/b/deep/") for one in refused] == [".git/config", ".git/hooks/new", ".mcp.json"]
+    assert not host.exists(f"{WORK}/near/file") and not host.exists(f"{WORK}/a/b/deep/.git/hooks/new")
+    work(host, "plain", "touch a/b/deep/file")
+    task(host, "apply", "plain").ok()
+    assert host.exists(f"{WORK}/a/b/deep/file")
+
+
 def test_apply_follows_no_link_and_makes_no_special_file(host):
     outside(host, "mkdir ~/.cache/victim folder; echo old | tee ~/.cache/victim/file folder/file; ln -s ~/.cache/victim way")
     work(host, "t", """rm way; mkdir way; echo new > way/file; rm -r folder; ln -s ~/.cache/victim folder; ln -s /etc/shadow peek

@@ -3,6 +3,7 @@
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/text.h"
+#include "agent/session/files/below.h"
 #include "managed/pattern.h"
 
 #include <inttypes.h>
@@ -225,7 +226,8 @@ static int make(const struct settings_account *account, const struct settings *s
     made->flags |= protection_flags(settings);
     if (settings_list(settings, KEY_SSH_KEYS).count > 0)
         made->flags |= PLAN_SSH_KEYS;
-    made->search_depth = depth > 0 ? (unsigned)depth : 0;
+    /* A task must not walk the tree to start. Its apply is held to the whole depth. */
+    made->search_depth = depth <= 0 ? 0 : below_is_task() ? 1 : (unsigned)depth;
     if (sum_boundary(made, settings) < 0 || add_heading(made) < 0 ||
         add_rules(made, account->home, settings, is_ceiling) < 0)
         return -ENOMEM;

@@ -18,12 +18,14 @@ CHANGE = "for n in {1..100}; do date +%N > changed$n; done"
 
 def in_task(account: str, *argv: str, before: str = "true") -> Timed:
     """Each round finds no task. The pause lets the last one's files be deleted."""
-    script = f"paddock task discard --account {account} t &> /dev/null; {before}; sleep 0.1"
+    script = f"""for name in $(ls /var/lib/paddock/tasks/*.{account} 2> /dev/null); do
+        paddock task discard --account {account} $name; done; {before}; sleep 0.1"""
     return Timed([*TASK, *argv], account, f"/home/{account}/work", ["bash", "-c", script])
 
 
 def measure_start(host: Host, rounds: int, files: int, peers: bool) -> Iterator[Figure]:
-    commands = {name: in_task(name, "run", "--name", "t", "--", *TRUE) for name in ("agent", "large")}
+    """Each has a new name, so that no earlier broker serves it."""
+    commands = {name: in_task(name, "run", "--", *TRUE) for name in ("agent", "large")}
     commands["bwrap"] = Timed([*BWRAP, *TRUE], "person")
     if peers and host.run(["bash", "-c", 'mkdir /home/image && cp /bin/busybox /home/image && "$@"', "-", *CONTAINER]).returncode == 0:
         commands["podman"] = Timed(CONTAINER)

@@ -197,7 +197,7 @@ static const struct command_row {
      "Show a task's changes as a patch"},
     {"task apply", cli_task_apply, OPTION_ACCOUNT | OPTION_REFS | OPTION_CWD | OPTION_JSON, 1, 1,
      "NAME", "Move a task's changes into the real folders: all or none"},
-    {"task finish", cli_task_finish, OPTION_ACCOUNT, 1, 1, "NAME",
+    {"task finish", cli_task_finish, OPTION_ACCOUNT | OPTION_JSON, 1, 1, "NAME",
      "Complete or undo an apply that was cut off"},
     {"task stop", cli_task_stop, OPTION_ACCOUNT | OPTION_JSON, 1, 1, "NAME",
      "End a task's processes, and keep its changes"},

@@ -177,18 +177,20 @@ def test_without_that_user_a_command_gets_no_terminal(host):
 
 
 def test_ctrl_z_stops_roots_script_through_the_relay(host):
-    host.write("/root/script", f"{shlex.join(host.door('runuser', 'echo up$?; exec cat'))}\necho went-on$?\n")
+    host.write("/root/script", f"{shlex.join(host.door('runuser', 'echo up$?; exec sed -u s/back/forth/'))}\necho went-on$?\n")
     with Terminal(host, ["env", "PS1=root> ", "bash", "--norc"], cwd=WORK) as terminal:
         terminal.expect("root> ")
         terminal.type("bash /root/script\n")
         terminal.expect("up0")
-        for _ in range(2):
+        for _ in range(20):
+            # Until it waits again, runuser has yet to pass on the last SIGCONT, which would undo a stop.
+            wait_for(lambda: host.run("ps -C runuser -o stat=").stdout.startswith("S"), "runuser to wait")
             terminal.type("\x1a")
             terminal.expect(r"Stopped[\s\S]*root> ")
             terminal.type("fg\n")
             terminal.expect("bash /root/script")
             terminal.type("back\n")
-            terminal.expect(r"back\s+back")
+            terminal.expect("forth")
         terminal.type("\x04")
         terminal.expect(r"went-on0[\s\S]*root> ")
 

@@ -63,10 +63,10 @@ def test_completion(bare_host, line, offered):
 def test_each_command_and_option_has_help_and_a_manual_entry(bare_host):
     manual = (CHECKOUT / "packaging/man/paddock.1").read_text().replace("\\-", "-")
     heads = " ".join(re.findall(r"^\.TP\n(.*)", manual, re.M))
-    commands = re.findall(r"^  ([a-z]+) ", bare_host.run("paddock --help").ok(), re.M)
+    commands = re.findall(r"^  ((?:task )?[a-z]+) ", bare_host.run("paddock --help").ok(), re.M)
     assert len(commands) >= 23
     for command in commands:
-        options = set(re.findall(r"^  (--[a-z-]+)", bare_host.run(["paddock", command, "--help"]).ok(), re.M))
+        options = set(re.findall(r"^  (--[a-z-]+)", bare_host.run(["paddock", *command.split(), "--help"]).ok(), re.M))
         assert re.search(rf'[ "]{command}\b', heads) and all(option in manual for option in options - {"--help"}), command
         assert "--json" in options or command in ("exec", "run")
 

@@ -49,12 +49,12 @@ def test_the_rate_limit_loses_nothing(bare_host):
 
 
 def starve(host):
-    """journald runs on, but can make no new file."""
+    """journald runs on, but can make no new file. The link keeps the old one's place taken, whenever it is closed."""
     host.stop("journald")
-    host.run("mount --mkdir -t tmpfs -o size=32m none /run/log/journal").ok()
+    host.run("mount --mkdir -t tmpfs -o size=32m,nr_inodes=32 none /run/log/journal").ok()
     configure_journald(host, "Storage=volatile")
-    host.run("""cd /run/log/journal; cat /dev/zero > filler; journalctl --rotate
-        rm -f */*.journal*; cat /dev/zero >> filler""")
+    host.run("""cd /run/log/journal; ln */system.journal held; touch {1..32}; journalctl --rotate
+        rm -f */*.journal*; touch {1..32}""")
 
 
 @pytest.mark.parametrize(

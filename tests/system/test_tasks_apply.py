@@ -253,6 +253,14 @@ def test_a_file_that_a_task_has_made_unreadable_is_not_passed_over(host):
     task(host, "apply", "t").ok()
 
 
+def test_finish_starts_no_apply_of_its_own(host):
+    work(host, "t", "touch new")
+    assert json.loads(task(host, "finish", "t", "--json").ok()) == {"name": "t", "applied": False}
+    assert not host.exists(f"{WORK}/new")
+    task(host, "apply", "t").ok()
+    assert json.loads(task(host, "finish", "t", "--json").ok())["applied"]
+
+
 def test_a_running_task_can_be_read_but_not_applied(host):
     job = start_job(host, "t", "touch made; echo up; cat")
     assert changes(host, "t") == {"made": "added"}

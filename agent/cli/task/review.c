@@ -137,11 +137,12 @@ static int finish_earlier(struct review *review, struct transaction_result *what
 int review_finish(const struct cli_call *call, const char *task, const char *home)
 {
     CLEANUP(review_done) struct review review = REVIEW(call, task);
+    int result = open_task(&review, WIRE_TASK_APPLY, true);
 
-    return open_task(&review, WIRE_TASK_APPLY, true) < 0 ||
-                   finish_earlier(&review, &(struct transaction_result){0}) < 0
-               ? fail(&review)
-               : CLI_EXIT_OK;
+    if (result < 0 || (result = finish_earlier(&review, &(struct transaction_result){0})) < 0)
+        return fail(&review);
+    return call->json ? cli_print_json(json_pack("{ss sb}", "name", task, "applied", result > 0))
+                      : CLI_EXIT_OK;
 }
 
 /* An array of {path, reason}. */

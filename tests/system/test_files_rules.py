@@ -272,7 +272,8 @@ def test_a_policy_with_no_line_is_as_safe_as_the_shipped_one(host):
     host.run(f"git init -q {WORK}/a/b/theirs && chmod -R a+rwX {WORK}/a").ok()
     outside(host, "git init -q own; mkdir ~/.ssh -p; echo secret | tee ~/.ssh/key ~/notes > ~/.netrc")
     attempts = ["cat ~/.ssh/key", "cat ~/.netrc", "touch a/b/theirs/.git/hooks/a", "touch own/.git/hooks/a"]
-    assert succeeding(host, attempts) == attempts[-1:]
+    # In a task, it is the apply that refuses a write to so deep a repository.
+    assert succeeding(host, attempts) == attempts[-2 if host.task else -1 :]
     job = Running(host)
     host.policy('sandbox = { filesystem = { denyRead = ["~/notes"]; }; credentials = { files = (); }; };')
     job.is_cut_off_from("cat ~/notes")

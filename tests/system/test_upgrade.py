@@ -30,8 +30,8 @@ DOORS_OF_JOBS = ("shell", "ssh", "su-shell", "su")
 # The changelog's defaults, which a policy.conf of format 1 has no line for.
 NEW_DEFAULTS = {
     1: {"onPolicyChange": "narrow", "sandbox.protectedPaths.ownRepositories": "free",
-        "sandbox.protectedPaths.searchDepth": 3},
-    2: {},
+        "sandbox.protectedPaths.searchDepth": 3, "tasks.max": 64},
+    2: {"tasks.max": 64},
 }  # fmt: skip
 
 # Counts each SIGTERM of one second, and then tidies up with a program, which has to be recorded.

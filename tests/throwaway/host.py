@@ -172,10 +172,11 @@ class Host(Namespaces, Journal):
 
     def look(self, *argv: str) -> Result:
         """Runs a command where the agent's writes show: in the task's layer, if there is one."""
-        live = json.loads(self.run("paddock status --json").stdout or "[]") if self.task else []
-        inits = [one["pid"] for one in live if one.get("task") == self.task and one["account"] == "agent"]
-        return self.run([*(["nsenter", f"--mount=/proc/{inits[0]}/fd/5"] if inits else []), *argv])
-
+        script = """for init in $(pgrep -x paddock-init); do
+            enter="nsenter --mount=/proc/$init/fd/5"
+            $enter grep -q "/tasks/[0-9]*.agent/$0/" /proc/self/mountinfo 2> /dev/null && exec $enter "$@"
+        done; exec "$@\""""
+        return self.run(["sh", "-c", script, self.task, *argv] if self.task else argv)
     def read(self, path: str) -> str:
         return self.look("cat", path).ok()
 

@@ -5,6 +5,7 @@ import json
 import pytest
 from files_support import HOME, WORK, Running, set_policy, succeeding
 from hostile_support import FILES, HIDDEN, LOST, PLANNER, READ_ONLY, corrupt_planner, furnish, notes, replace_planner, script
+from task_support import in_task
 from throwaway import SOURCE, wait_for
 from throwaway.host import BUILD, CHECKOUT
 from world import ADDRESS, OTHER_ADDRESS, World
@@ -60,6 +61,15 @@ VIEWS = {
 def test_a_view_stays_below_the_ceiling(hostile, operations, door):
     give(hostile, VIEWS[operations])
     assert succeeding(hostile, REFUSED + ALLOWED, door) == ALLOWED
+
+
+@pytest.mark.parametrize("operations", ["no restriction", "all writable", "as the sandbox's own", "covered again"])
+def test_in_a_task_it_gets_the_layer_without_asking_for_it(hostile, operations):
+    before = hostile.read(f"{WORK}/file")
+    give(hostile, VIEWS[operations])
+    assert in_task(hostile, "t", "echo by-the-task >> file; tail -n 1 file").ok() == "by-the-task\n"
+    assert hostile.read(f"{WORK}/file") == before
+    hostile.run("paddock task discard t").ok()
 
 
 def test_all_that_it_can_lose_is_matches_and_protected_paths(hostile):

@@ -92,7 +92,8 @@ def test_an_allowed_host_is_reached_and_another_is_not(guest):
     guest.run("""set -e; systemd-run --unit=site python3 -m http.server -d /srv/site -b 127.0.0.1 8080
         curl -s --retry 60 --retry-delay 1 --retry-connrefused 127.0.0.1:8080""").ok()  # fmt: skip
     fetch = "curl -fsS --noproxy '' http://127.0.0.1:8080/"
-    assert "403" in guest.ssh(fetch).stderr
+    assert "403" in guest.ssh("curl -fsS http://other.test/").stderr
+    assert "502" in guest.ssh(fetch).stderr  # that is the sandbox's own loopback, until a rule names the port
     guest.policy('sandbox = { network = { allowedDomains = ["127.0.0.1:8080"]; }; };', "site.conf")
     assert guest.ssh(fetch).ok() == "served\n"
 

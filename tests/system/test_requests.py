@@ -101,7 +101,7 @@ def test_graphql_mutations(world, site):
 def test_an_approver_decides_about_one_request(world, site):
     host = world.host
     set_rules(world, allow=[{"domain": "ok.test", "access": "read"}], ask=[{"domain": "ok.test", "access": "write"}, ADMIN])
-    upload = f"head -c 3M /dev/zero | curl -s -X POST -T - '{site}/digest?q=private'"
+    upload = f"head -c 3M /dev/zero | curl -s -m 30 -X POST -T - '{site}/digest?q=private'"
     digest = host.run("head -c 3M /dev/zero | sha256sum").ok().split()[0]
     for command, answer, said in ((upload, "deny", "was denied"), (upload, "approve", digest),
                                   (f"curl -s {site}/admin", "approve --for 1m", "hello")):  # fmt: skip
@@ -111,7 +111,7 @@ def test_an_approver_decides_about_one_request(world, site):
         assert (question["kind"], question["program"]) == ("request", "/usr/bin/curl") and arrived(world) == before
         assert question["subject"] in (f"POST {site}/digest?q=private", f"GET {site}/admin")
         host.run(f"paddock {answer} {question['id']}").ok()
-        assert said in job.result().stdout
+        assert said in job.result().ok()
     assert statuses(world, f"{site}/admin", f"{site}/admin?{'a' * 600}") == [200, 403]
     host.run(f"paddock revoke {question['id']}").ok()
     assert len(arrived(world)) == 3 and "private" not in json.dumps(host.records("approval"))

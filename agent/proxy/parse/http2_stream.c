@@ -1,5 +1,7 @@
 #include "agent/proxy/parse/http2_stream.h"
 
+#include "agent/lib/text.h"
+
 #include <sys/param.h>
 
 #define FIELD_OVERHEAD 32
@@ -225,7 +227,6 @@ static void drop_request_body(struct http2_stream *stream)
 /* Answers in the server's place, or resets the stream if the response has begun. */
 static void answer_for_server(struct http2_stream *stream, struct http_answer *answer)
 {
-    char status[16];
     struct http2_flow *response = &stream->flows[HTTP2_SERVER];
 
     if (response->has_head) {
@@ -236,8 +237,9 @@ static void answer_for_server(struct http2_stream *stream, struct http_answer *a
     reset_side(stream, HTTP2_SERVER, NGHTTP2_CANCEL);
     drop_request_body(stream);
     buffer_clear(&response->fields);
-    snprintf(status, sizeof(status), "%u", answer->status);
-    fields_add(&response->fields, ":status", status);
+    fields_add(&response->fields, ":status", TEXT_OF(answer->status));
+    /* Without it, a curl that has given up its upload waits for the stream's end. */
+    fields_add(&response->fields, "content-length", TEXT_OF(buffer_length(&answer->body)));
     fields_add(&response->fields, "content-type", answer->type);
     if (!stream->is_head_request)
         buffer_move(&response->body, &answer->body);

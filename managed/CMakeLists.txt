@@ -7,7 +7,7 @@ add_library(managed STATIC
     request_explain.c request_forms.c request_path.c request_rules.c rules.c
     settings.c shipped.c untrusted.c validate.c value.c)
 target_link_libraries(managed
-    PUBLIC common PRIVATE PkgConfig::LIBCONFIG PkgConfig::CRYPTO PkgConfig::PCRE2)
+    PUBLIC common PRIVATE PkgConfig::LIBCONFIG PkgConfig::NETTLE PkgConfig::PCRE2)
 target_compile_definitions(managed PRIVATE PCRE2_CODE_UNIT_WIDTH=8)
 
 add_subdirectory(reference)

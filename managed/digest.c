@@ -1,24 +1,27 @@
 #include "managed/digest.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/sha.h"
 
-#include <openssl/sha.h>
-#include <stdio.h>
+#include <nettle/base16.h>
 
-int digest_text(const char *text, char digest[DIGEST_SIZE])
+void digest_text(const char *text, char digest[DIGEST_SIZE])
 {
-    unsigned char bytes[SHA256_DIGEST_LENGTH];
+    uint8_t bytes[SHA256_DIGEST_SIZE];
+    struct sha256_ctx hash;
 
-    if (!SHA256((const unsigned char *)text, strlen(text), bytes))
-        return -ENOTSUP;
-    for (size_t i = 0; i < sizeof(bytes); i++)
-        snprintf(digest + 2 * i, 3, "%02x", bytes[i]);
-    return 0;
+    sha256_init(&hash);
+    sha256_update(&hash, strlen(text), (const uint8_t *)text);
+    sha256_finish(&hash, bytes);
+    base16_encode_update(digest, sizeof(bytes), bytes);
+    digest[2 * sizeof(bytes)] = '\0';
 }
 
 int digest_json(const json_t *value, char digest[DIGEST_SIZE])
 {
     CLEANUP(freep) char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
 
-    return text ? digest_text(text, digest) : -ENOMEM;
+    if (text)
+        digest_text(text, digest);
+    return text ? 0 : -ENOMEM;
 }

@@ -5,8 +5,7 @@
 
 #define DIGEST_SIZE 65
 
-/* Fails if OpenSSL is configured with no provider of SHA-256. */
-int digest_text(const char *text, char digest[DIGEST_SIZE]);
+void digest_text(const char *text, char digest[DIGEST_SIZE]);
 
 /* Of the compact form, with names in order. */
 int digest_json(const json_t *value, char digest[DIGEST_SIZE]);

@@ -130,8 +130,7 @@ static int read_text(void *context, const char *path, char **text, char **error)
                               : read_installed(loader, path, text, error);
     if (r < 0)
         return r;
-    if ((r = digest_text(*text, digest)) < 0)
-        return text_fail(error, r, "%s: OpenSSL offers no SHA-256; check its configuration", path);
+    digest_text(*text, digest);
     append(loader, loader->contents, json_pack("[os]", node_text(basename(path)), digest));
     return 0;
 }

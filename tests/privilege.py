@@ -39,6 +39,7 @@ NOT_COUNTED = {
     "paddock-session.so": "is loaded once paddock-session has given up root",
     "paddock-sh": "runs as the account",
     "paddock-terminal": "starts as the user paddock-terminal",
+    "paddock-verbs.so": "is a part of paddock",
     "paddock-watch": "starts as the user paddock-watch",
     "refresh-token": "is a script of root's that reads nothing of an account's",
     "restart-daemon": "is a script that the packages run",

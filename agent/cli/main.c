@@ -1,4 +1,5 @@
 #include "agent/cli/cli.h"
+#include "agent/cli/late.h"
 #include "agent/cli/pager.h"
 
 #include <getopt.h>
@@ -160,7 +161,7 @@ static const struct command_row {
     {"why", cli_why, OPTION_ACCOUNT | OPTION_CWD | OPTION_LAST | OPTIONS_OF_A_COPY | OPTION_JSON, 0,
      3, "read PATH | write PATH | connect HOST:PORT | request METHOD URL | push URL REF",
      "Give the verdict and the rule behind it"},
-    {"doctor", cli_doctor, OPTION_ACCOUNT | OPTION_JSON, 0, 0, "",
+    {"doctor", cli_doctor_late, OPTION_ACCOUNT | OPTION_JSON, 0, 0, "",
      "Check the host and run probes; each finding comes with its fix"},
     {"status", cli_status, OPTION_JSON, 0, 0, "", "List live sandboxes and their processes"},
     {"stop", cli_stop, OPTION_JSON, 1, 1, "ACCOUNT", "End an account's sandbox and all in it"},
@@ -185,7 +186,7 @@ static const struct command_row {
     {"revoke", cli_revoke, OPTION_JSON, 1, 1, "ID", "End a standing approval"},
     {"exec", cli_exec, OPTION_UNSANDBOXED, 1, COMMAND_LINE, "-- COMMAND...",
      "Run a program through the daemon, as a designated account"},
-    {"run", cli_run, OPTION_CWD | OPTION_SETTINGS, 1, COMMAND_LINE, "-- COMMAND...",
+    {"run", cli_run_late, OPTION_CWD | OPTION_SETTINGS, 1, COMMAND_LINE, "-- COMMAND...",
      "Run one program in a sandbox, with no daemon and no root"},
     {"task run", cli_task_run,
      OPTION_ACCOUNT | OPTION_NAME | OPTION_TIMEOUT | OPTION_SETTINGS | OPTION_CWD | OPTION_JSON, 1,
@@ -330,7 +331,8 @@ static int dispatch(int argc, char **argv)
     if (streq(argv[1], "task"))
         return argc == 3 && streq(argv[2], "--help")
                    ? print_help()
-                   : cli_misuse(&none, "task needs run, list, diff, apply, stop or discard");
+                   : cli_misuse(&none,
+                                "task needs run, list, diff, apply, finish, stop or discard");
     return cli_misuse(&none, "unknown command \"%s\"", argv[1]);
 }
 

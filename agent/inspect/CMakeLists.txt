@@ -13,7 +13,7 @@ target_link_libraries(paddock-inspect-module PRIVATE recorder)
 add_executable(paddock-files files_main.c)
 target_link_libraries(paddock-files PRIVATE recorder)
 
-add_executable(paddock-watch watcher.c watcher_main.c watcher_policy.c)
-target_link_libraries(paddock-watch PRIVATE enrollment managed recorder)
+add_executable(paddock-watch bell.c watcher.c watcher_main.c watcher_policy.c)
+target_link_libraries(paddock-watch PRIVATE enrollment managed recorder PkgConfig::MOUNT)
 
 install(TARGETS paddock-files paddock-watch DESTINATION ${PADDOCK_LIBEXEC_DIR})

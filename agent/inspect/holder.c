@@ -1,7 +1,9 @@
 #include "agent/inspect/holder.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static int holder = -1;
 
 void holder_use(int fd)
@@ -15,9 +17,11 @@ int holder_ask(struct wire_message *request, struct wire_message *answer)
     int result = holder < 0 ? -ENOTCONN : request->error;
 
     wire_clear(answer);
+    pthread_mutex_lock(&turn);
     if (result == 0 &&
         (wire_send(holder, request) < 0 || wire_receive(holder, answer, WIRE_LENGTH_MAX) < 0))
         _exit(EXIT_FAILURE);
+    pthread_mutex_unlock(&turn);
     wire_clear(request);
     return result < 0 ? result : wire_get_result(answer, &error);
 }

@@ -3,6 +3,7 @@
  * connector would tell of a new uid, but is deaf in a container, and neither an enrolment nor a
  * change in a directory raises an event.
  */
+#include "agent/inspect/bell.h"
 #include "agent/inspect/confinement.h"
 #include "agent/inspect/holder.h"
 #include "agent/inspect/watcher.h"
@@ -24,6 +25,7 @@ int main(void)
     audit_use_channel(WATCH_AUDIT_FD);
     if ((result = confinement_enter_watcher()) < 0)
         errx(EXIT_FAILURE, "cannot confine itself: %s", strerror(-result));
+    bell_start();
     watcher_meet_accounts();
     for (;;) {
         if (clock_now(CLOCK_BOOTTIME) >= next_heartbeat) {

@@ -3,7 +3,7 @@
 # The static shell and the PAM module link these two. The shell cannot load a name service.
 add_library(lib STATIC
     allowlist.c call.c call_patiently.c designation.c environment.c join.c message.c
-    process.c process_capabilities.c supervise.c text.c)
+    process.c process_capabilities.c replace.c supervise.c text.c)
 add_library(directory STATIC directory.c)
 target_link_libraries(directory PUBLIC lib PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lib directory PROPERTIES NO_SANITIZE ON)
@@ -24,7 +24,7 @@ add_library(confine STATIC confine.c)
 target_link_libraries(confine PUBLIC PkgConfig::SECCOMP)
 
 # No program with privilege calls these.
-target_sources(common PRIVATE invocation_script.c operation_add.c path_pattern.c stamp_compare.c)
+target_sources(common PRIVATE host_sockets.c invocation_script.c operation_add.c path_pattern.c stamp_compare.c)
 
 add_library(certificate STATIC certificate.c)
 target_link_libraries(certificate PUBLIC PkgConfig::CRYPTO)

@@ -22,6 +22,7 @@ void account_freep(struct account **owner)
     free(account->gids);
     free(account->old_note);
     free(account->note);
+    free(account->key);
     free(account);
 }
 
@@ -129,6 +130,21 @@ static int find_memberships(struct account *account)
     return compare_with_note(account);
 }
 
+static char *describe(const struct account *account)
+{
+    const struct passwd *entry = &account->entry;
+    char *text = NULL;
+    FILE *out = must(open_memstream(&text, &(size_t){0}));
+
+    fprintf(out, "%u:%u:%s:%s\n", entry->pw_uid, entry->pw_gid, entry->pw_name, entry->pw_dir);
+    for (size_t i = 0; i < account->n_groups; i++)
+        fprintf(out, "%s:", account->groups[i]);
+    for (int i = 0; i < account->n_gids; i++)
+        fprintf(out, "\n%u", account->gids[i]);
+    fclose(out);
+    return must(text);
+}
+
 int account_remember(const struct account *account)
 {
     const char *name = account->entry.pw_name, *note = account->note;
@@ -163,20 +179,9 @@ int account_find(const char *name, uid_t uid, struct account **account, char **e
         .home = found->entry.pw_dir,
         .groups = (const char *const *)found->groups,
     };
+    found->key = describe(found);
     *account = take_ptr(&found);
     return 0;
-}
-
-bool account_equal(const struct account *a, const struct account *b)
-{
-    size_t i = 0;
-
-    while (a->groups[i] && b->groups[i] && streq(a->groups[i], b->groups[i]))
-        i++;
-    return !a->groups[i] && !b->groups[i] && a->entry.pw_uid == b->entry.pw_uid &&
-           a->entry.pw_gid == b->entry.pw_gid && streq(a->entry.pw_name, b->entry.pw_name) &&
-           streq(a->entry.pw_dir, b->entry.pw_dir) && a->n_gids == b->n_gids &&
-           memcmp(a->gids, b->gids, a->n_gids * sizeof(gid_t)) == 0;
 }
 
 bool account_is_frozen(uid_t uid)

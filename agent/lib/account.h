@@ -14,6 +14,7 @@ struct account {
     size_t n_groups;
     bool designated;
     char *old_note, *note; /* as on disk, and as it should be; see directory.h */
+    char *key;             /* is equal where the same policy and the same paths apply */
     char strings[8192];
 };
 
@@ -24,9 +25,6 @@ int account_find(const char *name, uid_t uid, struct account **account, char **e
 int account_remember(const struct account *account);
 
 void account_freep(struct account **owner);
-
-/* Whether the same policy and the same paths apply to both. */
-bool account_equal(const struct account *a, const struct account *b);
 
 /* Also true if that cannot be told. */
 bool account_is_frozen(uid_t uid);

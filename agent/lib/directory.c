@@ -1,6 +1,7 @@
 #include "agent/lib/directory.h"
 
 #include "agent/lib/designation.h"
+#include "agent/lib/replace.h"
 #include "agent/lib/text.h"
 
 #include <dlfcn.h>
@@ -140,23 +141,14 @@ int directory_read_note(const char *account, char **note)
 
 int directory_write_note(const char *account, const char *note)
 {
-    char path[PATH_MAX], draft[] = DIRECTORY_NOTES "/.XXXXXX";
-    CLEANUP(closep) int fd = -1;
-    int result;
+    char path[PATH_MAX];
 
     if (!name_note(account, path))
         return -EINVAL;
     if (!note)
         return unlink(path) < 0 && errno != ENOENT ? -errno : 0;
     mkdir(DIRECTORY_NOTES, 0755);
-    if ((fd = mkostemp(draft, O_CLOEXEC)) < 0)
-        return -errno;
-    if (fchmod(fd, 0644) == 0 && dprintf(fd, "%s", note) >= 0 && fsync(fd) == 0 &&
-        rename(draft, path) == 0)
-        return 0;
-    result = -errno;
-    unlink(draft);
-    return result;
+    return replace_file(AT_FDCWD, path, 0644, note);
 }
 
 enum membership directory_noted(const char *note, const char *group)

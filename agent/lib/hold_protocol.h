@@ -30,6 +30,7 @@ enum hold_verb {
     HOLD_KILL,     /* with the descriptor of a designated account's process in /proc */
     HOLD_READ,     /* NAME, a path of the policy or of the records; gives a descriptor */
     HOLD_REMEMBER, /* NAME, an account's: account_remember() */
+    HOLD_MARK,     /* NAME, a path: has WATCH_GROUP_FD tell of new files in its file system */
 };
 
 #define HOLD_PROCESS WIRE_INSIDE

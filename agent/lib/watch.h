@@ -10,6 +10,9 @@
 
 /* The watcher's channel to the log. */
 #define WATCH_AUDIT_FD 3
+/* HOST_SOCKETS_BELL, and a fanotify group for HOLD_MARK. Without one, they are /dev/null. */
+#define WATCH_BELL_FD 4
+#define WATCH_GROUP_FD 5
 
 /* With Paddock's own log, where it looks for the record that excuses a process. */
 #define WATCH_JOURNAL_DIR "/var/log/journal"

@@ -4,6 +4,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/rate.h"
+#include "agent/lib/replace.h"
 #include "agent/lib/text.h"
 
 #include <err.h>
@@ -135,14 +136,12 @@ static void compose(const struct amounts *amounts, char *text, size_t size)
 static bool put_drop_in(uid_t uid, const char *path, const char *text)
 {
     CLEANUP(freep) char *folder = text_format(ACCOUNT_DROP_INS_FORMAT, uid);
-    CLEANUP(freep) char *parent = path_parent(folder), *draft = text_format("%s.new", path);
-    CLEANUP(closep) int fd = -1;
+    CLEANUP(freep) char *parent = path_parent(folder);
 
     umask(022);
     mkdir(parent, 0755);
     mkdir(folder, 0755);
-    fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    return fd >= 0 && dprintf(fd, "%s", text) > 0 && rename(draft, path) == 0;
+    return replace_file(AT_FDCWD, path, 0644, text) == 0;
 }
 
 bool manager_pin(uid_t uid, const char *slice, const struct amounts *amounts)

@@ -14,13 +14,12 @@
 #include "agent/session/filter.h"
 #include "agent/session/helper.h"
 #include "agent/session/link.h"
-#include "agent/session/masking/trust.h"
+#include "agent/session/masking/trust_variables.h"
 #include "managed/cache.h"
 #include "managed/network_describe.h"
 
 #include <err.h>
 #include <linux/capability.h>
-#include <openssl/crypto.h>
 
 /* A flag is set if the key has that value, or if another scope can widen the key. */
 static const struct {
@@ -201,7 +200,6 @@ int main(int argc, char **argv)
 {
     struct settings_account account = helper_account(argc, argv);
 
-    OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
     helper_confine(filter_install_for_policy);
     helper_loop(run, NULL, &account);
 }

@@ -16,7 +16,7 @@ static const struct confine_rule rules[] = {
     {"clock_nanosleep"}, {"clock_nanosleep_time64"},
     {"fanotify_mark"}, {"name_to_handle_at"},
     {"dup"}, {"inotify_add_watch"}, {"inotify_rm_watch"}, {"sendmsg"}, {"umask"},
-    {"fcntl", {{1, SCMP_CMP_LE, F_SETFL}}}, {"fcntl", {{1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC}}},
+    {"fcntl", {{1, SCMP_CMP_LE, F_GETLK}}}, {"fcntl", {{1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC}}},
     {"openat", {{2, SCMP_CMP_MASKED_EQ, O_PATH, O_PATH}}},
     {"openat", {{2, SCMP_CMP_MASKED_EQ, OPEN_KIND, O_DIRECTORY}}},
     /* `why` asks for the host's own addresses, and a layout for its sockets. */

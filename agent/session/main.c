@@ -17,6 +17,7 @@
 #include <err.h>
 #include <openssl/crypto.h>
 #include <poll.h>
+#include <sys/param.h>
 
 #define LOOK_INTERVAL (SECOND * 2 / 5)
 
@@ -135,7 +136,10 @@ static int run(void *data, struct wire_message *job, struct wire_message *result
     return -EOPNOTSUPP;
 }
 
-/* Returns once there is a job to read, or one has been asked for. */
+/*
+ * Returns once there is a job to read, or one has been asked for. A file that a rule covers is seen
+ * to at once, and the rest at a look. That follows a job or an event, unless events cannot tell.
+ */
 static void between_jobs(void *data)
 {
     struct planner *planner = data;
@@ -145,15 +149,18 @@ static void between_jobs(void *data)
            (planner->sandbox->n_live > 0 || planner->sandbox->projects.count > 0)) {
         uint64_t deadline = clock_now(CLOCK_MONOTONIC) + LOOK_INTERVAL;
         bool is_disturbed = views_await_change(planner->sandbox->views, job.fd, deadline);
-        uint64_t now = clock_now(CLOCK_MONOTONIC);
+        uint64_t now = clock_now(CLOCK_MONOTONIC), due;
 
         if (!is_disturbed &&
             poll(&job, 1, now < deadline ? (int)((deadline - now) / 1000) : 0) != 0)
             return;
-        if (is_disturbed || planner_has_news(planner)) {
+        due = is_disturbed ? 0 : planner_find_due(planner);
+        if (due <= (now = clock_now(CLOCK_MONOTONIC))) {
             wire_send_number(job.fd, WIRE_NOTICE, is_disturbed ? JOB_MEND : JOB_RECONCILE);
             return;
         }
+        if (views_are_heard(planner->sandbox->views))
+            watch_await_any(job.fd, due == UINT64_MAX ? -1 : (int)MIN((due - now) / 1000, INT_MAX));
     }
 }
 

@@ -58,8 +58,11 @@ void planner_follow_sandbox(struct planner *planner, struct wire_message *job);
 /* reconcile.c: notes that these settings are in use in a view, and applies the network rules. */
 int planner_add_project(struct planner *planner, ino_t view, bool scrub, struct settings *settings,
                         char **error);
-/* Whether a reconcile would have work, of a kind that the broker cannot hear of. */
-bool planner_has_news(struct planner *planner);
+/*
+ * When a reconcile will have work of a kind that the broker cannot hear of, if nothing changes
+ * first: a time of CLOCK_MONOTONIC, or UINT64_MAX for never.
+ */
+uint64_t planner_find_due(struct planner *planner);
 
 /* The boundary's settings, then the projects'. The list has room for PROJECTS_MAX + 1. */
 size_t planner_list_settings(const struct sandbox_plan *sandbox, struct settings **list);

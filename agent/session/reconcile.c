@@ -8,6 +8,8 @@
 #include "agent/session/program_rules.h"
 #include "agent/session/reports.h"
 
+#include <sys/param.h>
+
 /* The mount namespaces in use, sorted by id. */
 struct uses {
     struct view_use *all;
@@ -137,13 +139,16 @@ static void note_live_rules(struct sandbox_plan *sandbox, const struct uses *use
     sandbox->n_live = uses->count;
 }
 
-static bool is_overdue(const struct settings *boundary, const struct live_rules *live)
+/* When its processes must end, by the monotonic clock. */
+static uint64_t find_end(const struct settings *boundary, const struct live_rules *live)
 {
-    int64_t seconds = settings_integer(boundary, KEY_DRAIN_TIMEOUT);
+    int64_t seconds;
 
-    if (seconds < 0)
-        return streq(settings_string(boundary, KEY_ON_POLICY_CHANGE), "kill");
-    return clock_now(CLOCK_MONOTONIC) >= live->old_since + seconds * SECOND;
+    if (!boundary || live->old_since == 0)
+        return UINT64_MAX;
+    if ((seconds = settings_integer(boundary, KEY_DRAIN_TIMEOUT)) >= 0)
+        return live->old_since + seconds * SECOND;
+    return streq(settings_string(boundary, KEY_ON_POLICY_CHANGE), "kill") ? 0 : UINT64_MAX;
 }
 
 static void end_old_rules(const struct sandbox_plan *sandbox, struct wire_message *result)
@@ -152,23 +157,22 @@ static void end_old_rules(const struct sandbox_plan *sandbox, struct wire_messag
         if (sandbox->live[i].old_since == 0)
             continue;
         wire_add_bits(result, FIELD_VIEW, sandbox->live[i].view);
-        if (sandbox->boundary && is_overdue(sandbox->boundary, &sandbox->live[i]))
+        if (find_end(sandbox->boundary, &sandbox->live[i]) <= clock_now(CLOCK_MONOTONIC))
             views_evict(sandbox->live[i].view,
                         "they ran under file rules that the policy has replaced");
     }
 }
 
-bool planner_has_news(struct planner *planner)
+uint64_t planner_find_due(struct planner *planner)
 {
     const struct sandbox_plan *sandbox = planner->sandbox;
-    bool has_news = views_have_news(sandbox->views) || !sandbox->user.is_current;
+    uint64_t due = views_have_news(sandbox->views) || !sandbox->user.is_current ? 0 : UINT64_MAX;
 
     for (size_t i = 0; i < sandbox->projects.count; i++)
-        has_news |= !sandbox->projects.all[i]->is_current;
+        due = sandbox->projects.all[i]->is_current ? due : 0;
     for (size_t i = 0; i < sandbox->n_live; i++)
-        has_news |= sandbox->live[i].old_since > 0 && sandbox->boundary &&
-                    is_overdue(sandbox->boundary, &sandbox->live[i]);
-    return has_news;
+        due = MIN(due, find_end(sandbox->boundary, &sandbox->live[i]));
+    return due;
 }
 
 /* A failure of the network must not keep the views from being mended. */

@@ -4,11 +4,13 @@ import uuid
 
 import pytest
 from harness import finish
+from throwaway import wait_for
 
 __all__ = [
     "test_a_person_is_not_confined", "test_doctor_passes", "test_sftp",
     "test_the_agent_is_confined_and_on_record", "test_the_hosts_sockets_and_pipes_are_closed",
     "test_a_task_is_run_read_and_applied", "test_a_task_that_fills_its_disk_harms_nothing_else",
+    "test_a_sleeping_job_wakes_nothing_and_still_loses_a_new_socket",
 ]  # fmt: skip
 
 
@@ -129,3 +131,23 @@ def test_a_task_that_fills_its_disk_harms_nothing_else(guest):
     assert guest.ssh("cat note; rm note; ! test -e large").ok() == "kept\n"
     guest.run("""set -e; paddock task discard hog; paddock task discard other; rm /etc/paddock/policy.d/disk.conf
         timeout 60 sh -c 'while losetup -a | grep -q .; do sleep 1; done'""").ok()  # fmt: skip
+
+
+def test_a_sleeping_job_wakes_nothing_and_still_loses_a_new_socket(guest):
+    """The socket is in the account's group, which the ID map leaves open."""
+    switches = "for pid in $(pgrep -x 'paddock-(broker|session|inspect)'); do grep ctxt /proc/$pid/status; done"
+    bind = """import os, socket; server = socket.create_server("/srv/deep/s", family=socket.AF_UNIX)
+os.chmod("/srv/deep/s", 0o666); os.chown("/srv/deep/s", 0, os.stat("/home/agent").st_gid); print("bound", flush=True); input()"""
+    guest.run("paddock stop agent; mkdir -p /srv/deep").ok()
+    job = guest.spawn(["runuser", "-u", "agent", "--", "bash", "-c", "echo up; read -r; stat -c %F /srv/deep/s"], cwd="/home/agent/work")
+    assert job.stdout.readline() == "up\n"
+    wait_for(lambda: guest.run(f'a=$({switches}); sleep 3; [ -n "$a" -a "$a" = "$({switches})" ]').returncode == 0, "no wake-up", 60)
+    server = guest.spawn(["python3", "-c", bind])
+    assert server.stdout.readline() == "bound\n"
+    assert guest.run("sleep 5; stat -c %F /srv/deep/s").ok() == "socket\n"
+    print(file=job.stdin, flush=True)
+    assert job.stdout.readline() == "regular empty file\n"
+    print(file=server.stdin, flush=True)
+    for process in (job, server):
+        finish(process)
+    guest.run("rm -r /srv/deep").ok()

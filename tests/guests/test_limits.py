@@ -69,6 +69,15 @@ def test_a_fork_bomb_and_a_memory_hog_stay_within_them(limited):
     guest.ssh("true").ok()
 
 
+def test_a_task_is_within_them_too(limited):
+    fork = "python3 -c 'import os, time\nfor n in range(200):\n  try: os.fork() or (time.sleep(5), os._exit(0))\n  except OSError: break\nprint(n)'"
+    run = ["paddock", "task", "run", "--account", "agent", "--name", "limited", "--", "bash", "-c"]
+    assert limited.slice in limited.run([*run, "cat /proc/self/cgroup"]).ok()
+    assert limited.run([*run, f"{HOG}; echo survived $?"]).stdout == "survived 137\n"
+    assert 10 < int(limited.run([*run, fork]).ok()) < 64
+    limited.run("paddock task discard limited").ok()
+
+
 @pytest.mark.parametrize("start", ["-p User=agent /usr/bin/paddock-sh -c", "-p KillMode=mixed runuser -u agent -- bash -c"])
 @pytest.mark.parametrize("end", ["stop", "restart"])
 def test_stopping_the_callers_unit_ends_its_command(limited, start, end):

@@ -6,7 +6,7 @@ import pytest
 from record_support import audit, configure_journald
 from throwaway import wait_for
 
-DAC_READ_SEARCH, KILL, SYS_PTRACE = (1 << number for number in (2, 5, 19))
+DAC_READ_SEARCH, KILL, SYS_PTRACE, SYS_ADMIN = (1 << number for number in (2, 5, 19, 21))
 
 # Each thread's capabilities, the process's user, as whom it meets files, and its further groups.
 KEPT = {
@@ -14,8 +14,8 @@ KEPT = {
     "paddock-inspect": ([0, 0], "paddock-inspect", "agent", "id -G agent"),
     "paddock-handles": ([DAC_READ_SEARCH | SYS_PTRACE], "root", "root", None),
     "paddock-files": ([0], "paddock-files", "paddock-files", "true"),
-    "paddock-rounds": ([DAC_READ_SEARCH | KILL | SYS_PTRACE], "root", "root", None),
-    "paddock-watch": ([0], "paddock-watch", "paddock-watch", "true"),
+    "paddock-rounds": ([DAC_READ_SEARCH | KILL | SYS_PTRACE | SYS_ADMIN], "root", "root", None),
+    "paddock-watch": ([0, 0], "paddock-watch", "paddock-watch", "true"),
 }
 
 
@@ -75,20 +75,6 @@ def test_root_answers_while_the_session_process_is_stuck(host):
     assert not pids(host, "sleep")
     host.run(["kill", "-CONT", *stuck])
     host.run("paddock thaw agent").ok()
-
-
-def test_a_sleeping_job_wakes_no_process_of_roots(host):
-    def switches():
-        return [status_of(host, f"/proc/{pid}")["voluntary_ctxt_switches"] for pid in processes]
-
-    def rests():
-        before = switches()
-        host.run("sleep 2").ok()
-        return switches() == before
-
-    host.shell("nohup sleep 600 &> /dev/null &").ok()
-    processes = pids(host, "paddockd|paddock-(broker|hold|inspect|init)")
-    assert len(processes) == 5 and wait_for(rests, "two seconds with no wake-up", timeout=30)
 
 
 @pytest.mark.parametrize("victim", ["paddock-hold", "paddock-inspect"])

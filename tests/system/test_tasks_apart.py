@@ -281,3 +281,25 @@ def test_freeze_evidence_status_and_stop_cover_the_tasks(host):
     assert json.loads(host.run("paddock stop --json agent").ok())["changed"]
     assert job.result().returncode == 137
     assert states(host) == {"t": "ended"}
+
+
+@pytest.mark.parametrize("n_hosts", [1, 9_000], ids=["lent", "too large to lend"])
+def test_a_new_task_has_the_policy_of_its_moment(host, n_hosts):
+    network = {"allowedDomains": [f"host{n}.example.com" for n in range(n_hosts)]}
+    outside(host, "echo open > file")
+    set_policy(host, network=network)
+    host.shell("sleep 0.1; true").ok()
+    assert work(host, "first", "cat file") == "open\n"
+    set_policy(host, network=network, filesystem={"denyRead": [f"{WORK}/file"]})
+    for name in ("second", "first"):
+        assert work(host, name, "cat file 2> /dev/null || echo closed") == "closed\n"
+
+
+def test_a_new_task_does_not_read_the_policy_again(host):
+    host.shell("sleep 0.1").ok()
+    host.shell("true").ok()
+    host.run("rm /usr/libexec/paddock/paddock-policy").ok()
+    assert work(host, "first", "echo ran") == "ran\n"
+    set_policy(host)
+    refused = in_task(host, "second", "echo ran")
+    assert (refused.returncode, refused.stdout) == (125, "") and "paddock-policy" in refused.stderr

@@ -203,3 +203,14 @@ def test_the_record_tells_each_tasks_story(host):
     assert [(event["entity"]["name"], event["activity_name"]) for event in events] == [
         ("t", name) for name in ("Activate", "Deactivate", "Move", "Delete")]  # fmt: skip
     assert 'paddock_recent{account="agent",kind="tasks"} 2' in host.run("paddock metrics").ok()
+
+
+def test_a_list_that_lacks_a_task_says_so_and_fails(host):
+    for name in ("broken", "sound"):
+        work(host, name, "true")
+    assert states(host) == {"broken": "ended", "sound": "ended"}
+    task(host, "stop", "broken").ok()
+    host.run("rm -r /var/lib/paddock/tasks/*.agent/broken/work/files").ok()
+    listed = task(host, "list", "--json")
+    assert listed.returncode == 1 and "broken: cannot open" in listed.stderr
+    assert [one["name"] for one in json.loads(listed.stdout)] == ["sound"]

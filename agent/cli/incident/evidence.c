@@ -137,9 +137,8 @@ static int seal(struct evidence *evidence, char digest[DIGEST_SIZE], char **erro
     fd = openat(evidence->folder, SUMS, O_RDONLY | O_CLOEXEC);
     if ((result = file_read(fd, SUMS, &sums, error)) < 0)
         return result;
-    return (result = digest_text(sums, digest)) < 0
-               ? text_fail(error, result, "OpenSSL offers no SHA-256")
-               : 0;
+    digest_text(sums, digest);
+    return 0;
 }
 
 /* Whoever owns a folder or a link on the way could send the evidence elsewhere, or swap it. */

@@ -6,6 +6,7 @@
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
 #include "agent/lib/rate.h"
+#include "agent/lib/replace.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/base.h"
 #include "agent/root/base/filter.h"
@@ -134,7 +135,7 @@ static int store(const struct builder *builder, const struct wire_message *reque
 {
     const char *text = wire_get(request, WIRE_TEXT);
 
-    return store_replace(builder->files, wire_get(request, FIELD_PATH), text, strlen(text));
+    return replace_file(builder->files, wire_get(request, FIELD_PATH), 0644, text);
 }
 
 /* The user is on both sides of the link, so there is no ceiling. */

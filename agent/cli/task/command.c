@@ -1,6 +1,7 @@
 /* paddock task: finds the account, and has the work done in the place that it belongs. */
 #include "agent/cli/ask.h"
 #include "agent/cli/task/list.h"
+#include "agent/cli/task/owners.h"
 #include "agent/cli/task/review.h"
 #include "agent/lib/task_protocol.h"
 #include "agent/lib/text.h"
@@ -33,31 +34,14 @@ static int find_account(const struct cli_call *call, const char *name, struct ac
 }
 
 /* Root may leave the account out if only one has a task of that name. */
-static char *find_only_owner(const char *name)
-{
-    CLEANUP(closedirp) DIR *folders = opendir(PADDOCK_TASKS_DIR);
-    CLEANUP(freep) char *owner = NULL;
-
-    for (const struct dirent *entry; folders && task_is_name(name) && (entry = readdir(folders));) {
-        CLEANUP(freep) char *path = text_format("%s/%s", entry->d_name, name);
-
-        if (strtoul(entry->d_name, NULL, 10) == 0 || !strchr(entry->d_name, '.') ||
-            faccessat(dirfd(folders), path, F_OK, 0) < 0)
-            continue;
-        if (owner)
-            return NULL;
-        owner = copy_text(strchr(entry->d_name, '.') + 1);
-    }
-    return take_ptr(&owner);
-}
-
 static int find_owner(const struct cli_call *call, struct account **account)
 {
-    CLEANUP(freep)
-    char *owner = geteuid() == 0 && !call->account ? find_only_owner(call->operands[0]) : NULL;
+    CLEANUP(list_clear) struct list owners = {0};
     struct cli_call named = *call;
 
-    named.account = owner ? owner : call->account;
+    if (geteuid() == 0 && !call->account && task_is_name(call->operands[0]))
+        owners_list(call->operands[0], &owners);
+    named.account = owners.count == 1 ? owners.items[0] : call->account;
     return find_account(&named, call->operands[0], account);
 }
 
@@ -94,7 +78,7 @@ static int run_shell(const struct cli_call *call, const struct account *account,
     list_add(&argv, first);
     for (; *words; words++)
         list_add(&argv, *words);
-    if (geteuid() == 0 && become(account) < 0)
+    if (account && geteuid() == 0 && become(account) < 0)
         cli_fail("cannot become %s: %s", account->entry.pw_name, strerror(errno));
     else if (call->cwd && chdir(folder ? folder : call->cwd) < 0)
         cli_fail_escaped("cannot use %s: %s", call->cwd, strerror(errno));
@@ -106,7 +90,7 @@ static int run_shell(const struct cli_call *call, const struct account *account,
 static json_t *ask_task(const struct account *account, const char *name,
                         struct wire_message *request)
 {
-    request->header.account = account->entry.pw_uid;
+    request->header.account = account ? account->entry.pw_uid : geteuid();
     wire_add(request, WIRE_TASK_NAME, name);
     return cli_ask(request);
 }
@@ -140,7 +124,11 @@ int cli_task_run(const struct cli_call *call)
         return cli_misuse(call, "a timeout is a number with s, m, h or d");
     if (!name && getrandom(&random, sizeof(random), 0) > 0)
         name = text_format("task-%08x", random);
-    if ((status = find_account(call, name ? name : "", &account)) != CLI_EXIT_OK || !account)
+    /* The daemon knows an account that asks for itself, which spares a slow look-up. */
+    status = geteuid() != 0 && !call->account && task_is_name(name)
+                 ? CLI_EXIT_OK
+                 : find_account(call, name ? name : "", &account);
+    if (status != CLI_EXIT_OK)
         return status == CLI_EXIT_USAGE ? status : PADDOCK_EXIT_REFUSED;
     wire_add_bits(&request, WIRE_NUMBER, seconds);
     if (!call->settings || add_settings(call->settings, &request) == CLI_EXIT_OK)

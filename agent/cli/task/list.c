@@ -2,6 +2,7 @@
 
 #include "agent/cli/ask.h"
 #include "agent/cli/reader_user.h"
+#include "agent/cli/task/owners.h"
 #include "agent/lib/call.h"
 #include "agent/lib/reader/timestamp.h"
 #include "agent/lib/spawn.h"
@@ -32,8 +33,26 @@ static json_t *measure(int layer)
                                                   : json_null();
 }
 
-/* One that is discarded meanwhile is left out. */
-static void add_task(json_t *all, const struct account *account, const char *name)
+static json_t *ask_names(const struct account *account)
+{
+    struct wire_message request = WIRE_MESSAGE(WIRE_TASKS);
+
+    request.header.account = account->entry.pw_uid;
+    return cli_ask(&request);
+}
+
+static bool was_discarded(const struct account *account, const char *name)
+{
+    json_auto_t *names = ask_names(account);
+
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (streq(json_string_value(json_array_get(names, i)), name))
+            return false;
+    return names != NULL;
+}
+
+/* These three give whether every task has answered. */
+static bool add_task(json_t *all, const struct account *account, const char *name)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(WIRE_TASK_READ), answer = {0};
     CLEANUP(closep) int daemon = -1;
@@ -44,10 +63,12 @@ static void add_task(json_t *all, const struct account *account, const char *nam
     wire_add(&request, WIRE_TASK_NAME, name);
     daemon = call_daemon(&request, &answer, NULL, NULL);
     if (daemon < 0 || answer.header.type != WIRE_DONE) {
+        if (was_discarded(account, name))
+            return true;
         cli_fail("%s: %s", name,
                  daemon < 0 || !wire_get(&answer, WIRE_TEXT) ? "no answer"
                                                              : wire_get(&answer, WIRE_TEXT));
-        return;
+        return false;
     }
     has_work = answer.n_fds > 0 && fstat(answer.fds[TASK_BEGAN_FD], &began) == 0;
     json_array_append_new(
@@ -55,30 +76,25 @@ static void add_task(json_t *all, const struct account *account, const char *nam
                        "state", wire_get(&answer, WIRE_TEXT), "size",
                        has_work ? measure(answer.fds[TASK_LAYER_FD]) : json_integer(0), "began",
                        has_work ? json_integer(began.st_mtime) : json_null()));
+    return true;
 }
 
 static bool add_account(json_t *all, const struct account *account)
 {
-    struct wire_message request = WIRE_MESSAGE(WIRE_TASKS);
-    json_auto_t *names = NULL;
+    json_auto_t *names = ask_names(account);
+    bool is_whole = true;
 
-    request.header.account = account->entry.pw_uid;
-    names = cli_ask(&request);
     for (size_t i = 0; i < json_array_size(names); i++)
-        add_task(all, account, json_string_value(json_array_get(names, i)));
-    return names != NULL;
+        is_whole &= add_task(all, account, json_string_value(json_array_get(names, i)));
+    return names && is_whole;
 }
 
 static bool add_all_accounts(json_t *all)
 {
-    CLEANUP(closedirp) DIR *folders = opendir(PADDOCK_TASKS_DIR);
     CLEANUP(list_clear) struct list names = {0};
     bool has_worked = true;
 
-    for (const struct dirent *entry; folders && (entry = readdir(folders));)
-        if (strtoul(entry->d_name, NULL, 10) != 0 && strchr(entry->d_name, '.'))
-            list_add(&names, strchr(entry->d_name, '.') + 1);
-    list_sort(&names);
+    owners_list("", &names);
     for (size_t i = 0; i < names.count; i++) {
         CLEANUP(account_freep) struct account *account = NULL;
         CLEANUP(freep) char *error = NULL;
@@ -108,16 +124,18 @@ static void print_task(const json_t *task)
 int list_tasks(const struct cli_call *call, const struct account *account)
 {
     json_auto_t *all = json_array();
+    bool is_whole = account ? add_account(all, account) : add_all_accounts(all);
+    int status = is_whole ? CLI_EXIT_OK : CLI_EXIT_FINDING;
 
-    if (!(account ? add_account(all, account) : add_all_accounts(all)))
-        return CLI_EXIT_FINDING;
+    if (!is_whole && json_array_size(all) == 0)
+        return status;
     if (call->json)
-        return cli_print_json(json_incref(all));
+        return cli_print_json(json_incref(all)) == CLI_EXIT_OK ? status : CLI_EXIT_FINDING;
     if (json_array_size(all) == 0)
         puts("There is no task.");
     else
         printf("%-12s %-24s %-8s %6s  %s\n", "ACCOUNT", "NAME", "STATE", "SIZE", "BEGAN");
     for (size_t i = 0; i < json_array_size(all); i++)
         print_task(json_array_get(all, i));
-    return CLI_EXIT_OK;
+    return status;
 }

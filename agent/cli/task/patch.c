@@ -1,9 +1,9 @@
 #include "agent/cli/task/patch.h"
 
 #include "agent/cli/task/tool.h"
+#include "agent/lib/sha.h"
 #include "agent/lib/text.h"
 
-#include <openssl/evp.h>
 #include <sys/param.h>
 #include <zlib.h>
 
@@ -131,16 +131,16 @@ static void write_as_comment(FILE *out, const char *text)
 static void write_blob_id(FILE *out, const struct content *content, bool exists)
 {
     CLEANUP(freep) char *heading = text_format("blob %zu", content->size);
-    EVP_MD_CTX *context = must(EVP_MD_CTX_new());
-    unsigned char id[EVP_MAX_MD_SIZE] = {0};
+    uint8_t id[SHA1_DIGEST_SIZE] = {0};
+    struct sha1_ctx hash;
 
-    if (exists && EVP_DigestInit(context, EVP_sha1())) {
-        EVP_DigestUpdate(context, heading, strlen(heading) + 1);
-        EVP_DigestUpdate(context, content->bytes, content->size);
-        EVP_DigestFinal(context, id, NULL);
+    if (exists) {
+        sha1_init(&hash);
+        sha1_update(&hash, strlen(heading) + 1, (const uint8_t *)heading);
+        sha1_update(&hash, content->size, (const uint8_t *)content->bytes);
+        sha1_finish(&hash, id);
     }
-    EVP_MD_CTX_free(context);
-    for (int i = 0; i < EVP_MD_get_size(EVP_sha1()); i++)
+    for (size_t i = 0; i < sizeof(id); i++)
         fprintf(out, "%02x", id[i]);
 }
 

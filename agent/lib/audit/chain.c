@@ -1,6 +1,6 @@
 #include "agent/lib/audit/chain.h"
 
-#include "agent/lib/audit/sha256.h"
+#include "agent/lib/sha.h"
 #include "agent/lib/text.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "agent/lib/audit/ssh_key.h"
 
-#include "agent/lib/audit/sha256.h"
 #include "agent/lib/cleanup.h"
+#include "agent/lib/sha.h"
 
 #include <arpa/inet.h>
 #include <nettle/base64.h>

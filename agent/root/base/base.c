@@ -16,8 +16,10 @@
 
 #define KILL_PATIENCE_MS 5000
 
-void base_free(struct base *base)
+void base_freep(struct base **owner)
 {
+    struct base *base = *owner;
+
     if (!base)
         return;
     closep(&base->pidfd);
@@ -25,11 +27,6 @@ void base_free(struct base *base)
     closep(&base->mounts);
     closep(&base->network);
     free(base);
-}
-
-void base_freep(struct base **base)
-{
-    base_free(*base);
 }
 
 static pid_t lock_holder(int lock)

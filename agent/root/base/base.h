@@ -34,8 +34,7 @@ struct base_options {
     bool allow_host_proc;     /* if the kernel refuses a new /proc, as in some containers */
     bool in_user_namespace;   /* as its uid 0, which stands for `uid`; there is no daemon or PAM */
     const char *task_run_dir; /* takes the place of PADDOCK_RUN_DIR; NULL outside a task */
-    /* Optional. Called while bwrap is at work, with a pidfd of the first process. */
-    void (*meanwhile)(int pidfd, void *data);
+    void (*meanwhile)(void *data); /* optional; called while bwrap is at work */
     void *data;
 };
 
@@ -65,5 +64,4 @@ void base_end_gently(const struct base *base, const char *reason);
 int base_kill(const struct base *base);
 
 /* Leaves the base running. Accepts NULL. */
-void base_free(struct base *base);
 void base_freep(struct base **base);

@@ -19,7 +19,6 @@
 
 /* A host that is booting can be this slow. */
 #define BUILD_PATIENCE_MS 120000
-#define INFO_PATIENCE_MS 100
 
 /* MNT_DETACH | UMOUNT_NOFOLLOW, whose header cannot be included beside <linux/mount.h>. */
 #define UNMOUNT_LAZILY (2 | 8)
@@ -45,9 +44,6 @@ static const struct mount_row mounts[] = {
     {"--bind", "/run/utmp", true, true, true},
 };
 
-/* As in the option --info-fd. */
-#define INFO_FD 4
-
 #define ROWS_MAX (OWN_FOLDER_COUNT + COUNT(mounts) + 1)
 
 struct command_line {
@@ -71,15 +67,8 @@ static bool is_wanted(const struct mount_row *row, const struct base_options *op
 
 static void plan(struct command_line *line, const struct base_options *options, bool host_proc)
 {
-    static const char *const fixed[] = {"--unshare-pid",
-                                        "--unshare-net",
-                                        "--unshare-ipc",
-                                        "--as-pid-1",
-                                        "--info-fd",
-                                        "4",
-                                        "--ro-bind",
-                                        "/",
-                                        "/"};
+    static const char *const fixed[] = {
+        "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1", "--ro-bind", "/", "/"};
     struct mount_row rows[ROWS_MAX];
     size_t count = 0;
 
@@ -142,19 +131,6 @@ static int leave_covered_mounts(void *unused)
     return 0;
 }
 
-/* bwrap names its child at the start of a JSON object, before it lets that begin. */
-static void use_the_wait(const struct base_options *options, int info)
-{
-    CLEANUP(closep) int pidfd = -1;
-    char text[512] = "";
-    const char *value;
-
-    if (options->meanwhile && poll(&(struct pollfd){info, POLLIN}, 1, INFO_PATIENCE_MS) > 0 &&
-        read(info, text, sizeof(text) - 1) > 0 && (value = strchr(text, ':')) &&
-        (pidfd = (int)syscall(SYS_pidfd_open, strtol(value + 1, NULL, 10), 0)) >= 0)
-        options->meanwhile(pidfd, options->data);
-}
-
 /* Whether the ready byte came. If not, `said` has what bwrap had to say. */
 static bool await_ready(pid_t bwrap, int output, char *said, size_t size)
 {
@@ -180,7 +156,7 @@ static bool await_ready(pid_t bwrap, int output, char *said, size_t size)
 static int run_bwrap(const struct base_options *options, const struct command_line *line, int lock,
                      char **error)
 {
-    CLEANUP(closep) int output = -1, info_end = -1, info = spawn_channel(&info_end);
+    CLEANUP(closep) int output = -1;
     CLEANUP(closep)
     int kept = options->task_run_dir ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : SPAWN_NULL;
     char said[512];
@@ -188,22 +164,22 @@ static int run_bwrap(const struct base_options *options, const struct command_li
     bool ready;
     pid_t pid;
 
-    if (info < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    if (pipe2(ends, O_CLOEXEC) < 0)
         return text_fail(error, -errno, "cannot start bwrap: %m");
     output = ends[0];
     pid = spawn(&(struct spawn){
         .argv = line->argv,
-        .fds = {SPAWN_NULL, SPAWN_NULL,
-                ends[1], [INIT_LOCK_FD] = lock, [INFO_FD] = info_end, [INIT_KEPT_FD] = kept},
+        .fds = {SPAWN_NULL, SPAWN_NULL, ends[1], [INIT_LOCK_FD] = lock,
+                SPAWN_NULL, [INIT_KEPT_FD] = kept},
         .n_fds = INIT_KEPT_FD + (kept >= 0),
         .call = leave_covered_mounts,
     });
     closep(&ends[1]);
-    closep(&info_end);
     if (pid < 0)
         return text_fail(error, pid, "cannot start bwrap: %m");
 
-    use_the_wait(options, info);
+    if (options->meanwhile)
+        options->meanwhile(options->data);
     /* Once the base stands, bwrap itself would only wait for its end. */
     ready = await_ready(pid, output, said, sizeof(said));
     kill(ready ? pid : -pid, SIGKILL);

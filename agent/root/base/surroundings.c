@@ -3,11 +3,10 @@
 #include "agent/lib/environment.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/plan_protocol.h"
+#include "agent/lib/replace.h"
 #include "agent/lib/text.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 #define LOOPBACK "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 /* Debian gives the machine 127.0.1.1. */
@@ -26,13 +25,6 @@ static char *own_names(char separator)
                        (int)strcspn(name, "."), name);
 }
 
-static int write_file(int folder, const char *name, const char *content)
-{
-    CLEANUP(closep) int fd = openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-
-    return fd < 0 || fchmod(fd, 0644) < 0 || dprintf(fd, "%s", content) < 0 ? -errno : 0;
-}
-
 int surroundings_write_files(int folder)
 {
     CLEANUP(freep) char *names = own_names(' ');
@@ -41,12 +33,13 @@ int surroundings_write_files(int folder)
     int result;
 
     /* Without a search line, the resolver would try names under the machine's own domain too. */
-    if ((result = write_file(folder, "resolv.conf", "nameserver 127.0.0.1\nsearch .\n")) < 0 ||
-        (result = write_file(folder, "hosts", hosts)) < 0)
+    if ((result = replace_file(folder, "resolv.conf", 0644, "nameserver 127.0.0.1\nsearch .\n")) <
+            0 ||
+        (result = replace_file(folder, "hosts", 0644, hosts)) < 0)
         return result;
     /* Where .git/config is read-only, `git push -u` cannot note the upstream. */
-    return write_file(
-        folder, "gitconfig",
+    return replace_file(
+        folder, "gitconfig", 0644,
         "[push]\n\tdefault = current\n[include]\n\tpath = /etc/gitconfig\n\tpath = " STORE_GIT
         "\n");
 }

@@ -1,6 +1,7 @@
 /* The file is a list: the account's name, and for each grant its numbers and then its texts. */
 #include "agent/root/broker/grants.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/replace.h"
 #include "agent/lib/text.h"
 #include "agent/root/link/brokers.h"
 #include "agent/root/mounts/reserve.h"
@@ -33,8 +34,8 @@ struct approval *approval_read(struct broker *broker, const char *const *items)
 
 void grants_save(const struct broker *broker)
 {
-    CLEANUP(closep) int folder = reserve_open_data(GRANTS_FOLDER), fd = -1;
-    CLEANUP(freep) char *name = text_format("%u", broker->uid), *draft = text_format(".%s", name);
+    CLEANUP(closep) int folder = reserve_open_data(GRANTS_FOLDER);
+    CLEANUP(freep) char *name = text_format("%u", broker->uid);
     CLEANUP(list_clear) struct list items = {0};
     const struct approval *grant;
 
@@ -43,8 +44,7 @@ void grants_save(const struct broker *broker)
         if (grant->granted)
             approval_write(grant, &items);
     if (items.count == 1 ||
-        (fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)) < 0 ||
-        list_write(&items, fd) < 0 || fsync(fd) < 0 || renameat(folder, draft, folder, name) < 0)
+        replace_with(folder, name, 0600, (const char *const *)items.items, true) < 0)
         unlinkat(folder, name, 0);
     /* A power cut must not bring back what was revoked. */
     fsync(folder);

@@ -56,7 +56,7 @@ int identity_refresh(struct broker *broker, char **error)
     /* Without the note, an outage would go unnoticed. */
     if ((result = account_remember(account)) < 0 && account->designated)
         return text_fail(error, result, "cannot write to " DIRECTORY_NOTES ": %m");
-    if ((!broker->account || !account_equal(broker->account, account)) &&
+    if ((!broker->account || !streq(broker->account->key, account->key)) &&
         (result = change_account(broker, account)) < 0)
         return text_fail(error, result, "cannot act for the account: %m");
 

@@ -1,6 +1,7 @@
 #include "agent/root/broker/owner.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/process.h"
+#include "agent/lib/replace.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/census.h"
 #include "agent/root/broker/approvals.h"
@@ -13,7 +14,6 @@
 #include <limits.h>
 
 #define HOME_SIZE 64
-#define NEW_FILE BROKER_OWNER_FILE ".new"
 
 /* Empty if the home cannot be seen, which says nothing about the owner. */
 static void describe_home(const char *path, char text[HOME_SIZE])
@@ -27,17 +27,6 @@ static void describe_home(const char *path, char text[HOME_SIZE])
         home.stx_btime = (struct statx_timestamp){0};
     snprintf(text, HOME_SIZE, "%llu %lld.%u", (unsigned long long)home.stx_ino,
              (long long)home.stx_btime.tv_sec, home.stx_btime.tv_nsec);
-}
-
-static int write_note(const struct broker *broker, const char *home)
-{
-    CLEANUP(closep)
-    int fd = openat(broker->state, NEW_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
-    if (fd < 0 || dprintf(fd, "%s\n%s", identity_name(broker), home) < 0 ||
-        renameat(broker->state, NEW_FILE, broker->state, BROKER_OWNER_FILE) < 0)
-        return -errno;
-    return 0;
 }
 
 /* Gives 1 if the sandbox stays for now. `old_name` is NULL if only the home is another. */
@@ -73,8 +62,7 @@ int owner_check(struct broker *broker, char **error)
         return 0;
     length = process_read(broker->state, BROKER_OWNER_FILE, note, sizeof(note));
     if (length < 0 && length != -ENOENT)
-        return text_fail(error, (int)length, "cannot read " PADDOCK_STATE_DIR ": %s",
-                         strerror((int)-length));
+        return text_fail(error, (int)length, "cannot read " PADDOCK_STATE_DIR ": %m");
     old_home = strchrnul(note, '\n');
     if (*old_home)
         *old_home++ = '\0';
@@ -84,7 +72,8 @@ int owner_check(struct broker *broker, char **error)
         return 0;
     if (renamed || *old_home)
         result = evict(broker, renamed ? note : NULL, error);
-    if (result == 0 && (result = write_note(broker, home)) < 0)
+    snprintf(note, sizeof(note), "%s\n%s", identity_name(broker), home);
+    if (result == 0 && (result = replace_file(broker->state, BROKER_OWNER_FILE, 0600, note)) < 0)
         return text_fail(error, result, "cannot write to " PADDOCK_STATE_DIR ": %m");
     return result < 0 ? result : 0;
 }

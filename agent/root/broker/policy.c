@@ -1,5 +1,6 @@
 #include "agent/root/broker/policy.h"
 
+#include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 
 static bool has_equal_texts(const struct wire_message *a, const struct wire_message *b, char tag)
@@ -60,6 +61,35 @@ int policy_require(struct broker *broker, uint64_t since, char **error)
     policy->reader.data = broker;
     policy_reader_start(&policy->reader, broker->event, &broker->identity);
     return -EINPROGRESS;
+}
+
+int policy_lend(const struct broker *broker)
+{
+    CLEANUP(wire_clear) struct wire_message terms = WIRE_MESSAGE(0), lists = terms;
+    CLEANUP(closep) int far = -1, near = spawn_channel(&far);
+
+    wire_add(&terms, WIRE_TEXT, broker->account->key);
+    wire_add_all(&terms, FIELD_LINE, (const char *const *)broker->policy.reader.stamps.items);
+    wire_append(&terms, &broker->policy.terms);
+    wire_append(&lists, &broker->policy.lists);
+    return fcntl(near, F_SETFL, O_NONBLOCK) == 0 && wire_send(near, &terms) == 0 &&
+                   wire_send(near, &lists) == 0
+               ? take_fd(&far)
+               : -1;
+}
+
+void policy_borrow(struct broker *broker, int loan)
+{
+    CLEANUP(wire_clear) struct wire_message terms = {0}, lists = {0};
+
+    if (broker->policy.version > 0 || broker_is_occupied(broker) || !broker->account ||
+        wire_receive(loan, &terms, WIRE_LENGTH_MAX) < 0 ||
+        !wire_has(&terms, WIRE_TEXT, broker->account->key) ||
+        wire_receive(loan, &lists, WIRE_LENGTH_MAX) < 0)
+        return;
+    WIRE_EACH (stamp, &terms, FIELD_LINE)
+        list_add(&broker->policy.reader.stamps, stamp);
+    replace(&broker->policy, &terms, &lists);
 }
 
 void policy_forget(struct broker *broker)

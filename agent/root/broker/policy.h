@@ -9,5 +9,12 @@
  */
 int policy_require(struct broker *broker, uint64_t since, char **error);
 
+/*
+ * A new task's broker takes over what the account's has read, if that fits into a socket's buffer.
+ * The first gives a descriptor for the second, which the caller closes.
+ */
+int policy_lend(const struct broker *broker);
+void policy_borrow(struct broker *broker, int loan);
+
 /* The account is another, or the broker is done. */
 void policy_forget(struct broker *broker);

@@ -98,6 +98,8 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
         broker_want(broker, WANT_RECONCILE, 0);
     } else {
         broker->n_received++;
+        if (result == 0 && message.n_fds > 1)
+            policy_borrow(broker, message.fds[1]);
         if (result == 0)
             connection_accept(broker, take_fd(&message.fds[0]), (pid_t)message.header.account,
                               NULL);

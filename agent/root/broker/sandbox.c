@@ -6,6 +6,7 @@
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/approvals_network.h"
 #include "agent/root/broker/file_marks.h"
+#include "agent/root/broker/jobs.h"
 #include "agent/root/broker/mounts.h"
 #include "agent/root/broker/ssh_keys.h"
 #include "agent/root/broker/survey.h"
@@ -44,7 +45,7 @@ static void free_sandbox(struct broker *broker)
     egress_close(sandbox->egress);
     sandbox_close_views(broker);
     file_marks_done(&sandbox->marks);
-    base_free(sandbox->base);
+    base_freep(&sandbox->base);
     wire_clear(&sandbox->old_views);
     free(take_ptr(&broker->sandbox));
 }
@@ -203,15 +204,11 @@ int sandbox_adopt(struct broker *broker, char **error)
     return 0;
 }
 
-/* The helpers load while the base is built. A failure here shows again later. */
-static void prepare_helpers(int base, void *data)
+/* The helpers load while the sandbox is built. A failure to start one shows again later. */
+static void prepare_helpers(void *data)
 {
-    struct broker *broker = data;
-
-    if (broker->policy.flags & CEILING_AUDIT_EXEC)
-        closep(&(int){recorder_reach(&(struct recorder_join){
-            broker->uid, broker->identity.gid, identity_name(broker), .base = base})});
-    launch_prepare(&broker->spare_monitor);
+    jobs_prepare(data);
+    launch_prepare(&((struct broker *)data)->spare_monitor);
 }
 
 static int build(struct broker *broker, const struct base_options *options, char **error)
@@ -220,9 +217,11 @@ static int build(struct broker *broker, const struct base_options *options, char
     int result;
 
     clear_state(broker);
-    if ((result = base_build(broker->state, options, &base, error)) < 0)
+    if ((result = base_build(broker->state, options, &base, error)) < 0 ||
+        (result = take_base(broker, base, error)) < 0)
         return result;
-    return take_base(broker, base, error);
+    closep(&(int){sandbox_open_questions(broker)});
+    return 0;
 }
 
 /* A base cannot change its /proc. */

@@ -10,7 +10,7 @@
 
 void accounts_pass(void *event, uid_t uid, int connection)
 {
-    int result = brokers_pass(uid, NULL, connection, 0);
+    int result = brokers_pass(uid, NULL, connection, 0, -1);
     char reason[128];
 
     if (result == 0)

@@ -1,6 +1,7 @@
 /* paddock-rounds: the holder of paddock-watch. */
 #include "agent/lib/account.h"
 #include "agent/lib/guard.h"
+#include "agent/lib/host_sockets.h"
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/watch.h"
@@ -9,6 +10,7 @@
 #include <err.h>
 #include <linux/capability.h>
 #include <signal.h>
+#include <sys/fanotify.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -95,31 +97,49 @@ static int serve_remember(const struct wire_message *request, struct wire_messag
     return result < 0 ? result : account_remember(account);
 }
 
+static int group;
+
+static int serve_mark(const struct wire_message *request, struct wire_message *answer)
+{
+    const char *path = wire_get(request, HOLD_NAME);
+
+    return fanotify_mark(group, FAN_MARK_ADD | FAN_MARK_FILESYSTEM, FAN_CREATE, -1, path) ? -errno
+                                                                                          : 0;
+}
+
 int main(void)
 {
     static const struct verb verbs[] = {
-        {HOLD_LIST, serve_list}, {HOLD_OPEN, serve_open},         {HOLD_KILL, serve_kill},
-        {HOLD_READ, serve_read}, {HOLD_REMEMBER, serve_remember}, {0},
+        {HOLD_LIST, serve_list},
+        {HOLD_OPEN, serve_open},
+        {HOLD_KILL, serve_kill},
+        {HOLD_READ, serve_read},
+        {HOLD_REMEMBER, serve_remember},
+        {HOLD_MARK, serve_mark},
+        {0},
     };
     // clang-format off
     static const struct confine_rule rules[] = {
         CONFINE_READS_AND_SENDS, CONFINE_NAME_SERVICE, {"pidfd_send_signal"}, {"wait4"},
         {"openat"}, {"mkdir"}, {"mkdirat"}, {"fchmod"}, {"fsync"}, {"rename"}, {"renameat"},
-        {"renameat2"}, {"unlink"}, {"unlinkat"}, {0},
+        {"renameat2"}, {"unlink"}, {"unlinkat"}, {"fanotify_mark"}, {0},
     };
     // clang-format on
+    int bell = open(HOST_SOCKETS_BELL, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     struct spawn_user user;
     char *error;
 
     if (spawn_find_user(PADDOCK_WATCH_USER, &user, &error) < 0)
         errx(EXIT_FAILURE, "%s", error);
+    group = fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_FID, O_RDONLY);
     verbs_serve(&(struct holder){verbs,
-                                 1U << CAP_SYS_PTRACE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_KILL,
-                                 rules},
+                                 1U << CAP_SYS_PTRACE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_KILL |
+                                     1U << CAP_SYS_ADMIN,
+                                 rules, group},
                 (struct spawn){
                     .program = PADDOCK_LIBEXEC_DIR "/paddock-watch",
                     SPAWN_ARGV("paddock-watch"),
-                    SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, STDERR_FILENO, WATCH_AUDIT_FD),
+                    SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, STDERR_FILENO, WATCH_AUDIT_FD, bell, group),
                     .user = &user,
                     .death_signal = SIGKILL,
                 });

@@ -96,30 +96,32 @@ int brokers_start(uid_t uid, const char *task)
     return result < 0 ? result : 0;
 }
 
-static int send_to(struct broker_link *broker, int connection, pid_t origin)
+static int send_to(struct broker_link *broker, int connection, pid_t origin, int loan)
 {
     CLEANUP(wire_clear) struct wire_message message = WIRE_MESSAGE(0);
     int result;
 
     if (connection >= 0)
         wire_add_fd(&message, connection);
+    if (loan >= 0)
+        wire_add_fd(&message, loan);
     message.header.account = origin;
     result = wire_send(broker->control, &message);
     broker->n_passed += result == 0 && connection >= 0;
     return result;
 }
 
-int brokers_pass(uid_t uid, const char *task, int connection, pid_t origin)
+int brokers_pass(uid_t uid, const char *task, int connection, pid_t origin, int loan)
 {
     struct broker_link *broker = find(uid, task);
-    int result = broker ? send_to(broker, connection, origin) : -EPIPE;
+    int result = broker ? send_to(broker, connection, origin, loan) : -EPIPE;
 
     if (result != -EPIPE && result != -ECONNRESET)
         return result;
     if (broker)
         release(broker);
     result = brokers_start(uid, task);
-    return (broker = find(uid, task)) ? send_to(broker, connection, origin) : result;
+    return (broker = find(uid, task)) ? send_to(broker, connection, origin, loan) : result;
 }
 
 bool brokers_have(const char *task)
@@ -132,7 +134,7 @@ void brokers_tell_of_news(void)
     struct broker_link *broker;
 
     LIST_FOREACH (broker, &brokers, link)
-        send_to(broker, -1, 0);
+        send_to(broker, -1, 0, -1);
 }
 
 void brokers_release(void)

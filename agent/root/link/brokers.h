@@ -22,8 +22,8 @@ void brokers_init(sd_event *event, void (*on_end)(void *data, bool has_failed), 
 /* Does nothing if it runs. */
 int brokers_start(uid_t uid, const char *task);
 /* Passes a copy of the connection on, starting it if need be. `origin` goes in the header's
- * account. */
-int brokers_pass(uid_t uid, const char *task, int connection, pid_t origin);
+ * account, and policy_lend()'s descriptor, unless it is -1, comes second. */
+int brokers_pass(uid_t uid, const char *task, int connection, pid_t origin, int loan);
 
 /* Whether that task has one; or for NULL, whether there is any. */
 bool brokers_have(const char *task);

@@ -1,5 +1,6 @@
 #include "agent/root/mounts/files.h"
 
+#include "agent/lib/host_sockets.h"
 #include "agent/lib/path.h"
 #include "agent/lib/rate.h"
 
@@ -21,7 +22,7 @@ static bool may_read(struct file_ceiling *ceiling, const char *path, bool own)
 {
     if (path_is_within(path, "/sys") || own)
         return own && path_is_temporary(path);
-    if (holds_settings(path))
+    if (holds_settings(path) || streq(path, HOST_SOCKETS_BELL))
         return true;
     if (clock_now(CLOCK_MONOTONIC) > ceiling->built_at + SECOND)
         ceiling_build(ceiling);

@@ -4,6 +4,7 @@
 #include "agent/lib/path.h"
 #include "agent/lib/paths.h"
 #include "agent/lib/rate.h"
+#include "agent/lib/replace.h"
 #include "agent/lib/text.h"
 #include "agent/root/base/filter.h"
 #include "agent/root/mounts/layer.h"
@@ -17,7 +18,6 @@
 #define WIDENINGS_MAX 256 /* for one view */
 #define ENFORCE_AFTER (5 * SECOND)
 #define RECORD_PREFIX "view-"
-#define RECORD_DRAFT "view.new"
 #define AS_ACCOUNT(table) \
     CLEANUP(identity_restore) \
     struct identity before = identity_assume((table)->reservations.account)
@@ -37,19 +37,9 @@ static struct record_name record_name(ino_t id)
 /* What the planner needs to look after the view once it has been restarted. Root never reads it. */
 static int save_record(const struct view_table *table, ino_t id, const struct wire_message *request)
 {
-    CLEANUP(closep)
-    int fd = openat(table->state, RECORD_DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     CLEANUP(freep) const char **lines = wire_get_all(request, FIELD_LINE);
-    struct list list = {(char **)lines};
-    int result;
 
-    while (lines[list.count])
-        list.count++;
-    result = fd < 0 ? -errno : list_write(&list, fd);
-    return result == 0 &&
-                   renameat(table->state, RECORD_DRAFT, table->state, record_name(id).text) < 0
-               ? -errno
-               : result;
+    return replace_with(table->state, record_name(id).text, 0600, lines, true);
 }
 
 static struct live_view *add_view(struct view_table *table, int namespace)

@@ -1,12 +1,11 @@
 #include "agent/root/network/state.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/replace.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-
-#define DRAFT "egress-draft"
 
 int state_open(int state_fd, const char *name, size_t size)
 {
@@ -17,23 +16,15 @@ int state_open(int state_fd, const char *name, size_t size)
     return fd < 0 || ftruncate(fd, (off_t)size) < 0 ? -errno : take_fd(&fd);
 }
 
-int state_write_all(int fd, const char *data, size_t size)
-{
-    ssize_t written = write(fd, data, size);
-
-    return written == (ssize_t)size ? 0 : written < 0 ? -errno : -ENOSPC;
-}
-
 int state_write(int state_fd, const char *name, const char *text)
 {
-    CLEANUP(closep) int fd = state_open(state_fd, DRAFT, 0);
-    int result = fd < 0 ? fd : state_write_all(fd, text, strlen(text));
+    CLEANUP(closep) int fd = state_fd < 0 ? state_open(-1, name, 0) : -1;
+    int result;
 
-    if (result < 0 || state_fd < 0)
-        return result < 0 ? result : take_fd(&fd);
-    if (renameat(state_fd, DRAFT, state_fd, name) < 0)
-        return -errno;
-    return state_open_newer(state_fd, name, -1);
+    if (state_fd < 0)
+        return fd < 0 || dprintf(fd, "%s", text) < 0 ? -errno : take_fd(&fd);
+    result = replace_file(state_fd, name, 0600, text);
+    return result < 0 ? result : state_open_newer(state_fd, name, -1);
 }
 
 int state_open_newer(int state_fd, const char *name, int known_fd)

@@ -17,6 +17,3 @@ int state_write(int state_fd, const char *name, const char *text);
 
 /* The file, or -EALREADY if it is still the one that `known_fd` is. */
 int state_open_newer(int state_fd, const char *name, int known_fd);
-
-/* Gives 0, or a negative errno if not all of it was written. */
-int state_write_all(int fd, const char *data, size_t size);

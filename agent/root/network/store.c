@@ -1,20 +1,10 @@
 #include "agent/root/network/store.h"
 
 #include "agent/lib/plan_protocol.h"
+#include "agent/lib/replace.h"
 #include "agent/root/network/state.h"
 
 #include <fcntl.h>
-
-#define DRAFT "ca-draft"
-
-int store_replace(int files, const char *name, const char *data, size_t size)
-{
-    CLEANUP(closep)
-    int fd = openat(files, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
-    int result = fd < 0 ? -errno : state_write_all(fd, data, size);
-
-    return result == 0 && renameat(files, DRAFT, files, name) < 0 ? -errno : result;
-}
 
 /* In place, because views have this very file mounted. Its owner could hold a lease on it. */
 static int rewrite(const struct egress *egress, const char *name, const char *data, size_t size,
@@ -24,12 +14,12 @@ static int rewrite(const struct egress *egress, const char *name, const char *da
     int fd =
         openat(egress->files_fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                is_accounts ? 0600 : 0644);
-    int result = fd < 0 ? -errno : state_write_all(fd, data, size);
+    ssize_t written = fd < 0 ? -1 : write(fd, data, size);
 
-    if (result == 0 &&
-        (ftruncate(fd, (off_t)size) < 0 || (is_accounts && fchown(fd, egress->uid, -1) < 0)))
-        return -errno;
-    return result;
+    if (written != (ssize_t)size)
+        return written < 0 ? -errno : -ENOSPC;
+    return ftruncate(fd, written) < 0 || (is_accounts && fchown(fd, egress->uid, -1) < 0) ? -errno
+                                                                                          : 0;
 }
 
 static int rewrite_from_hex(const struct egress *egress, const char *name, const char *hex)
@@ -73,7 +63,7 @@ int store_serve(struct egress *egress, const struct wire_message *request,
                (streq(name, STORE_ADDITIONS) || streq(name, STORE_GIT) ||
                 streq(name, STORE_GIT_LAST) || streq(name, STORE_GIT_ATTRIBUTES) ||
                 streq(name, STORE_GIT_IGNORE) || streq(name, STORE_PROGRAM_RULES))) {
-        return store_replace(egress->files_fd, name, text, strlen(text));
+        return replace_file(egress->files_fd, name, 0644, text);
     } else if (name && text && starts_with(name, STORE_STAND_IN) && !strchr(name, '/')) {
         return rewrite_stand_in(egress, name, text);
     }

@@ -4,9 +4,6 @@
 #include "agent/lib/message.h"
 #include "agent/root/network/egress.h"
 
-/* Puts a file into SANDBOX_FILES_DIR, which `files` is a descriptor of, in one step. */
-int store_replace(int files, const char *name, const char *data, size_t size);
-
 /* Serves ASK_STORE and ASK_LOAD. */
 int store_serve(struct egress *egress, const struct wire_message *request,
                 struct wire_message *answer);

@@ -1,5 +1,6 @@
 #include "agent/root/task/requests.h"
 
+#include "agent/lib/replace.h"
 #include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 #include "agent/root/broker/jobs.h"
@@ -56,19 +57,6 @@ static int set_deadline(struct broker *broker, int seconds)
     return utimensat(broker->state, TASK_DEADLINE, times, 0) < 0 ? -errno : await_deadline(broker);
 }
 
-/* The session process reads them when it starts. */
-static int set_settings(struct broker *broker, const char *text)
-{
-    CLEANUP(freep) char *path = task_path(broker, broker->task->name, TASK_SETTINGS);
-    CLEANUP(freep) char *draft = text_format("%s.new", path);
-    CLEANUP(closep) int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
-    if (fd < 0 || dprintf(fd, "%s", text) < 0 || fsync(fd) < 0 || rename(draft, path) < 0)
-        return -errno;
-    jobs_stop(broker);
-    return 0;
-}
-
 /* The namespace has the layer's mounts, and the helpers live in it. `entry` may be NULL. */
 static int drop(struct broker *broker, const char *entry)
 {
@@ -86,12 +74,10 @@ void task_prepare(struct connection *connection)
     struct broker *broker = connection->broker;
     const char *settings = wire_get(&connection->input, WIRE_TEXT);
     int seconds = wire_number(wire_get(&connection->input, WIRE_NUMBER));
-    CLEANUP(freep) char *error = NULL;
+    CLEANUP(freep) char *error = NULL, *path = task_path(broker, broker->task->name, TASK_SETTINGS);
     int result = policy_require(broker, connection->asked_at, &error);
 
     if (result == -EINPROGRESS) {
-        if (!settings)
-            jobs_prepare(broker);
         connection_park(connection, task_prepare);
         return;
     }
@@ -103,11 +89,18 @@ void task_prepare(struct connection *connection)
     if (result == 0 && (result = task_make(broker, &error)) < 0 && task_enter(broker) == 0)
         task_drop(broker, broker->task->name, "");
     if (result < 0 || (result = task_admit(broker, &error)) < 0 ||
-        (settings && (result = set_settings(broker, settings)) < 0) ||
+        (settings && (result = replace_file(AT_FDCWD, path, 0600, settings)) < 0) ||
         (seconds > 0 && (result = set_deadline(broker, seconds)) < 0))
         connection_decline(connection, error ? error : strerror(-result));
     else
         connection_report(connection, json_object());
+    /* The session process reads the settings when it starts. */
+    if (settings)
+        jobs_stop(broker);
+    /* While the caller starts its shell. A failure shows again at the command. */
+    if (result >= 0 && !broker->sandbox && (broker->policy.flags & CEILING_ENABLED) &&
+        sandbox_require(broker, false, &error) == 0)
+        sandbox_open(broker, &error);
 }
 
 /* Only the account may finish it, in its own sandbox. */

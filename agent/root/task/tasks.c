@@ -58,6 +58,7 @@ void tasks_pass(struct connection *connection)
     const char *name = wire_get(&connection->input, WIRE_TASK_NAME);
     struct broker *broker = connection->broker;
     CLEANUP(freep) char *error = NULL;
+    CLEANUP(closep) int loan = -1;
     int result = task_is_name(name) ? 0 : -EINVAL;
 
     if (result == 0 && !task_has(broker, name, "", NULL)) {
@@ -66,11 +67,12 @@ void tasks_pass(struct connection *connection)
                                identity_name(broker), name);
         else if ((result = policy_require(broker, connection->asked_at, &error)) == 0)
             result = make_room(broker, name, &error);
+        loan = result == 0 && brokers_start(broker->uid, name) == 0 ? policy_lend(broker) : -1;
     }
     if (result == -EINPROGRESS)
         connection_park(connection, tasks_pass);
     else if (result < 0 || (result = brokers_pass(broker->uid, name, connection->fd,
-                                                  find_origin(connection))) < 0)
+                                                  find_origin(connection), loan)) < 0)
         connection_decline(connection, error ? error : strerror(-result));
     else
         connection_close(connection);

@@ -262,6 +262,14 @@ bool expand_is_current(const struct expansion *expansion)
     return true;
 }
 
+bool expand_is_heard(const struct expansion *expansion)
+{
+    for (const struct held_walk *held = expansion->walks; held; held = held->next)
+        if (!walk_is_heard(held->walk))
+            return false;
+    return true;
+}
+
 static void free_held(struct held_walk *held)
 {
     while (held->shares) {

@@ -41,6 +41,7 @@ void expand_clear(struct expansion *expansion);
 
 /* Whether the "**" patterns still match the same paths. The tree answers for the others. */
 bool expand_is_current(const struct expansion *expansion);
+bool expand_is_heard(const struct expansion *expansion);
 
 /* Whether a rule that widens means the host's file where the base has its own folder. */
 bool expand_means_host(const struct tree *tree, const struct rule *rule);

@@ -278,6 +278,11 @@ bool layout_is_current(const struct layout *layout)
     return tree_is_current(&layout->tree) && expand_is_current(&layout->expansion);
 }
 
+bool layout_is_heard(const struct layout *layout)
+{
+    return !layout->tree.is_deaf && !layout->shows_shadowed && expand_is_heard(&layout->expansion);
+}
+
 void layout_free(struct layout *layout)
 {
     if (!layout)

@@ -15,3 +15,5 @@ void layout_freep(struct layout **layout);
 /* Whether the files were as they had been at the last watch_catch_up(). The host's mounts and
  * sockets are the caller's to watch. */
 bool layout_is_current(const struct layout *layout);
+/* Of one that is current: whether an event will tell when it no longer is. */
+bool layout_is_heard(const struct layout *layout);

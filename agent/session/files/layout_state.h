@@ -56,6 +56,7 @@ struct layout {
     struct list admitted;       /* the roots and repositories that are protected */
     const struct node *starved; /* a name that a full disk has left unreserved, or NULL */
     const struct node *crowded; /* one of the folders that are, or NULL */
+    bool shows_shadowed;        /* new sockets matter in the folders that the base replaces */
     bool deferred;              /* a new command would get more than source.admitted allowed */
 };
 

@@ -282,13 +282,13 @@ void marks_host_sockets(struct layout *layout)
 {
     const struct list *paths = layout->source.host_sockets;
     bool all = layout->plan->flags & PLAN_ALL_SOCKETS;
-    bool shadowed_matter = all || opens_shadowed_folder(layout);
 
+    layout->shows_shadowed = all || opens_shadowed_folder(layout);
     for (size_t i = 0; i < paths->count; i++) {
         struct route route = {.host_side = true};
         struct node *node;
 
-        if (!shadowed_matter && path_own_folder(paths->items[i]) &&
+        if (!layout->shows_shadowed && path_own_folder(paths->items[i]) &&
             !services_is_directory_socket(paths->items[i]))
             continue;
         node = tree_resolve(&layout->tree, layout->tree.root, paths->items[i], &route);

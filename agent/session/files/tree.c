@@ -74,10 +74,9 @@ static bool on_event(struct watcher *watcher, unsigned mask, const char *name)
     return tree->disturbed;
 }
 
-/* In the folders that the base replaces, nothing tells of the host's mounts. */
 static bool watch(struct tree *tree, struct node *node)
 {
-    CLEANUP(closep) int fd = tree->watched && !node->shadowed ? open_node(tree, node, 0) : -1;
+    CLEANUP(closep) int fd = tree->watched ? open_node(tree, node, 0) : -1;
     struct stat now;
 
     if (fd >= 0 &&
@@ -94,10 +93,13 @@ static void consult(struct tree *tree, struct node *node)
     if (node->consulted || !node_exists(node) || node->imagined || tree_root_of(tree, node) < 0)
         return;
     node->consulted = true;
-    if (watch(tree, node))
+    /* In the folders that the base replaces, root's news leaves out the host's mounts. */
+    if (watch(tree, node) && !node->shadowed)
         return;
-    node->next_unwatched = tree->unwatched;
-    tree->unwatched = node;
+    tree->is_deaf |= !node->watcher.watch;
+    if (!node->watcher.watch)
+        node->next_compared = tree->compared;
+    tree->compared = node;
     tree->unsettled |= tree_time_is_recent(node->status.st_ctim, tree->started);
 }
 
@@ -376,8 +378,8 @@ bool tree_is_current(const struct tree *tree)
 {
     struct stat now;
 
-    for (const struct node *node = tree->unwatched; node && !tree->unsettled;
-         node = node->next_unwatched)
+    for (const struct node *node = tree->compared; node && !tree->unsettled;
+         node = node->next_compared)
         if (fstatat(tree_root_of(tree, node), node->path + 1, &now,
                     AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0 ||
             !is_as_seen(node, &now))

@@ -79,7 +79,7 @@ struct node {
     bool unreachable;
     bool consulted; /* its entries or contents mattered */
     unsigned listed;
-    struct node *next_unwatched;
+    struct node *next_compared;
 
     const struct rule *marks[MARK_COUNT];
     unsigned wild[MARK_COUNT]; /* how many of the path's last components a wildcard stood for */
@@ -125,7 +125,8 @@ struct tree {
     bool watched;
     struct node *root, *last;
     size_t count;
-    struct node *unwatched; /* those that are consulted, and have no watch */
+    struct node *compared; /* those that are consulted, and whose times are compared at each look */
+    bool is_deaf;          /* one of them has no watch */
     struct node missing;
     void *index;
     struct timespec started;
@@ -198,7 +199,7 @@ char *tree_read(struct tree *tree, struct node *file);
 /* The same for any bytes, of which *size is the most to read, and then how many were. */
 char *tree_read_bytes(struct tree *tree, struct node *file, size_t *size);
 
-/* As of the last watch_catch_up(). Costs one stat call for each consulted file that has no watch.
+/* As of the last watch_catch_up(). Costs one stat call for each compared file.
  */
 bool tree_is_current(const struct tree *tree);
 

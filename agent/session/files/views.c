@@ -368,6 +368,8 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
     CLEANUP(freep) struct entry **known = allocate(n_uses, sizeof(struct entry *));
     struct entry *entry;
 
+    if (n_uses > 0 && !views->options.unprivileged)
+        host_news_listen(&views->host, views->host_root);
     if (failure == 0 && n_uses > 0)
         failure = host_news_list_sockets(&views->host, error);
     watch_catch_up();
@@ -393,18 +395,31 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
     return failure;
 }
 
-static bool is_disturbed(const struct entry *entry)
+static bool is_disturbed(const struct views *views, const struct entry *entry)
 {
-    return is_live(entry) && entry->layout &&
-           (entry->layout->tree.disturbed || !expand_is_current(&entry->layout->expansion));
+    return entry->layout &&
+           (entry->layout->tree.disturbed || entry->host_version != views->host.version ||
+            !expand_is_current(&entry->layout->expansion));
 }
 
-static bool any_entry(struct views *views, bool (*test)(const struct entry *entry))
+static bool is_outdated(const struct views *views, const struct entry *entry)
+{
+    return !is_current(views, entry);
+}
+
+static bool is_unheard(const struct views *views, const struct entry *entry)
+{
+    return !entry->layout || !layout_is_heard(entry->layout);
+}
+
+/* Without a test, whether there is one at all. */
+static bool any_live(const struct views *views,
+                     bool (*test)(const struct views *views, const struct entry *entry))
 {
     const struct entry *entry;
 
     TAILQ_FOREACH (entry, &views->entries, order)
-        if (test(entry))
+        if (is_live(entry) && (!test || test(views, entry)))
             return true;
     return false;
 }
@@ -412,11 +427,14 @@ static bool any_entry(struct views *views, bool (*test)(const struct entry *entr
 /* A rest as long as the work keeps a flood of changes to half a processor. */
 bool views_await_change(struct views *views, int other, uint64_t deadline)
 {
-    while (any_entry(views, is_live) &&
+    while (any_live(views, NULL) &&
            watch_await_news(other, MAX(views->rest, WATCH_REST), deadline)) {
         uint64_t start = clock_now(CLOCK_MONOTONIC);
+        CLEANUP(freep) char *ignored = NULL;
 
-        if (any_entry(views, is_disturbed))
+        if (views->host.has_rung)
+            host_news_list_sockets(&views->host, &ignored);
+        if (any_live(views, is_disturbed))
             return true;
         views->rest = clock_now(CLOCK_MONOTONIC) - start;
     }
@@ -427,15 +445,14 @@ bool views_await_change(struct views *views, int other, uint64_t deadline)
 bool views_have_news(struct views *views)
 {
     CLEANUP(freep) char *error = NULL;
-    const struct entry *entry;
 
-    if (host_news_list_sockets(&views->host, &error) < 0)
-        return true;
     watch_catch_up();
-    TAILQ_FOREACH (entry, &views->entries, order)
-        if (is_live(entry) && !is_current(views, entry))
-            return true;
-    return false;
+    return host_news_list_sockets(&views->host, &error) < 0 || any_live(views, is_outdated);
+}
+
+bool views_are_heard(const struct views *views)
+{
+    return host_news_is_heard(&views->host) && !any_live(views, is_unheard);
 }
 
 void views_mend(struct views *views)
@@ -447,7 +464,7 @@ void views_mend(struct views *views)
     TAILQ_FOREACH (entry, &views->entries, order) {
         CLEANUP(freep) char *ignored = NULL;
 
-        if (is_disturbed(entry))
+        if (is_live(entry) && is_disturbed(views, entry))
             views_repair_from(views, entry, NULL, &ignored);
     }
     views->hasty = false;

@@ -41,11 +41,13 @@ int views_maintain(struct views *views, struct settings *boundary, struct view_u
  * view, and otherwise as watch_await_news() does. Asks for nothing that it cannot do without.
  */
 bool views_await_change(struct views *views, int other, uint64_t deadline);
-/*
- * Whether views_maintain() has work in a view in use. No event tells of a new socket, nor of a
- * change on a file server, so this is to be asked more than once a second.
- */
+/* Whether views_maintain() has work in a view in use. */
 bool views_have_news(struct views *views);
+/*
+ * Once that has said no: whether an event will come before it says yes. If not, as on a file
+ * server, it is to be asked more than once a second.
+ */
+bool views_are_heard(const struct views *views);
 
 /* Applies the rules again in those views. What can wait is left to views_maintain(). */
 void views_mend(struct views *views);

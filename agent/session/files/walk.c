@@ -294,6 +294,11 @@ int walk_update(struct walk *walk, uint64_t *version)
     return result;
 }
 
+bool walk_is_heard(const struct walk *walk)
+{
+    return !walk->top->needs_visit;
+}
+
 void walk_close_folder(struct list *paths, size_t from, const char *folder)
 {
     while (paths->count > from)

@@ -46,6 +46,8 @@ void walk_release(struct walk *walk);
 /* Catches up, as of the last watch_catch_up(). *version differs from an earlier one if the matches
  * may. */
 int walk_update(struct walk *walk, uint64_t *version);
+/* After that: whether each folder has a watch. */
+bool walk_is_heard(const struct walk *walk);
 
 /* Adds the paths below the base, each with a slash before it, that the pattern with this index
  * matches. */

@@ -35,7 +35,7 @@ static struct {
     int inotify, fanotify;
     void *index;
     size_t count, limit; /* of inotify's */
-    bool has_news;
+    bool has_news, has_rested;
 } watches = {-1, -EAGAIN};
 
 void watch_start(int inotify)
@@ -307,19 +307,29 @@ void watch_catch_up(void)
     drain(watches.fanotify, take_fanotify_event);
 }
 
+void watch_await_any(int other, int milliseconds)
+{
+    struct pollfd sources[] = {
+        {other, POLLIN}, {watches.inotify, POLLIN}, {watches.fanotify, POLLIN}};
+
+    watches.has_rested = !watches.has_news && poll(sources, COUNT(sources), milliseconds) > 0;
+}
+
 /* The rest also lets the events that are no news gather. */
 bool watch_await_news(int other, uint64_t rest, uint64_t deadline)
 {
     struct pollfd sources[] = {
         {other, POLLIN}, {watches.inotify, POLLIN}, {watches.fanotify, POLLIN}};
 
+    rest = watches.has_rested ? 0 : rest;
+    watches.has_rested = false;
     for (; poll(sources, 1, (int)(rest / 1000)) == 0; rest = WATCH_REST) {
         uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-        if (deadline > 0 && now >= deadline)
+        if (now >= deadline)
             return false;
         if (!watches.has_news)
-            poll(sources, COUNT(sources), deadline > 0 ? (int)((deadline - now) / 1000) : -1);
+            poll(sources, COUNT(sources), (int)((deadline - now + 999) / 1000));
         if (sources[0].revents)
             return false;
         watch_catch_up();

@@ -40,8 +40,11 @@ void watch_clear(struct watcher *watcher);
 /* Hands out the events that have come. */
 void watch_catch_up(void);
 
+/* Waits until there is any event, or `other` is readable. The time is as for poll(). */
+void watch_await_any(int other, int milliseconds);
+
 /*
  * Rests, and then hands out events until one is news, if none has been since the last call. Gives
- * false once `other` is readable, or at the deadline: a time of CLOCK_MONOTONIC, or 0 for none.
+ * false once `other` is readable, or at the deadline: a time of CLOCK_MONOTONIC.
  */
 bool watch_await_news(int other, uint64_t rest, uint64_t deadline);

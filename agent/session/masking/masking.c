@@ -9,6 +9,7 @@
 #include "agent/session/masking/secrets.h"
 #include "agent/session/masking/store.h"
 #include "agent/session/masking/supply.h"
+#include "agent/session/masking/trust_variables.h"
 #include "managed/network_rules.h"
 
 #include <fcntl.h>

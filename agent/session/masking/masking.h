@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/lib/message.h"
 #include "agent/session/masking/state.h"
 
 /* Adds an UNSET for each variable that the settings deny or mask. */

@@ -13,7 +13,6 @@
 #include <openssl/sha.h>
 #include <sys/stat.h>
 
-#define JAVA_OPTION "-Djavax.net.ssl.trustStore=" SANDBOX_FILES_DIR "/" STORE_JAVA
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
 #define JKS_TRUSTED_CERTIFICATE 2
@@ -21,19 +20,6 @@
 #define JKS_DIGEST_PREFIX "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite"
 
 typedef STACK_OF(X509) certificates;
-
-static const char *const variables[][2] = {
-    {"SSL_CERT_FILE", STORE_BUNDLE},
-    {"CURL_CA_BUNDLE", STORE_BUNDLE},
-    {"GIT_SSL_CAINFO", STORE_BUNDLE},
-    {"REQUESTS_CA_BUNDLE", STORE_BUNDLE},
-    {"PIP_CERT", STORE_BUNDLE},
-    {"CARGO_HTTP_CAINFO", STORE_BUNDLE},
-    {"AWS_CA_BUNDLE", STORE_BUNDLE},
-    {"DENO_CERT", STORE_BUNDLE},
-    {"NODE_EXTRA_CA_CERTS", STORE_ADDITIONS},
-    {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", STORE_BUNDLE},
-};
 
 void trust_done(struct trust *trust)
 {
@@ -157,17 +143,6 @@ int trust_update(struct trust *trust, json_t *tls)
     json_decref(trust->tls);
     trust->tls = json_incref(tls);
     return 0;
-}
-
-void trust_add_variables(const char *java_options, struct wire_message *rules)
-{
-    for (size_t i = 0; i < COUNT(variables); i++)
-        wire_add_format(rules, WIRE_VARIABLE, "%s=" SANDBOX_FILES_DIR "/%s", variables[i][0],
-                        variables[i][1]);
-    /* A later option wins, so a store of the command's own choosing still counts. */
-    if (!java_options || !strstr(java_options, JAVA_OPTION))
-        wire_add_format(rules, WIRE_VARIABLE, "JAVA_TOOL_OPTIONS=" JAVA_OPTION "%s%s",
-                        java_options ? " " : "", java_options ? java_options : "");
 }
 
 const char *trust_write_stand_in(struct trust *trust, const char *original, const char *text)

@@ -6,7 +6,7 @@ static void test_a_known_digest(void)
 {
     char digest[DIGEST_SIZE];
 
-    CU_ASSERT_EQUAL_FATAL(digest_text("abc", digest), 0);
+    digest_text("abc", digest);
     CU_ASSERT_STRING_EQUAL(digest,
                            "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }

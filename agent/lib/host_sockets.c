@@ -1,26 +1,32 @@
-#include "agent/session/files/host_sockets.h"
+#include "agent/lib/host_sockets.h"
 
 #include "agent/lib/cleanup.h"
+#include "agent/lib/text.h"
 
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
-static void add_name(const struct nlmsghdr *header, struct list *paths)
+static void add_name(const struct nlmsghdr *header, struct list *paths, bool numbered)
 {
     const struct unix_diag_msg *message = NLMSG_DATA(header);
     const struct rtattr *attribute = (const struct rtattr *)(message + 1);
     int size = (int)(header->nlmsg_len - NLMSG_LENGTH(sizeof(*message)));
 
+    /* An accepted connection has its listener's name. */
+    if (message->udiag_type != SOCK_DGRAM && message->udiag_state == TCP_ESTABLISHED)
+        return;
     for (; RTA_OK(attribute, size); attribute = RTA_NEXT(attribute, size))
         if (attribute->rta_type == UNIX_DIAG_NAME && *(char *)RTA_DATA(attribute) == '/')
-            list_take(paths, must(strndup(RTA_DATA(attribute), RTA_PAYLOAD(attribute))));
+            list_take(paths, text_format(numbered ? "%.*s/%u" : "%.*s", (int)RTA_PAYLOAD(attribute),
+                                         (char *)RTA_DATA(attribute), message->udiag_ino));
 }
 
 /* Gives 1 when the last answer has come. */
-static int receive(int diag, struct list *paths)
+static int receive(int diag, struct list *paths, bool numbered)
 {
     char buffer[32768] __attribute__((aligned(NLMSG_ALIGNTO)));
     const struct nlmsghdr *header = (const struct nlmsghdr *)buffer;
@@ -35,12 +41,12 @@ static int receive(int diag, struct list *paths)
 
             return result < 0 ? result : 1;
         }
-        add_name(header, paths);
+        add_name(header, paths, numbered);
     }
     return 0;
 }
 
-int host_sockets_list(struct list *paths)
+int host_sockets_list(struct list *paths, bool numbered)
 {
     CLEANUP(closep) int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     const struct {
@@ -53,7 +59,7 @@ int host_sockets_list(struct list *paths)
     int result = diag < 0 || send(diag, &request, sizeof(request), 0) < 0 ? -errno : 0;
 
     while (result == 0)
-        result = receive(diag, paths);
+        result = receive(diag, paths, numbered);
     list_sort(paths);
     return result < 0 ? result : 0;
 }

@@ -38,7 +38,8 @@ def test_a_name_stays_text(host):
 @pytest.mark.parametrize("service, port", [("sshd", 22), ("sshd-internal-sftp", 2222)])
 def test_sftp(host, service, port):
     host.start(service)
-    batch = f"cd {WORK}\nput /etc/hostname up\nrm up\n"
+    # The internal one starts no program, so it has a session only if it does not end at once.
+    batch = f"cd {WORK}\nput /etc/hostname up\nrm up\n!sleep 2\n"
     host.run(f"sftp -P {port} -b - agent@localhost", input=batch).ok()
     session = host.record("session-open")["PADDOCK_SESSION"]
     for action in ("write", "delete"):

@@ -205,6 +205,7 @@ def test_descriptor_exhaustion_refuses_and_passes(host, name):
 
 @pytest.mark.parametrize("write", ["cp $1 new && mv new policy.conf", "cat $1 > policy.conf"],
                          ids=["by rename", "in place"])  # fmt: skip
+@pytest.mark.full
 def test_a_policy_rewritten_in_a_loop(host, write):
     host.run("echo open > ~/a; echo open > ~/b; echo secret > ~/c", user="agent").ok()
     for name in "ab":
@@ -228,6 +229,7 @@ echo mounted && exec sleep infinity
 
 
 @pytest.mark.parametrize("name", ["data", ".claude"])
+@pytest.mark.full
 def test_a_stalled_mount_under_a_workspace(host, name):
     host.run(["mkdir", f"/home/agent/work/{name}"], user="agent").ok()
     server = host.spawn(["bash", "-c", STALL, f"/home/agent/work/{name}"])

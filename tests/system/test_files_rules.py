@@ -96,7 +96,8 @@ def test_odd_names_are_names(host):
     assert result.stdout == "held\n"
 
 
-COUNT_LISTINGS = "strace -f -qq -e trace=getdents64 -e signal=none -y -o /run/listings"
+# LeakSanitizer fails in a process that is traced.
+COUNT_LISTINGS = "env ASAN_OPTIONS=detect_leaks=0 strace -f -qq -e trace=getdents64 -e signal=none -y -o /run/listings"
 
 
 @pytest.mark.packages("strace")

@@ -2,7 +2,7 @@
 
 import pytest
 from files_support import WORK, Running, make_repository, outside, set_policy
-from throwaway import wait_for
+from throwaway import SOURCE, wait_for
 
 ACCOUNTS = "paddockd|paddock-(broker|session|hold|inspect|init|files|log|egress)"
 # The host's rounds have the first thread.
@@ -15,11 +15,11 @@ def switches(host, more=""):
     return host.run(f"grep ctxt_switches {statuses} {more}").ok()
 
 
-def await_rest(host):
+def await_rest(host, more=""):
     def rests():
-        before = switches(host, BELL)
+        before = switches(host, more)
         host.run("sleep 2").ok()
-        return switches(host, BELL) == before
+        return switches(host, more) == before
 
     wait_for(rests, "two seconds with no wake-up", timeout=40)
 
@@ -37,10 +37,14 @@ def serve_past_the_map(host, path):
 
 @pytest.mark.parametrize("prefix", ["", "paddock task run --name one -- "], ids=["sandbox", "task"])
 def test_a_sleeping_job_wakes_nothing(host, prefix):
+    # The machine's own work on the checkout's file system would wake the watcher.
+    host.stop("paddockd")
+    host.run(["umount", "-l", SOURCE]).ok()
+    host.start("paddockd")
     make_repository(host)
     set_policy(host, filesystem={"denyRead": [f"{WORK}/**/.env"]})
     host.shell(prefix + "bash -c 'nohup sleep 600 &> /dev/null &'", cwd=WORK).ok()
-    await_rest(host)
+    await_rest(host, BELL)
     assert host.run("pgrep -x sleep && pgrep -x paddock-session").ok()
 
 

@@ -155,13 +155,14 @@ static int empty_group(const char *group)
     return count;
 }
 
-/* They run again even if they cannot move back. */
+/* They move while they are frozen and cannot fork, and run again even if they cannot move. */
 static int resume_group(const char *path, const struct stat *entry, int type, struct FTW *walk)
 {
     int result;
 
     if (type != FTW_DP || !streq(path + walk->base, resumption.group))
         return 0;
+    resumption.count += empty_group(path);
     if ((result = cgroup_write(path, "cgroup.freeze", "0")) < 0)
         return result == -ENOENT ? 0 : -result;
     for (int round = 0; round < ROUNDS_MAX && rmdir(path) < 0 && errno == EBUSY; round++)

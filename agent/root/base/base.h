@@ -64,4 +64,4 @@ void base_end_gently(const struct base *base, const char *reason);
 int base_kill(const struct base *base);
 
 /* Leaves the base running. Accepts NULL. */
-void base_freep(struct base **base);
+void base_freep(struct base **owner);

@@ -13,6 +13,8 @@ int replace_with(int folder, const char *path, mode_t mode, const char *const *t
     CLEANUP(fclosep) FILE *out = fd < 0 ? NULL : must(fdopen(fd, "w"));
     int result;
 
+    if (out && !as_list)
+        setbuf(out, NULL); /* which would keep a copy of a secret */
     for (; out && *texts; texts++)
         fwrite(*texts, 1, strlen(*texts) + as_list, out);
     if (out && fflush(out) == 0 && !ferror(out) && fchmod(fd, mode) == 0 && fsync(fd) == 0 &&

@@ -303,3 +303,16 @@ def test_a_new_task_does_not_read_the_policy_again(host):
     set_policy(host)
     refused = in_task(host, "second", "echo ran")
     assert (refused.returncode, refused.stdout) == (125, "") and "paddock-policy" in refused.stderr
+
+
+def test_a_new_task_borrows_no_policy_that_was_read_for_other_groups(host):
+    """The account's broker asks a name service only every ten seconds."""
+    outside(host, "echo open > file")
+    host.run("groupadd special && mkdir -p /etc/userdb").ok()
+    host.policy('profiles = ( { name = "s"; groups = ["special"]; sandbox = { filesystem = { denyRead = ["~/work/file"]; }; }; } );', "s.conf")
+    host.run("sleep 0.2").ok()
+    assert work(host, "before", "cat file") == "open\n"
+    host.write("/etc/userdb/agent:special.membership", "{}")
+    if "special" not in host.run("id -Gn agent").ok():
+        pytest.skip("needs nss-systemd")
+    assert work(host, "after", "cat file 2> /dev/null || echo closed") == "closed\n"

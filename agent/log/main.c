@@ -106,7 +106,7 @@ int main(void)
     sigprocmask(SIG_BLOCK, &all, NULL);
     lock = open(QUEUE_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (lock >= 0 && lockf(lock, F_TLOCK, 0) < 0)
-        return EXIT_SUCCESS;
+        _exit(EXIT_SUCCESS);
     if ((result = lock < 0 ? -errno : process_limit_capabilities(0)) < 0 ||
         (result = confine_self(rules)) < 0)
         _exit(fail(result));

@@ -12,7 +12,7 @@ from throwaway import Host
 USUAL_RULES = 20
 BASH = Timed(["/bin/bash", "-c", "true"], "person")
 
-# Leaves out paddock-watch and its holder, which scan the whole host on a timer with or without accounts.
+# Leaves out paddock-watch and its holder, which watch the whole host with or without accounts.
 CENSUS = """
 for pid in $(ps -eo pid=,comm= | awk '$2 ~ /^paddock/ && $2 !~ /watch|rounds/ { print $1 }'); do
     cat /proc/$pid/smaps_rollup /proc/$pid/task/*/status

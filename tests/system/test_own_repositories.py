@@ -143,3 +143,9 @@ def test_check_warns_if_git_could_run_outside_in_a_free_repository(host, escape)
     set_policy(host, sandbox={**escape, "protectedPaths": {"ownRepositories": "protected"}})
     said = host.run("paddock check")
     assert "git would obey" not in said.stdout + said.stderr
+
+
+def test_a_submodule_that_is_half_made_leaves_its_repository_free(host):
+    """`git submodule update` passes through this state."""
+    inside(host, "git init -q app && mkdir app/.claude app/part && echo 'gitdir: ../.git/modules/part' > app/part/.git")
+    assert inside(host, "touch .claude/new && echo free; git config core.hooksPath || true", cwd=f"{WORK}/app") == "free\n"

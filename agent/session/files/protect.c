@@ -175,13 +175,16 @@ static bool is_the_accounts(const struct layout *layout, const struct node *node
 /* git refuses another owner's repository, so only the account's own processes obey this one. */
 static bool is_own_project(struct layout *layout, struct node *root)
 {
-    const struct node *entry;
+    const struct node *entry, *folder;
 
     if (!is_the_accounts(layout, root))
         return false;
     entry = tree_child(&layout->tree, root, ".git");
-    return !node_exists(entry) || (entry->status.st_uid == layout->tree.uid &&
-                                   is_the_accounts(layout, git_folder(layout, root)));
+    if (!node_exists(entry) || entry->status.st_uid != layout->tree.uid)
+        return !node_exists(entry);
+    /* A submodule that is being made has its .git file before the tree has seen its folder. */
+    folder = git_folder(layout, root);
+    return node_exists(folder) ? is_the_accounts(layout, folder) : !folder->unreachable;
 }
 
 void protect_project(struct layout *layout, struct node *root)

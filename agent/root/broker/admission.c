@@ -223,7 +223,7 @@ int admission_place(struct admission *admission, const char *terminal)
     }
     result = sandbox_require(broker,
                              (ceiling & CEILING_HOST_PROC) && (admission->flags & START_HOST_PROC),
-                             &admission->error);
+                             jobs_prepare_command, &admission->error);
     if (result < 0 && (result == -EBUSY || !admission->error || (ceiling & CEILING_MUST_CONFINE)))
         return result;
     if (result == 0 || (admission->inside && broker->sandbox)) {

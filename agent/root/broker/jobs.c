@@ -88,6 +88,12 @@ void jobs_prepare(struct broker *broker)
     start(broker, &ignored);
 }
 
+void jobs_prepare_command(void *broker)
+{
+    jobs_prepare(broker);
+    launch_prepare(&((struct broker *)broker)->spare_monitor);
+}
+
 /* A new ceiling goes out with the session's new rules, or it would close what both still allow. */
 void jobs_give(struct broker *broker, struct wire_message *job, struct connection *asker)
 {

@@ -5,6 +5,8 @@
 
 /* Starts it ahead of its first job, so that it loads while the policy is read. */
 void jobs_prepare(struct broker *broker);
+/* The same with a monitor, for while a sandbox is built. A failure shows again later. */
+void jobs_prepare_command(void *broker);
 
 /*
  * Takes the job, while the broker is not occupied. Its end comes in a later turn, to the asker or

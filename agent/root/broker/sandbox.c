@@ -6,7 +6,6 @@
 #include "agent/root/broker/approvals.h"
 #include "agent/root/broker/approvals_network.h"
 #include "agent/root/broker/file_marks.h"
-#include "agent/root/broker/jobs.h"
 #include "agent/root/broker/mounts.h"
 #include "agent/root/broker/ssh_keys.h"
 #include "agent/root/broker/survey.h"
@@ -204,13 +203,6 @@ int sandbox_adopt(struct broker *broker, char **error)
     return 0;
 }
 
-/* The helpers load while the sandbox is built. A failure to start one shows again later. */
-static void prepare_helpers(void *data)
-{
-    jobs_prepare(data);
-    launch_prepare(&((struct broker *)data)->spare_monitor);
-}
-
 static int build(struct broker *broker, const struct base_options *options, char **error)
 {
     struct base *base;
@@ -235,7 +227,8 @@ static int drop_host_proc(struct broker *broker, char **error)
                      identity_name(broker));
 }
 
-int sandbox_require(struct broker *broker, bool allow_host_proc, char **error)
+int sandbox_require(struct broker *broker, bool allow_host_proc, void (*meanwhile)(void *broker),
+                    char **error)
 {
     CLEANUP(freep) char *bwrap = copy_text(wire_get(&broker->policy.terms, POLICY_BWRAP));
     const struct base_options options = {bwrap,
@@ -244,7 +237,7 @@ int sandbox_require(struct broker *broker, bool allow_host_proc, char **error)
                                          allow_host_proc,
                                          .task_run_dir =
                                              broker->task ? broker->task->run_folder : NULL,
-                                         .meanwhile = prepare_helpers,
+                                         .meanwhile = meanwhile,
                                          .data = broker};
     int result = base_check_bwrap(bwrap, error);
 

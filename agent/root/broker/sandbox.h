@@ -10,7 +10,8 @@
 int sandbox_adopt(struct broker *broker, char **error);
 
 /* Sees to it that there is a base, with a /proc of its own unless the host's will do. */
-int sandbox_require(struct broker *broker, bool allow_host_proc, char **error);
+int sandbox_require(struct broker *broker, bool allow_host_proc, void (*meanwhile)(void *broker),
+                    char **error);
 
 /* Opens the network and the views, if they are not open, and holds the network to the ceiling. */
 int sandbox_open(struct broker *broker, char **error);

@@ -99,7 +99,7 @@ void task_prepare(struct connection *connection)
         jobs_stop(broker);
     /* While the caller starts its shell. A failure shows again at the command. */
     if (result >= 0 && !broker->sandbox && (broker->policy.flags & CEILING_ENABLED) &&
-        sandbox_require(broker, false, &error) == 0)
+        sandbox_require(broker, false, jobs_prepare_command, &error) == 0)
         sandbox_open(broker, &error);
 }
 

@@ -33,7 +33,7 @@ def measure_start(host: Host, rounds: int, files: int, peers: bool) -> Iterator[
     yield ratio("A new task / bare bwrap", times, "agent", "bwrap", at_most=5)
     yield ratio(f"A new task, with {files:,} files in the workspace / with none", times, "large", "agent", at_most=1.1)
     if "podman" in times:
-        yield ratio("`podman run` / a new task", times, "podman", "agent")
+        yield ratio("`podman run` / bare bwrap", times, "podman", "bwrap")
 
 
 def measure_review(host: Host, rounds: int, files: int) -> Iterator[Figure]:

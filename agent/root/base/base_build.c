@@ -153,6 +153,7 @@ static bool await_ready(pid_t bwrap, int output, char *said, size_t size)
     return false;
 }
 
+/* Gives bwrap's id. Its end takes a while, and the caller reaps it. */
 static int run_bwrap(const struct base_options *options, const struct command_line *line, int lock,
                      char **error)
 {
@@ -183,9 +184,9 @@ static int run_bwrap(const struct base_options *options, const struct command_li
     /* Once the base stands, bwrap itself would only wait for its end. */
     ready = await_ready(pid, output, said, sizeof(said));
     kill(ready ? pid : -pid, SIGKILL);
-    spawn_wait(pid);
     if (ready)
-        return 0;
+        return pid;
+    spawn_wait(pid);
     return text_fail(error, strstr(said, "mount proc") ? -EPERM : -EIO,
                      "bwrap could not build the sandbox: %s", *said ? said : "it gave no reason");
 }
@@ -283,7 +284,7 @@ int base_build(int state, const struct base_options *options, struct base **base
     struct command_line line = {0};
     struct base_mark mark = {BASE_OWN_PROC, BASE_FORMAT};
     /* In a user namespace bwrap has no more rights than its caller. */
-    int result = options->in_user_namespace ? 0 : check_folders(options->bwrap, error);
+    int result = options->in_user_namespace ? 0 : check_folders(options->bwrap, error), bwrap;
 
     if (result < 0)
         return result;
@@ -299,7 +300,7 @@ int base_build(int state, const struct base_options *options, struct base **base
         plan(&line, options, true);
         result = run_bwrap(options, &line, lock, error);
     }
-    if (result < 0)
+    if ((bwrap = result) < 0)
         return result;
 
     result = base_open(lock, options->uid, &built);
@@ -307,6 +308,7 @@ int base_build(int state, const struct base_options *options, struct base **base
         (result = populate(built, options)) == 0 &&
         pwrite(lock, &mark, sizeof(mark), 0) != sizeof(mark))
         result = -errno;
+    spawn_wait(bwrap);
     if (result < 0 || !built) {
         if (built)
             base_kill(built);

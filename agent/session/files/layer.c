@@ -11,7 +11,7 @@ static int ask(struct wire_message *request, char **error)
     return result < 0 ? result : (int)wire_get_bits(&answer, WIRE_NUMBER);
 }
 
-int layer_ask_for_plan(const struct plan *plan, char **error)
+int layer_ask_for_plan(const struct plan *plan, struct list *asked, char **error)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_LAYER);
 
@@ -21,18 +21,21 @@ int layer_ask_for_plan(const struct plan *plan, char **error)
             CLEANUP(freep) char *path = path_from_pattern(rule->pattern, strlen(rule->pattern));
             CLEANUP(freep) char *real = path_own_folder(path) ? NULL : realpath(path, NULL);
 
-            wire_add(&request, FIELD_PATH, real && streq(real, path) ? path : NULL);
+            if (real && streq(real, path))
+                list_add(asked, path);
         }
+    wire_add_all(&request, FIELD_PATH, (const char *const *)asked->items);
     return ask(&request, error);
 }
 
-int layer_ask_for_layout(const struct layout *layout, char **error)
+int layer_ask_for_layout(const struct layout *layout, const struct list *asked, char **error)
 {
     CLEANUP(wire_clear) struct wire_message request = WIRE_MESSAGE(ASK_LAYER);
 
     for (const struct node *node = layout->tree.root; node; node = node->next)
         if (!node->own && node_exists(node) && node->effective.access == ACCESS_WRITE &&
-            (!node->parent || node->parent->effective.access != ACCESS_WRITE))
+            (!node->parent || node->parent->effective.access != ACCESS_WRITE) &&
+            !list_has(asked, node->path))
             wire_add(&request, FIELD_PATH, node->path);
-    return ask(&request, error);
+    return wire_get(&request, FIELD_PATH) ? ask(&request, error) : 0;
 }

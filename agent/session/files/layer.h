@@ -5,7 +5,8 @@
 
 /*
  * Both give 1 if that has changed what the paths lead to. The first is for the roots that a plan
- * spells out, so that a layout rarely has to be made twice.
+ * spells out, so that a layout rarely has to be made twice. The second leaves out those `asked`
+ * for.
  */
-int layer_ask_for_plan(const struct plan *plan, char **error);
-int layer_ask_for_layout(const struct layout *layout, char **error);
+int layer_ask_for_plan(const struct plan *plan, struct list *asked, char **error);
+int layer_ask_for_layout(const struct layout *layout, const struct list *asked, char **error);

@@ -216,8 +216,8 @@ static void resolve(struct layout *layout)
 }
 
 /* Gives 1 if a task's layer has only now come to lie over what it has looked at. */
-static int try_layout(struct plan *plan, const struct layout_source *source, struct layout **layout,
-                      char **error)
+static int try_layout(struct plan *plan, const struct layout_source *source,
+                      const struct list *asked, struct layout **layout, char **error)
 {
     CLEANUP(layout_freep) struct layout *made = allocate(1, sizeof(*made));
     int result;
@@ -244,7 +244,7 @@ static int try_layout(struct plan *plan, const struct layout_source *source, str
         return text_fail(error, result, "cannot examine %s for the file rules: %m",
                          made->tree.failed_path);
     if (below_is_task() && !source->dry)
-        result = layer_ask_for_layout(made, error);
+        result = layer_ask_for_layout(made, asked, error);
     if (result == 0)
         result = missing_settle(made, error);
     if (result == 0) {
@@ -261,14 +261,16 @@ static int try_layout(struct plan *plan, const struct layout_source *source, str
 int layout_new(struct plan *plan, const struct layout_source *source, struct layout **layout,
                char **error)
 {
-    int result =
-        below_is_task() && !source->dry && !source->view ? layer_ask_for_plan(plan, error) : 0;
+    CLEANUP(list_clear) struct list asked = {0};
+    int result = below_is_task() && !source->dry && !source->view
+                     ? layer_ask_for_plan(plan, &asked, error)
+                     : 0;
 
     if (result == 0)
-        result = try_layout(plan, source, layout, error);
+        result = try_layout(plan, source, &asked, layout, error);
     for (int i = 0; result > 0 && i < LAYER_ROUNDS_MAX; i++) {
         walks_distrust(source->walks);
-        result = try_layout(plan, source, layout, error);
+        result = try_layout(plan, source, &asked, layout, error);
     }
     return result > 0 ? text_fail(error, -EAGAIN, "the writable roots keep changing") : result;
 }

@@ -88,15 +88,15 @@ void task_prepare(struct connection *connection)
         result = drop(broker, NULL);
     if (result == 0 && (result = task_make(broker, &error)) < 0 && task_enter(broker) == 0)
         task_drop(broker, broker->task->name, "");
+    /* The session process reads the settings when it starts again, in a later turn. */
+    if (settings)
+        jobs_stop(broker);
     if (result < 0 || (result = task_admit(broker, &error)) < 0 ||
         (settings && (result = replace_file(AT_FDCWD, path, 0600, settings)) < 0) ||
         (seconds > 0 && (result = set_deadline(broker, seconds)) < 0))
         connection_decline(connection, error ? error : strerror(-result));
     else
         connection_report(connection, json_object());
-    /* The session process reads the settings when it starts. */
-    if (settings)
-        jobs_stop(broker);
     /* While the caller starts its shell. A failure shows again at the command. */
     if (result >= 0 && !broker->sandbox && (broker->policy.flags & CEILING_ENABLED) &&
         sandbox_require(broker, false, jobs_prepare_command, &error) == 0)

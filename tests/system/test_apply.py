@@ -46,6 +46,25 @@ def test_a_tree_replaces_the_policy_and_previous_goes_back(host):
     assert len(host.run("ls -d /etc/paddock/.tree-*").ok().split()) == 2
 
 
+@pytest.mark.parametrize("has_drop_in", [False, True])
+def test_a_policy_that_came_with_a_containers_image(host, has_drop_in):
+    """overlayfs renames no folder of a lower layer."""
+    host.stop("paddockd")
+    if has_drop_in:
+        host.policy(setting("WHO", "image"), "old.conf")
+    host.run("""set -e; cp -a /etc/paddock /run/lower; mkdir /run/upper /run/work
+        mount -t overlay overlay /etc/paddock -o lowerdir=/run/lower,upperdir=/run/upper,workdir=/run/work,redirect_dir=off""").ok()
+    host.start("paddockd")
+    one = tree(host, "one", policy_d__new_conf=setting("WHO", "one"))
+    if has_drop_in:
+        refused = host.run(["paddock", "apply", one])
+        assert refused.returncode == 1 and "move the files out of its folders" in refused.stderr
+        assert host.shell("echo $WHO").ok() == "image\n" and host.records("apply") == []
+        host.run("mv /etc/paddock/policy.d/old.conf /srv").ok()
+    assert apply(host, one)["changed"] and host.shell("echo $WHO").ok() == "one\n"
+    assert apply(host, "--previous")["changed"] and host.shell("echo $WHO").ok() == "\n"
+
+
 @pytest.mark.parametrize("edit", [
     "sed -i s/one/edited/ /etc/paddock/policy.d/a.conf",
     "cp -rL /etc/paddock/policy.d /etc/x && rm /etc/paddock/policy.d && mv /etc/x /etc/paddock/policy.d && sed -i s/one/edited/ /etc/paddock/policy.d/*",

@@ -278,7 +278,10 @@ static int put_in_force(const struct application *application, char **error)
         (result = record(application, person, error)) < 0 ||
         (result = trees_switch(tree, text)) < 0)
         if (!*error)
-            text_fail(error, result, "cannot write to " PADDOCK_POLICY_DIR ": %m");
+            text_fail(error, result, "cannot write to " PADDOCK_POLICY_DIR ": %s",
+                      result == -EXDEV ? "its file system cannot replace a folder in one step; "
+                                         "move the files out of its folders, and apply again"
+                                       : strerror(-result));
     trees_tidy();
     return result;
 }

@@ -87,17 +87,21 @@ static int sync_folder(const char *path)
     return fd < 0 || fsync(fd) < 0 ? -errno : 0;
 }
 
-/* rename() puts no link in a folder's place, so the two change places. */
+/*
+ * rename() puts no link in a folder's place, so the two change places. NFS cannot do that, nor
+ * overlayfs with a folder of a lower layer. An empty folder means the same as none, and just goes.
+ */
 static int put_link(const char *path, const char *target)
 {
     int result = folder_remove(SPARE);
 
     if (result < 0)
         return result;
-    if (symlink(target, SPARE) < 0 ||
-        (rename(SPARE, path) < 0 &&
-         (errno != EISDIR || renameat2(AT_FDCWD, SPARE, AT_FDCWD, path, RENAME_EXCHANGE) < 0)))
+    rmdir(path);
+    if (symlink(target, SPARE) < 0 || (rename(SPARE, path) < 0 && errno != EISDIR))
         return -errno;
+    if (!*read_link(path).text && renameat2(AT_FDCWD, SPARE, AT_FDCWD, path, RENAME_EXCHANGE) < 0)
+        return errno == EINVAL ? -EXDEV : -errno;
     return sync_folder(PADDOCK_POLICY_DIR);
 }
 

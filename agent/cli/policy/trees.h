@@ -27,7 +27,8 @@ int trees_write(const struct snapshot *snapshot, char **tree);
 
 /*
  * Makes each of the names a link into the tree in force. Where one is not, `in_force`, from
- * trees_read_in_force(), first becomes a tree of its own.
+ * trees_read_in_force(), first becomes a tree of its own. -EXDEV if the file system cannot put a
+ * link in the place of a folder that has files.
  */
 int trees_link(const struct list *names, const struct snapshot *in_force);
 

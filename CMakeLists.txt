@@ -50,11 +50,11 @@ if(HAVE_CF_PROTECTION)
 endif()
 
 # ASan cannot be linked statically or loaded late, so the shell and the PAM module, and what they
-# link, set the target property NO_SANITIZE.
+# link, set the target property NO_SANITIZE. A shared libubsan would load libstdc++ into each program.
 if(PADDOCK_SANITIZE)
     set(sanitized "$<NOT:$<BOOL:$<TARGET_PROPERTY:NO_SANITIZE>>>")
-    add_compile_options("$<${sanitized}:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
-    add_link_options("$<${sanitized}:-fsanitize=address,undefined>")
+    add_compile_options("$<${sanitized}:-Og;-fsanitize=address,undefined;-fno-sanitize-recover=all>")
+    add_link_options("$<${sanitized}:-fsanitize=address,undefined;-static-libubsan>")
 endif()
 
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0)

@@ -9,6 +9,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from throwaway import Host  # noqa: E402
+from throwaway.host import image_after_set_up  # noqa: E402
 from world import World  # noqa: E402
 
 
@@ -52,9 +53,9 @@ def pytest_runtest_makereport(item, call):
 
 
 @contextlib.contextmanager
-def checked_host(node, task):
+def checked(host, task):
     """Fails the test if a program of the sanitize build has reported anything."""
-    with Host(packages_for(node)) as host:
+    with host:
         host.task = task
         yield host
         reports = host.sanitizer_reports()
@@ -64,20 +65,21 @@ def checked_host(node, task):
 @pytest.fixture
 def bare_host(request, task_name):
     """A host of the test's own: the build is installed and journald runs, nothing more."""
-    with checked_host(request.node, task_name) as host:
+    with checked(Host(packages_for(request.node)), task_name) as host:
         yield host
 
 
 @pytest.fixture
-def host(bare_host):
+def host(request, task_name):
     """The same with PAM wired, paddockd and sshd running, and the accounts agent and person."""
-    return bare_host.provision()
+    with checked(Host(image=image_after_set_up(frozenset(packages_for(request.node)))), task_name) as host:
+        yield host.open_doors()
 
 
 @pytest.fixture(scope="module")
 def module_host(request, task_name):
     """One provisioned host for all tests of a file, as the last test left it."""
-    with checked_host(request.node, task_name) as host:
+    with checked(Host(packages_for(request.node)), task_name) as host:
         yield host.provision()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import select
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from . import doors
+from .image import Image
 from .journal import Journal
 from .layers import layer_with
 from .namespaces import CHECKOUT, SOURCE, Namespaces, Process, Result, wait_for
@@ -58,13 +60,20 @@ class Host(Namespaces, Journal):
 
     task: str | None = None  # if set, every door leads into the task of this name
 
-    def __init__(self, packages: Iterable[str] = (), build: Path | None = BUILD) -> None:
-        super().__init__(layer_with(packages), build)
+    def __init__(
+        self, packages: Iterable[str] = (), build: Path | None = BUILD, image: Image | None = None
+    ) -> None:
+        """An image takes the place of the packages and the build."""
+        if image:
+            super().__init__(image=image)
+        else:
+            super().__init__(layer_with(packages), build)
         self.services: dict[str, Process] = {}
         self._files: list[Any] = []
         self.output_file = self.scratch_file()
         try:
-            self.run([f"{SOURCE}/tests/throwaway/configure"]).ok()
+            if not image:
+                self.run([f"{SOURCE}/tests/throwaway/configure"]).ok()
             self.start("journald")
         except BaseException:
             self.close()
@@ -134,9 +143,15 @@ class Host(Namespaces, Journal):
 
     def provision(self) -> Host:
         """Wire PAM, add the enrolled "agent" and the ordinary "person", start paddockd and sshd."""
+        self.set_up()
+        return self.open_doors()
+
+    def set_up(self) -> None:
         self.run(["paddock", "setup"]).ok()
         self.add_account("person", enroll=False)
         self.add_account("agent")
+
+    def open_doors(self) -> Host:
         self.start("paddockd")
         self.start("sshd")
         return self
@@ -187,3 +202,13 @@ class Host(Namespaces, Journal):
 
     def _journald_runs(self) -> bool:
         return "journald" in self.services and self.services["journald"].poll() is None
+
+
+@functools.lru_cache(maxsize=2)
+def image_after_set_up(packages: frozenset[str]) -> Image:
+    """Host(image=...).open_doors() is a provisioned host, at a third of the cost."""
+    with Host(packages) as host:
+        host.set_up()
+        host.run(["journalctl", "--sync"]).ok()
+        host.stop("journald")
+        return host.image()

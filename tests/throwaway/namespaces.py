@@ -13,6 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .image import Image
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 SOURCE = "/usr/src/paddock"  # the checkout, read-only, as the host sees it
 CACHE = Path("/var/cache/paddock-throwaway")
@@ -109,7 +111,11 @@ class Namespaces:
     _serials = itertools.count()
 
     def __init__(
-        self, layer: Path | None = None, build: Path | None = None, debs: Path | None = None
+        self,
+        layer: Path | None = None,
+        build: Path | None = None,
+        debs: Path | None = None,
+        image: Image | None = None,
     ) -> None:
         if os.geteuid() != 0:
             raise PermissionError("a throwaway host needs root; use sudo")
@@ -117,12 +123,13 @@ class Namespaces:
         self.environment = {"PATH": PATH, "HOME": "/root", "LANG": "C.UTF-8", "TERM": "xterm"}
         self._spawned: list[Process] = []
         self._cgroup = _make_cgroup(next(self._serials))
-        self._init = Process(
-            ["unshare", "--mount", "--pid", "--net", "--ipc", "--uts", "--cgroup", "--kill-child",
+        self._init = self._start(
+            [*(image.enter if image else []),
+             "unshare", "--mount", "--pid", "--net", "--ipc", "--uts", "--cgroup", "--kill-child",
              Path(__file__).with_name("init"), CACHE / "stage", CHECKOUT,
-             debs or "", layer or "", build or ""],
+             debs or "", layer or "", build or "", image.folder if image else ""],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-            start_new_session=True, preexec_fn=self._prepare_child,
+            start_new_session=True,
         )  # fmt: skip
         if (said := self._init.stdout.readline()) != "ready\n":
             said += self._init.communicate()[0]
@@ -146,12 +153,15 @@ class Namespaces:
                 process.wait()
         wait_for(lambda: _remove_cgroup(self._cgroup), "the host's processes to end")
 
-    def _prepare_child(self) -> None:
-        """Under nohup or "&" these are ignored, which every program inside would inherit."""
-        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
-            signal.signal(number, signal.SIG_DFL)
-        os.umask(0o022)
-        (self._cgroup / "cgroup.procs").write_text("0")
+    def _start(self, argv: Sequence[str | Path], **options: Any) -> Process:
+        """Starts a program in the host's control group. A preexec_fn would make Python copy itself
+        each time. nohup, "&" and perf ignore or block signals, which all inside would inherit."""
+        script = 'echo 0 > "$0" && exec env --unset=PWD --default-signal "$@"'
+        return Process(as_argv(["sh", "-c", script, self._cgroup / "cgroup.procs", *argv]), umask=0o022, **options)
+
+    def image(self) -> Image:
+        """A copy of the files, which nothing may be writing."""
+        return Image(self.pid, CACHE / "stage/upper", CACHE / "image")
 
     def as_user(self, user: str, command: Command) -> list[str]:
         """An argv that runs a command under an account's IDs, through neither PAM nor its shell."""
@@ -173,10 +183,10 @@ class Namespaces:
         assignments = [f"{name}={value}" for name, value in (env or {}).items()]
         argv = ["env", *assignments, *as_argv(command)] if env else as_argv(command)
         options = {"text": True, "errors": "backslashreplace", "start_new_session": True, **options}
-        return Process(
+        return self._start(
             ["nsenter", f"--target={self.pid}", "--mount", "--pid", "--net", "--ipc", "--uts",
              "--cgroup", f"--wdns={cwd}", *(self.as_user(user, argv) if user else argv)],
-            env=self.environment, preexec_fn=self._prepare_child, **options,
+            env=self.environment, **options,
         )  # fmt: skip
 
     def spawn(self, command: Command, **options: Any) -> Process:

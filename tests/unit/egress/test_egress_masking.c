@@ -116,7 +116,7 @@ static void test_what_cannot_be_masked_is_hidden(void)
 static void test_a_supplied_value_is_rotated_and_never_crowded_out(void)
 {
     json_auto_t *secrets = json_array();
-    char old[] = "old-value", new[] = "new-value", chosen[16];
+    char old[] = "old-value", new[] = "new-value", chosen[24];
 
     CU_ASSERT_EQUAL(mask(secrets, NULL, false, (char[]){"own-value"}), 0);
     CU_ASSERT_EQUAL(mask(secrets, NULL, true, old), 0);

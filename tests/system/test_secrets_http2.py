@@ -129,12 +129,15 @@ def test_http1_is_used_if_either_end_has_nothing_else(world, arguments):
 
 
 def test_git_pushes_and_clones(world):
+    """postBuffer: Debian 12's git and libcurl can hang after an HTTP/2 upload of unknown length,
+    with no proxy too."""
     world.host.write(f"{FOLDER}/token", TOKEN)
     world.host.run(f"git init -q --bare -b main {FOLDER}/git/r.git").ok()
     world.host.shell(f"""set -e; cd $(mktemp -d); url=https://git:$TOKEN@{NGHTTPX}/git/r.git
         git init -q; head -c 5M /dev/urandom > f; git add f
         git -c user.name=t -c user.email=t@example.com commit -qm pushed
-        git push -q $url HEAD:refs/heads/main; git clone -q $url copy; cmp f copy/f""").ok()
+        git -c http.postBuffer=8m push -q $url HEAD:refs/heads/main
+        git clone -q $url copy; cmp f copy/f""").ok()
     assert set(sent(world, "via")) == {"2 nghttpx"}
 
 

@@ -13,6 +13,8 @@ DROP_IN = f"{UNITS}/job.service.d/zz-paddock.conf"
 
 @pytest.fixture(scope="module")
 def manager(module_host):
+    """Each doctor has systemd load every service. test_doctor.py keeps Debian's."""
+    module_host.run("find /usr/lib/systemd/system -name '*.service' ! -name 'paddock*' -delete").ok()
     start_manager(module_host)
 
 

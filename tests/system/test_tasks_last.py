@@ -214,3 +214,12 @@ def test_a_list_that_lacks_a_task_says_so_and_fails(host):
     listed = task(host, "list", "--json")
     assert listed.returncode == 1 and "broken: cannot open" in listed.stderr
     assert [one["name"] for one in json.loads(listed.stdout)] == ["sound"]
+
+
+def test_a_list_that_leaves_out_the_tasks_of_a_removed_account_fails(host):
+    work(host, "kept", "echo x > file")
+    assert states(host) == {"kept": "ended"}
+    host.run("mkdir -p /var/lib/paddock/tasks/4242.gone/left").ok()
+    listed = task(host, "list", "--json")
+    assert listed.returncode == 1 and "has tasks of gone" in listed.stderr
+    assert [one["name"] for one in json.loads(listed.stdout)] == ["kept"]

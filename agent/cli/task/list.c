@@ -101,8 +101,7 @@ static bool add_all_accounts(json_t *all)
 
         if (account_find(names.items[i], 0, &account, &error) < 0)
             cli_fail_escaped(PADDOCK_TASKS_DIR " has tasks of %s: %s", names.items[i], error);
-        else
-            has_worked &= add_account(all, account);
+        has_worked &= account && add_account(all, account);
     }
     return has_worked;
 }

@@ -30,14 +30,15 @@ def contents(paths: list[Path]) -> list[tuple[str, str]]:
     return [(str(path), hashlib.sha256(path.read_bytes()).hexdigest()) for path in paths]
 
 
-def inputs(entry: dict[str, str]) -> list[object]:
+@functools.cache
+def inputs(command: str, directory: str) -> tuple[list[str], list[Path]]:
     """The flags of one compilation, and every file that it reads."""
-    flags = shlex.split(entry["command"])[1:]
+    flags = shlex.split(command)[1:]
     del flags[flags.index("-o") : flags.index("-o") + 2]
-    rule = subprocess.run(["clang", *flags, "-w", "-M"], cwd=entry["directory"], check=True,
+    rule = subprocess.run(["clang", *flags, "-w", "-M"], cwd=directory, check=True,
                           capture_output=True, text=True).stdout  # fmt: skip
     names = shlex.split(rule.replace("\\\n", " "))[1:]
-    return [flags, contents([Path(entry["directory"], name) for name in names])]
+    return flags, [Path(directory, name) for name in names]
 
 
 def result_file(source: Path, database: list[dict[str, str]]) -> Path | None:
@@ -46,8 +47,9 @@ def result_file(source: Path, database: list[dict[str, str]]) -> Path | None:
     if not entries:
         return None
     try:
-        compilations = [inputs(entry) for entry in entries]
-    except subprocess.CalledProcessError:
+        found = [inputs(entry["command"], entry["directory"]) for entry in entries]
+        compilations = [(flags, contents(paths)) for flags, paths in found]
+    except (subprocess.CalledProcessError, FileNotFoundError):
         return None
     settings = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(CHECKOUT)]
     key = [tool_version(), contents([Path(__file__).resolve(), *filter(Path.exists, settings)]), compilations]

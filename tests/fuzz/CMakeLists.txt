@@ -37,3 +37,7 @@ fuzzer(sigv4 20000 proxy_parse)
 fuzzer(socks 100000 proxy_parse)
 fuzzer(swap 50000 proxy_parse)
 fuzzer(wire 30000 lib)
+
+if(PADDOCK_FUZZ)
+    set_tests_properties(fuzz_record PROPERTIES COST 1) # the longest starts first
+endif()

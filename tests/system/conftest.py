@@ -52,6 +52,10 @@ def pytest_runtest_makereport(item, call):
         report.sections.append(("output of services", host.output()[-3000:]))
 
 
+def set_up_host(node):
+    return Host(image=image_after_set_up(frozenset(packages_for(node))))
+
+
 @contextlib.contextmanager
 def checked(host, task):
     """Fails the test if a program of the sanitize build has reported anything."""
@@ -72,15 +76,15 @@ def bare_host(request, task_name):
 @pytest.fixture
 def host(request, task_name):
     """The same with PAM wired, paddockd and sshd running, and the accounts agent and person."""
-    with checked(Host(image=image_after_set_up(frozenset(packages_for(request.node)))), task_name) as host:
+    with checked(set_up_host(request.node), task_name) as host:
         yield host.open_doors()
 
 
 @pytest.fixture(scope="module")
 def module_host(request, task_name):
     """One provisioned host for all tests of a file, as the last test left it."""
-    with checked(Host(packages_for(request.node)), task_name) as host:
-        yield host.provision()
+    with checked(set_up_host(request.node), task_name) as host:
+        yield host.open_doors()
 
 
 @pytest.fixture(scope="module")

@@ -24,6 +24,13 @@ PATIENCE = 60  # seconds; only a hang should reach it
 Command = str | Sequence[str]
 T = TypeVar("T")
 
+# nohup, "&" and perf ignore or block signals, which every program inside would inherit. A handler
+# is not inherited.
+signal.pthread_sigmask(signal.SIG_SETMASK, ())
+for _number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, lambda *_: None)
+
 
 def wait_for(condition: Callable[[], T], what: str = "a condition", timeout: float = 20) -> T:
     """Poll until `condition` gives something true, and return that."""
@@ -154,9 +161,8 @@ class Namespaces:
         wait_for(lambda: _remove_cgroup(self._cgroup), "the host's processes to end")
 
     def _start(self, argv: Sequence[str | Path], **options: Any) -> Process:
-        """Starts a program in the host's control group. A preexec_fn would make Python copy itself
-        each time. nohup, "&" and perf ignore or block signals, which all inside would inherit."""
-        script = 'echo 0 > "$0" && exec env --unset=PWD --default-signal "$@"'
+        """In the host's control group. A preexec_fn would make Python copy itself each time."""
+        script = 'echo 0 > "$0" && unset PWD && exec "$@"'
         return Process(as_argv(["sh", "-c", script, self._cgroup / "cgroup.procs", *argv]), umask=0o022, **options)
 
     def image(self) -> Image:

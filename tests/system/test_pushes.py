@@ -26,6 +26,8 @@ def refs(world, name="team/app"):
 
 
 def in_clone(site, then, size="1K", name="team/app", options=""):
+    if site == SITES[1]:  # Debian 12's git can hang after an HTTP/2 upload of unknown length, with no proxy too
+        options += " -c http.postBuffer=32m"
     return f"""cd $(mktemp -d) && git clone -q {options} {site}/git/{name}.git . && head -c {size} /dev/urandom > f &&
         git add f && {GIT} commit -qm second && {then}"""
 
@@ -82,6 +84,16 @@ def test_large_files_go_both_ways_but_not_into_a_repository_for_fetching(world):
     assert world.host.shell(in_clone(SITES[0], f"{add} && git push -q origin HEAD:agent/a && {again}")).ok().endswith("large\n")
     uploads = [f"-X PUT -d x https://ok.test/git/{name}.git/info/lfs/objects/abc" for name in ("docs", "team/app")]
     assert statuses(world, *uploads) == [403, 200]
+
+
+@pytest.mark.parametrize("ref, is_allowed", [("agent/a", True), ("main", False)])
+def test_an_http2_push_of_unknown_length_is_checked_too(world, ref, is_allowed):
+    line = f"{'0' * 40} {'1' * 40} refs/heads/{ref}"
+    said = world.host.shell(f"""{{ printf %s '{len(line) + 4:04x}{line}0000'; head -c 3M /dev/zero; }} |
+        curl -s -m 30 -o /dev/null -w %{{http_version}} -X POST -T - {SITES[1]}/git/team/app.git/git-receive-pack""")
+    assert said.stdout == "2"
+    world.host.record("push", verdict="allow" if is_allowed else "deny", ref=f"refs/heads/{ref}")
+    assert len(world.seen("request")) == is_allowed
 
 
 def test_a_push_that_cannot_be_read_is_refused(world):

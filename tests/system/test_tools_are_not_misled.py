@@ -64,7 +64,7 @@ def commit_some(host, generator, names, content):
     outside(host, "git add -A; git commit -qm some --allow-empty")
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.full) for n in range(2, 5))])
 def test_real_tools_give_the_same_result_or_say_why_not(host, seed):
     generator = random.Random(seed)
     hidden = HIDEABLE if seed % 2 else []

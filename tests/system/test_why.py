@@ -37,7 +37,7 @@ def random_lists(generator):
     }
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=pytest.mark.full) for n in range(4, 12))])
 def test_why_agrees_with_a_real_command(host, seed):
     generator = random.Random(seed)
     make_repository(host)

@@ -29,7 +29,7 @@ class Journal:
 
     def _journalctl(self, *arguments: str) -> list[Record]:
         sync = "journalctl --sync && " if self._journald_runs() else ""
-        text = self.run(f"{sync}journalctl -q --all -o json {shlex.join(arguments)}").ok()
+        text = self.run(["sh", "-c", f"{sync}exec journalctl -q --all -o json {shlex.join(arguments)}"]).ok()
         entries = (json.loads(line) for line in text.split("\n") if line)
         return [{name: _text(value) for name, value in entry.items()} for entry in entries]
 

@@ -33,14 +33,13 @@ for _number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
 
 
 def wait_for(condition: Callable[[], T], what: str = "a condition", timeout: float = 20) -> T:
-    """Poll until `condition` gives something true, and return that."""
-    deadline = time.monotonic() + timeout
-    pause = 0.005
+    """Poll until `condition` gives something true, and return that. The longer it takes, the less
+    often it asks, since most conditions start programs."""
+    start = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - start) > timeout:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(pause)
-        pause = min(pause * 1.5, 0.1)
+        time.sleep(min(0.005 + waited / 4, 0.4))
     return value
 
 
@@ -171,7 +170,9 @@ class Namespaces:
 
     def as_user(self, user: str, command: Command) -> list[str]:
         """An argv that runs a command under an account's IDs, through neither PAM nor its shell."""
-        _, _, uid, gid, _, home, shell = self.run(["getent", "passwd", user]).ok()[:-1].split(":")
+        local = Path(f"/proc/{self.pid}/root/etc/passwd").read_text().splitlines()
+        entry = next((line for line in local if line.startswith(f"{user}:")), None)
+        _, _, uid, gid, _, home, shell = (entry or self.run(["getent", "passwd", user]).ok()[:-1]).split(":")
         return ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--init-groups", "env",
                 f"HOME={home}", f"USER={user}", f"LOGNAME={user}", f"SHELL={shell}",
                 *as_argv(command)]  # fmt: skip

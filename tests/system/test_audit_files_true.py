@@ -68,7 +68,8 @@ def test_a_write_to_a_file_that_stays_open(host):
 def test_a_busy_file_outside_is_muted_until_it_moves_in(host):
     job = host.spawn(host.door("shell", f"""echo up; read -r; /usr/bin/python3 -c 'import os; os.truncate("{WORK}/busy", 0)'"""))
     assert job.stdout.readline() == "up\n"
-    writer = host.spawn("exec 3> /home/agent/busy; until read -rt 0.01; do echo >&3; done", user="agent")
+    # A read that times out can still swallow the line, so the end of input ends the loop too.
+    writer = host.spawn("exec 3> /home/agent/busy; while read -rt 0.01; (($? > 128)); do echo >&3; done", user="agent")
     marks = "grep -h '^fanotify ino:' /proc/$(pgrep -nx paddock-files)/fdinfo/*"
     wait_for(lambda: host.run(marks).stdout, "a mark on the file")
     writer.result("\n").ok()

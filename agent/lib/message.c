@@ -163,6 +163,15 @@ void wire_add_fd(struct wire_message *message, int fd)
         message->fds[message->n_fds++] = copy;
 }
 
+int wire_give_fd(struct wire_message *message, int fd)
+{
+    if (fd < 0)
+        return fd;
+    wire_add_fd(message, fd);
+    close(fd);
+    return 0;
+}
+
 const char *wire_next(const struct wire_message *message, char tag, const char *previous)
 {
     size_t at = previous ? (size_t)(previous - message->fields) + strlen(previous) + 1 : 0;

@@ -38,6 +38,8 @@ void wire_copy(struct wire_message *message, const struct wire_message *from, ch
 void wire_add_bits(struct wire_message *message, char tag, uint64_t bits);
 /* Adds a copy of the descriptor. */
 void wire_add_fd(struct wire_message *message, int fd);
+/* Adds what a call has opened and closes it; or passes on that call's negative errno. */
+int wire_give_fd(struct wire_message *message, int fd);
 
 /* The next text with this tag after `previous`, which is NULL for the first. */
 const char *wire_next(const struct wire_message *message, char tag, const char *previous);

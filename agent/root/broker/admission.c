@@ -244,7 +244,6 @@ static int add_recorder(struct admission *admission, const char *const *secrets,
     const struct connection *connection = admission->connection;
     const struct broker *broker = connection->broker;
     CLEANUP(freep) const char **names = redaction_names(connection->broker, admission->flags);
-    CLEANUP(closep)
     int fd = recorder_connect(&(struct recorder_join){
         .uid = broker->uid,
         .gid = broker->identity.gid,
@@ -263,8 +262,7 @@ static int add_recorder(struct admission *admission, const char *const *secrets,
     if (fd < 0)
         return text_fail(&admission->error, fd,
                          "cannot reach paddock-inspect, which writes exec records: %m");
-    wire_add_fd(answer, fd);
-    return 0;
+    return wire_give_fd(answer, fd);
 }
 
 int admission_join(struct admission *admission, const char *const *secrets, ino_t host_mounts,

@@ -15,7 +15,6 @@ static int serve(void *data, struct wire_message *request, struct wire_message *
     const char *path = wire_get(request, FIELD_PATH);
     struct policy_reader *reader = data;
     char tree[NAME_MAX + 1] = "";
-    CLEANUP(closep) int fd = -1;
     struct file_stamp stamp;
 
     if (request->header.type == ASK_TERMS) {
@@ -31,11 +30,8 @@ static int serve(void *data, struct wire_message *request, struct wire_message *
             wire_add(answer, WIRE_TEXT, tree);
         return 0;
     }
-    fd = wire_get(request, FIELD_FLAGS) ? guard_open_folder(path, 0, error)
-                                        : guard_open(path, 0, error);
-    if (fd >= 0)
-        wire_add_fd(answer, fd);
-    return fd < 0 ? fd : 0;
+    return wire_give_fd(answer, wire_get(request, FIELD_FLAGS) ? guard_open_folder(path, 0, error)
+                                                               : guard_open(path, 0, error));
 }
 
 static void finish(void *data, struct wire_message *answer)

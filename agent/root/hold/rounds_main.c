@@ -70,9 +70,8 @@ static int serve_read(const struct wire_message *request, struct wire_message *a
     static const char *const folders[] = {PADDOCK_POLICY_DIR, PADDOCK_LOG_DIR, WATCH_JOURNAL_DIR,
                                           WATCH_RUNTIME_JOURNAL_DIR};
     const char *path = wire_get(request, HOLD_NAME);
-    CLEANUP(closep) int fd = -1;
     bool is_within = false;
-    int result;
+    int fd, result;
 
     for (size_t i = 0; path && i < COUNT(folders); i++)
         is_within |= path_is_within(path, folders[i]);
@@ -80,10 +79,8 @@ static int serve_read(const struct wire_message *request, struct wire_message *a
         return -EACCES;
     if (path_is_within(path, PADDOCK_POLICY_DIR) && (result = check_policy_file(path)) < 0)
         return result;
-    if ((fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) < 0)
-        return -errno;
-    wire_add_fd(answer, fd);
-    return 0;
+    fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fd < 0 ? -errno : wire_give_fd(answer, fd);
 }
 
 /* The helper only says whose note is out of date. What goes into it is the directory's word. */

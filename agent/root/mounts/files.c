@@ -32,7 +32,7 @@ static bool may_read(struct file_ceiling *ceiling, const char *path, bool own)
 int files_open(const struct settings_account *account, int base_root, struct file_ceiling *ceiling,
                const struct wire_message *request, struct wire_message *answer)
 {
-    CLEANUP(closep) int host_root = open("/", O_PATH | O_CLOEXEC), fd = -1;
+    CLEANUP(closep) int host_root = open("/", O_PATH | O_CLOEXEC);
     const char *path = wire_get(request, FIELD_PATH);
     unsigned flags = wire_get_bits(request, FIELD_FLAGS);
     bool own = flags & OPEN_OWN;
@@ -42,8 +42,5 @@ int files_open(const struct settings_account *account, int base_root, struct fil
         return -EBADMSG;
     if (path_is_within(path, "/proc") || ((flags & OPEN_CONTENT) && !may_read(ceiling, path, own)))
         return -EACCES;
-    fd = disk_open(own ? base_root : host_root, path, flags);
-    if (fd >= 0)
-        wire_add_fd(answer, fd);
-    return fd < 0 ? fd : 0;
+    return wire_give_fd(answer, disk_open(own ? base_root : host_root, path, flags));
 }

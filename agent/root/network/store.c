@@ -50,10 +50,10 @@ int store_serve(struct egress *egress, const struct wire_message *request,
     bool is_kept = name && (streq(name, STORE_AUTHORITY) || streq(name, STORE_SECRETS));
     CLEANUP(closep) int fd = -EBADMSG;
 
-    if (request->header.type == ASK_LOAD) {
-        if (is_kept && (fd = state_open_newer(egress->state_fd, name, -1)) >= 0)
-            wire_add_fd(answer, fd);
-    } else if (is_kept && text) {
+    if (request->header.type == ASK_LOAD)
+        return is_kept ? wire_give_fd(answer, state_open_newer(egress->state_fd, name, -1))
+                       : -EBADMSG;
+    if (is_kept && text) {
         fd = state_write(egress->state_fd, name, text);
     } else if (name && hex && streq(name, STORE_JAVA)) {
         return rewrite_from_hex(egress, name, hex);

@@ -6,8 +6,6 @@
 #include <stdarg.h>
 #include <sys/signalfd.h>
 
-#define NOTE_PATIENCE_MS 1000
-
 void outcome_tell(const char *text, void *unused)
 {
     dprintf(STDERR_FILENO, "paddock: %s\n", text);
@@ -57,7 +55,7 @@ static void print_note(int daemon)
 {
     struct pollfd input = {.fd = daemon, .events = POLLIN};
 
-    while (poll(&input, 1, NOTE_PATIENCE_MS) > 0 && outcome_hear_notice(daemon))
+    while (poll(&input, 1, WIRE_NOTE_PATIENCE_MS) > 0 && outcome_hear_notice(daemon))
         ;
 }
 

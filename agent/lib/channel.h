@@ -61,6 +61,8 @@ enum channel_type {
      * answer will have only the id. An answer is a yes unless it has a REASON.
      */
     CHANNEL_VERDICT,
+    /* To the worker, with a pipe to close once it has reported all that its clients have done. */
+    CHANNEL_CATCH_UP,
 };
 
 /* The process behind a connection, in a CHANNEL_CLIENT or CHANNEL_ASK packet. */

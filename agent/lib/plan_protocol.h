@@ -34,7 +34,8 @@ enum plan_type {
     JOB_START = 128, /* the caller's request, with its type as NUMBER; ends with a verdict */
     JOB_SHOW,        /* DIRECTORY; ends with a report as TEXT */
     JOB_WHY,         /* DIRECTORY, ARGUMENT...; the same */
-    JOB_NOTE,      /* DIRECTORY, VIEW, the command as TEXT, DENIAL...; ends with any note as TEXT */
+    /* DIRECTORY, VIEW, the command as TEXT, a NUMBER for ASK_DENIALS; ends with any note as TEXT */
+    JOB_NOTE,
     JOB_RECONCILE, /* FLAGS, each VIEW in use; ends with those that are under old rules */
     JOB_REPAIR,    /* each VIEW that has just been given an automount */
     JOB_MEND,      /* the views in use whose files have changed */
@@ -60,8 +61,10 @@ enum plan_type {
     ASK_INSPECTOR,  /* gives a connection for the questions of agent/lib/recorder_protocol.h */
     ASK_TERMS,      /* paddock-policy's: the short part of the ceiling */
     ASK_TASK,       /* gives descriptors of the real root and of the task's settings */
-    ASK_LAYER,  /* PATH...; puts the task's layer over them. Gives a NUMBER: 1 if that is news */
-    ASK_RECORD, /* NUMBER: an enum audit_event; TEXT; a VARIABLE for each field */
+    ASK_LAYER,    /* PATH...; puts the task's layer over them. Gives a NUMBER: 1 if that is news */
+    ASK_RECORD,   /* NUMBER: an enum audit_event; TEXT; a VARIABLE for each field */
+    ASK_CATCH_UP, /* gives a pipe that ends when the proxy has reported all that is past */
+    ASK_DENIALS,  /* NUMBER: how many to skip; gives the rest as TEXT, as `why --last` has them */
 };
 
 /* Besides those of enum wire_tag. */
@@ -77,7 +80,6 @@ enum plan_tag {
     FIELD_MOUNT = 'n',  /* where another machine's files are mounted */
 
     FIELD_BYTES = 'b',
-    FIELD_DENIAL = 'q',   /* three in a row: the host, it with its port, and the reason */
     FIELD_DIGEST = 'd',   /* of the settings */
     FIELD_EXCLUDED = 'e', /* a verdict's reason, with a script's words as ARGUMENT... */
     FIELD_FLAGS = 'g',

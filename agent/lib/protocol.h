@@ -85,6 +85,9 @@ enum wire_tag {
     WIRE_TERMINAL = 'Y',
 };
 
+/* How long a failed command's shell waits for the note. */
+#define WIRE_NOTE_PATIENCE_MS 2000
+
 /* The first argument by which `paddock exec` hands an argv to the shell. Bash has no such option.
  */
 #define WIRE_EXEC_OPTION "--paddock-exec"

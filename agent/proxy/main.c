@@ -8,6 +8,7 @@
 #include "agent/proxy/own.h"
 #include "agent/proxy/resolver.h"
 #include "agent/proxy/stub.h"
+#include "agent/proxy/tls.h"
 #include "agent/proxy/tls_context.h"
 #include "agent/proxy/tunnel.h"
 #include "agent/proxy/visitors.h"
@@ -155,6 +156,9 @@ static int on_order(sd_event_source *source, int channel, uint32_t events, void 
     case CHANNEL_UNRECORDED:
         connections_release(&the_worker, packet.header.number,
                             packet.header.type == CHANNEL_RECORDED);
+        break;
+    case CHANNEL_CATCH_UP:
+        tls_catch_up(&the_worker);
         break;
     case CHANNEL_VISITOR:
     case CHANNEL_VISITED:

@@ -181,3 +181,13 @@ enum step tls_connect(struct connection *connection)
 {
     return connection->server.tls ? exchange_start(connection) : start_server_handshake(connection);
 }
+
+void tls_catch_up(struct worker *worker)
+{
+    for (struct connection *connection = LIST_FIRST(&worker->connections), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, link);
+        if (connection->step == client_handshake)
+            connection_run(connection);
+    }
+}

@@ -13,3 +13,9 @@ enum step tls_accept(struct connection *connection);
 /* For HTTP/1: secures the server's end, unless it is, and sends the request once that is verified.
  */
 enum step tls_connect(struct connection *connection);
+
+/*
+ * Reports the clients that have given up their handshakes by now. Any other denial is reported
+ * before its client is told, but these clients wait for no answer, and may have ended already.
+ */
+void tls_catch_up(struct worker *worker);

@@ -57,7 +57,7 @@ static int note(struct planner *planner, const struct wire_message *job,
         settings = settings_ref(planner->sandbox->boundary);
     if (!settings)
         return 0;
-    hosts = denials_note(job, settings, wire_get(job, WIRE_TEXT), true);
+    hosts = denials_note(wire_get_bits(job, WIRE_NUMBER), settings, wire_get(job, WIRE_TEXT), true);
     files = file_note(planner, settings, job);
     wire_add(result, WIRE_TEXT, hosts);
     wire_add(result, WIRE_TEXT, files);

@@ -4,8 +4,10 @@ host keeps them.
 Debian's /usr/lib/ssl stands for RHEL's /etc/pki/tls: OpenSSL's default file and folder are in it.
 """
 
+import contextlib
 import json
 import re
+import time
 
 import pytest
 from files_support import Running
@@ -205,6 +207,63 @@ def test_the_note_says_what_to_add_to_a_store_of_a_tools_own(world, command):
     result = world.host.shell(command.replace("OWN", CA), timeout=60)
     assert result.returncode != 0 and f"add {ADDITIONS} to them" in result.stderr, result.stderr
     world.host.shell(f"cat {CA} {ADDITIONS} > /tmp/own && {command.replace('OWN', '/tmp/own')}", timeout=60).ok()
+
+
+# It gives up its handshake when the proxy has been stopped, and so ends before the proxy has seen that.
+LEAVER = client("""
+    import os, socket, ssl, sys
+    proxy = socket.create_connection(("127.0.0.1", 3128))
+    proxy.sendall(b"CONNECT ok.test:443 HTTP/1.1\\r\\n\\r\\n")
+    assert b" 200 " in proxy.recv(1000)
+    hello = ssl.MemoryBIO()
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), hello, server_hostname="ok.test").do_handshake()
+    except ssl.SSLWantReadError:
+        proxy.sendall(hello.read())
+    assert proxy.recv(1) == b"\\x16"
+    print("shown", flush=True)
+    sys.stdin.readline()
+    proxy.close()
+    print("left", flush=True)
+    os._exit(7)
+""")
+
+
+@contextlib.contextmanager
+def leaving_while_the_proxy_is_stopped(host, way):
+    """Gives the command, which has left, and a function that lets the proxy go on."""
+    if way == "run":
+        job = host.spawn(["paddock", "run", "--", "bash", "-c", LEAVER], user="person", cwd="/home/person")
+    else:
+        job = host.spawn(host.door("shell", LEAVER))
+    assert job.stdout.readline() == "shown\n"
+    worker = host.run("pgrep -nx paddock-egress").ok().strip()
+    # It sleeps once it has sent all of its answer and has found nothing to read.
+    wait_for(lambda: ") S " in host.read(f"/proc/{worker}/stat"), "the proxy to wait for the client")
+    stopper = host.spawn(["sh", "-c", f"kill -STOP {worker}; echo stopped; read -r _; kill -CONT {worker}"])
+    try:
+        assert stopper.stdout.readline() == "stopped\n"
+        print(file=job.stdin, flush=True)
+        assert job.stdout.readline() == "left\n"
+        yield job, lambda: print(file=stopper.stdin, flush=True)
+    finally:
+        stopper.result()
+
+
+@pytest.mark.parametrize("way", ["shell", "run"])
+def test_the_note_waits_for_a_proxy_that_is_behind(world, way):
+    with leaving_while_the_proxy_is_stopped(world.host, way) as (job, go_on):
+        time.sleep(0.1)
+        go_on()
+        result = job.result()
+    assert result.returncode == 7 and f"add {ADDITIONS} to them" in result.stderr, result.stderr
+
+
+@pytest.mark.parametrize("way", ["shell", "run"])
+def test_a_failed_command_ends_though_the_proxy_is_stuck(world, way):
+    with leaving_while_the_proxy_is_stopped(world.host, way) as (job, _):
+        assert job.result().returncode == 7
+        assert world.host.shell("echo ran").ok() == "ran\n"
 
 
 def test_ordinary_work_gets_no_such_note(world):

@@ -258,13 +258,10 @@ static void block_signals(sigset_t *before)
     sigprocmask(SIG_BLOCK, &blocked, before);
 }
 
-static void tell_of_denials(const struct supervisor *supervisor)
+static void tell_of_denials(const struct run *run)
 {
-    CLEANUP(wire_clear) struct wire_message denials = {0};
-    CLEANUP(freep) char *note = NULL, *shown = NULL;
+    CLEANUP(freep) char *note = denials_note(0, run->settings, run->argv[0], false), *shown = NULL;
 
-    records_add_denials(egress_records(supervisor->egress), 0, &denials);
-    note = denials_note(&denials, supervisor->run->settings, supervisor->run->argv[0], false);
     if (note)
         fprintf(stderr, "paddock: %s\n", shown = text_escape(note));
 }
@@ -281,6 +278,6 @@ int run_sandboxed(const struct run *run, char **error)
         return result;
     result = await_command(&supervisor, error);
     if (result > 0)
-        tell_of_denials(&supervisor);
+        tell_of_denials(run);
     return result;
 }

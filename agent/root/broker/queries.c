@@ -69,9 +69,10 @@ void queries_why(struct connection *connection)
     else if (wire_get(&connection->input, WIRE_ARGUMENT))
         queries_show(connection);
     else
-        connection_report(connection, sandbox && sandbox->egress
-                                          ? records_recent_denials(egress_records(sandbox->egress))
-                                          : json_array());
+        connection_report(connection,
+                          sandbox && sandbox->egress
+                              ? records_recent_denials(egress_records(sandbox->egress), 0)
+                              : json_array());
 }
 
 static bool is_old_view(const struct sandbox *sandbox, ino_t view)

@@ -81,7 +81,7 @@ static void tell_of_denials(struct connection *connection)
         return;
     }
     if (!broker_is_occupied(broker)) {
-        records_add_denials(egress_records(find_egress(connection)), connection->denials, &job);
+        wire_add_bits(&job, WIRE_NUMBER, connection->denials);
         wire_add_bits(&job, FIELD_VIEW, connection->view);
         wire_add(&job, WIRE_DIRECTORY, connection->directory);
         wire_add(&job, WIRE_TEXT, connection->command);

@@ -35,7 +35,6 @@ static int serve_supply(const struct call *call)
     const struct wire_message *terms = &call->broker->policy.terms;
     const char *path = wire_get(call->request, FIELD_PATH);
     bool is_secret = path && wire_has(terms, POLICY_SECRET_FILE, path);
-    CLEANUP(closep) int fd = -1;
 
     if (!path || (!is_secret && !wire_has(terms, POLICY_PUBLIC_FILE, path)))
         return text_fail(call->error, -EPERM, "the managed policy does not name that file");
@@ -46,16 +45,12 @@ static int serve_supply(const struct call *call)
         wire_add(call->answer, WIRE_TEXT, stamp.recent ? NULL : text);
         return 0;
     }
-    if ((fd = supply_open(path, is_secret, call->error)) < 0)
-        return fd;
-    wire_add_fd(call->answer, fd);
-    return 0;
+    return wire_give_fd(call->answer, supply_open(path, is_secret, call->error));
 }
 
 /* Root's groups are few. Such a one names files by handle, and so opens none. */
 static int serve_marks(const struct call *call)
 {
-    CLEANUP(closep)
     int group =
         call->broker->jobs.has_marks
             ? -1
@@ -63,9 +58,7 @@ static int serve_marks(const struct call *call)
                             O_RDONLY);
 
     call->broker->jobs.has_marks = true;
-    if (group >= 0)
-        wire_add_fd(call->answer, group);
-    return group < 0 ? -EMFILE : 0;
+    return group < 0 ? -EMFILE : wire_give_fd(call->answer, group);
 }
 
 static int serve_view(const struct call *call)
@@ -122,11 +115,7 @@ static int serve_record(const struct call *call)
 
 static int serve_inspector(const struct call *call)
 {
-    CLEANUP(closep) int fd = sandbox_open_questions(call->broker);
-
-    if (fd >= 0)
-        wire_add_fd(call->answer, fd);
-    return fd < 0 ? fd : 0;
+    return wire_give_fd(call->answer, sandbox_open_questions(call->broker));
 }
 
 static int serve_task(const struct call *call)
@@ -148,14 +137,15 @@ static const struct {
     bool needs_sandbox; /* the one that the job began with, and its views and network open */
     int (*serve)(const struct call *call);
 } verbs[] = {
-    {ASK_OPEN, false, serve_open},      {ASK_SUPPLY, false, serve_supply},
-    {ASK_STAMP, false, serve_supply},   {ASK_RECORD, false, serve_record},
-    {ASK_MARKS, false, serve_marks},    {ASK_VIEW, true, serve_view},
-    {ASK_ADOPT, true, serve_view},      {ASK_DROP, true, serve_view},
-    {ASK_RESERVE, true, serve_view},    {ASK_EVICT, true, serve_evict},
-    {ASK_NETWORK, true, serve_network}, {ASK_STORE, true, serve_network},
-    {ASK_LOAD, true, serve_network},    {ASK_INSPECTOR, true, serve_inspector},
-    {ASK_TASK, false, serve_task},      {ASK_LAYER, true, serve_view},
+    {ASK_OPEN, false, serve_open},       {ASK_SUPPLY, false, serve_supply},
+    {ASK_STAMP, false, serve_supply},    {ASK_RECORD, false, serve_record},
+    {ASK_MARKS, false, serve_marks},     {ASK_VIEW, true, serve_view},
+    {ASK_ADOPT, true, serve_view},       {ASK_DROP, true, serve_view},
+    {ASK_RESERVE, true, serve_view},     {ASK_EVICT, true, serve_evict},
+    {ASK_NETWORK, true, serve_network},  {ASK_STORE, true, serve_network},
+    {ASK_LOAD, true, serve_network},     {ASK_INSPECTOR, true, serve_inspector},
+    {ASK_TASK, false, serve_task},       {ASK_LAYER, true, serve_view},
+    {ASK_CATCH_UP, true, serve_network}, {ASK_DENIALS, true, serve_network},
 };
 
 int verbs_serve(void *data, struct wire_message *request, struct wire_message *answer, char **error)

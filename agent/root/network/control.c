@@ -422,9 +422,34 @@ static int set_rules(struct egress *egress, const struct wire_message *request, 
     return 0;
 }
 
+/* With no worker, the pipe is closed at once. */
+static int catch_up(struct egress *egress, struct wire_message *answer)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    tell(egress, &(struct channel_packet){{CHANNEL_CATCH_UP}}, ends[1]);
+    close(ends[1]);
+    return wire_give_fd(answer, ends[0]);
+}
+
+static int add_denials(struct egress *egress, uint64_t since, struct wire_message *answer)
+{
+    json_auto_t *denials = records_recent_denials(egress_records(egress), since);
+    CLEANUP(freep) char *text = must(json_dumps(denials, JSON_COMPACT));
+
+    wire_add(answer, WIRE_TEXT, text);
+    return 0;
+}
+
 int egress_serve(struct egress *egress, const struct wire_message *request,
                  struct wire_message *answer, char **error)
 {
+    if (request->header.type == ASK_CATCH_UP)
+        return catch_up(egress, answer);
+    if (request->header.type == ASK_DENIALS)
+        return add_denials(egress, wire_get_bits(request, WIRE_NUMBER), answer);
     return request->header.type == ASK_NETWORK ? set_rules(egress, request, error)
                                                : store_serve(egress, request, answer);
 }
@@ -513,7 +538,6 @@ void egress_close(struct egress *egress)
     free(egress);
 }
 
-/* The worker reports a denial before the command learns of it, so it is in the queue by now. */
 struct records *egress_records(struct egress *egress)
 {
     read_packets(egress, PACKETS_QUEUED_MAX);

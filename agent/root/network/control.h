@@ -40,8 +40,9 @@ int egress_open(sd_event *event, const struct egress_options *options, struct eg
                 char **error);
 
 /*
- * Serves ASK_NETWORK, ASK_STORE and ASK_LOAD. Connections that new rules deny are closed. If the
- * rules cannot be handed on, the network is closed until egress_reopen() succeeds.
+ * Serves ASK_NETWORK, ASK_STORE, ASK_LOAD, ASK_CATCH_UP and ASK_DENIALS. Connections that new rules
+ * deny are closed. If the rules cannot be handed on, the network is closed until egress_reopen()
+ * succeeds.
  */
 int egress_serve(struct egress *egress, const struct wire_message *request,
                  struct wire_message *answer, char **error);

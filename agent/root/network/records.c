@@ -2,7 +2,6 @@
 
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/member.h"
-#include "agent/lib/plan_protocol.h"
 #include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 #include "agent/root/loop.h"
@@ -251,11 +250,12 @@ uint64_t records_denial_count(const struct records *records)
     return records->n_denials;
 }
 
-json_t *records_recent_denials(const struct records *records)
+json_t *records_recent_denials(const struct records *records, uint64_t since)
 {
     json_t *denials = json_array();
 
-    for (const struct tally *tally = records->denials; tally; tally = tally->next) {
+    for (const struct tally *tally = records->denials; tally && tally->serial > since;
+         tally = tally->next) {
         const char *const *texts = tally->packet.texts;
         bool is_request = tally->packet.header.type >= CHANNEL_REQUEST;
         CLEANUP(freep) char *request = is_request ? requests_describe(&tally->packet) : NULL;
@@ -272,23 +272,4 @@ json_t *records_recent_denials(const struct records *records)
         json_array_insert_new(denials, 0, denial);
     }
     return denials;
-}
-
-void records_add_denials(const struct records *records, uint64_t since,
-                         struct wire_message *message)
-{
-    char storage[TARGET_MAX];
-
-    for (const struct tally *tally = records->denials; tally && tally->serial > since;
-         tally = tally->next) {
-        const char *reason = tally->packet.texts[TEXT_REASON],
-                   *rule = tally->packet.texts[TEXT_RULE];
-        bool is_request = tally->packet.header.type >= CHANNEL_REQUEST;
-        CLEANUP(freep) char *request = is_request ? requests_describe(&tally->packet) : NULL;
-
-        wire_add(message, FIELD_DENIAL, tally->packet.texts[TEXT_HOST]);
-        wire_add(message, FIELD_DENIAL, request ? request : tally_target(&tally->packet, storage));
-        wire_add_format(message, FIELD_DENIAL, is_request && rule ? "%s; rule: %s" : "%s",
-                        reason ? reason : "no reason given", rule);
-    }
 }

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "agent/lib/channel.h"
-#include "agent/lib/message.h"
 #include "agent/root/network/flows.h"
 
 #include <jansson.h>
@@ -37,16 +36,12 @@ int records_add_request(struct records *records, const struct channel_packet *pa
 
 struct flows *records_flows(struct records *records);
 
-/* The number of denials so far: take it when a command starts, for records_add_denials(). */
+/* The number of denials so far: take it when a command starts, for `since` below. */
 uint64_t records_denial_count(const struct records *records);
 
-/* Adds the DENIAL fields of those after the first `since`. */
-void records_add_denials(const struct records *records, uint64_t since,
-                         struct wire_message *message);
-
 /*
- * A new array of the latest denials, oldest first: {time, host, port, route, reason, count}, with
- * key, rule, source and line where a rule decided. `time` is in seconds since the epoch, and the
- * port of a look-up is 0. Every string is safe to print.
+ * A new array of the latest denials after the first `since`, oldest first: {time, host, port,
+ * route, reason, count}, with key, rule, source and line where a rule decided. `time` is in seconds
+ * since the epoch, and the port of a look-up is 0. Every string is safe to print.
  */
-json_t *records_recent_denials(const struct records *records);
+json_t *records_recent_denials(const struct records *records, uint64_t since);

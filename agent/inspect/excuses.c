@@ -149,5 +149,9 @@ bool strays_is_excused(const struct stray *stray, const char *account)
         add_process(&search, pid);
     }
     search.query.since = search.births[search.count - 1] - SECOND;
-    return is_on_record(&search);
+    /* One look can miss a file that journald rotates or writes to at that instant. */
+    for (int look = 0; look < 2; look++)
+        if (is_on_record(&search))
+            return true;
+    return false;
 }

@@ -5,6 +5,7 @@
 #include "agent/lib/call.h"
 #include "agent/lib/member.h"
 #include "agent/lib/paths.h"
+#include "agent/lib/reader/reader.h"
 #include "agent/root/network/inside.h"
 #include "agent/root/network/redirect.h"
 #include "managed/futile.h"
@@ -86,6 +87,8 @@ static void check_journal(json_t *report)
     sd_journal *journal = NULL;
     int result = sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
 
+    if (result >= 0)
+        reader_settle_files(journal);
     if (result >= 0 && sd_journal_has_persistent_files(journal) > 0 &&
         sd_journal_has_runtime_files(journal) == 0)
         doctor_ok(report, "journal", "is persistent");

@@ -8,8 +8,6 @@
 #include "agent/lib/reader/resume.h"
 #include "agent/lib/text.h"
 
-#include <systemd/sd-journal.h>
-
 struct reader {
     struct reader_query query;
     sd_journal *journal;
@@ -247,6 +245,15 @@ static int select_entries(struct reader *reader)
     return result < 0 ? result : rewind_journal(reader);
 }
 
+int reader_settle_files(sd_journal *journal)
+{
+    int result = sd_journal_get_fd(journal);
+
+    while (result >= 0 && (result = sd_journal_process(journal)) == SD_JOURNAL_INVALIDATE)
+        continue;
+    return result;
+}
+
 static int open_journal(struct reader *reader, char **error)
 {
     const char *directory = reader->query.directory;
@@ -254,7 +261,11 @@ static int open_journal(struct reader *reader, char **error)
     int result = directory
                      ? sd_journal_open_directory(&reader->journal, directory, 0)
                      : sd_journal_open(&reader->journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
+    int settled = result < 0 ? result : reader_settle_files(reader->journal);
 
+    /* A position would pass a missed file for good. Other queries must work without inotify. */
+    if (position)
+        result = settled;
     /* sd-journal passes over the files that it may not open, which would look like innocence. */
     if (result >= 0 && !directory && geteuid() != 0 && sd_journal_next(reader->journal) <= 0)
         return text_fail(error, -EACCES,

@@ -10,6 +10,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <systemd/sd-journal.h>
 
 struct reader;
 
@@ -56,6 +57,12 @@ const struct list *reader_unread(const struct reader *reader);
 
 /* Whether journald's own fields say that the record came from one of Paddock's root programs. */
 bool reader_is_trusted(const json_t *record);
+
+/*
+ * As it opens, sd-journal silently passes over a file that journald rotates or writes to at that
+ * instant. This watches the folders, which lists them again and picks up such a file.
+ */
+int reader_settle_files(sd_journal *journal);
 
 /* The object under this key, made empty if need be. Owned by the parent. */
 json_t *reader_group(json_t *parent, const char *key);

@@ -78,19 +78,6 @@ void resume_pass(struct resume *resume)
                         json_pack("[II]", resume->at.time, resume->at.rank));
 }
 
-/*
- * If journald rotates a file while the folder is listed, its successor can be opened without it,
- * and the position would move past entries that were never read. Watching the folder shows that.
- */
-static int settle_files(sd_journal *journal)
-{
-    int result = sd_journal_get_fd(journal);
-
-    while (result >= 0 && (result = sd_journal_process(journal)) == SD_JOURNAL_INVALIDATE)
-        continue;
-    return result;
-}
-
 static int list_boots(struct resume *resume)
 {
     int result = sd_journal_query_unique(resume->journal, "_BOOT_ID");
@@ -149,8 +136,7 @@ int resume_open(sd_journal *journal, json_t *positions, struct resume **resume)
 
     opened->journal = journal;
     opened->positions = positions;
-    if ((result = settle_files(journal)) < 0 || (result = list_boots(opened)) < 0 ||
-        (result = order_boots(opened)) < 0)
+    if ((result = list_boots(opened)) < 0 || (result = order_boots(opened)) < 0)
         resume_free(opened);
     else
         *resume = opened;

@@ -10,7 +10,7 @@
 
 struct resume;
 
-/* `positions` starts as an empty object. It and the journal must outlive the result. */
+/* `positions` starts as an empty object. It and the settled journal must outlive the result. */
 int resume_open(sd_journal *journal, json_t *positions, struct resume **resume);
 void resume_free(struct resume *resume);
 

@@ -29,8 +29,12 @@ class Journal:
 
     def _journalctl(self, *arguments: str) -> list[Record]:
         sync = "journalctl --sync && " if self._journald_runs() else ""
-        text = self.run(["sh", "-c", f"{sync}exec journalctl -q --all -o json {shlex.join(arguments)}"]).ok()
-        entries = (json.loads(line) for line in text.split("\n") if line)
+        # journalctl can take a file that is being written for a truncated one, and leave it out.
+        for _ in range(3):
+            result = self.run(["sh", "-c", f"{sync}exec journalctl -q --all -o json {shlex.join(arguments)}"])
+            if "is truncated" not in result.stderr:
+                break
+        entries = (json.loads(line) for line in result.ok().split("\n") if line)
         return [{name: _text(value) for name, value in entry.items()} for entry in entries]
 
     def cursor(self) -> str:

@@ -2,14 +2,20 @@
 
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/audit/queue.h"
+#include "agent/lib/rate.h"
 #include "agent/lib/text.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <time.h>
 
 /* A slowed account is within its budget again before each record. */
 #define SLOWED_AFTERGLOW_SECONDS 5
+#define STALL_PATIENCE (2 * SECOND)
+#define CONFIRM_PATIENCE (4 * SECOND) /* by then a numbered record is in the journal or copied */
+#define LOOK_MS 50
 
 /* Adds the names of that kind, without their first letter. */
 static void list_kind(enum queue_kind kind, struct list *names)
@@ -46,6 +52,39 @@ int log_state_last_number(uint64_t *last)
         return -errno;
     *last = counter.last;
     return 0;
+}
+
+/* The name of the mark that audit_flush() has queued ends in its writer's id. */
+static bool is_mark_queued(void)
+{
+    CLEANUP(list_clear) struct list names = {0};
+    CLEANUP(freep) char *pattern = text_format("*-%d", getpid());
+
+    list_kind(QUEUE_RECORD, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (fnmatch(pattern, names.items[i], 0) == 0)
+            return true;
+    return false;
+}
+
+/* This ends under a flood too, since only older records come before the mark. */
+bool log_state_await_backlog(void)
+{
+    uint64_t seen = 0, last = 0, deadline = clock_now(CLOCK_MONOTONIC) + STALL_PATIENCE;
+
+    if (!is_mark_queued())
+        return true;
+    for (; is_mark_queued(); seen = last) {
+        if (log_state_last_number(&last) == 0 && last != seen)
+            deadline = clock_now(CLOCK_MONOTONIC) + STALL_PATIENCE;
+        if (clock_now(CLOCK_MONOTONIC) >= deadline)
+            return false;
+        poll(NULL, 0, LOOK_MS);
+    }
+    deadline = clock_now(CLOCK_MONOTONIC) + CONFIRM_PATIENCE;
+    while (log_state_has_unconfirmed() && clock_now(CLOCK_MONOTONIC) < deadline)
+        poll(NULL, 0, LOOK_MS);
+    return true;
 }
 
 bool log_state_has_unconfirmed(void)

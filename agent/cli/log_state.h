@@ -10,6 +10,9 @@
 /* Waits briefly for the records that were written before this call to be numbered and sent. */
 void log_state_catch_up(void);
 
+/* After that, waits on for as long as paddock-log gets ahead. Gives false if it stands still. */
+bool log_state_await_backlog(void);
+
 /* The number of this boot's latest record. */
 int log_state_last_number(uint64_t *last);
 

@@ -240,6 +240,7 @@ def test_an_account_over_its_budget_is_slowed_and_loses_nothing(host, count, siz
 
     host.shell("for n in {1..300}; do /bin/echo $n; done", "other").ok()
     assert len(audit(host, "--event=exec", "--account=other")) > 300 and not is_slowed(host, "other")
+    assert "an account is over its budget" in host.run("paddock audit --since=now").stderr
     assert host.shell("echo still").ok() == "still\n" and job.poll() is None
 
     host.run("touch /home/agent/work/seen").ok()

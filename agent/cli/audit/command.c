@@ -32,7 +32,7 @@ struct reading {
     json_t *state;
     json_t *names; /* the host's latest, by boot */
     size_t n_shown;
-    struct list unread; /* the paths that the caller may not read */
+    struct list unread; /* the paths whose records are left out */
 
     /* For --verify. The last two are this host's counter and when it was read, or 0. */
     json_t *overflow, *tamper;
@@ -283,6 +283,8 @@ int cli_audit(const struct cli_call *call)
         log_state_catch_up();
     if (call->cursor_file)
         return audit_ship(call, &reading.query);
+    if (!call->directory && !call->follow)
+        unread_await_queue(&reading.unread);
     if (reader_open(&reading.query, &reading.reader, &error) < 0)
         return cli_fail("%s", error);
     pager_start(call);

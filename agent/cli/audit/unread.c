@@ -1,6 +1,8 @@
 #include "agent/cli/audit/unread.h"
 
 #include "agent/cli/cli.h"
+#include "agent/cli/log_state.h"
+#include "agent/lib/audit/queue.h"
 #include "agent/lib/text.h"
 
 #include <fnmatch.h>
@@ -73,6 +75,19 @@ bool unread_tell(const char *directory, const struct reader *reader, struct list
     tell(&journals, "its records are left out", unread);
     tell(files, "any record that is not in the journal is left out", unread);
     return journals.count == 0 && (!directory || files->count == 0);
+}
+
+void unread_await_queue(struct list *unread)
+{
+    CLEANUP(list_clear) struct list slowed = {0};
+    bool is_moving = log_state_await_backlog();
+
+    log_state_list_slowed(&slowed);
+    if (is_moving && slowed.count == 0)
+        return;
+    list_add(unread, QUEUE_DIR);
+    cli_fail("%s, so the records that wait in " QUEUE_DIR " are left out; see \"paddock doctor\"",
+             is_moving ? "an account is over its budget" : "paddock-log stands still");
 }
 
 bool unread_tell_of_damage(const struct reader *reader)

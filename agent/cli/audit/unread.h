@@ -10,5 +10,8 @@
  */
 bool unread_tell(const char *directory, const struct reader *reader, struct list *unread);
 
+/* Waits for this host's queue. If records stay in it, adds it to `unread` and says so on stderr. */
+void unread_await_queue(struct list *unread);
+
 /* Says so on stderr, and gives true, if the reader has met lines that are not records. */
 bool unread_tell_of_damage(const struct reader *reader);

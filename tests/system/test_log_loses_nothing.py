@@ -227,12 +227,17 @@ NUMBERS = """paddock audit --json --event exec --account agent | grep -o '"PADDO
 @pytest.mark.full
 @pytest.mark.parametrize("count, size", [(2000, 100000), (200000, 1000)])
 def test_an_account_over_its_budget_is_slowed_and_loses_nothing(host, count, size):
-    """The job goes on until the test has seen it slowed."""
+    """The job goes on until the test has seen it slowed. A busy machine starts small programs no faster
+    than the budget refills, so it turns to large ones if three quarters were not enough."""
     host.run("mount --mkdir -t tmpfs -o size=2g none /var/log/journal").ok()
     configure_journald(host, "Storage=persistent", "SystemMaxUse=1800M", "SystemKeepFree=0")
     host.run("journalctl --flush").ok()
     host.add_account("other")
-    loop = f"x=$(printf %0{size}d 0); n=0; until ((n >= {count})) && [ -e seen ]; do /bin/true $((++n)) $x || exit; done; echo $n"
+    loop = f"""usual=$(printf %0{size}d 0) large=$(printf %0100000d 0) n=0
+        until ((n >= {count})) && [ -e seen ]; do
+            ((n < {count} * 3 / 4)) || [ -e seen ] && x=$usual || x=$large
+            /bin/true $((++n)) $x || exit
+        done; echo $n"""
     job = host.spawn(host.door("shell", loop), cwd="/home/agent/work")
     wait_for(lambda: host.run("sleep 0.5") and is_slowed(host, "agent"), "the account to be slowed", 900)
     assert "slowed" in host.run("paddock status").ok()

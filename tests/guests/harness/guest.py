@@ -76,9 +76,10 @@ class Guest(Machine, Journal):
 
     def console_login(self, account: str = "agent") -> Console:
         """Log in on the serial console with a password, and wait for the shell's prompt."""
+        self.run("systemctl stop serial-getty@ttyS0").ok()  # or its prompt could pass for the new one's
         console = Console(self)
         try:
-            self.run("systemctl restart serial-getty@ttyS0").ok()
+            self.run("systemctl start serial-getty@ttyS0").ok()
             for prompt, answer in (("login: ", account), ("Password: ", doors.PASSWORD)):
                 console.expect(prompt)
                 console.type(f"{answer}\n")

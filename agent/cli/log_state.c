@@ -2,19 +2,17 @@
 
 #include "agent/lib/audit/audit.h"
 #include "agent/lib/audit/queue.h"
-#include "agent/lib/rate.h"
+#include "agent/lib/spawn.h"
 #include "agent/lib/text.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <time.h>
 
 /* A slowed account is within its budget again before each record. */
 #define SLOWED_AFTERGLOW_SECONDS 5
-#define STALL_PATIENCE (2 * SECOND)
-#define CONFIRM_PATIENCE (4 * SECOND) /* by then a numbered record is in the journal or copied */
+#define MARK_PATIENCE (2 * SECOND)
 #define LOOK_MS 50
 
 /* Adds the names of that kind, without their first letter. */
@@ -37,12 +35,6 @@ static bool has_kind(enum queue_kind kind)
     return names.count > 0;
 }
 
-void log_state_catch_up(void)
-{
-    if (has_kind(QUEUE_CHANNEL) || has_kind(QUEUE_TAKEN) || has_kind(QUEUE_RECORD))
-        audit_flush();
-}
-
 int log_state_last_number(uint64_t *last)
 {
     CLEANUP(closep) int fd = open(QUEUE_COUNTER, O_RDONLY | O_CLOEXEC);
@@ -54,34 +46,53 @@ int log_state_last_number(uint64_t *last)
     return 0;
 }
 
-/* The name of the mark that audit_flush() has queued ends in its writer's id. */
-static bool is_mark_queued(void)
+/* Queues a mark, which paddock-log removes once the records before it have a number or are slowed.
+ */
+static char *queue_mark(void)
 {
-    CLEANUP(list_clear) struct list names = {0};
-    CLEANUP(freep) char *pattern = text_format("*-%d", getpid());
+    struct queue_head head = {.events = QUEUE_ALL_EVENTS,
+                              .frame = {0, AUDIT_EVENT_COUNT, clock_now(CLOCK_MONOTONIC)}};
+    char *path = NULL;
 
-    list_kind(QUEUE_RECORD, &names);
-    for (size_t i = 0; i < names.count; i++)
-        if (fnmatch(pattern, names.items[i], 0) == 0)
-            return true;
-    return false;
+    if ((has_kind(QUEUE_CHANNEL) || has_kind(QUEUE_TAKEN) || has_kind(QUEUE_RECORD)) &&
+        (path = queue_add(&head)))
+        audit_start_log(SPAWN_NULL); /* our stderr may be read to the end */
+    return path;
+}
+
+static bool await_removal(const char *mark)
+{
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + MARK_PATIENCE;
+
+    while (mark && access(mark, F_OK) == 0) {
+        if (clock_now(CLOCK_MONOTONIC) >= deadline)
+            return false;
+        poll(NULL, 0, 1);
+    }
+    return true;
+}
+
+void log_state_catch_up(void)
+{
+    CLEANUP(freep) char *mark = queue_mark();
+
+    await_removal(mark);
 }
 
 /* This ends under a flood too, since only older records come before the mark. */
 bool log_state_await_backlog(void)
 {
-    uint64_t seen = 0, last = 0, deadline = clock_now(CLOCK_MONOTONIC) + STALL_PATIENCE;
+    CLEANUP(freep) char *mark = queue_mark();
+    uint64_t seen = 0, last = 0, deadline;
 
-    if (!is_mark_queued())
+    if (await_removal(mark))
         return true;
-    for (; is_mark_queued(); seen = last) {
-        if (log_state_last_number(&last) == 0 && last != seen)
-            deadline = clock_now(CLOCK_MONOTONIC) + STALL_PATIENCE;
-        if (clock_now(CLOCK_MONOTONIC) >= deadline)
+    log_state_last_number(&seen);
+    for (; !await_removal(mark); seen = last)
+        if (log_state_last_number(&last) < 0 || last == seen)
             return false;
-        poll(NULL, 0, LOOK_MS);
-    }
-    deadline = clock_now(CLOCK_MONOTONIC) + CONFIRM_PATIENCE;
+    /* A journald that has held the log up has yet to store the last that were sent. */
+    deadline = clock_now(CLOCK_MONOTONIC) + LOG_STATE_CONFIRM_PATIENCE;
     while (log_state_has_unconfirmed() && clock_now(CLOCK_MONOTONIC) < deadline)
         poll(NULL, 0, LOOK_MS);
     return true;

@@ -3,14 +3,18 @@
 #pragma once
 
 #include "agent/lib/list.h"
+#include "agent/lib/rate.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
+/* By then a numbered record is in the journal, or copied. */
+#define LOG_STATE_CONFIRM_PATIENCE (6 * SECOND)
+
 /* Waits briefly for the records that were written before this call to be numbered and sent. */
 void log_state_catch_up(void);
 
-/* After that, waits on for as long as paddock-log gets ahead. Gives false if it stands still. */
+/* The same, for as long as paddock-log gets ahead. Gives false if it stands still. */
 bool log_state_await_backlog(void);
 
 /* The number of this boot's latest record. */

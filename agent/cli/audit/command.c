@@ -22,8 +22,7 @@
 #include <limits.h>
 #include <systemd/sd-id128.h>
 
-#define FOLLOW_POLL_MS 1000             /* for the fallback file; the journal wakes us itself */
-#define IN_FLIGHT_PATIENCE (6 * SECOND) /* for what was sent to be stored or copied */
+#define FOLLOW_POLL_MS 1000 /* for the fallback file; the journal wakes us itself */
 
 struct reading {
     const struct cli_call *call;
@@ -201,7 +200,7 @@ static int consume_gaps(struct reading *reading, json_t *record)
 static int expect_own_records(struct reading *reading)
 {
     char host[HOST_NAME_MAX + 1], boot[SD_ID128_STRING_MAX];
-    uint64_t deadline = timestamp_now() + IN_FLIGHT_PATIENCE;
+    uint64_t deadline = timestamp_now() + LOG_STATE_CONFIRM_PATIENCE;
     sd_id128_t id;
 
     if (reading->last == 0 || gethostname(host, sizeof(host)) < 0 || sd_id128_get_boot(&id) < 0)
@@ -279,12 +278,12 @@ int cli_audit(const struct cli_call *call)
 
     if (result != CLI_EXIT_OK || (result = audit_check_accounts(call)) != CLI_EXIT_OK)
         return result;
-    if (!call->directory)
+    if (!call->directory && (call->cursor_file || call->follow))
         log_state_catch_up();
+    else if (!call->directory)
+        unread_await_queue(&reading.unread);
     if (call->cursor_file)
         return audit_ship(call, &reading.query);
-    if (!call->directory && !call->follow)
-        unread_await_queue(&reading.unread);
     if (reader_open(&reading.query, &reading.reader, &error) < 0)
         return cli_fail("%s", error);
     pager_start(call);

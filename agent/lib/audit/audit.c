@@ -36,7 +36,7 @@ static char *landmark;
 static size_t past_landmark;
 
 /* It must not come to live in a task's mount namespace. The daemon keeps it running. */
-static void start_log(int errors)
+void audit_start_log(int errors)
 {
     CLEANUP(closep) int lock = open(QUEUE_LOCK, O_RDONLY | O_CLOEXEC);
 
@@ -45,11 +45,6 @@ static void start_log(int errors)
                               SPAWN_ARGV("paddock-log"),
                               SPAWN_FDS(SPAWN_NULL, SPAWN_NULL, errors),
                               .orphan = true});
-}
-
-void audit_start_log(void)
-{
-    start_log(STDERR_FILENO);
 }
 
 /* paddock-log takes an account's records in order, so all that follow the landmark wait too. */
@@ -80,31 +75,23 @@ int audit_check_sinks(void)
 
 static int enqueue(const struct queue_head *head, bool awaited)
 {
-    size_t size = sizeof(*head) + head->frame.size;
-    CLEANUP(freep) char *name = text_format(".%" PRIu64 "-%d", head->frame.stamp, getpid());
-    CLEANUP(freep) char *path = queue_create(name, head, size);
+    CLEANUP(freep) char *path = queue_add(head);
 
-    if (!path || queue_rename(path, QUEUE_RECORD) < 0)
+    if (!path)
         return -errno;
     /* Whoever runs the `paddock` command may read its stderr to the end. */
-    start_log(awaited && head->frame.event != AUDIT_DAEMON_START ? SPAWN_NULL : STDERR_FILENO);
+    audit_start_log(awaited && head->frame.event != AUDIT_DAEMON_START ? SPAWN_NULL
+                                                                       : STDERR_FILENO);
     while (awaited && access(path, F_OK) == 0 &&
            clock_now(CLOCK_MONOTONIC) < head->frame.stamp + PATIENCE)
         poll(NULL, 0, 1);
-    past_landmark += QUEUE_FILE_COST + size;
+    past_landmark += QUEUE_FILE_COST + sizeof(*head) + head->frame.size;
     if (!landmark || (past_landmark > BACKLOG_MAX && !audit_is_behind())) {
         free(landmark);
         landmark = take_ptr(&path);
         past_landmark = 0;
     }
     return 0;
-}
-
-void audit_flush(void)
-{
-    enqueue(&(struct queue_head){.events = QUEUE_ALL_EVENTS,
-                                 .frame = {0, AUDIT_EVENT_COUNT, clock_now(CLOCK_MONOTONIC)}},
-            true);
 }
 
 /* The record of what has happened waits in the queue, also if it finds no sink now. */
@@ -180,6 +167,6 @@ int audit_open_channel(const char *account, uint64_t events)
         return -errno;
     closep(&reader);
     fcntl(writer, F_SETPIPE_SZ, QUEUE_CHANNEL_SIZE);
-    audit_start_log();
+    audit_start_log(STDERR_FILENO);
     return take_fd(&writer);
 }

@@ -50,8 +50,6 @@ int audit_check_sinks(void);
 /* For root: whether paddock-log has yet to take megabytes of what this process has written. */
 bool audit_is_behind(void);
 
-/* For root: starts paddock-log, unless it runs. Each record and each new channel does so too. */
-void audit_start_log(void);
-
-/* For root: waits, two seconds at most, until all records so far have a number or are slowed. */
-void audit_flush(void);
+/* For root: starts paddock-log with this stderr, unless it runs. So does each record and channel.
+ */
+void audit_start_log(int errors);

@@ -3,6 +3,7 @@
 #include "agent/lib/text.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 const char *const queue_folders[] = {QUEUE_DIR, QUEUE_SPILL_DIR, NULL};
@@ -43,6 +44,14 @@ int queue_rename(char *path, enum queue_kind kind)
         return 0;
     memcpy(path, before, strlen(before) + 1);
     return -errno;
+}
+
+char *queue_add(const struct queue_head *head)
+{
+    CLEANUP(freep) char *name = text_format(".%" PRIu64 "-%d", head->frame.stamp, getpid());
+    CLEANUP(freep) char *path = queue_create(name, head, sizeof(*head) + head->frame.size);
+
+    return path && queue_rename(path, QUEUE_RECORD) == 0 ? take_ptr(&path) : NULL;
 }
 
 int queue_open_fallback(void)

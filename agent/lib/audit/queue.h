@@ -83,5 +83,8 @@ char *queue_create(const char *name, const void *bytes, size_t size);
 /* Gives a file another first letter, also in `path`. */
 int queue_rename(char *path, enum queue_kind kind);
 
+/* Queues one of root's records, whose texts follow its head. Gives what queue_create() does. */
+char *queue_add(const struct queue_head *head);
+
 /* Opens the fallback file, to append. */
 int queue_open_fallback(void);

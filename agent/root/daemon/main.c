@@ -66,7 +66,7 @@ static const char *read_last_link(char *text, size_t size)
 
 static int on_log_away(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-    audit_start_log();
+    audit_start_log(STDERR_FILENO);
     return 0;
 }
 

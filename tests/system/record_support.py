@@ -39,6 +39,13 @@ def configure_journald(host: Any, *settings: str) -> None:
     host.start("journald")
 
 
+def keep_the_journal_on_disk(host: Any, *settings: str) -> None:
+    """Every entry moves to another file, as at each boot."""
+    host.run("mkdir -p /var/log/journal").ok()
+    configure_journald(host, "Storage=persistent", *settings)
+    host.run("journalctl --flush && ls /var/log/journal/*/system.journal").ok()
+
+
 def fill_the_log_folder(host: Any) -> None:
     """Removing /var/log/paddock/filler makes room again."""
     host.run("""mount --mkdir -t tmpfs -o size=1m none /var/log/paddock &&

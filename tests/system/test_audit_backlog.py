@@ -16,10 +16,13 @@ def log(host):
     return host.run("pgrep -x paddock-log").ok().strip()
 
 
-def test_it_waits_for_a_log_that_a_slow_journald_holds_up(host, log):
-    brake = host.spawn(f"exec strace -p {log} -o /dev/null -e inject=sendmsg:delay_enter=100ms")
-    assert "attached" in brake.stderr.readline()
+@pytest.mark.parametrize("program, call", [("paddock-log", "sendmsg"), ("systemd-journal", "recvmsg")])
+def test_it_waits_for_a_log_that_a_slow_journald_holds_up(host, log, program, call):
+    host.run(["kill", "-STOP", log]).ok()
     host.shell("for n in {1..50}; do /bin/echo $n; done").ok()
+    brake = host.spawn(f"exec strace -p $(pgrep -x {program}) -o /dev/null -e inject={call}:delay_enter=100ms")
+    assert "attached" in brake.stderr.readline()
+    host.run(["kill", "-CONT", log]).ok()
     started = [record["PADDOCK_ARGV"] for record in audit(host, "--event=exec")]
     assert started[-50:] == [f"/bin/echo {n}" for n in range(1, 51)]
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from collected_support import DIRECTORY, Writer, audit
-from record_support import FALLBACK, await_empty_spool, configure_journald, verify
+from record_support import FALLBACK, await_empty_spool, keep_the_journal_on_disk, verify
 from throwaway import Host, wait_for
 
 CURSOR = "/var/tmp/cursor"
@@ -216,10 +216,7 @@ def test_a_real_host_through_rotation_restarts_and_the_fallback_file(host):
     host.run("journalctl --sync").ok()
     run_and_ship()
 
-    # Every entry moves to another file, as at each boot.
-    host.run("mkdir /var/log/journal").ok()
-    configure_journald(host, "Storage=persistent")
-    host.run("journalctl --flush; ls /var/log/journal/*/system.journal").ok()
+    keep_the_journal_on_disk(host)
     run_and_ship()
 
     # The entry at which the cursor stands is deleted.

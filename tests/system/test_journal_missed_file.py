@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from record_support import configure_journald
+from record_support import keep_the_journal_on_disk
 from throwaway import wait_for
 
 pytestmark = pytest.mark.packages("strace")
@@ -13,9 +13,7 @@ TRACE = "/var/tmp/trace"
 
 @pytest.fixture
 def host(host):
-    host.run("mkdir /var/log/journal").ok()
-    configure_journald(host, "Storage=persistent")
-    host.run("journalctl --flush").ok()
+    keep_the_journal_on_disk(host)
     return host
 
 

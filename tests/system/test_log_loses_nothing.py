@@ -3,7 +3,16 @@
 import json
 
 import pytest
-from record_support import FALLBACK, QUEUE, audit, await_empty_spool, configure_journald, fill_the_log_folder, verify
+from record_support import (
+    FALLBACK,
+    QUEUE,
+    audit,
+    await_empty_spool,
+    configure_journald,
+    fill_the_log_folder,
+    keep_the_journal_on_disk,
+    verify,
+)
 from throwaway import wait_for
 
 BOTH = "paddock-log|paddock-relog"
@@ -230,8 +239,7 @@ def test_an_account_over_its_budget_is_slowed_and_loses_nothing(host, count, siz
     """The job goes on until the test has seen it slowed. A busy machine starts small programs no faster
     than the budget refills, so it turns to large ones if three quarters were not enough."""
     host.run("mount --mkdir -t tmpfs -o size=2g none /var/log/journal").ok()
-    configure_journald(host, "Storage=persistent", "SystemMaxUse=1800M", "SystemKeepFree=0")
-    host.run("journalctl --flush").ok()
+    keep_the_journal_on_disk(host, "SystemMaxUse=1800M", "SystemKeepFree=0")
     host.add_account("other")
     loop = f"""usual=$(printf %0{size}d 0) large=$(printf %0100000d 0) n=0
         until ((n >= {count})) && [ -e seen ]; do

@@ -11,6 +11,12 @@ from .namespaces import Result, wait_for
 
 Record = dict[str, str]
 
+# Gives paddock-log a second to send what is queued, so that a test does not see half of a burst.
+AWAIT_QUEUE = """tries=50
+    while set -- /run/paddock/state/log/[rt]*; [ "${1##*/}" != "[rt]*" ] && [ $((tries -= 1)) -gt 0 ]; do
+        sleep 0.02
+    done"""
+
 
 def _text(value: Any) -> Any:
     """journalctl gives a field with control characters as a list of bytes."""
@@ -28,7 +34,7 @@ class Journal:
         return True
 
     def _journalctl(self, *arguments: str) -> list[Record]:
-        sync = "journalctl --sync && " if self._journald_runs() else ""
+        sync = f"{AWAIT_QUEUE}; journalctl --sync && " if self._journald_runs() else ""
         # journalctl can take a file that is being written for a truncated one, and leave it out.
         for _ in range(3):
             result = self.run(["sh", "-c", f"{sync}exec journalctl -q --all -o json {shlex.join(arguments)}"])
